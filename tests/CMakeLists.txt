@@ -1,0 +1,20 @@
+find_package(Catch2 QUIET)
+if(NOT Catch2_FOUND)
+  message(STATUS "Catch2 was not found: the tests are left out")
+  return()
+endif()
+
+# Debian 12 has Catch2 2, later systems have 3; tests include "tests/catch.h", which hides the difference.
+if(Catch2_VERSION VERSION_LESS 3)
+  add_library(test_main STATIC catch_main.cpp)
+  target_compile_options(test_main PRIVATE -O0)
+  target_link_libraries(test_main PUBLIC Catch2::Catch2)
+else()
+  add_library(test_main INTERFACE)
+  target_link_libraries(test_main INTERFACE Catch2::Catch2WithMain)
+endif()
+
+add_subdirectory(io)
+if(MDGPU_HAS_CUDA)
+  add_subdirectory(emulator)
+endif()
