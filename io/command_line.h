@@ -1,0 +1,31 @@
+// Amber's command-line flags, and mdgpu's own.
+#pragma once
+
+#include <optional>
+#include <string>
+
+#include "io/files.h"
+
+namespace mdgpu::io {
+
+enum class Device { automatic, cpu, gpu };
+
+struct CommandLine {
+  bool help = false;
+  bool version = false;
+  bool overwrite = false;
+  FileNames files;
+  Device device = Device::automatic;
+  std::optional<int> gpu_index;  // Set by `--device N`, along with Device::gpu.
+  std::optional<int> threads;
+  std::optional<double> skin;  // Å
+  bool graphs = true;
+};
+
+// Takes main's arguments. Throws Error.
+CommandLine parse_command_line(int count, const char* const* words);
+
+std::string help_text();
+std::string version_text();
+
+}  // namespace mdgpu::io

@@ -1,0 +1,62 @@
+// Reading and writing files so that no failure goes unseen and none destroys earlier work.
+// Every function throws Error, naming the file and the system's reason.
+#pragma once
+
+#include <cstdint>
+#include <string>
+#include <string_view>
+
+namespace mdgpu::io {
+
+// The files of one run, with Amber's default names.
+struct FileNames {
+  std::string mdin = "mdin";           // -i
+  std::string topology = "prmtop";     // -p
+  std::string coordinates = "inpcrd";  // -c
+  std::string reference = "refc";      // -ref
+  std::string mdout = "mdout";         // -o
+  std::string restart = "restrt";      // -r
+  std::string trajectory = "mdcrd";    // -x
+  std::string forces = "mdfrc";        // -frc
+  std::string mdinfo = "mdinfo";       // -inf
+};
+
+struct OutputPlan {
+  bool overwrite = false;   // -O
+  bool trajectory = false;  // ntwx > 0
+  bool forces = false;      // ntwf > 0
+};
+
+// Refuses outputs that exist (without -O; mdinfo is exempt, as in Amber), cannot be written, or name an
+// input or each other. The restart may replace the coordinates, and /dev/null may repeat. Touches no file.
+void check_outputs(const FileNames& files, const OutputPlan& plan);
+
+std::string read_file(const std::string& path);
+
+enum class Sync { to_disk, none };
+
+// At every moment `path` holds either its old content or all of `bytes`: they go to a temporary beside
+// the target, which is then renamed. Symbolic links are followed and permissions kept. What is not a
+// regular file (/dev/null, a FIFO) is written directly.
+void replace_file(const std::string& path, std::string_view bytes, Sync sync = Sync::to_disk);
+
+// A file that starts empty and grows. Nothing is buffered, so other programs see each write at once.
+class OutputFile {
+ public:
+  explicit OutputFile(std::string path);
+  OutputFile(const OutputFile&) = delete;
+  OutputFile& operator=(const OutputFile&) = delete;
+  ~OutputFile();
+
+  void append(std::string_view bytes);
+  void overwrite(std::int64_t offset, std::string_view bytes);
+  void sync();
+  // Network file systems may report a failed write only here; the destructor cannot.
+  void close();
+
+ private:
+  std::string path_;
+  int descriptor_;
+};
+
+}  // namespace mdgpu::io

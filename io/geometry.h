@@ -1,0 +1,17 @@
+// Vectors and the periodic cell, as Amber's files hold them.
+#pragma once
+
+#include <array>
+
+namespace mdgpu::io {
+
+using Vector = std::array<double, 3>;
+
+struct Box {
+  Vector lengths{};  // a, b, c in Å
+  Vector angles{};   // alpha, beta, gamma in degrees
+
+  bool operator==(const Box&) const = default;
+};
+
+}  // namespace mdgpu::io

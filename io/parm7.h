@@ -1,0 +1,88 @@
+// Amber's topology file. Indices are 0-based and in range; units are Å, amu, kcal/mol and radians.
+#pragma once
+
+#include <array>
+#include <string>
+#include <string_view>
+#include <vector>
+
+#include "io/error.h"
+
+namespace mdgpu::io {
+
+struct Residue {
+  std::string name;
+  int first_atom = 0;
+};
+
+// E = k (r - r0)²
+struct Bond {
+  std::array<int, 2> atoms{};
+  double k = 0;
+  double r0 = 0;
+  bool has_hydrogen = false;
+};
+
+// E = k (theta - theta0)²
+struct Angle {
+  std::array<int, 3> atoms{};
+  double k = 0;
+  double theta0 = 0;
+};
+
+// E = k (1 + cos(periodicity phi - phase)), impropers included.
+struct Dihedral {
+  std::array<int, 4> atoms{};
+  double k = 0;
+  double periodicity = 0;  // Never negative.
+  double phase = 0;
+  double scee = 0;  // Divisors of the 1-4 terms; positive wherever has_14_pair is set.
+  double scnb = 0;
+  bool has_14_pair = false;
+};
+
+struct CmapGrid {
+  int resolution = 0;
+  std::vector<double> energies;  // [phi * resolution + psi], both from -180°.
+};
+
+struct CmapTerm {
+  std::array<int, 5> atoms{};
+  int grid = 0;
+};
+
+struct Topology {
+  std::string title;
+  std::vector<int> pointers;  // As stored, for mdout.
+
+  std::vector<std::string> atom_names;  // Names have no padding.
+  std::vector<std::string> atom_types;
+  std::vector<double> charges;  // As stored: e times 18.2223.
+  std::vector<double> masses;   // Never negative.
+  std::vector<int> lj_types;
+
+  // E = A/r¹² - B/r⁶, at [type_i * lj_type_count + type_j].
+  int lj_type_count = 0;
+  std::vector<double> lj_a;
+  std::vector<double> lj_b;
+
+  std::vector<Residue> residues;
+  std::vector<Bond> bonds;  // In file order, those with hydrogen first; so are angles and dihedrals.
+  std::vector<Angle> angles;
+  std::vector<Dihedral> dihedrals;
+  std::vector<std::array<int, 2>> exclusions;  // The lower atom first.
+  std::vector<CmapGrid> cmap_grids;
+  std::vector<CmapTerm> cmap_terms;
+
+  std::vector<int> atoms_per_molecule;  // Sums to the atom count; empty if ifbox is 0.
+  int ifbox = 0;                        // 0 none, 1 rectangular, 2 truncated octahedron, 3 general
+  int numextra = 0;
+
+  int atom_count() const { return static_cast<int>(masses.size()); }
+};
+
+// Both throw Error.
+Topology read_parm7(const std::string& path, Warnings& warnings);
+Topology parse_parm7(std::string_view text, const std::string& path, Warnings& warnings);
+
+}  // namespace mdgpu::io

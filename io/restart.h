@@ -1,0 +1,54 @@
+// Amber's coordinate and restart files, in ASCII (rst7) and NetCDF.
+#pragma once
+
+#include <array>
+#include <cstdint>
+#include <optional>
+#include <string>
+#include <vector>
+
+#include "io/error.h"
+#include "io/geometry.h"
+
+namespace mdgpu::io {
+
+// What the next step depends on, beyond Amber's own variables. Only NetCDF restarts carry it.
+struct Continuation {
+  std::int64_t step = 0;  // Counted over the whole chain of runs.
+  std::int32_t seed = 0;
+  std::uint32_t start_hash = 0;
+  std::array<int, 3> pme_grid{};
+  double barostat_amplitude = 0;
+  int barostat_attempts = 0;  // Since the amplitude was last tuned.
+  int barostat_successes = 0;
+  double previous_kinetic_energy = 0;             // The Berendsen thermostat's memory.
+  std::vector<std::array<int, 3>> image_offsets;  // One per atom under iwrap=1, else empty.
+
+  bool operator==(const Continuation&) const = default;
+};
+
+struct Restart {
+  std::string title;
+  double time = 0;                 // ps
+  std::vector<Vector> positions;   // Å
+  std::vector<Vector> velocities;  // Å per 1/20.455 ps; empty if absent.
+  std::optional<Box> box;
+  std::optional<Continuation> continuation;
+
+  bool operator==(const Restart&) const = default;
+};
+
+// Tells the formats apart by content. Every number read is finite, and a box is a real cell. If another
+// program has edited the positions, velocities or box, the continuation is dropped with a warning.
+Restart read_restart(const std::string& path, Warnings& warnings);
+
+enum class RestartFormat { ascii, netcdf };
+
+// Whether every number fits the columns of an ASCII restart: above -1000 and below 10000.
+bool fits_ascii(const Restart& restart);
+
+// Replaces the file in one step. Throws Error, leaving the earlier file, if a number is not finite or
+// does not fit. NetCDF keeps every bit.
+void write_restart(const std::string& path, const Restart& restart, RestartFormat format);
+
+}  // namespace mdgpu::io
