@@ -1,0 +1,48 @@
+// The CUDA language for a host compiler: what nvcc would supply to a .cu file. See ../README.md.
+#pragma once
+
+#include <cuda_runtime.h>
+
+#include "tests/emulator/intrinsics.h"
+
+// The toolkit's headers already give a host compiler __global__, __device__, __forceinline__ and
+// __grid_constant__. __noinline__ is empty because libstdc++ writes __attribute__((__noinline__)).
+// NOLINTBEGIN(bugprone-reserved-identifier)
+#undef __launch_bounds__
+#define __launch_bounds__(...)
+#undef __noinline__
+#define __noinline__
+// NOLINTEND(bugprone-reserved-identifier)
+
+// A plain __shared__ would silently give each thread a copy of its own.
+#undef __shared__
+
+// One object for the block, refilled with NaN bytes for each block so that stale data cannot hide a race.
+#define MDGPU_SHARED(Type, name)     \
+  static Type name;                  \
+  static std::uint64_t name##_block; \
+  simt::refill_shared(name, name##_block)
+
+namespace simt {
+
+template <class Type>
+void refill_shared(Type& object, std::uint64_t& filled_for_block) {
+  static_assert(std::is_trivially_default_constructible_v<Type>, "shared memory is never initialised");
+  static_assert(sizeof(Type) <= 48 << 10, "static shared memory is limited to 48 KiB");
+  if (std::exchange(filled_for_block, block_serial) == block_serial) return;
+  std::memset(static_cast<void*>(&object), 0xff, sizeof object);
+}
+
+void launch_threads(dim3 grid, dim3 block, cudaStream_t stream, std::size_t parameter_bytes, Work thread);
+
+// kernel<<<grid, block, 0, stream>>>(arguments...). As there, cudaGetLastError reports a failure.
+template <class... Parameters>
+void launch(void (*kernel)(Parameters...), dim3 grid, dim3 block, cudaStream_t stream,
+            const std::type_identity_t<Parameters>&... arguments) {
+  static_assert((std::is_trivially_copyable_v<Parameters> && ...), "arguments reach a GPU as bytes");
+  std::size_t bytes = 0;
+  ((bytes += -bytes % alignof(Parameters) + sizeof(Parameters)), ...);  // NOLINT(bugprone-sizeof-expression)
+  launch_threads(grid, block, stream, bytes, [=] { kernel(arguments...); });
+}
+
+}  // namespace simt

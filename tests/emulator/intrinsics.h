@@ -1,0 +1,168 @@
+// CUDA's device functions. A `line` argument is filled in by the compiler, to tell call sites apart.
+#pragma once
+
+#include <driver_types.h>
+
+#include <algorithm>
+#include <bit>
+#include <cmath>
+#include <concepts>
+#include <cstring>
+#include <limits>
+#include <type_traits>
+#include <utility>
+
+#include "tests/emulator/fibers.h"
+
+namespace simt {
+
+template <class Type, class... Allowed>
+concept OneOf = (std::same_as<Type, Allowed> || ...);
+
+inline int lane() { return current_fiber->lane; }
+
+[[gnu::always_inline]] inline std::int64_t in_warp(WarpOperation operation, unsigned mask, std::int64_t value,
+                                                   int line, int source_lane = 0) {
+  switch_to(arrive_in_warp(operation, mask, value, source_lane, line));
+  return current_fiber->value;
+}
+
+template <class Value>
+[[gnu::always_inline]] inline auto shuffle(unsigned mask, Value value, int source_lane, int line) {
+  static_assert(std::is_arithmetic_v<Value> && sizeof(Value) <= 8, "CUDA shuffles only plain numbers");
+  std::int64_t bits = 0;
+  std::memcpy(&bits, &value, sizeof value);
+  bits = in_warp(WarpOperation::shuffle, mask, bits, line, source_lane);
+  std::memcpy(&value, &bits, sizeof value);
+  return value;
+}
+
+// A GPU's conversions saturate, where the host's are undefined.
+template <class Integer, class Real>
+Integer round_to_nearest(Real value, Integer for_nan) {
+  using Limits = std::numeric_limits<Integer>;
+  if (std::abs(value) < -static_cast<Real>(Limits::min())) return static_cast<Integer>(std::llrint(value));
+  if (std::isnan(value)) return for_nan;
+  return value > 0 ? Limits::max() : Limits::min();
+}
+
+}  // namespace simt
+
+// NOLINTBEGIN(bugprone-reserved-identifier): the names are CUDA's.
+#define SIMT_WAITS [[gnu::always_inline]] inline
+#define SIMT_LINE int line = __builtin_LINE()
+
+constexpr int warpSize = 32;
+
+// Barriers and votes.
+SIMT_WAITS void __syncthreads(SIMT_LINE) { simt::switch_to(simt::arrive_at_barrier(line)); }
+SIMT_WAITS void __syncwarp(unsigned mask = ~0U, SIMT_LINE) {
+  simt::in_warp(simt::WarpOperation::synchronise, mask, 0, line);
+}
+SIMT_WAITS unsigned __ballot_sync(unsigned mask, int predicate, SIMT_LINE) {
+  return simt::in_warp(simt::WarpOperation::bit_or, mask, unsigned{predicate != 0} << simt::lane(), line);
+}
+SIMT_WAITS int __any_sync(unsigned mask, int predicate, SIMT_LINE) {
+  return __ballot_sync(mask, predicate, line) != 0;
+}
+SIMT_WAITS int __all_sync(unsigned mask, int predicate, SIMT_LINE) {
+  return __ballot_sync(mask, !predicate, line) == 0;
+}
+inline void __threadfence() {}  // Memory is always in order here.
+
+// Shuffles, within groups of `width` lanes.
+template <class Value>
+SIMT_WAITS Value __shfl_sync(unsigned mask, Value value, int source, int width = 32, SIMT_LINE) {
+  return simt::shuffle(mask, value, (simt::lane() & -width) | (source & (width - 1)), line);
+}
+template <class Value>
+SIMT_WAITS Value __shfl_xor_sync(unsigned mask, Value value, int bits, int width = 32, SIMT_LINE) {
+  const int self = simt::lane(), source = self ^ (bits & 31);
+  return simt::shuffle(mask, value, source > (self | (width - 1)) ? self : source, line);
+}
+template <class Value>
+SIMT_WAITS Value __shfl_down_sync(unsigned mask, Value value, unsigned delta, int width = 32, SIMT_LINE) {
+  const int self = simt::lane(), source = self + static_cast<int>(delta & 31);
+  return simt::shuffle(mask, value, source > (self | (width - 1)) ? self : source, line);
+}
+template <class Value>
+SIMT_WAITS Value __shfl_up_sync(unsigned mask, Value value, unsigned delta, int width = 32, SIMT_LINE) {
+  const int self = simt::lane(), source = self - static_cast<int>(delta & 31);
+  return simt::shuffle(mask, value, source < (self & -width) ? self : source, line);
+}
+
+// Reductions.
+template <simt::OneOf<int, unsigned> Value>
+SIMT_WAITS Value __reduce_add_sync(unsigned mask, Value value, SIMT_LINE) {
+  return static_cast<Value>(simt::in_warp(simt::WarpOperation::add, mask, value, line));
+}
+template <simt::OneOf<int, unsigned> Value>
+SIMT_WAITS Value __reduce_min_sync(unsigned mask, Value value, SIMT_LINE) {
+  return static_cast<Value>(simt::in_warp(simt::WarpOperation::minimum, mask, value, line));
+}
+template <simt::OneOf<int, unsigned> Value>
+SIMT_WAITS Value __reduce_max_sync(unsigned mask, Value value, SIMT_LINE) {
+  return static_cast<Value>(simt::in_warp(simt::WarpOperation::maximum, mask, value, line));
+}
+SIMT_WAITS unsigned __reduce_or_sync(unsigned mask, unsigned value, SIMT_LINE) {
+  return simt::in_warp(simt::WarpOperation::bit_or, mask, value, line);
+}
+
+#undef SIMT_WAITS
+#undef SIMT_LINE
+
+// Atomics, for the types that CUDA has. No thread is ever preempted, so plain updates do.
+template <simt::OneOf<int, unsigned, unsigned long long, float, double> Value>
+Value atomicAdd(Value* address, std::type_identity_t<Value> value) {
+  if constexpr (std::same_as<Value, int>) {  // Wraps on a GPU.
+    return std::exchange(*address, static_cast<int>(std::int64_t{*address} + value));
+  } else {
+    return std::exchange(*address, *address + value);
+  }
+}
+template <simt::OneOf<int, unsigned, long long, unsigned long long> Value>
+Value atomicOr(Value* address, std::type_identity_t<Value> value) {
+  return std::exchange(*address, *address | value);
+}
+template <simt::OneOf<int, unsigned, long long, unsigned long long> Value>
+Value atomicMin(Value* address, std::type_identity_t<Value> value) {
+  return std::exchange(*address, std::min(*address, value));
+}
+template <simt::OneOf<int, unsigned, long long, unsigned long long> Value>
+Value atomicMax(Value* address, std::type_identity_t<Value> value) {
+  return std::exchange(*address, std::max(*address, value));
+}
+template <simt::OneOf<int, unsigned, unsigned long long, float> Value>
+Value atomicExch(Value* address, std::type_identity_t<Value> value) {
+  return std::exchange(*address, value);
+}
+
+// Bits and numbers.
+inline int __popc(unsigned bits) { return std::popcount(bits); }
+inline int __popcll(unsigned long long bits) { return std::popcount(bits); }
+inline int __ffs(int bits) { return __builtin_ffs(bits); }
+inline int __clz(int bits) { return std::countl_zero(static_cast<unsigned>(bits)); }
+inline unsigned __umulhi(unsigned left, unsigned right) { return std::uint64_t{left} * right >> 32; }
+inline int __float_as_int(float value) { return std::bit_cast<int>(value); }
+inline unsigned __float_as_uint(float value) { return std::bit_cast<unsigned>(value); }
+inline float __int_as_float(int bits) { return std::bit_cast<float>(bits); }
+inline float __uint_as_float(unsigned bits) { return std::bit_cast<float>(bits); }
+inline int __float2int_rn(float value) { return simt::round_to_nearest(value, 0); }
+inline long long __float2ll_rn(float value) {
+  return simt::round_to_nearest(value, std::numeric_limits<long long>::min());
+}
+inline long long __double2ll_rn(double value) {
+  return simt::round_to_nearest(value, std::numeric_limits<long long>::min());
+}
+#if !__GLIBC_PREREQ(2, 42)
+inline float rsqrtf(float value) { return 1.0F / std::sqrt(value); }
+#endif
+template <class Value>
+Value __ldg(const Value* address) {
+  return *address;
+}
+using std::max;
+using std::min;
+// NOLINTEND(bugprone-reserved-identifier)
+
+extern "C" void cudaGraphSetConditional(cudaGraphConditionalHandle handle, unsigned value);

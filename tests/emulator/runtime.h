@@ -1,0 +1,108 @@
+// What the parts of the emulated CUDA runtime, and the stand-ins for its libraries, share.
+#pragma once
+
+#include <cuda_runtime_api.h>
+
+#include <bit>
+#include <cstdint>
+#include <map>
+
+#include "tests/emulator/schedule.h"
+
+namespace simt {
+
+// devices.cpp
+
+struct Error {
+  cudaError_t code;
+  const char* misuse = nullptr;  // Printed, if the caller is at fault.
+};
+
+inline void require(bool condition, cudaError_t code, const char* misuse = nullptr) {
+  if (!condition) throw Error{code, misuse};
+}
+
+// Runs the body of an API function under the runtime's lock, and turns an Error into its result.
+cudaError_t call(const Work& body);
+
+// An integer from the environment.
+std::int64_t setting(const char* name, std::int64_t fallback);
+
+std::size_t device_memory_size();
+
+// Objects by opaque handle. No handle is given out twice, so use after destruction is always caught.
+template <class Handle, class Object>
+class Registry {
+ public:
+  Handle add(Object object = {}) {
+    return objects_.emplace(std::bit_cast<Handle>(next_++), std::move(object)).first->first;
+  }
+  Object& operator[](Handle handle) {
+    require(objects_.contains(handle), cudaErrorInvalidResourceHandle, "a handle is invalid or destroyed");
+    return objects_.at(handle);
+  }
+  Object remove(Handle handle) {
+    Object object = std::move((*this)[handle]);
+    objects_.erase(handle);
+    return object;
+  }
+  auto begin() { return objects_.begin(); }
+  auto end() { return objects_.end(); }
+
+ private:
+  std::map<Handle, Object> objects_;
+  std::uintptr_t next_ = 0x100;  // Above CUDA's special handles.
+};
+
+// The one State, never destroyed, because static objects may free device resources at exit.
+template <class State>
+State& global() {
+  static auto* state = new State;
+  return *state;
+}
+
+// memory.cpp
+
+// Device memory is accessible only while device work runs.
+void open_device_memory(bool open);
+
+// For running work: aborts unless the range lies within one live device allocation.
+void expect_on_device(const void* address, std::size_t size);
+
+// streams.cpp
+
+// Queues work on a stream, or adds it to the graph that the stream is capturing.
+// `barred_from_conditionals` is the complaint, if the body of a conditional node may not hold such work.
+void enqueue(cudaStream_t stream, Work work, const char* barred_from_conditionals = nullptr);
+
+// Queues work outside any capture, also after `previous`, which it replaces.
+void enqueue_after(cudaStream_t stream, Work work, std::shared_ptr<Task>& previous);
+
+bool is_capturing(cudaStream_t stream);
+
+// For calls that allocate or wait: rejects them, and spoils the capture, if its mode forbids them.
+void require_no_capture();
+
+void wait_for_device();
+
+// graphs.cpp
+
+using Nodes = std::vector<cudaGraphNode_t>;
+
+cudaGraph_t create_graph();
+void destroy_graph(cudaGraph_t graph);
+bool is_conditional_body(cudaGraph_t graph);
+Nodes checked_nodes(cudaGraph_t graph, const cudaGraphNode_t* nodes, std::size_t count);
+cudaGraphNode_t add_node(cudaGraph_t graph, Nodes after, Work work);
+
+// Whether each of `nodes` is one of `last` or comes before one of them.
+bool lead_to(const Nodes& nodes, Nodes last);
+
+}  // namespace simt
+
+// CUDA 13 gave several functions a parameter for edge data, which the emulator does not use.
+#if CUDART_VERSION >= 13000
+#define SIMT_SINCE_CUDA_13(parameter) parameter,
+#else
+#define SIMT_SINCE_CUDA_13(parameter)
+#endif

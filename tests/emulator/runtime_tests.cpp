@@ -1,0 +1,225 @@
+// The emulated runtime and libraries do what CUDA promises, and no more.
+#include <cufft.h>
+#include <dlfcn.h>
+
+#include <cub/device/device_scan.cuh>
+
+#include "tests/emulator/fixtures.h"
+
+namespace {
+
+__global__ void increment(int* value) { ++*value; }
+__global__ void copy(const int* from, int* to) { *to = *from; }
+__global__ void set_if_multiple(cudaGraphConditionalHandle handle, const int* value, int divisor) {
+  cudaGraphSetConditional(handle, *value % divisor == 0);
+}
+
+// Adds an IF node to the capture on `stream`, and captures `body(other stream)` into it.
+template <class Body>
+cudaError_t capture_if_multiple(cudaStream_t stream, const int* value, int divisor, Body body) {
+  cudaStreamCaptureStatus status{};
+  cudaGraph_t graph = nullptr;
+  ok(cudaStreamGetCaptureInfo(stream, &status, nullptr, &graph));
+  cudaGraphNodeParams parameters{};
+  parameters.type = cudaGraphNodeTypeConditional;
+  parameters.conditional.type = cudaGraphCondTypeIf;
+  parameters.conditional.size = 1;
+  ok(cudaGraphConditionalHandleCreate(&parameters.conditional.handle, graph));
+  simt::launch(set_if_multiple, 1, 1, stream, parameters.conditional.handle, value, divisor);
+
+  const cudaGraphNode_t* after = nullptr;
+  std::size_t count = 0;
+  cudaGraphNode_t node = nullptr;
+  ok(cudaStreamGetCaptureInfo(stream, &status, nullptr, &graph, &after, SIMT_SINCE_CUDA_13(nullptr) & count));
+  ok(cudaGraphAddNode(&node, graph, after, SIMT_SINCE_CUDA_13(nullptr) count, &parameters));
+  ok(cudaStreamUpdateCaptureDependencies(stream, &node, SIMT_SINCE_CUDA_13(nullptr) 1,
+                                         cudaStreamSetCaptureDependencies));
+  const Stream inner;
+  ok(cudaStreamBeginCaptureToGraph(inner, parameters.conditional.phGraph_out[0], nullptr, nullptr, 0,
+                                   cudaStreamCaptureModeGlobal));
+  body(inner.handle);
+  return cudaStreamEndCapture(inner, nullptr);
+}
+
+// What a second stream reads of a value that the first increments before and after.
+int value_seen(bool wait_before_read, bool wait_before_overwrite) {
+  const Stream writer, reader;
+  const Buffer<int> value({0}, writer), seen(1);
+  ok(cudaStreamSynchronize(writer));
+  simt::launch(increment, 1, 1, writer, value.data);
+  if (wait_before_read) reader.wait_for(writer);
+  simt::launch(copy, 1, 1, reader, value.data, seen.data);
+  if (wait_before_overwrite) writer.wait_for(reader);
+  simt::launch(increment, 1, 1, writer, value.data);
+  return seen.read(reader)[0];
+}
+
+}  // namespace
+
+TEST_CASE("A missing event wait gives wrong results") {
+  int early_reads = 0, early_writes = 0;
+  for (unsigned seed = 0; seed < 16; ++seed) {
+    simt::set_seed(seed);
+    CHECK(value_seen(true, true) == 1);
+    early_reads += value_seen(false, true) == 0;
+    early_writes += value_seen(true, false) == 2;
+  }
+  CHECK(early_reads >= 8);
+  CHECK(early_writes > 0);
+}
+
+TEST_CASE("Pageable sources are staged at once, and pinned memory is used late") {
+  const Stream stream;
+  const Buffer<int> buffer(1);
+  int pageable = 1;
+  int* pinned = nullptr;
+  ok(cudaMallocHost(&pinned, sizeof(int)));
+  ok(cudaMemcpyAsync(buffer.data, &pageable, sizeof(int), cudaMemcpyHostToDevice, stream));
+  pageable = *pinned = 2;
+  ok(cudaMemcpyAsync(pinned, buffer.data, sizeof(int), cudaMemcpyDeviceToHost, stream));
+  CHECK(*pinned == 2);
+  ok(cudaStreamSynchronize(stream));
+  CHECK(*pinned == 1);
+  ok(cudaMemcpyAsync(buffer.data, pinned, sizeof(int), cudaMemcpyHostToDevice, stream));
+  *pinned = 3;
+  CHECK(buffer.read(stream)[0] == 3);
+
+  CHECK(cudaMemcpyAsync(buffer.data, pinned, 4, cudaMemcpyDeviceToHost, stream) == cudaErrorInvalidValue);
+  CHECK(cudaMemsetAsync(buffer.data, 0, 5, stream) == cudaErrorInvalidValue);
+  CHECK(cudaFree(pinned) == cudaErrorInvalidValue);
+  ok(cudaFreeHost(pinned));
+  CHECK(cudaFreeHost(pinned) == cudaErrorInvalidValue);
+  cudaStream_t destroyed = Stream();
+  CHECK(cudaStreamSynchronize(destroyed) == cudaErrorInvalidResourceHandle);
+  CHECK(cudaGetLastError() != cudaSuccess);
+}
+
+TEST_CASE("A graph replays forks and IF nodes, and outlives its source") {
+  simt::set_seed(GENERATE(0, 1, 2));
+  const Stream stream, side;
+  const Buffer<int> counts({0, 0, 0}, stream), items({3, 1, 4}, stream), sums(3);
+  std::size_t scratch_size = 0;
+  ok(cub::DeviceScan::ExclusiveSum(nullptr, scratch_size, items.data, sums.data, 3, stream));
+  const Buffer<char> scratch(scratch_size);
+
+  ok(cudaStreamBeginCapture(stream, cudaStreamCaptureModeGlobal));
+  side.wait_for(stream);
+  simt::launch(increment, 1, 1, side, counts.data);
+  stream.wait_for(side);
+  ok(capture_if_multiple(stream, counts.data, 2,
+                         [&](cudaStream_t body) { simt::launch(increment, 1, 1, body, counts.data + 1); }));
+  ok(capture_if_multiple(stream, counts.data, 1000, [&](cudaStream_t body) {
+    simt::launch(increment, 1, 1, body, counts.data + 2);
+    ok(cub::DeviceScan::ExclusiveSum(scratch.data, scratch_size, items.data, sums.data, 3, body));
+  }));
+  cudaGraph_t graph = nullptr;
+  cudaGraphExec_t executable = nullptr;
+  ok(cudaStreamEndCapture(stream, &graph));
+  ok(cudaGraphInstantiate(&executable, graph));
+  ok(cudaGraphDestroy(graph));
+
+  simt::counters() = {};
+  for (int step = 0; step < 1000; ++step) ok(cudaGraphLaunch(executable, stream));
+  CHECK(simt::counters().graph_launches > 0);  // The queue has a limit.
+  ok(cudaGraphExecDestroy(executable));
+  CHECK(counts.read(stream) == std::vector{1000, 500, 1});
+  CHECK(sums.read(stream) == std::vector{0, 3, 4});
+  CHECK(simt::counters().graph_launches == 1000);
+  CHECK(simt::counters().kernels == 3503);
+  CHECK(simt::counters().copies_to_host == 2);
+  CHECK(simt::counters().allocations == 0);
+}
+
+TEST_CASE("Capture rejects what CUDA rejects") {
+  const Stream stream, side;
+  const Buffer<int> value({0}, side);
+  cudaError_t outcome = cudaErrorStreamCaptureInvalidated;
+  ok(cudaStreamBeginCapture(stream, cudaStreamCaptureModeGlobal));
+  SECTION("waiting") { CHECK(cudaStreamSynchronize(stream) == cudaErrorStreamCaptureUnsupported); }
+  SECTION("allocating") {
+    void* pointer = nullptr;
+    CHECK(cudaMalloc(&pointer, 4) == cudaErrorStreamCaptureUnsupported);
+  }
+  SECTION("depending on outside work") {
+    cudaEvent_t event = nullptr;
+    ok(cudaEventCreateWithFlags(&event, cudaEventDisableTiming));
+    ok(cudaEventRecord(event, side));
+    CHECK(cudaStreamWaitEvent(stream, event) == cudaErrorStreamCaptureIsolation);
+    ok(cudaEventDestroy(event));
+  }
+  SECTION("an unjoined fork") {
+    side.wait_for(stream);
+    simt::launch(increment, 1, 1, side, value.data);
+    outcome = cudaErrorStreamCaptureUnjoined;
+  }
+  cudaGraph_t graph = nullptr;
+  CHECK(cudaStreamEndCapture(stream, &graph) == outcome);
+  CHECK(cudaGetLastError() == outcome);
+  CHECK(value.read(side)[0] == 0);
+}
+
+TEST_CASE("dlopen finds the stand-in for cuFFT") {
+  void* library = dlopen(("libcufft.so." + std::to_string(CUFFT_VER_MAJOR)).c_str(), RTLD_NOW);
+  REQUIRE(library != nullptr);
+  CHECK(dlsym(library, "cufftExecR2C") == reinterpret_cast<void*>(cufftExecR2C));
+  CHECK(dlsym(library, "cufftExecZ2Z") == nullptr);
+  dlclose(library);
+}
+
+TEST_CASE("cuFFT") {
+  const Stream stream;
+  std::vector<float> impulse(2 * 3 * 4);
+  impulse[1] = 1;
+  const Buffer<float> grid(impulse, stream);
+  const Buffer<cufftComplex> spectrum(2 * 3 * 3);
+  cufftHandle forward = 0, backward = 0;
+  REQUIRE(cufftPlan3d(&forward, 2, 3, 4, CUFFT_R2C) == CUFFT_SUCCESS);
+  REQUIRE(cufftPlan3d(&backward, 2, 3, 4, CUFFT_C2R) == CUFFT_SUCCESS);
+  cufftSetStream(forward, stream);
+  cufftSetStream(backward, stream);
+
+  SECTION("transforms without normalising") {
+    cufftExecR2C(forward, grid.data, spectrum.data);
+    CHECK(spectrum.read(stream)[1].y == Approx(-1));
+    cufftExecC2R(backward, spectrum.data, grid.data);
+    CHECK(grid.read(stream)[1] == Approx(24));
+    CHECK(std::isnan(spectrum.read(stream)[0].x));
+  }
+  SECTION("fails on request") {
+    const Environment failing("SIMT_CORRUPT", "1");
+    cufftExecR2C(forward, grid.data, spectrum.data);
+    CHECK(spectrum.read(stream)[1].x == Approx(1));
+  }
+  SECTION("is refused in a conditional body") {
+    const Buffer<int> value(1);
+    ok(cudaStreamBeginCapture(stream, cudaStreamCaptureModeGlobal));
+    const cudaError_t outcome = capture_if_multiple(stream, value.data, 1, [&](cudaStream_t body) {
+      cufftSetStream(forward, body);
+      CHECK(cufftExecR2C(forward, grid.data, spectrum.data) == CUFFT_EXEC_FAILED);
+    });
+    CHECK(outcome == cudaErrorStreamCaptureInvalidated);
+    CHECK(cudaGetLastError() == outcome);
+    cudaGraph_t graph = nullptr;
+    ok(cudaStreamEndCapture(stream, &graph));
+    ok(cudaGraphDestroy(graph));
+  }
+  CHECK(cufftDestroy(forward) == CUFFT_SUCCESS);
+  CHECK(cufftDestroy(backward) == CUFFT_SUCCESS);
+  CHECK(cufftDestroy(backward) == CUFFT_INVALID_PLAN);
+}
+
+TEST_CASE("The environment hides the device and limits its memory") {
+  int count = 0;
+  for (const char* list : {"", "-1", "1", "1,0"}) {
+    const Environment hidden("CUDA_VISIBLE_DEVICES", list);
+    CHECK(cudaGetDeviceCount(&count) == cudaErrorNoDevice);
+  }
+  const Environment visible("CUDA_VISIBLE_DEVICES", "0,1"), small("SIMT_MEMORY_MIB", "1");
+  ok(cudaGetDeviceCount(&count));
+  CHECK(count == 1);
+  CHECK(cudaSetDevice(1) == cudaErrorInvalidDevice);
+  const Buffer<char> most(1'000'000);
+  void* more = nullptr;
+  CHECK(cudaMalloc(&more, 100'000) == cudaErrorMemoryAllocation);
+  CHECK(cudaGetLastError() == cudaErrorMemoryAllocation);
+}
