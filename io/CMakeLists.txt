@@ -1,7 +1,11 @@
 find_package(Boost 1.74 CONFIG REQUIRED COMPONENTS program_options)
 find_package(fmt 9 REQUIRED)
-find_package(netCDF CONFIG REQUIRED)
+# NetCDF's own CMake package links against the development files of everything that it uses.
+find_package(PkgConfig REQUIRED)
+pkg_check_modules(netcdf REQUIRED IMPORTED_TARGET GLOBAL netcdf)
 
-add_library(mdgpu_io INTERFACE)
-target_compile_definitions(mdgpu_io INTERFACE MDGPU_VERSION="${PROJECT_VERSION}")
-target_link_libraries(mdgpu_io INTERFACE fmt::fmt)
+add_library(mdgpu_io STATIC
+  command_line.cpp files.cpp keywords.cpp mdin.cpp mdout.cpp namelist.cpp netcdf_image.cpp parm7.cpp
+  parm7_sections.cpp restart.cpp restart_ascii.cpp restart_netcdf.cpp text.cpp trajectory.cpp)
+target_compile_definitions(mdgpu_io PUBLIC MDGPU_VERSION="${PROJECT_VERSION}")
+target_link_libraries(mdgpu_io PUBLIC fmt::fmt PRIVATE Boost::program_options PkgConfig::netcdf)

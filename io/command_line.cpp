@@ -1,0 +1,161 @@
+// Amber's command-line flags, and mdgpu's own.
+#include "io/command_line.h"
+
+#include <algorithm>
+#include <boost/program_options/errors.hpp>
+#include <boost/program_options/options_description.hpp>
+#include <boost/program_options/parsers.hpp>
+#include <boost/program_options/value_semantic.hpp>
+
+#include "io/error.h"
+#include "io/text.h"
+#include "io/version.h"
+
+namespace mdgpu::io {
+namespace {
+
+namespace options = boost::program_options;
+
+struct Flag {
+  std::string_view spelling;
+  std::string_view argument;  // Empty for a switch.
+  std::string_view meaning;
+  std::string FileNames::*file = nullptr;
+};
+
+constexpr Flag flags[] = {
+    {"-O", "", "overwrite outputs that exist"},
+    {"-i", "FILE", "control data", &FileNames::mdin},
+    {"-p", "FILE", "topology", &FileNames::topology},
+    {"-c", "FILE", "starting coordinates, ASCII or NetCDF", &FileNames::coordinates},
+    {"-ref", "FILE", "reference coordinates for restraints", &FileNames::reference},
+    {"-o", "FILE", "log of settings and energies", &FileNames::mdout},
+    {"-r", "FILE", "restart to write", &FileNames::restart},
+    {"-x", "FILE", "trajectory of coordinates", &FileNames::trajectory},
+    {"-frc", "FILE", "trajectory of forces", &FileNames::forces},
+    {"-inf", "FILE", "latest energies and speed", &FileNames::mdinfo},
+    {"-l", "FILE", "ignored"},
+    {"-AllowSmallBox", "", "ignored: small boxes always work"},
+    {"--device", "WHICH", "auto (the default), cpu, gpu, or the number of a GPU"},
+    {"--threads", "N", "CPU threads"},
+    {"--skin", "A", "pair-list skin in angstroms; changes only the speed"},
+    {"--no-graphs", "", "launch CUDA kernels one by one"},
+    {"--help", "", "print this text"},
+    {"--version", "", "print the version"},
+};
+
+// Amber's other flags, by what they ask for.
+constexpr std::pair<std::string_view, std::string_view> unbuilt_flags[] = {
+    {"-v", "a trajectory of velocities"},
+    {"-e", "an energy file"},
+    {"-A", "appending to outputs"},
+    {"-suffix", "a suffix for output names"},
+    {"-ng -groupfile -ng-nonsequential -gpes", "several copies in one run"},
+    {"-rem -remlog -remtype -remd-file -remrandompartner -rremd -reservoir", "replica exchange"},
+    {"-amd", "accelerated MD"},
+    {"-gamd", "Gaussian accelerated MD"},
+    {"-scaledMD", "scaled MD"},
+    {"-cpin -cpout -cprestrt -phmdin -phmdout -phmdparm -phmdstrt -phmdrestrt", "constant pH"},
+    {"-cein -ceout -cerestrt -cpein -cpeout -cperestrt", "constant redox potential"},
+    {"-y", "analysis of a trajectory"},
+    {"-mtmd", "targeted MD"},
+    {"-idip -rdip -mdip", "polarisable force fields"},
+};
+
+[[noreturn]] void refuse(const std::string& word) {
+  for (const auto& [spellings, feature] : unbuilt_flags) {
+    for (const std::string_view spelling : split_words(spellings)) {
+      if (word == spelling)
+        throw Error(word, "asks for {}, which is not built yet; remove the flag", feature);
+    }
+  }
+  throw Error(printable(word), "is not a flag of mdgpu; see --help");
+}
+
+std::string name_of(const Flag& flag) {
+  return std::string(flag.spelling.substr(flag.spelling.find_first_not_of('-')));
+}
+
+std::optional<int> integer_from(const std::string& text, int lowest) {
+  constexpr int highest = 4096;
+  const auto number = parse_integer(text);
+  return number && *number >= lowest && *number <= highest ? std::optional<int>(*number) : std::nullopt;
+}
+
+void apply(const Flag& flag, const std::string& value, CommandLine& result) {
+  const std::string_view spelling = flag.spelling;
+  const auto require = [&](bool valid, std::string_view wanted) {
+    if (!valid) throw Error(spelling, "cannot be '{}'; give {}", printable(value), wanted);
+  };
+  if (flag.file != nullptr) {
+    // An empty shell variable makes a flag swallow the next one.
+    require(!value.empty() && !value.starts_with('-'), "a file name");
+    result.files.*flag.file = value;
+  } else if (spelling == "--device") {
+    result.gpu_index = integer_from(value, 0);
+    require(value == "auto" || value == "cpu" || value == "gpu" || result.gpu_index,
+            "auto, cpu, gpu or the number of a GPU");
+    result.device = value == "auto" ? Device::automatic : value == "cpu" ? Device::cpu : Device::gpu;
+  } else if (spelling == "--threads") {
+    result.threads = integer_from(value, 1);
+    require(result.threads.has_value(), "a whole number from 1 to 4096");
+  } else if (spelling == "--skin") {
+    result.skin = parse_real(value);
+    require(result.skin && *result.skin >= 0, "a distance of 0 or more");
+  } else if (spelling == "--no-graphs") {
+    result.graphs = false;
+  } else {
+    result.overwrite |= spelling == "-O";
+    result.help |= spelling == "--help";
+    result.version |= spelling == "--version";
+  }
+}
+
+std::vector<options::option> split_options(int count, const char* const* words) {
+  options::options_description known;
+  for (const Flag& flag : flags) {
+    known.add_options()(name_of(flag).c_str(), new options::untyped_value(flag.argument.empty()));
+  }
+  // Every flag is a long one, so that -ref is never read as -r ef.
+  namespace style = options::command_line_style;
+  try {
+    return options::command_line_parser(count, words)
+        .options(known)
+        .style(style::allow_long | style::long_allow_next | style::long_allow_adjacent |
+               style::allow_long_disguise)
+        .allow_unregistered()
+        .run()
+        .options;
+  } catch (const options::error& error) {
+    throw Error("command line", "{}; see --help", error.what());
+  }
+}
+
+}  // namespace
+
+CommandLine parse_command_line(int count, const char* const* words) {
+  CommandLine result;
+  for (const options::option& option : split_options(count, words)) {
+    const auto* flag = std::find_if(std::begin(flags), std::end(flags),
+                                    [&](const Flag& each) { return name_of(each) == option.string_key; });
+    if (flag == std::end(flags)) refuse(option.original_tokens.front());
+    apply(*flag, option.value.empty() ? "" : option.value.front(), result);
+  }
+  return result;
+}
+
+std::string help_text() {
+  const FileNames defaults;
+  std::string text =
+      "Usage: mdgpu -O -i prod.in -p system.parm7 -c start.rst7 [flags]\n\n"
+      "Molecular dynamics with Amber's files and flags.\n\n";
+  for (const Flag& flag : flags) {
+    text += fmt::format("  {:<17}{}{}\n", fmt::format("{} {}", flag.spelling, flag.argument), flag.meaning,
+                        flag.file != nullptr ? fmt::format(" (default: {})", defaults.*flag.file) : "");
+  }
+  return text;
+}
+
+std::string version_text() { return fmt::format("mdgpu {}\n", version); }
+
+}  // namespace mdgpu::io

@@ -1,0 +1,302 @@
+// The text of mdout and mdinfo.
+#include "io/mdout.h"
+
+#include <algorithm>
+#include <cmath>
+#include <ctime>
+
+#include "io/keywords.h"
+#include "io/text.h"
+#include "io/version.h"
+
+namespace mdgpu::io {
+namespace {
+
+// A number in `width` columns. One that is too wide pushes the line along, and keeps a blank before it.
+std::string fixed(double value, int width, int decimals) {
+  return fmt::format(" {:{}.{}f}", value, width - 1, decimals);
+}
+
+std::string whole(std::int64_t value, int width) { return fmt::format(" {:{}}", value, width - 1); }
+
+std::string heading(std::string_view title) {
+  return fmt::format("\n{0:-<80}\n{1}\n{0:-<80}\n\n", "", title);
+}
+
+// Parsers and workflows search for these anywhere in a line, so users' text must not hold them as they are.
+std::string harmless(std::string_view text, std::size_t width = std::string_view::npos) {
+  std::string line = printable(text, width);
+  for (const std::string_view marker :
+       {"RESOURCE   USE", "CONTROL  DATA", "ATOMIC", "RESULTS", "TIMINGS", "Final Performance Info",
+        "Total wall time", "NSTEP", "A V E R A G E S", "R M S"}) {
+    for (std::size_t at = 0; (at = line.find(marker, at)) != std::string::npos;) {
+      line.replace(at, marker.size(), lower_case(marker));
+    }
+  }
+  return line;
+}
+
+std::string format_banner(const CommandLine& command_line) {
+  std::tm now{};
+  const std::time_t seconds = std::time(nullptr);
+  localtime_r(&seconds, &now);
+  std::string text = fmt::format(
+      "\n          {0:-<55}\n          Amber-compatible mdgpu {1:>32}\n          {0:-<55}\n\n"
+      "| Run on {2:02}/{3:02}/{4} at {5:02}:{6:02}:{7:02}\n\n{8}File Assignments:\n",
+      "", version, now.tm_mon + 1, now.tm_mday, now.tm_year + 1900, now.tm_hour, now.tm_min, now.tm_sec,
+      command_line.overwrite ? "  [-O]verwriting output\n\n" : "");
+  const FileNames& files = command_line.files;
+  for (const auto& [label, path] : {std::pair{"MDIN", files.mdin},
+                                    {"MDOUT", files.mdout},
+                                    {"INPCRD", files.coordinates},
+                                    {"PARM", files.topology},
+                                    {"RESTRT", files.restart},
+                                    {"REFC", files.reference},
+                                    {"MDCRD", files.trajectory},
+                                    {"MDINFO", files.mdinfo},
+                                    {"MDFRC", files.forces}}) {
+    text += fmt::format("|{:>7}: {}\n", label, harmless(path));
+  }
+  return text;
+}
+
+std::string format_echo(std::string_view mdin) {
+  std::string text = "\n\n Here is the input file:\n\n";
+  while (!mdin.empty()) text += harmless(take_line(mdin)) + '\n';
+  return text + '\n';
+}
+
+std::string format_device(const GpuInfo& gpu) {
+  return fmt::format(
+      "|------------------- GPU DEVICE INFO --------------------\n|\n"
+      "|            CUDA_VISIBLE_DEVICES: {}\n"
+      "|   CUDA Capable Devices Detected: {:6}\n"
+      "|           CUDA Device ID in use: {:6}\n"
+      "|                CUDA Device Name: {}\n"
+      "|     CUDA Device Global Mem Size: {:6} MB\n"
+      "| CUDA Device Num Multiprocessors: {:6}\n"
+      "|           CUDA Device Core Freq: {:6.2f} GHz\n|\n|{:-<56}\n",
+      harmless(gpu.visible_devices.value_or("not set")), gpu.device_count, gpu.device_id, gpu.name,
+      gpu.memory_mib, gpu.multiprocessors, gpu.clock_ghz, "");
+}
+
+std::string format_device(const CpuInfo& cpu) {
+  return fmt::format(
+      "|------------------- CPU DEVICE INFO --------------------\n|\n"
+      "|  Running on the CPU: {}\n"
+      "|             Threads: {}\n"
+      "|         SIMD target: {}\n|\n|{:-<56}\n",
+      harmless(cpu.reason), cpu.threads, cpu.simd_target, "");
+}
+
+std::string format_pointers(std::vector<int> pointers) {
+  constexpr std::pair<std::string_view, int> places[] = {
+      {"NATOM  ", 0},  {"NTYPES ", 1},  {"NBONH ", 2},   {"MBONA  ", 3},  {"NTHETH ", 4},
+      {"MTHETA ", 5},  {"NPHIH ", 6},   {"MPHIA  ", 7},  {"NHPARM ", 8},  {"NPARM  ", 9},
+      {"NNB   ", 10},  {"NRES   ", 11}, {"NBONA  ", 12}, {"NTHETA ", 13}, {"NPHIA ", 14},
+      {"NUMBND ", 15}, {"NUMANG ", 16}, {"NPTRA  ", 17}, {"NATYP ", 18},  {"NPHB   ", 19},
+      {"IFBOX  ", 27}, {"NMXRS  ", 28}, {"IFCAP ", 29},  {"NEXTRA ", 30}, {"NCOPY  ", 31}};
+  pointers.resize(32);
+  std::string text;
+  for (std::size_t i = 0; i < std::size(places); ++i) {
+    text += fmt::format(" {}={}{}", places[i].first, whole(pointers[places[i].second], 8),
+                        i % 4 == 3 || i + 1 == std::size(places) ? "\n" : "");
+  }
+  return text;
+}
+
+// One line of section 2, from the names of its keywords.
+std::string format_settings(const Mdin& mdin, std::string_view names, int integer_width = 8) {
+  std::string text;
+  for (const std::string_view name : split_words(names)) {
+    text += fmt::format("{}{:<8}=", text.empty() ? "     " : ", ", name);
+    const Number value = value_of(mdin, name);
+    if (const auto* integer = std::get_if<std::int64_t>(&value)) {
+      text += whole(*integer, integer_width);
+    } else {
+      // Amber's five decimals would show tol=1e-7 as zero.
+      const double real = std::get<double>(value);
+      const bool fits = parse_real(fixed(real, 10, 5)) == real;
+      text += fits ? fixed(real, 10, 5) : fmt::format(" {:9}", real);
+    }
+  }
+  return text + '\n';
+}
+
+std::string format_control_data(Mdin mdin, const RunSetup& setup) {
+  mdin.ig = setup.seed;
+  const auto line = [&](std::string_view names) { return format_settings(mdin, names); };
+  std::string text = "\nGeneral flags:\n" + line("imin nmropt");
+  text += "\nNature and format of input:\n" + line("ntx irest ntrx");
+  text += "\nNature and format of output:\n" + line("ntxo ntpr ntrx ntwr") + line("iwrap ntwx ntwv ntwe") +
+          line("ioutfm ntwprt idecomp ntwf");
+  text += "\nPotential function:\n" + line("ntf ntb igb") + line("dielc cut");
+  text += "\nFrozen or restrained atoms:\n" + line("ibelly ntr");
+  text += "\nMolecular dynamics:\n" + format_settings(mdin, "nstlim nscm nrespa", 10) + line("t dt");
+  if (mdin.ntt == 1) {
+    text += "\nBerendsen (weak-coupling) temperature regulation:\n" + line("temp0 tempi tautp");
+  } else if (mdin.ntt == 3) {
+    text += "\nLangevin dynamics temperature regulation:\n" + line("ig") + line("temp0 tempi gamma_ln");
+  }
+  if (mdin.ntp > 0) {
+    text += "\nPressure regulation:\n" + line("ntp barostat") +
+            line(mdin.barostat == 1 ? "pres0 comp taup" : "pres0 mcbarint");
+  }
+  if (mdin.ntc > 1) text += "\nSHAKE:\n" + line("ntc jfastw") + line("tol");
+
+  const auto& [lengths, angles] = setup.box;
+  return text + "\nEwald parameters:\n" + line("vdwmeth eedmeth netfrc") +
+         fmt::format(
+             "     Box X ={}   Box Y ={}   Box Z ={}\n"
+             "     Alpha ={}   Beta  ={}   Gamma ={}\n"
+             "     NFFT1 ={:5}       NFFT2 ={:5}       NFFT3 ={:5}\n"
+             "     Cutoff={}   Tol   ={:9.2E}\n"
+             "     Ewald Coefficient ={}\n"
+             "     Interpolation order ={:5}\n",
+             fixed(lengths[0], 9, 3), fixed(lengths[1], 9, 3), fixed(lengths[2], 9, 3),
+             fixed(angles[0], 9, 3), fixed(angles[1], 9, 3), fixed(angles[2], 9, 3), setup.pme_grid[0],
+             setup.pme_grid[1], setup.pme_grid[2], fixed(mdin.cut, 9, 3), mdin.dsum_tol,
+             fixed(setup.ewald_coefficient, 9, 5), mdin.order);
+}
+
+using Record = EnergyRecord;
+constexpr double Record::*averaged_terms[] = {
+    &Record::temperature, &Record::pressure, &Record::etot,      &Record::ektot, &Record::eptot,
+    &Record::bond,        &Record::angle,    &Record::dihedral,  &Record::vdw14, &Record::elec14,
+    &Record::vdw,         &Record::elec,     &Record::restraint, &Record::ekcmt, &Record::virial,
+    &Record::volume,      &Record::density,  &Record::cmap};
+
+std::string format_speed(std::string_view which, const Timings::Interval& interval, double dt) {
+  const auto ratio = [](double top, double bottom) { return fixed(bottom > 0 ? top / bottom : 0, 11, 2); };
+  const auto steps = static_cast<double>(interval.steps);
+  const double nanoseconds = steps * dt / 1000;
+  return fmt::format(
+      "|     Average timings for {} steps:\n"
+      "|     Elapsed(s) ={} Per Step(ms) ={}\n"
+      "|         ns/day ={}   seconds/ns ={}\n",
+      which, fixed(interval.seconds, 11, 2), ratio(1000 * interval.seconds, steps),
+      ratio(86400 * nanoseconds, interval.seconds), ratio(interval.seconds, nanoseconds));
+}
+
+std::string format_speeds(const Timings& timings) {
+  const std::string all = format_speed("all", timings.all, timings.dt);
+  if (timings.recent.steps == 0) return all;
+  return format_speed("last" + whole(timings.recent.steps, 8), timings.recent, timings.dt) + "|\n" + all;
+}
+
+}  // namespace
+
+std::string format_note(std::string_view text) {
+  std::string lines;
+  while (!text.empty()) lines += "| " + harmless(take_line(text)) + '\n';
+  return lines;
+}
+
+std::string format_preamble(const CommandLine& command_line, const Mdin& mdin, const Topology& topology,
+                            const RunSetup& setup) {
+  std::string text = format_banner(command_line) + format_echo(mdin.text);
+  if (mdin.ig == -1)
+    text += format_note(fmt::format("Note: ig = -1. Setting random seed to {}.", setup.seed)) + '\n';
+  text += std::visit([](const auto& device) { return format_device(device); }, setup.device);
+  if (!setup.notes.empty()) text += '\n';
+  for (const std::string& note : setup.notes) text += format_note(note);
+
+  // The titles lie where parsers look for `name = value`.
+  const auto title = [](std::string words) {
+    std::replace(words.begin(), words.end(), '=', ' ');
+    return harmless(trim(words), 80) + '\n';
+  };
+  text += heading("   1.  RESOURCE   USE: ") + format_pointers(topology.pointers);
+  text += heading("   2.  CONTROL  DATA  FOR  THE  RUN") + title(topology.title) +
+          format_control_data(mdin, setup);
+  text += heading("   3.  ATOMIC COORDINATES AND VELOCITIES") + title(setup.coordinates_title);
+  text += fmt::format(" begin time read from input coords ={} ps\n", fixed(setup.begin_time, 10, 3));
+  return text + heading("   4.  RESULTS");
+}
+
+std::string format_energies(const EnergyRecord& record) {
+  const auto line = [](std::string_view first, double a, std::string_view second, double b,
+                       std::string_view third, double c) {
+    return fmt::format(" {:<7}={}  {:<8}={}  {:<11}={}\n", first, fixed(a, 15, 4), second, fixed(b, 15, 4),
+                       third, fixed(c, 15, 4));
+  };
+  std::string text =
+      fmt::format("\n NSTEP ={}   TIME(PS) ={}  TEMP(K) ={}  PRESS ={}\n", whole(record.step, 9),
+                  fixed(record.time, 12, 3), fixed(record.temperature, 9, 2), fixed(record.pressure, 8, 1));
+  text += line("Etot", record.etot, "EKtot", record.ektot, "EPtot", record.eptot);
+  text += line("BOND", record.bond, "ANGLE", record.angle, "DIHED", record.dihedral);
+  text += line("1-4 NB", record.vdw14, "1-4 EEL", record.elec14, "VDWAALS", record.vdw);
+  text += line("EELEC", record.elec, "EHBOND", 0, "RESTRAINT", record.restraint);
+  if (record.has_pressure) {
+    text += line("EKCMT", record.ekcmt, "VIRIAL", record.virial, "VOLUME", record.volume);
+    text += fmt::format("{:52}Density    ={}\n", "", fixed(record.density, 15, 4));
+  }
+  // Last, because process_mdout.perl counts the lines down to Density.
+  if (record.has_cmap) text += fmt::format(" CMAP   ={}\n", fixed(record.cmap, 15, 4));
+  return text + fmt::format(" {:-<78}\n\n", "");
+}
+
+// Welford's update: subtracting squared means would lose a small fluctuation about a large energy.
+void EnergyStatistics::add(const EnergyRecord& record) {
+  ++count_;
+  const EnergyRecord previous = std::exchange(mean_, record);
+  for (const auto term : averaged_terms) {
+    const double deviation = record.*term - previous.*term;
+    mean_.*term = previous.*term + deviation / static_cast<double>(count_);
+    squared_deviations_.*term += deviation * (record.*term - mean_.*term);
+  }
+}
+
+EnergyRecord EnergyStatistics::fluctuation() const {
+  EnergyRecord result = mean_;
+  const auto samples = static_cast<double>(std::max<std::int64_t>(count_, 1));
+  for (const auto term : averaged_terms) result.*term = std::sqrt(squared_deviations_.*term / samples);
+  return result;
+}
+
+std::string format_averages(const EnergyStatistics& statistics) {
+  return fmt::format(
+      "\n      A V E R A G E S   O V E R{} S T E P S\n\n{}\n      R M S  F L U C T U A T I O N S\n\n{}",
+      whole(statistics.count(), 8), format_energies(statistics.mean()),
+      format_energies(statistics.fluctuation()));
+}
+
+std::string format_barostat_counts(std::int64_t attempts, std::int64_t successes) {
+  const double percent =
+      attempts > 0 ? 100 * static_cast<double>(successes) / static_cast<double>(attempts) : 0;
+  return fmt::format(
+      "| MC Barostat: {:10} volume changes attempted.\n| MC Barostat: {:10} changes successful ({:6.2f}%)\n",
+      attempts, successes, percent);
+}
+
+std::string format_timings(const Timings& timings) {
+  const double total = timings.setup_seconds + timings.all.seconds;
+  return heading("   5.  TIMINGS") + fmt::format(
+                                         "|  Final Performance Info:\n|     {0:-<53}\n{1}|     {0:-<53}\n\n"
+                                         "|  Setup wall time:    {2:8.0f}    seconds\n"
+                                         "|  NonSetup wall time: {3:8.0f}    seconds\n"
+                                         "|  Total wall time:    {4:8.0f}    seconds {5:8.2f} hours\n",
+                                         "", format_speeds(timings), timings.setup_seconds,
+                                         timings.all.seconds, total, total / 3600);
+}
+
+std::string format_mdinfo(const EnergyRecord& record, const Timings& timings) {
+  const auto& [done, seconds] = timings.all;
+  const std::int64_t remaining = timings.total_steps - done;
+  const double percent = timings.total_steps > 0
+                             ? 100 * static_cast<double>(done) / static_cast<double>(timings.total_steps)
+                             : 100;
+  const double left = done > 0 ? seconds * static_cast<double>(remaining) / static_cast<double>(done) : 0;
+  const auto [unit, name] = left < 60     ? std::pair{1, "seconds"}
+                            : left < 3600 ? std::pair{60, "minutes"}
+                                          : std::pair{3600, "hours"};
+  return format_energies(record) + fmt::format(
+                                       "| Current Timing Info\n| -------------------\n"
+                                       "| Total steps:{} | Completed:{} ({:5.1f}%) | Remaining:{}\n|\n{}|\n"
+                                       "| Estimated time remaining:{} {}.\n {:-<78}\n",
+                                       whole(timings.total_steps, 10), whole(done, 10), percent,
+                                       whole(remaining, 10), format_speeds(timings),
+                                       fixed(left / unit, 10, 1), name, "");
+}
+
+}  // namespace mdgpu::io

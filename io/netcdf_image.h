@@ -1,0 +1,68 @@
+// NetCDF files held in memory. The library never sees a path, so it cannot remove or half-write a file,
+// and it fails on reading past the end, where on disk it would return zeros.
+#pragma once
+
+#include <netcdf.h>
+
+#include <cstddef>
+#include <initializer_list>
+#include <optional>
+#include <string>
+#include <string_view>
+#include <vector>
+
+namespace mdgpu::io {
+
+// Makes a 64-bit-offset file with the attributes, dimensions and labels of Amber's convention.
+// `path` serves only to word errors.
+class NetcdfBuilder {
+ public:
+  NetcdfBuilder(std::string path, std::string_view convention, std::string_view title, std::size_t atom_count,
+                bool periodic);
+  NetcdfBuilder(const NetcdfBuilder&) = delete;
+  NetcdfBuilder& operator=(const NetcdfBuilder&) = delete;
+  ~NetcdfBuilder();
+
+  void add_dimension(const char* name, std::size_t length);
+  // `values`, if given, are of the variable's type and must last until finish().
+  int add_variable(const char* name, nc_type type, std::initializer_list<const char*> dimensions,
+                   std::string_view units, const void* values = nullptr);
+  void add_attribute(int variable, const char* name, std::string_view text);
+  void add_attribute(int variable, const char* name, double value);
+  std::string finish();
+
+ private:
+  void check(int status) const;
+
+  std::string path_;
+  int id_ = -1;
+  std::vector<std::pair<int, const void*>> contents_;
+};
+
+// Reads any container, converting every number to double.
+class NetcdfImage {
+ public:
+  static bool recognises(std::string_view bytes);
+
+  NetcdfImage(std::string path, std::string bytes);
+  NetcdfImage(const NetcdfImage&) = delete;
+  NetcdfImage& operator=(const NetcdfImage&) = delete;
+  ~NetcdfImage();
+
+  bool has(const char* variable) const;
+  std::size_t dimension(const char* name) const;  // 0 if absent.
+  std::string global_text(const char* name) const;
+  std::optional<double> scale_factor(const char* variable) const;
+  // Requires exactly `count` values, each finite and not the mark of one that was never written.
+  std::vector<double> values(const char* variable, std::size_t count) const;
+
+ private:
+  void check(int status) const;
+  int find(const char* variable) const;
+
+  std::string path_;
+  std::string bytes_;
+  int id_ = -1;
+};
+
+}  // namespace mdgpu::io

@@ -1,0 +1,310 @@
+// Turns the sections of a parm7 file into a Topology, checking every count and index on the way.
+#include "io/parm7.h"
+
+#include <algorithm>
+#include <cmath>
+#include <numeric>
+
+#include "io/files.h"
+#include "io/parm7_sections.h"
+#include "io/text.h"
+
+namespace mdgpu::io {
+namespace {
+
+// Places in POINTERS, under Amber's names.
+enum Pointer {
+  natom = 0,
+  ntypes = 1,
+  nbonh = 2,
+  ntheth = 4,
+  nphih = 6,
+  nparm = 9,
+  nnb = 10,
+  nres = 11,
+  nbona = 12,
+  ntheta = 13,
+  nphia = 14,
+  numbnd = 15,
+  numang = 16,
+  nptra = 17,
+  nphb = 19,
+  ifpert = 20,
+  ifbox = 27,
+  ifcap = 29,
+  numextra = 30
+};
+
+// A section of integers that point into other sections.
+class IndexList {
+ public:
+  IndexList(const Parm7Sections& sections, std::string name, std::int64_t count)
+      : sections_(sections), name_(std::move(name)), values_(sections.integers(name_, count)) {}
+
+  std::int64_t size() const { return std::ssize(values_); }
+  int operator[](std::int64_t at) const { return values_[at]; }
+  const std::vector<int>& values() const { return values_; }
+
+  void require(bool valid, std::int64_t at, std::string_view fault) const {
+    if (valid) return;
+    throw Error(sections_.where(name_, at), "{} in {} {}; build the topology again", values_[at], name_,
+                fault);
+  }
+
+  // The 0-based form of a 1-based entry.
+  int index(std::int64_t at, std::int64_t count) const {
+    require(values_[at] >= 1 && values_[at] <= count, at, "is out of range");
+    return values_[at] - 1;
+  }
+
+  // Bonded terms store three times each atom's index, and use the signs as flags.
+  template <std::size_t Count>
+  std::array<int, Count> atoms(std::int64_t first, int atom_count) const {
+    std::array<int, Count> atoms{};
+    for (std::size_t i = 0; i < Count; ++i) {
+      const int stored = std::abs(values_[first + i]);
+      atoms[i] = stored / 3;
+      require(stored % 3 == 0 && atoms[i] < atom_count, first + i, "is not three times an atom's index");
+      require(std::count(atoms.begin(), atoms.begin() + i, atoms[i]) == 0, first + i,
+              "names an atom twice in one term");
+    }
+    return atoms;
+  }
+
+ private:
+  const Parm7Sections& sections_;
+  std::string name_;
+  std::vector<int> values_;
+};
+
+class Reader {
+ public:
+  Reader(std::string_view text, const std::string& path, Warnings& warnings)
+      : sections_(text, path), path_(path), warnings_(warnings) {}
+
+  Topology read() {
+    read_pointers();
+    refuse_unbuilt_features();
+    read_atoms();
+    read_residues();
+    read_lennard_jones();
+    read_bonds();
+    read_angles();
+    read_dihedrals();
+    read_exclusions();
+    read_cmap();
+    if (topology_.ifbox > 0) read_molecules();
+    return std::move(topology_);
+  }
+
+ private:
+  std::int64_t count(Pointer pointer) const {
+    return pointer < std::ssize(topology_.pointers) ? topology_.pointers[pointer] : 0;
+  }
+
+  void require(bool valid, std::string_view section, std::string_view fault) const {
+    if (!valid) throw Error(sections_.where(section), "{} {}; build the topology again", section, fault);
+  }
+
+  void read_pointers() {
+    const IndexList pointers(sections_, "POINTERS", Parm7Sections::any_count);
+    require(pointers.size() > ifcap, "POINTERS", "holds fewer than 30 values");
+    for (std::int64_t i = 0; i < pointers.size(); ++i) pointers.require(pointers[i] >= 0, i, "is negative");
+    pointers.require(pointers[natom] > 0, natom, "is NATOM, so there are no atoms");
+    pointers.require(pointers[ifbox] <= 3, ifbox, "is not a kind of box (IFBOX)");
+    topology_.pointers = pointers.values();
+    topology_.ifbox = count(ifbox);
+    topology_.numextra = count(numextra);
+    if (sections_.has("TITLE")) topology_.title = sections_.first_line("TITLE");
+  }
+
+  void refuse_unbuilt_features() const {
+    const auto refuse_if = [&](bool present, std::string_view feature) {
+      if (!present) return;
+      throw Error(path_,
+                  "the topology uses {}, which mdgpu cannot compute; build it with another force field",
+                  feature);
+    };
+    refuse_if(sections_.has_any_starting("AMOEBA_"), "the AMOEBA force field");
+    refuse_if(sections_.has("CTITLE") || sections_.has_any_starting("CHARMM_UREY_BRADLEY") ||
+                  sections_.has_any_starting("CHARMM_IMPROPER") ||
+                  sections_.has_any_starting("LENNARD_JONES_14_"),
+              "CHARMM terms (a CHAMBER file)");
+    refuse_if(sections_.has("LENNARD_JONES_CCOEF") || sections_.has("LENNARD_JONES_DCOEF"),
+              "the 12-6-4 potential (LENNARD_JONES_CCOEF)");
+    refuse_if((sections_.has("IPOL") && sections_.integers("IPOL", 1)[0] != 0) ||
+                  sections_.has_any_starting("POL_GAUSS_"),
+              "a polarisable force field (IPOL)");
+    refuse_if(count(ifcap) != 0, "a solvent cap (IFCAP)");
+    refuse_if(count(ifpert) != 0, "perturbation data (IFPERT)");
+    refuse_if(count(nparm) == 1 || sections_.has_any_starting("LES_"), "locally enhanced sampling (LES)");
+  }
+
+  void read_atoms() {
+    topology_.charges = sections_.reals("CHARGE", count(natom));
+    topology_.masses = sections_.reals("MASS", count(natom));
+    topology_.atom_names = sections_.names("ATOM_NAME", count(natom));
+    topology_.atom_types = sections_.names("AMBER_ATOM_TYPE", count(natom));
+    const IndexList types(sections_, "ATOM_TYPE_INDEX", count(natom));
+    for (int atom = 0; atom < count(natom); ++atom) {
+      topology_.lj_types.push_back(types.index(atom, count(ntypes)));
+      if (topology_.masses[atom] < 0) {
+        throw Error(sections_.where("MASS", atom), "atom {} has a negative MASS; build the topology again",
+                    atom + 1);
+      }
+    }
+  }
+
+  void read_residues() {
+    const IndexList starts(sections_, "RESIDUE_POINTER", count(nres));
+    require(starts.size() > 0, "RESIDUE_POINTER", "is empty");
+    const std::vector<std::string> names = sections_.names("RESIDUE_LABEL", count(nres));
+    for (std::int64_t i = 0; i < starts.size(); ++i) {
+      starts.require(i == 0 ? starts[i] == 1 : starts[i] > starts[i - 1], i, "is out of order");
+      topology_.residues.push_back({names[i], starts.index(i, count(natom))});
+    }
+  }
+
+  void read_lennard_jones() {
+    const std::int64_t types = count(ntypes), pairs = types * (types + 1) / 2;
+    const IndexList entries(sections_, "NONBONDED_PARM_INDEX", types * types);
+    const std::vector<double> a = sections_.reals("LENNARD_JONES_ACOEF", pairs);
+    const std::vector<double> b = sections_.reals("LENNARD_JONES_BCOEF", pairs);
+    topology_.lj_type_count = types;
+    for (std::int64_t i = 0; i < entries.size(); ++i) {
+      entries.require(entries[i] == entries[i % types * types + i / types], i, "makes the table asymmetric");
+      // A negative entry selects a 10-12 term. Water topologies have them, with zero coefficients.
+      const bool is_10_12 = entries[i] < 0;
+      topology_.lj_a.push_back(is_10_12 ? 0 : a[entries.index(i, pairs)]);
+      topology_.lj_b.push_back(is_10_12 ? 0 : b[entries.index(i, pairs)]);
+    }
+    if (count(nphb) == 0) return;
+    for (const char* name : {"HBOND_ACOEF", "HBOND_BCOEF"}) {
+      const std::vector<double> coefficients = sections_.reals(name, count(nphb));
+      if (std::count(coefficients.begin(), coefficients.end(), 0.0) == count(nphb)) continue;
+      throw Error(sections_.where(name),
+                  "the topology uses non-zero 10-12 hydrogen-bond terms, which mdgpu cannot compute; "
+                  "build it with another force field");
+    }
+  }
+
+  // Calls add(list, offset, atoms, parameter index, has hydrogen) for the terms of both lists of a kind.
+  template <std::size_t Atoms, typename Add>
+  void for_each_term(const std::string& kind, Pointer with_hydrogen, Pointer without, Pointer parameters,
+                     const Add& add) const {
+    for (const bool hydrogen : {true, false}) {
+      const IndexList list(sections_, kind + (hydrogen ? "_INC_HYDROGEN" : "_WITHOUT_HYDROGEN"),
+                           count(hydrogen ? with_hydrogen : without) * (Atoms + 1));
+      for (std::int64_t at = 0; at < list.size(); at += Atoms + 1) {
+        add(list, at, list.atoms<Atoms>(at, count(natom)), list.index(at + Atoms, count(parameters)),
+            hydrogen);
+      }
+    }
+  }
+
+  void read_bonds() {
+    const std::vector<double> k = sections_.reals("BOND_FORCE_CONSTANT", count(numbnd));
+    const std::vector<double> r0 = sections_.reals("BOND_EQUIL_VALUE", count(numbnd));
+    for_each_term<2>("BONDS", nbonh, nbona, numbnd, [&](auto&, auto, auto atoms, int type, bool hydrogen) {
+      topology_.bonds.push_back({atoms, k[type], r0[type], hydrogen});
+    });
+  }
+
+  void read_angles() {
+    const std::vector<double> k = sections_.reals("ANGLE_FORCE_CONSTANT", count(numang));
+    const std::vector<double> theta0 = sections_.reals("ANGLE_EQUIL_VALUE", count(numang));
+    for_each_term<3>("ANGLES", ntheth, ntheta, numang, [&](auto&, auto, auto atoms, int type, bool) {
+      topology_.angles.push_back({atoms, k[type], theta0[type]});
+    });
+  }
+
+  std::vector<double> scale_factors(std::string_view name, double fallback) const {
+    if (sections_.has(name)) return sections_.reals(name, count(nptra));
+    warnings_.push_back(fmt::format("{}: there is no {} section, so Amber's default of {:.1f} is used", path_,
+                                    name, fallback));
+    std::vector<double> factors(count(nptra), fallback);
+    return factors;
+  }
+
+  void read_dihedrals() {
+    const std::vector<double> k = sections_.reals("DIHEDRAL_FORCE_CONSTANT", count(nptra));
+    const std::vector<double> periodicity = sections_.reals("DIHEDRAL_PERIODICITY", count(nptra));
+    const std::vector<double> phase = sections_.reals("DIHEDRAL_PHASE", count(nptra));
+    const std::vector<double> scee = scale_factors("SCEE_SCALE_FACTOR", 1.2);
+    const std::vector<double> scnb = scale_factors("SCNB_SCALE_FACTOR", 2.0);
+    const auto add = [&](const IndexList& list, std::int64_t at, std::array<int, 4> atoms, int type, bool) {
+      bool has_14_pair = list[at + 2] >= 0 && list[at + 3] >= 0;
+      list.require(!has_14_pair || (scee[type] > 0 && scnb[type] > 0), at + 4,
+                   "gives a 1-4 pair an SCEE or SCNB scale factor that is not positive");
+      // A negative periodicity says that the next parameters are one more term on the same atoms.
+      for (;; ++type, has_14_pair = false) {
+        topology_.dihedrals.push_back(
+            {atoms, k[type], std::abs(periodicity[type]), phase[type], scee[type], scnb[type], has_14_pair});
+        if (periodicity[type] >= 0) break;
+        list.require(type + 1 < count(nptra), at + 4, "starts a chain of terms that never ends");
+      }
+    };
+    for_each_term<4>("DIHEDRALS", nphih, nphia, nptra, add);
+  }
+
+  void read_exclusions() {
+    const IndexList counts(sections_, "NUMBER_EXCLUDED_ATOMS", count(natom));
+    const IndexList partners(sections_, "EXCLUDED_ATOMS_LIST", count(nnb));
+    std::int64_t at = 0;
+    for (int atom = 0; atom < counts.size(); ++atom) {
+      counts.require(counts[atom] >= 0 && counts[atom] <= partners.size() - at, atom,
+                     "reaches outside EXCLUDED_ATOMS_LIST");
+      for (const std::int64_t end = at + counts[atom]; at < end; ++at) {
+        if (partners[at] == 0) continue;  // The placeholder of an atom with no exclusions.
+        const int partner = partners.index(at, count(natom));
+        partners.require(partner != atom, at, "excludes an atom from itself");
+        topology_.exclusions.push_back({std::min(atom, partner), std::max(atom, partner)});
+      }
+    }
+  }
+
+  void read_cmap() {
+    const std::string prefix = sections_.has_any_starting("CHARMM_CMAP_") ? "CHARMM_CMAP_" : "CMAP_";
+    if (!sections_.has_any_starting(prefix)) return;
+    const IndexList counts(sections_, prefix + "COUNT", 2);
+    for (const int at : {0, 1}) counts.require(counts[at] >= 0, at, "is negative");
+    const IndexList resolutions(sections_, prefix + "RESOLUTION", counts[1]);
+    for (int grid = 0; grid < resolutions.size(); ++grid) {
+      const int side = resolutions[grid];
+      resolutions.require(side >= 3, grid, "is too coarse to interpolate");
+      const std::string name = fmt::format("{}PARAMETER_{:02}", prefix, grid + 1);
+      topology_.cmap_grids.push_back({side, sections_.reals(name, std::int64_t{side} * side)});
+    }
+    const IndexList terms(sections_, prefix + "INDEX", std::int64_t{6} * counts[0]);
+    for (std::int64_t at = 0; at < terms.size(); at += 6) {
+      CmapTerm& term = topology_.cmap_terms.emplace_back();
+      for (int i = 0; i < 5; ++i) term.atoms[i] = terms.index(at + i, count(natom));
+      term.grid = terms.index(at + 5, resolutions.size());
+    }
+  }
+
+  void read_molecules() {
+    const IndexList sizes(sections_, "ATOMS_PER_MOLECULE", Parm7Sections::any_count);
+    for (std::int64_t i = 0; i < sizes.size(); ++i) sizes.index(i, count(natom));
+    require(std::accumulate(sizes.values().begin(), sizes.values().end(), std::int64_t{0}) == count(natom),
+            "ATOMS_PER_MOLECULE", "does not add up to NATOM");
+    topology_.atoms_per_molecule = sizes.values();
+  }
+
+  Parm7Sections sections_;
+  const std::string& path_;
+  Warnings& warnings_;
+  Topology topology_;
+};
+
+}  // namespace
+
+Topology parse_parm7(std::string_view text, const std::string& path, Warnings& warnings) {
+  return Reader(text, path, warnings).read();
+}
+
+Topology read_parm7(const std::string& path, Warnings& warnings) {
+  return parse_parm7(read_file(path), path, warnings);
+}
+
+}  // namespace mdgpu::io

@@ -1,0 +1,54 @@
+// The syntax of a parm7 file: named sections of fixed-width fields. Knows no section's meaning.
+#pragma once
+
+#include <cstdint>
+#include <functional>
+#include <map>
+#include <string>
+#include <string_view>
+#include <vector>
+
+namespace mdgpu::io {
+
+// Refers to the text, which must outlive it. Everything throws Error, naming the line and section.
+class Parm7Sections {
+ public:
+  static constexpr std::int64_t any_count = -1;
+
+  Parm7Sections(std::string_view text, std::string path);
+
+  bool has(std::string_view name) const { return sections_.contains(name); }
+  bool has_any_starting(std::string_view prefix) const;
+
+  // Each requires exactly `count` values.
+  std::vector<int> integers(std::string_view name, std::int64_t count) const;
+  std::vector<double> reals(std::string_view name, std::int64_t count) const;
+  std::vector<std::string> names(std::string_view name, std::int64_t count) const;
+  std::string_view first_line(std::string_view name) const;
+
+  // `file:line` of a section's value, or of its %FLAG.
+  std::string where(std::string_view name, std::int64_t index) const;
+  std::string where(std::string_view name) const;
+
+ private:
+  struct Section {
+    int flag_line = 0;
+    int data_line = 0;
+    std::string_view format;
+    std::string_view data;
+  };
+  struct Layout {
+    std::size_t per_line;
+    std::size_t width;
+  };
+
+  const Section& find(std::string_view name) const;
+  Layout layout(std::string_view name) const;
+  template <typename Value, typename Parse>
+  std::vector<Value> values(std::string_view name, std::int64_t count, const Parse& parse) const;
+
+  std::string path_;
+  std::map<std::string, Section, std::less<>> sections_;
+};
+
+}  // namespace mdgpu::io

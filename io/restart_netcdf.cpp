@@ -1,0 +1,158 @@
+// The NetCDF restart, with mdgpu's continuation beside Amber's variables.
+//
+// The continuation lies in variables named mdgpu_*, not in attributes, which converters copy blindly. It
+// includes a checksum of the state that it belongs to, since other programs edit restarts in place.
+#include <bit>
+#include <cmath>
+#include <deque>
+#include <limits>
+
+#include "io/netcdf_image.h"
+#include "io/restart_formats.h"
+
+namespace mdgpu::io {
+namespace {
+
+constexpr int format_version = 1;
+constexpr double velocity_unit = 20.455;  // Å/ps
+
+// FNV-1a over whole numbers, folded after each so that high bits reach low ones. The time is left out:
+// users reset it, and no step depends on it.
+std::uint32_t checksum(const Restart& restart) {
+  std::uint64_t hash = 0xCBF29CE484222325;
+  const auto add = [&](const Vector& vector) {
+    for (const double x : vector) {
+      hash = (hash ^ std::bit_cast<std::uint64_t>(x)) * 0x100000001B3;
+      hash ^= hash >> 32;
+    }
+  };
+  for (const Vector& position : restart.positions) add(position);
+  for (const Vector& velocity : restart.velocities) add(velocity);
+  if (restart.box) {
+    add(restart.box->lengths);
+    add(restart.box->angles);
+  }
+  return static_cast<std::uint32_t>(hash);
+}
+
+// The one list of the continuation's scalars. All are stored as doubles, which hold every step count
+// exactly, because this container has no 64-bit or unsigned integers.
+template <typename State, typename Visit>
+void for_each_scalar(State& state, const Visit& visit) {
+  visit("mdgpu_step", state.step);
+  visit("mdgpu_seed", state.seed);
+  visit("mdgpu_start_hash", state.start_hash);
+  visit("mdgpu_nfft1", state.pme_grid[0]);
+  visit("mdgpu_nfft2", state.pme_grid[1]);
+  visit("mdgpu_nfft3", state.pme_grid[2]);
+  visit("mdgpu_barostat_amplitude", state.barostat_amplitude);
+  visit("mdgpu_barostat_attempts", state.barostat_attempts);
+  visit("mdgpu_barostat_successes", state.barostat_successes);
+  visit("mdgpu_previous_kinetic_energy", state.previous_kinetic_energy);
+}
+
+template <typename Number>
+Number exactly(double value, const char* variable, const std::string& path) {
+  using Limits = std::numeric_limits<Number>;
+  if (Limits::is_integer && (value != std::trunc(value) || value < static_cast<double>(Limits::lowest()) ||
+                             value >= static_cast<double>(Limits::max()) + 1)) {
+    throw Error(path, "{} cannot be {}; the file is damaged, so use an earlier restart", variable, value);
+  }
+  return static_cast<Number>(value);
+}
+
+std::vector<Vector> read_vectors(const NetcdfImage& file, const char* variable, std::size_t count,
+                                 double unit = 1) {
+  double factor = file.scale_factor(variable).value_or(1) / unit;
+  if (std::abs(factor - 1) < 1e-7) factor = 1;  // Some writers round 20.455 to a float.
+  const std::vector<double> values = file.values(variable, 3 * count);
+  std::vector<Vector> vectors(count);
+  for (std::size_t i = 0; i < values.size(); ++i) vectors[i / 3][i % 3] = values[i] * factor;
+  return vectors;
+}
+
+std::optional<Continuation> read_continuation(const NetcdfImage& file, const Restart& restart,
+                                              const std::string& path, Warnings& warnings) {
+  if (!file.has("mdgpu_format_version")) return std::nullopt;
+  if (const double found = file.values("mdgpu_format_version", 1)[0]; found > format_version) {
+    throw Error(path,
+                "has restart format version {}, and this mdgpu reads up to {}; use a newer mdgpu, or "
+                "keep only Amber's variables by passing the file through cpptraj",
+                found, format_version);
+  }
+  if (file.values("mdgpu_checksum", 1)[0] != checksum(restart)) {
+    warnings.push_back(path +
+                       ": another program has edited this restart, so the step count, barostat and "
+                       "thermostat start afresh");
+    return std::nullopt;
+  }
+  Continuation state;
+  for_each_scalar(state, [&]<typename Number>(const char* name, Number& field) {
+    field = exactly<Number>(file.values(name, 1)[0], name, path);
+  });
+  if (const char* name = "mdgpu_image_offsets"; file.has(name)) {
+    const std::vector<double> values = file.values(name, 3 * restart.positions.size());
+    state.image_offsets.resize(restart.positions.size());
+    for (std::size_t i = 0; i < values.size(); ++i) {
+      state.image_offsets[i / 3][i % 3] = exactly<int>(values[i], name, path);
+    }
+  }
+  return state;
+}
+
+}  // namespace
+
+Restart parse_netcdf_restart(std::string bytes, const std::string& path, Warnings& warnings) {
+  const NetcdfImage file(path, std::move(bytes));
+  if (file.global_text("Conventions") == "AMBER") {
+    throw Error(path, "is a trajectory, not a restart; save one of its frames as a restart with cpptraj");
+  }
+  const std::size_t atom_count = file.dimension("atom");
+  if (atom_count == 0 || atom_count > INT32_MAX) {
+    throw Error(path, "has no usable atom dimension; use a restart in Amber's convention");
+  }
+  Restart restart;
+  restart.title = file.global_text("title");
+  if (file.has("time")) restart.time = file.values("time", 1)[0] * file.scale_factor("time").value_or(1);
+  restart.positions = read_vectors(file, "coordinates", atom_count);
+  if (file.has("velocities"))
+    restart.velocities = read_vectors(file, "velocities", atom_count, velocity_unit);
+  if (file.has("cell_lengths")) {
+    restart.box = Box{read_vectors(file, "cell_lengths", 1)[0], read_vectors(file, "cell_angles", 1)[0]};
+  }
+  restart.continuation = read_continuation(file, restart, path, warnings);
+  return restart;
+}
+
+std::string format_netcdf_restart(const Restart& restart, const std::string& path) {
+  const std::size_t atom_count = restart.positions.size();
+  NetcdfBuilder file(path, "AMBERRESTART", restart.title, atom_count, restart.box.has_value());
+  const auto add_per_atom = [&](const char* name, nc_type type, std::string_view units, const auto& vectors) {
+    if (vectors.size() != atom_count) throw std::logic_error(fmt::format("{} is not one per atom", name));
+    return file.add_variable(name, type, {"atom", "spatial"}, units, vectors.data());
+  };
+  file.add_variable("time", NC_DOUBLE, {}, "picosecond", &restart.time);
+  add_per_atom("coordinates", NC_DOUBLE, "angstrom", restart.positions);
+  if (!restart.velocities.empty()) {
+    const int velocities = add_per_atom("velocities", NC_DOUBLE, "angstrom/picosecond", restart.velocities);
+    file.add_attribute(velocities, "scale_factor", velocity_unit);
+  }
+  if (restart.box) {
+    file.add_variable("cell_lengths", NC_DOUBLE, {"cell_spatial"}, "angstrom", restart.box->lengths.data());
+    file.add_variable("cell_angles", NC_DOUBLE, {"cell_angular"}, "degree", restart.box->angles.data());
+  }
+
+  std::deque<double> scalars;  // Unlike a vector, it leaves its elements in place as it grows.
+  if (const auto& state = restart.continuation) {
+    const auto add_scalar = [&](const char* name, auto value) {
+      file.add_variable(name, NC_DOUBLE, {}, "", &scalars.emplace_back(static_cast<double>(value)));
+    };
+    add_scalar("mdgpu_format_version", format_version);
+    add_scalar("mdgpu_checksum", checksum(restart));
+    for_each_scalar(*state, add_scalar);
+    if (!state->image_offsets.empty()) add_per_atom("mdgpu_image_offsets", NC_INT, "", state->image_offsets);
+  }
+  return file.finish();
+}
+
+}  // namespace mdgpu::io

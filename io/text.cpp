@@ -1,0 +1,85 @@
+// Lines and numbers, as Fortran programs write them and text editors leave them.
+#include "io/text.h"
+
+#include <algorithm>
+#include <charconv>
+#include <cmath>
+
+namespace mdgpu::io {
+namespace {
+
+bool is_blank(char c) { return c == ' ' || (c >= '\t' && c <= '\r'); }
+
+template <typename Number>
+std::optional<Number> parse_whole(std::string_view text) {
+  if (text.starts_with('+') && !text.starts_with("+-")) text.remove_prefix(1);
+  Number number{};
+  const auto [end, error] = std::from_chars(text.data(), text.data() + text.size(), number);
+  if (error != std::errc() || end != text.data() + text.size()) return std::nullopt;
+  return number;
+}
+
+}  // namespace
+
+std::string_view trim_right(std::string_view text) {
+  while (!text.empty() && is_blank(text.back())) text.remove_suffix(1);
+  return text;
+}
+
+std::string_view trim(std::string_view text) {
+  while (!text.empty() && is_blank(text.front())) text.remove_prefix(1);
+  return trim_right(text);
+}
+
+std::string_view without_byte_order_mark(std::string_view text) {
+  return text.substr(text.starts_with("\xEF\xBB\xBF") ? 3 : 0);
+}
+
+std::string lower_case(std::string_view text) {
+  std::string lower(text);
+  for (char& c : lower) {
+    if (c >= 'A' && c <= 'Z') c += 'a' - 'A';
+  }
+  return lower;
+}
+
+std::vector<std::string_view> split_words(std::string_view text) {
+  std::vector<std::string_view> words;
+  while (!(text = trim(text)).empty()) {
+    words.push_back(text.substr(0, std::find_if(text.begin(), text.end(), is_blank) - text.begin()));
+    text.remove_prefix(words.back().size());
+  }
+  return words;
+}
+
+std::string_view take_line(std::string_view& text) {
+  const std::string_view line = text.substr(0, text.find('\n'));
+  text.remove_prefix(std::min(line.size() + 1, text.size()));
+  return trim_right(line);
+}
+
+std::string printable(std::string_view text, std::size_t width) {
+  // Cutting a UTF-8 character in two would make the whole file unreadable to Python.
+  while (width > 0 && width < text.size() && (text[width] & 0xC0) == 0x80) --width;
+  std::string line(text.substr(0, width));
+  std::replace_if(
+      line.begin(), line.end(), [](unsigned char c) { return c < ' ' || c == 0x7F; }, ' ');
+  return line;
+}
+
+std::optional<std::int64_t> parse_integer(std::string_view text) {
+  return parse_whole<std::int64_t>(trim(text));
+}
+
+std::optional<double> parse_real(std::string_view text) {
+  text = trim(text);
+  std::optional<double> number = parse_whole<double>(text);
+  if (const auto mark = text.find_first_of("dD+-", 1); !number && mark != std::string_view::npos) {
+    const bool letter = text[mark] == 'd' || text[mark] == 'D';
+    number = parse_whole<double>(std::string(text.substr(0, mark)) + 'e' +
+                                 std::string(text.substr(letter ? mark + 1 : mark)));
+  }
+  return number && std::isfinite(*number) ? number : std::nullopt;
+}
+
+}  // namespace mdgpu::io

@@ -1,0 +1,30 @@
+// Lines and numbers, as Fortran programs write them and text editors leave them.
+#pragma once
+
+#include <cstddef>
+#include <cstdint>
+#include <optional>
+#include <string>
+#include <string_view>
+#include <vector>
+
+namespace mdgpu::io {
+
+std::string_view trim(std::string_view text);
+std::string_view trim_right(std::string_view text);
+std::string_view without_byte_order_mark(std::string_view text);
+std::string lower_case(std::string_view text);
+std::vector<std::string_view> split_words(std::string_view text);
+
+// Removes the first line from `text`, and returns it without its trailing blanks and line end.
+std::string_view take_line(std::string_view& text);
+
+// At most `width` bytes of someone else's text, on one line and with no control characters.
+std::string printable(std::string_view text, std::size_t width = 80);
+
+// Both allow blanks around the number and nothing else. A real is finite; its exponent may be written
+// `e5`, `d5` or, as Fortran does when it needs three digits, `+105`.
+std::optional<std::int64_t> parse_integer(std::string_view text);
+std::optional<double> parse_real(std::string_view text);
+
+}  // namespace mdgpu::io
