@@ -72,8 +72,15 @@ constexpr std::pair<std::string_view, std::string_view> unbuilt_flags[] = {
   throw Error(printable(word), "is not a flag of mdgpu; see --help");
 }
 
-std::string name_of(const Flag& flag) {
-  return std::string(flag.spelling.substr(flag.spelling.find_first_not_of('-')));
+std::string without_dashes(std::string_view word) {
+  return std::string(word.substr(std::min(word.find_first_not_of('-'), word.size())));
+}
+
+const Flag* find_flag(std::string_view word) {
+  for (const Flag& flag : flags) {
+    if (without_dashes(flag.spelling) == without_dashes(word)) return &flag;
+  }
+  return nullptr;
 }
 
 std::optional<int> integer_from(const std::string& text, int lowest) {
@@ -114,7 +121,8 @@ void apply(const Flag& flag, const std::string& value, CommandLine& result) {
 std::vector<options::option> split_options(int count, const char* const* words) {
   options::options_description known;
   for (const Flag& flag : flags) {
-    known.add_options()(name_of(flag).c_str(), new options::untyped_value(flag.argument.empty()));
+    known.add_options()(without_dashes(flag.spelling).c_str(),
+                        new options::untyped_value(flag.argument.empty()));
   }
   // Every flag is a long one, so that -ref is never read as -r ef.
   namespace style = options::command_line_style;
@@ -126,8 +134,12 @@ std::vector<options::option> split_options(int count, const char* const* words) 
         .allow_unregistered()
         .run()
         .options;
-  } catch (const options::error& error) {
-    throw Error("command line", "{}; see --help", error.what());
+  } catch (const options::error_with_option_name& error) {
+    // Boost's own text would spell -i as --i.
+    const Flag* flag = find_flag(error.get_option_name());
+    if (flag == nullptr) throw Error("command line", "{}; see --help", error.what());
+    throw Error(flag->spelling, "{}; see --help",
+                flag->argument.empty() ? "takes no value" : "needs a value");
   }
 }
 
@@ -136,9 +148,8 @@ std::vector<options::option> split_options(int count, const char* const* words) 
 CommandLine parse_command_line(int count, const char* const* words) {
   CommandLine result;
   for (const options::option& option : split_options(count, words)) {
-    const auto* flag = std::find_if(std::begin(flags), std::end(flags),
-                                    [&](const Flag& each) { return name_of(each) == option.string_key; });
-    if (flag == std::end(flags)) refuse(option.original_tokens.front());
+    const Flag* flag = option.unregistered ? nullptr : find_flag(option.string_key);
+    if (flag == nullptr) refuse(option.original_tokens.front());
     apply(*flag, option.value.empty() ? "" : option.value.front(), result);
   }
   return result;

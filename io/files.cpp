@@ -99,13 +99,18 @@ void check_outputs(const FileNames& files, const OutputPlan& plan) {
   if (plan.trajectory) outputs.push_back({"-x", files.trajectory});
   if (plan.forces) outputs.push_back({"-frc", files.forces});
 
-  std::vector<NamedFile> taken = {{"-i", files.mdin}, {"-p", files.topology}, {"-c", files.coordinates}};
+  std::vector<NamedFile> taken = {
+      {"-i", files.mdin}, {"-p", files.topology}, {"-c", files.coordinates}, {"-ref", files.reference}};
   for (const NamedFile& output : outputs) {
     check_writable(output.path, output.flag == "-r" || output.flag == "-inf");
     const fs::file_status status = status_of(output.path);
     if (fs::is_character_file(status)) continue;
+    if (fs::is_fifo(status) && (output.flag == "-x" || output.flag == "-frc")) {
+      throw Error(output.path, "is a pipe, and a NetCDF header is rewritten at every frame; name a file");
+    }
     for (const NamedFile& other : taken) {
-      if (same_file(output.path, other.path) && !(output.flag == "-r" && other.flag == "-c")) {
+      const bool chained = output.flag == "-r" && (other.flag == "-c" || other.flag == "-ref");
+      if (!chained && same_file(output.path, other.path)) {
         throw Error(output.path, "{} and {} name the same file; give {} another name", other.flag,
                     output.flag, output.flag);
       }

@@ -28,7 +28,7 @@ struct OutputPlan {
 };
 
 // Refuses outputs that exist (without -O; mdinfo is exempt, as in Amber), cannot be written, or name an
-// input or each other. The restart may replace the coordinates, and /dev/null may repeat. Touches no file.
+// input or each other. The restart may replace -c or -ref, and /dev/null may repeat. Touches no file.
 void check_outputs(const FileNames& files, const OutputPlan& plan);
 
 std::string read_file(const std::string& path);

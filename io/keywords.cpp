@@ -113,8 +113,7 @@ class Table {
 
     built("ntpr", &Mdin::ntpr, 50, steps, "Steps between energies in mdout and mdinfo; 0 is never.");
     built("ntwx", &Mdin::ntwx, 0, steps, "Steps between trajectory frames; 0 is never.");
-    built("ntwr", &Mdin::ntwr, 0, steps,
-          "Steps between restarts, or `nstlim` if unset; one is written at the end in any case.",
+    built("ntwr", &Mdin::ntwr, 0, steps, "Steps between restarts; one is written at the end in any case.",
           {{at_most(-1), "numbered copies of the restart"}});
     built("ntwf", &Mdin::ntwf, 0, steps, "Steps between frames of forces in the `-frc` file; 0 is never.",
           {{one_of({-1}), "forces in the coordinate trajectory"}});
@@ -317,7 +316,8 @@ Number value_of(const Mdin& mdin, std::string_view name) {
 std::string keyword_reference() {
   const std::string built = rows_of(Support::built, [](const Keyword& keyword) {
     return fmt::format("{} | {} | {} | {}", keyword.is_integer() ? "integer" : "real",
-                       format_number(keyword.fallback), keyword.range.describe(), keyword.meaning);
+                       keyword.name == "ntwr" ? "`nstlim`" : format_number(keyword.fallback),
+                       keyword.range.describe(), keyword.meaning);
   });
   std::string unbuilt_values;
   for (const Keyword& keyword : keywords()) {

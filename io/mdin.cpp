@@ -54,9 +54,9 @@ std::string suggestion(std::string_view unknown, std::string_view Keyword::*part
 
 class Reader {
  public:
-  Reader(const std::string& path, Warnings& warnings) : diagnostics_(path, warnings) { mdin_.path = path; }
+  explicit Reader(const std::string& path) : diagnostics_(path) { mdin_.path = path; }
 
-  Mdin read(std::string_view text) {
+  Mdin read(std::string_view text, Warnings& warnings) {
     mdin_.text = without_byte_order_mark(text);
     for (const Keyword& keyword : keywords()) store(keyword, keyword.fallback);
     const NamelistFile file = parse_namelists(text, diagnostics_);
@@ -64,7 +64,7 @@ class Reader {
     read_loose_text(file.loose_text);
     resolve_defaults();
     check_combinations();
-    diagnostics_.finish();
+    diagnostics_.finish(warnings);
     return std::move(mdin_);
   }
 
@@ -276,7 +276,7 @@ Mdin parse_mdin(std::string_view text, const std::string& path, Warnings& warnin
   if (text.size() > largest_mdin) {
     throw Error(path, "is over {} MiB, too large for an mdin; check -i", largest_mdin >> 20);
   }
-  return Reader(path, warnings).read(text);
+  return Reader(path).read(text, warnings);
 }
 
 Mdin read_mdin(const std::string& path, Warnings& warnings) {

@@ -160,8 +160,11 @@ std::string Diagnostics::located(int line, std::string_view text) const {
   return line > 0 ? fmt::format("{}:{}: {}", path_, line, text) : fmt::format("{}: {}", path_, text);
 }
 
-void Diagnostics::finish() {
-  if (problems_.empty()) return;
+void Diagnostics::finish(Warnings& warnings) {
+  if (problems_.empty()) {
+    warnings.insert(warnings.end(), warnings_.begin(), warnings_.end());
+    return;
+  }
   std::sort(problems_.begin(), problems_.end());
   std::string text;
   for (const auto& [line, problem] : problems_) text += (text.empty() ? "" : "\n") + problem;

@@ -14,7 +14,7 @@ namespace mdgpu::io {
 // Gathers what is wrong with one file, so that the user can mend it all in one go.
 class Diagnostics {
  public:
-  Diagnostics(std::string path, Warnings& warnings) : path_(std::move(path)), warnings_(warnings) {}
+  explicit Diagnostics(std::string path) : path_(std::move(path)) {}
 
   // Line 0 stands for the whole file.
   template <typename... Values>
@@ -26,14 +26,15 @@ class Diagnostics {
     warnings_.push_back(located(line, fmt::format(text, std::forward<Values>(values)...)));
   }
 
-  // Throws one Error with the problems in order of line, if there are any.
-  void finish();
+  // Throws one Error with the problems in order of line, if there are any. Only otherwise does it pass
+  // on the warnings, which take the file's settings to be valid.
+  void finish(Warnings& warnings);
 
  private:
   std::string located(int line, std::string_view text) const;
 
   std::string path_;
-  Warnings& warnings_;
+  Warnings warnings_;
   std::vector<std::pair<int, std::string>> problems_;
 };
 

@@ -35,7 +35,7 @@ bool is_cell(const Box& box) {
 Restart read_restart(const std::string& path, Warnings& warnings) {
   std::string bytes = read_file(path);
   Restart restart = NetcdfImage::recognises(bytes) ? parse_netcdf_restart(std::move(bytes), path, warnings)
-                                                   : parse_ascii_restart(bytes, path);
+                                                   : parse_ascii_restart(bytes, path, warnings);
   if (!is_finite(restart)) throw Error(path, "a scale_factor makes values not finite; use another restart");
   // Some programs write a box of zero size to say that there is none.
   if (restart.box && restart.box->lengths == Vector{}) restart.box.reset();

@@ -18,7 +18,7 @@ class Reader {
   Reader(std::string_view text, const std::string& path)
       : rest_(trim_right(without_byte_order_mark(text))), ends_line_(text.ends_with('\n')), path_(path) {}
 
-  Restart read() {
+  Restart read(Warnings& warnings) {
     Restart restart;
     restart.title = next_line();
     const std::int64_t atom_count = read_header(restart.time);
@@ -33,7 +33,7 @@ class Reader {
     }
     restart.positions = read_vectors(atom_count);
     if (extra >= block && !(extra == 1 && next_is_box())) restart.velocities = read_vectors(atom_count);
-    if (!rest_.empty()) restart.box = read_box();
+    if (!rest_.empty()) restart.box = read_box(warnings);
     return restart;
   }
 
@@ -94,10 +94,14 @@ class Reader {
   }
 
   // Old files give only the lengths. Without a line end, those are a longer line cut in half.
-  Box read_box() {
+  Box read_box(Warnings& warnings) {
     std::vector<Vector> vectors;
     read_line(rest_.size() <= 3 * field_width && ends_line_ ? 1 : 2, vectors);
-    const Box box{vectors[0], vectors.size() == 2 ? vectors[1] : Vector{90, 90, 90}};
+    if (vectors.size() == 1) {
+      warnings.push_back(where() + ": the box has no angles, so it is taken to be rectangular");
+      vectors.push_back({90, 90, 90});
+    }
+    const Box box{vectors[0], vectors[1]};
     // Velocities cut off after their first line look like a box line, but with no angle like a cell's.
     if (!is_box_like(box) && box.lengths != Vector{}) {
       throw Error(where(),
@@ -135,8 +139,8 @@ void append_vectors(std::string& text, const std::vector<Vector>& vectors) {
 
 }  // namespace
 
-Restart parse_ascii_restart(std::string_view text, const std::string& path) {
-  return Reader(text, path).read();
+Restart parse_ascii_restart(std::string_view text, const std::string& path, Warnings& warnings) {
+  return Reader(text, path).read(warnings);
 }
 
 std::string format_ascii_restart(const Restart& restart) {

@@ -1,0 +1,229 @@
+// Safe writing, trajectories and mdout.
+#include <fcntl.h>
+#include <sys/stat.h>
+#include <unistd.h>
+
+#include <cmath>
+
+#include "io/files.h"
+#include "io/mdout.h"
+#include "io/netcdf_image.h"
+#include "io/trajectory.h"
+#include "tests/io/support.h"
+
+namespace mdgpu::io {
+namespace {
+
+namespace fs = std::filesystem;
+
+TEST_CASE("replace_file follows links and keeps permissions") {
+  const Scratch scratch;
+  fs::create_symlink("target", scratch.path("inner"));
+  fs::create_symlink(scratch.path("inner"), scratch.path("outer"));
+  replace_file(scratch.path("outer"), "first");
+  CHECK(read_file(scratch.path("target")) == "first");
+
+  const fs::perms unusual = fs::perms::owner_all | fs::perms::others_read;
+  fs::permissions(scratch.path("target"), unusual);
+  replace_file(scratch.path("outer"), "second", Sync::none);
+  CHECK(read_file(scratch.path("target")) == "second");
+  CHECK(fs::status(scratch.path("target")).permissions() == unusual);
+  CHECK((fs::is_symlink(scratch.path("outer")) && scratch.file_count() == 3));
+
+  fs::create_symlink("loop", scratch.path("loop"));
+  check_holds(error_of([&] { replace_file(scratch.path("loop"), ""); }), "loop: cannot be written");
+  check_holds(error_of([&] { read_file(scratch.path("absent")); }), "absent: cannot be read");
+}
+
+TEST_CASE("replace_file writes straight into a FIFO") {
+  const Scratch scratch;
+  const std::string path = scratch.path("pipe");
+  REQUIRE(mkfifo(path.c_str(), 0600) == 0);
+  const int reader = open(path.c_str(), O_RDONLY | O_NONBLOCK);
+  replace_file(path, "bytes");
+  std::string received(5, ' ');
+  CHECK((read(reader, received.data(), 5) == 5 && received == "bytes" && fs::is_fifo(path)));
+  close(reader);
+}
+
+TEST_CASE("a full disk is reported, and costs no earlier file") {
+  const Scratch scratch;
+  const std::string path = scratch.file("restart", "earlier");
+  check_holds(error_on_full_disk(100, [&] { replace_file(path, std::string(101, 'x')); }), "free some disk");
+  CHECK((read_file(path) == "earlier" && scratch.file_count() == 1));
+
+  OutputFile log(path);
+  log.append("seen at once");
+  CHECK(read_file(path) == "seen at once");
+  check_holds(error_on_full_disk(20, [&] { log.append("and nine more"); }), "restart: cannot be written");
+}
+
+TEST_CASE("outputs are checked before any is opened") {
+  const Scratch scratch;
+  const FileNames clean{scratch.file("in", ""),  scratch.file("top", ""), scratch.file("start", ""),
+                        scratch.file("ref", ""), scratch.path("out"),     scratch.path("restart"),
+                        scratch.path("frames"),  scratch.path("forces"),  scratch.file("info", "")};
+  const auto error_with = [&](std::string FileNames::*file, const std::string& path, OutputPlan plan) {
+    FileNames files = clean;
+    files.*file = path;
+    return error_of([&] { check_outputs(files, plan); });
+  };
+  const OutputPlan all{true, true, true};
+  fs::create_hard_link(clean.topology, scratch.path("twin"));
+  fs::create_symlink("out", scratch.path("dangling"));
+  REQUIRE(mkfifo(scratch.path("pipe").c_str(), 0600) == 0);
+  const std::string old = scratch.file("old", "earlier");
+  const auto file_count = scratch.file_count();
+
+  CHECK(error_with(&FileNames::mdout, old, all).empty());
+  CHECK(error_with(&FileNames::trajectory, old, {}).empty());
+  CHECK(error_with(&FileNames::restart, clean.coordinates, all).empty());
+  check_holds(error_with(&FileNames::mdout, old, {}), "old: exists already");
+  check_holds(error_with(&FileNames::forces, old, {.forces = true}), "old: exists already");
+  check_holds(error_with(&FileNames::trajectory, clean.coordinates, all), "-c and -x name the same file");
+  check_holds(error_with(&FileNames::mdout, clean.reference, all), "-ref and -o");
+  check_holds(error_with(&FileNames::restart, scratch.path("twin"), all), "-p and -r");
+  check_holds(error_with(&FileNames::restart, scratch.path("./out"), all), "-o and -r");
+  check_holds(error_with(&FileNames::mdinfo, scratch.path("dangling"), all), "-o and -inf");
+  check_holds(error_with(&FileNames::restart, scratch.path("absent/restart"), all), "cannot be written");
+  check_holds(error_with(&FileNames::mdout, scratch.path("."), all), "is a folder");
+  check_holds(error_with(&FileNames::trajectory, scratch.path("pipe"), all), "is a pipe");
+
+  FileNames discarded = clean;
+  discarded.mdout = discarded.restart = discarded.trajectory = "/dev/null";
+  CHECK_NOTHROW(check_outputs(discarded, {.trajectory = true}));
+  CHECK((scratch.file_count() == file_count && read_file(old) == "earlier"));
+}
+
+constexpr Box box{{30.1, 40.2, 50.3}, {80, 90, 100}};
+
+TEST_CASE("the NetCDF library reads every whole frame, while the run goes on and after it fails") {
+  for (const auto& [content, variable] :
+       {std::pair{FrameContent::coordinates, "coordinates"}, {FrameContent::forces, "forces"}}) {
+    const Scratch scratch;
+    const std::string path = scratch.path("frames");
+    TrajectoryWriter writer(path, content, "odd title", 2);
+    writer.write_frame(0.5, std::vector<Vector>{{1, 2, 3}, {4, 5, 6}}, box);
+    CHECK(NetcdfImage(path, read_file(path)).dimension("frame") == 1);
+    const std::vector<Vector> second = {{-1, -2, -3}, {0.1, 0, 1e6}};
+    writer.write_frame(1, second, box);
+    check_holds(error_on_full_disk(fs::file_size(path) + 40, [&] { writer.write_frame(2, second, box); }),
+                "frames: cannot be written");
+    writer.close();
+
+    const NetcdfImage file(path, read_file(path));
+    CHECK(file.global_text("Conventions") == "AMBER");
+    CHECK(file.values("time", 2) == std::vector<double>{0.5, 1});
+    CHECK(file.values(variable, 12) == std::vector<double>{1, 2, 3, 4, 5, 6, -1, -2, -3, 0.1F, 0, 1e6});
+    CHECK(file.values("cell_lengths", 6) == std::vector<double>{30.1, 40.2, 50.3, 30.1, 40.2, 50.3});
+    CHECK(file.values("cell_angles", 6) == std::vector<double>{80, 90, 100, 80, 90, 100});
+  }
+}
+
+TEST_CASE("a trajectory can be discarded") {
+  TrajectoryWriter writer("/dev/null", FrameContent::coordinates, "", 1);
+  writer.write_frame(0, std::vector<Vector>(1), box);
+  writer.close();
+  CHECK(fs::is_character_file("/dev/null"));
+}
+
+TEST_CASE("an energy block has sander's columns") {
+  EnergyRecord record{10,          1.32,        294.31,  -112.4,   -11575.9363, 2738.2924,
+                      -14314.2287, 21.7056,     70.8866, 81.9502,  26.6056,     577.4462,
+                      2133.5324,   -17226.3554, 0,       1318.642, 1460.0061,   58271.5092,
+                      0.8047,      -0.6275,     true,    true};
+  CHECK(format_energies(record) == R"(
+ NSTEP =       10   TIME(PS) =       1.320  TEMP(K) =   294.31  PRESS =  -112.4
+ Etot   =    -11575.9363  EKtot   =      2738.2924  EPtot      =    -14314.2287
+ BOND   =        21.7056  ANGLE   =        70.8866  DIHED      =        81.9502
+ 1-4 NB =        26.6056  1-4 EEL =       577.4462  VDWAALS    =      2133.5324
+ EELEC  =    -17226.3554  EHBOND  =         0.0000  RESTRAINT  =         0.0000
+ EKCMT  =      1318.6420  VIRIAL  =      1460.0061  VOLUME     =     58271.5092
+                                                    Density    =         0.8047
+ CMAP   =        -0.6275
+ ------------------------------------------------------------------------------
+
+)");
+  record = {.step = 5000000000, .pressure = -1234567, .etot = -1e12};
+  const std::string wide = format_energies(record);
+  for (const char* part : {"NSTEP = 5000000000 ", "PRESS = -1234567.0\n", "= -1000000000000.0000  EKtot",
+                           "RESTRAINT  =         0.0000\n ---"}) {
+    check_holds(wide, part);
+  }
+}
+
+TEST_CASE("a small fluctuation about a large mean survives") {
+  EnergyStatistics statistics;
+  for (int i = 1; i <= 1000; ++i)
+    statistics.add({.step = i, .etot = -1e9 + (i % 2 == 0 ? 0.125 : -0.125), .cmap = 1. * i});
+  CHECK(std::abs(statistics.mean().etot + 1e9) < 1e-5);
+  CHECK(statistics.fluctuation().etot == Approx(0.125).epsilon(1e-4));
+  CHECK((statistics.mean().cmap == Approx(500.5) && statistics.fluctuation().step == 1000));
+  check_holds(format_averages(statistics),
+              "\n      A V E R A G E S   O V E R    1000 S T E P S\n\n\n NSTEP =");
+}
+
+TEST_CASE("the preamble has what parsers look for, and users' text cannot pose as any of it") {
+  const std::string trap = "   4.  RESULTS    5.  TIMINGS Final Performance Info NSTEP = 3";
+  Warnings warnings;
+  const Mdin mdin = parse_mdin(
+      trap + "\n&cntrl ntt=3, gamma_ln=2, nstlim=500000, dt=0.002, ntc=2, tol=1e-7 /", "in", warnings);
+  CommandLine command_line;
+  command_line.files.mdin = "a\n" + trap;
+  Topology topology;
+  topology.title = trap;
+  topology.pointers = {4647, 17};
+  RunSetup setup{GpuInfo{{}, 2, 1, "H100", 81000, 132, 1.98},
+                 box,
+                 {32, 40, 56},
+                 0.34864,
+                 290677,
+                 1.3,
+                 trap,
+                 {"two\nlines", trap}};
+  const std::string text = format_preamble(command_line, mdin, topology, setup);
+
+  CHECK(text.starts_with("\n          " + std::string(55, '-') + "\n          Amber-compatible mdgpu"));
+  std::size_t at = 0;
+  for (const char* part :
+       {"\n&cntrl ntt=3,", "CUDA_VISIBLE_DEVICES: not set\n", "CUDA Device Name: H100\n",
+        "\n| two\n| lines\n", "\n NATOM  =    4647 NTYPES =      17 NBONH =       0 MBONA  =       0\n",
+        "\n   2.  CONTROL  DATA  FOR  THE  RUN\n",
+        "\nMolecular dynamics:\n     nstlim  =    500000, nscm    =      1000, nrespa  =         1\n",
+        "     t       =   0.00000, dt      =   0.00200\n\n",
+        "temperature regulation:\n     ig      =  290677\n", "tol     =     1e-07\n", "NFFT3 =   56\n",
+        "\n   3.  ATOMIC COORDINATES AND VELOCITIES\n",
+        "\n begin time read from input coords =     1.300 ps\n", "\n   4.  RESULTS\n"}) {
+    INFO(part);
+    at = text.find(part, at);
+    REQUIRE(at != std::string::npos);
+  }
+  CHECK(text.find("RESULTS") == text.rfind("RESULTS"));
+  for (const char* part : {"TIMINGS", "Final Performance Info", "NSTEP"})
+    CHECK(text.find(part) == std::string::npos);
+
+  setup.device = CpuInfo{"no driver was found", 8, "AVX2"};
+  check_holds(format_preamble(command_line, mdin, topology, setup),
+              "|  Running on the CPU: no driver was found\n");
+}
+
+TEST_CASE("speeds and the time left follow from the timings") {
+  const Timings timings{{8000, 33.05}, {500000, 1992.98}, 600000, 0.002, 6};
+  const std::string text = format_timings(timings);
+  check_holds(text, "\n   5.  TIMINGS\n");
+  check_holds(text, R"(|     Average timings for last    8000 steps:
+|     Elapsed(s) =      33.05 Per Step(ms) =       4.13
+|         ns/day =      41.83   seconds/ns =    2065.62
+)");
+  check_holds(text, "|         ns/day =      43.35   seconds/ns =    1992.98\n");
+  check_holds(text, "|  Total wall time:        1999    seconds     0.56 hours\n");
+  check_holds(format_timings({}), "|         ns/day =       0.00   seconds/ns =       0.00\n");
+
+  const std::string info = format_mdinfo({}, timings);
+  check_holds(info, "| Total steps:    600000 | Completed:    500000 ( 83.3%) | Remaining:    100000\n");
+  check_holds(info, "| Estimated time remaining:       6.6 minutes.\n");
+  check_holds(format_barostat_counts(8, 3), "         3 changes successful ( 37.50%)\n");
+}
+
+}  // namespace
+}  // namespace mdgpu::io
