@@ -1,0 +1,24 @@
+# Sourced by the other scripts: stops them at the first error, moves to the checkout, and defines helpers.
+# shellcheck shell=bash
+set -euo pipefail
+cd "$(dirname "${BASH_SOURCE[0]}")/.."
+
+heading() { printf '\n== %s (at %d s)\n' "$1" "$SECONDS"; }
+
+# configure FOLDER [OPTION...]: a folder that already has another generator keeps it.
+configure() {
+  local generator="Unix Makefiles"
+  if command -v ninja >/dev/null; then generator=Ninja; fi
+  CMAKE_GENERATOR=${CMAKE_GENERATOR:-$generator} cmake -S . -B "$@"
+}
+
+# build FOLDER [--target NAME...]
+build() { cmake --build "$@" --parallel "${CMAKE_BUILD_PARALLEL_LEVEL:-$(nproc)}"; }
+
+# python_tools [PACKAGE...]: installs into a virtual environment in build/tools, and puts that first on PATH.
+python_tools() {
+  scripts/setup python3-venv
+  [[ -x build/tools/bin/pip ]] || python3 -m venv build/tools
+  PATH=$PWD/build/tools/bin:$PATH
+  if (($#)); then pip install --quiet --disable-pip-version-check "$@"; fi
+}

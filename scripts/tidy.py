@@ -1,0 +1,72 @@
+#!/usr/bin/env python3
+"""Runs clang-tidy, in parallel, once on each of the given C++ and CUDA sources and the headers they include.
+
+clang-tidy cannot parse current CUDA, so a .cu file is checked through its wrapper in the emulated build.
+"""
+
+import argparse
+import json
+import os
+import re
+import subprocess
+import sys
+import tempfile
+from concurrent.futures import ThreadPoolExecutor
+from pathlib import Path
+
+ROOT = Path(__file__).resolve().parent.parent
+
+
+def commands_by_source(build: Path) -> dict[Path, dict[str, str]]:
+    """A command for the host compiler that reaches each source."""
+    commands = {}
+    for entry in json.loads((build / "compile_commands.json").read_text()):
+        path = Path(entry["file"]).resolve()
+        if path.suffix != ".cpp" or not path.exists():
+            continue
+        wrapped = (
+            re.findall(r'#include "(.*\.(?:cu|cpp))"', path.read_text()) if build in path.parents else []
+        )
+        for source in wrapped or [path]:
+            commands[(ROOT / source).resolve()] = entry
+    return commands
+
+
+def tidy(program: str, entry: dict[str, str]) -> bool:
+    # A database of one, or a file that two targets compile would be checked twice.
+    with tempfile.TemporaryDirectory() as folder:
+        Path(folder, "compile_commands.json").write_text(json.dumps([entry]))
+        options = [
+            "--quiet",
+            f"-p={folder}",
+            f"--config-file={ROOT / '.clang-tidy'}",
+            f"--header-filter=^{re.escape(str(ROOT))}/(io|kernels|engine|mpi|tests)/",
+            "--extra-arg=-Wno-unknown-warning-option",
+        ]
+        done = subprocess.run([program, *options, entry["file"]], capture_output=True, text=True)
+    if done.returncode:
+        print(done.stdout or done.stderr, flush=True)
+    return done.returncode == 0
+
+
+def main() -> int:
+    parser = argparse.ArgumentParser(description=__doc__)
+    parser.add_argument("program", help="the clang-tidy to run")
+    parser.add_argument("build", type=Path, help="a configured build folder")
+    parser.add_argument("files", type=Path, nargs="+")
+    options = parser.parse_args()
+    commands = commands_by_source(options.build.resolve())
+    sources = [path.resolve() for path in options.files if path.suffix in (".cpp", ".cu")]
+    for source in sources:
+        if source not in commands:
+            print(f"{source}: the build has no host-compiler command for it, so it cannot be checked")
+    with ThreadPoolExecutor(len(os.sched_getaffinity(0))) as pool:
+        clean = sum(
+            pool.map(lambda path: path in commands and tidy(options.program, commands[path]), sources)
+        )
+    print(f"{clean} of {len(sources)} sources are clean")
+    return int(clean < len(sources))
+
+
+if __name__ == "__main__":
+    sys.exit(main())
