@@ -179,7 +179,7 @@ std::string format_speed(std::string_view which, const Timings::Interval& interv
 }
 
 std::string format_speeds(const Timings& timings) {
-  const std::string all = format_speed("all", timings.all, timings.dt);
+  std::string all = format_speed("all", timings.all, timings.dt);
   if (timings.recent.steps == 0) return all;
   return format_speed("last" + whole(timings.recent.steps, 8), timings.recent, timings.dt) + "|\n" + all;
 }

@@ -171,12 +171,15 @@ class Reader {
     const std::vector<double> a = sections_.reals("LENNARD_JONES_ACOEF", pairs);
     const std::vector<double> b = sections_.reals("LENNARD_JONES_BCOEF", pairs);
     topology_.lj_type_count = types;
-    for (std::int64_t i = 0; i < entries.size(); ++i) {
-      entries.require(entries[i] == entries[i % types * types + i / types], i, "makes the table asymmetric");
-      // A negative entry selects a 10-12 term. Water topologies have them, with zero coefficients.
-      const bool is_10_12 = entries[i] < 0;
-      topology_.lj_a.push_back(is_10_12 ? 0 : a[entries.index(i, pairs)]);
-      topology_.lj_b.push_back(is_10_12 ? 0 : b[entries.index(i, pairs)]);
+    for (std::int64_t row = 0; row < types; ++row) {
+      for (std::int64_t column = 0; column < types; ++column) {
+        const std::int64_t at = row * types + column;
+        entries.require(entries[at] == entries[column * types + row], at, "makes the table asymmetric");
+        // A negative entry selects a 10-12 term. Water topologies have them, with zero coefficients.
+        const bool is_10_12 = entries[at] < 0;
+        topology_.lj_a.push_back(is_10_12 ? 0 : a[entries.index(at, pairs)]);
+        topology_.lj_b.push_back(is_10_12 ? 0 : b[entries.index(at, pairs)]);
+      }
     }
     if (count(nphb) == 0) return;
     for (const char* name : {"HBOND_ACOEF", "HBOND_BCOEF"}) {
