@@ -8,6 +8,8 @@ option(MDGPU_SANITIZE "Build with AddressSanitizer and UndefinedBehaviorSanitize
 include(cmake/Compilers.cmake)
 
 add_subdirectory(io)
+add_subdirectory(kernels)
+add_subdirectory(engine)
 if(MDGPU_TESTS)
   enable_testing()
   add_subdirectory(tests)

@@ -18,3 +18,19 @@ add_subdirectory(io)
 if(MDGPU_HAS_CUDA)
   add_subdirectory(emulator)
 endif()
+
+if(TARGET cuda_emulator)
+  # CMake gives a file one language, so the host compiler reaches each .cu file through a one-line wrapper.
+  foreach(source IN LISTS MDGPU_CUDA_SOURCES)
+    cmake_path(GET source STEM name)
+    file(CONFIGURE OUTPUT emulated/${name}.cpp CONTENT "#include \"${source}\"  // NOLINT\n")
+    list(APPEND wrappers ${CMAKE_CURRENT_BINARY_DIR}/emulated/${name}.cpp)
+  endforeach()
+  add_library(mdgpu_emulated_cuda OBJECT ${wrappers})
+  target_link_libraries(mdgpu_emulated_cuda PUBLIC mdgpu_kernels cuda_emulator)
+
+  add_executable(mdgpu-emulated)
+  target_link_libraries(mdgpu-emulated PRIVATE mdgpu_main mdgpu_engine mdgpu_emulated_cuda)
+endif()
+
+add_subdirectory(conformance)

@@ -1,0 +1,11 @@
+# The engine leaves the CUDA back end unresolved: each program links the real one, the emulated one or none.
+add_library(mdgpu_engine STATIC
+  atom_store.cpp bonded_setup.cpp cmap.cpp connectivity.cpp device.cpp diagnosis.cpp forces.cpp group_layout.cpp
+  job.cpp reporter.cpp run.cpp settings.cpp simulation.cpp state.cpp system.cpp)
+target_link_libraries(mdgpu_engine PUBLIC mdgpu_io mdgpu_kernels)
+
+add_library(mdgpu_main OBJECT main.cpp)
+target_link_libraries(mdgpu_main PUBLIC mdgpu_engine)
+
+add_executable(mdgpu)
+target_link_libraries(mdgpu PRIVATE mdgpu_main mdgpu_engine mdgpu_cuda)

@@ -1,0 +1,145 @@
+// Turns the topology's bonded lists into the kernels' terms.
+#include <algorithm>
+#include <map>
+#include <set>
+
+#include "engine/system.h"
+
+namespace mdgpu {
+namespace {
+
+constexpr int kHighestPeriodicity = 100;
+
+// Fills in a term's atoms, which come first in every term.
+template <class Term, size_t N, class... Parameters>
+Term make_term(const std::array<int, N>& atoms, Parameters... parameters) {
+  Term term{{}, parameters...};
+  std::ranges::transform(atoms, term.atom, [](int atom) { return AtomId{atom}; });
+  return term;
+}
+
+// A dihedral and its reverse are the same angle.
+template <size_t N>
+std::array<int, N> forwards(std::array<int, N> atoms) {
+  if (atoms.front() > atoms.back()) std::ranges::reverse(atoms);
+  return atoms;
+}
+
+// Adds k [1 + cos(nφ - δ)] to a Fourier series. Like Amber, takes LEaP's 3.141594 to mean π.
+void add_to_series(const io::Dihedral& dihedral, int n, std::vector<double>& series) {
+  const double phase = fabs(dihedral.phase - kPi) <= 1e-3 ? kPi : dihedral.phase;
+  const auto cleaned = [](double value) { return fabs(value) <= 1e-6 ? 0 : value; };
+  series.resize(std::max<size_t>(series.size(), 2 * n + 2));
+  series[0] += dihedral.k;
+  series[2 * n] += dihedral.k * cleaned(cos(phase));
+  series[2 * n + 1] += dihedral.k * cleaned(sin(phase));
+}
+
+class TermBuilder {
+ public:
+  TermBuilder(const io::Topology& topology, const Connectivity& links, std::span<const double> charges)
+      : topology_(topology), links_(links), charges_(charges) {}
+
+  void add_bonds_and_angles(bool hydrogen_bond_terms) {
+    for (const io::Bond& bond : topology_.bonds)
+      if (is_real(bond.atoms) && (hydrogen_bond_terms || !bond.has_hydrogen))
+        terms.add(make_term<Bond>(bond.atoms, bond.k, bond.r0));
+    for (const io::Angle& angle : topology_.angles)
+      if (is_real(angle.atoms)) terms.add(make_term<Angle>(angle.atoms, angle.k, angle.theta0));
+  }
+
+  void add_dihedrals(const std::string& path) {
+    std::map<std::array<int, 4>, std::vector<double>> series_of;
+    for (const io::Dihedral& dihedral : topology_.dihedrals) {
+      if (!is_real(dihedral.atoms) || dihedral.k == 0) continue;
+      const double n = rint(dihedral.periodicity);
+      if (fabs(dihedral.periodicity - n) > 1e-6 || n > kHighestPeriodicity)
+        throw io::Error(path, "the dihedral from {} has DIHEDRAL_PERIODICITY {}; use a whole number up to {}",
+                        describe_atom(topology_, dihedral.atoms[0]), dihedral.periodicity,
+                        kHighestPeriodicity);
+      add_to_series(dihedral, static_cast<int>(n), series_of[forwards(dihedral.atoms)]);
+    }
+    std::map<std::vector<double>, int> start_of;
+    for (const auto& [atoms, series] : series_of) {
+      const auto [known, is_new] = start_of.try_emplace(series);
+      if (is_new) known->second = store(series);
+      terms.add(make_term<Dihedral>(atoms, known->second, static_cast<int>(series.size() / 2)));
+    }
+  }
+
+  // A pair that two dihedrals claim counts once.
+  void add_14_pairs() {
+    std::set<AtomPair> seen;
+    for (const io::Dihedral& dihedral : topology_.dihedrals) {
+      const AtomPair ends = forwards(AtomPair{dihedral.atoms[0], dihedral.atoms[3]});
+      if (!dihedral.has_14_pair || !is_real(ends) || !seen.insert(ends).second) continue;
+      const int types = topology_.lj_types[ends[0]] * topology_.lj_type_count + topology_.lj_types[ends[1]];
+      terms.add(make_term<Pair14>(ends, charges_[ends[0]] * charges_[ends[1]] / dihedral.scee,
+                                  topology_.lj_a[types] / dihedral.scnb,
+                                  topology_.lj_b[types] / dihedral.scnb));
+    }
+  }
+
+  void add_correction_maps() {
+    std::vector<int> start;
+    start.reserve(topology_.cmap_grids.size());
+    for (const io::CmapGrid& grid : topology_.cmap_grids) start.push_back(store(bicubic_patches(grid)));
+    for (const io::CmapTerm& term : topology_.cmap_terms)
+      terms.add(
+          make_term<CorrectionMap>(term.atoms, start[term.grid], topology_.cmap_grids[term.grid].resolution));
+  }
+
+  // For the excluded pairs that no chain of bonds keeps well inside the cutoff. Usually there are none.
+  void add_distant_exclusions(const ForceSettings& settings, float cutoff2) {
+    constexpr double kMostStretch = 1.25;
+    std::vector<int> last_reached_from(topology_.atom_count(), -1);
+    for (int atom = 0; atom < topology_.atom_count(); ++atom) {
+      mark_within(atom, atom, settings.cutoff / kMostStretch, 3, last_reached_from);
+      for (const int other : links_.exclusions[atom])
+        if (other > atom && last_reached_from[other] != atom)
+          terms.add(make_term<DistantExclusion>(AtomPair{atom, other}, charges_[atom] * charges_[other],
+                                                settings.ewald_coefficient, cutoff2));
+    }
+  }
+
+  BondedTerms terms;
+
+ private:
+  // Terms that end on an extra point only serve to define it.
+  template <size_t N>
+  bool is_real(const std::array<int, N>& atoms) const {
+    return !links_.is_extra_point[atoms.front()] && !links_.is_extra_point[atoms.back()];
+  }
+
+  int store(const std::vector<double>& values) {
+    terms.table.insert(terms.table.end(), values.begin(), values.end());
+    return static_cast<int>(terms.table.size() - values.size());
+  }
+
+  void mark_within(int origin, int atom, double length, int bonds, std::vector<int>& mark) const {
+    mark[atom] = origin;
+    if (bonds == 0) return;
+    for (const int index : links_.bonds_of[atom])
+      if (const io::Bond& bond = topology_.bonds[index]; bond.r0 < length && other_end(bond, atom) != origin)
+        mark_within(origin, other_end(bond, atom), length - bond.r0, bonds - 1, mark);
+  }
+
+  const io::Topology& topology_;
+  const Connectivity& links_;
+  std::span<const double> charges_;
+};
+
+}  // namespace
+
+BondedTerms make_bonded_terms(const io::Topology& topology, const std::string& path, const System& system,
+                              std::span<const double> charges, const ForceSettings& settings) {
+  TermBuilder builder(topology, system.connectivity, charges);
+  builder.add_bonds_and_angles(settings.hydrogen_bond_terms);
+  builder.add_dihedrals(path);
+  builder.add_14_pairs();
+  builder.add_correction_maps();
+  builder.add_distant_exclusions(settings, system.pair_model.cutoff2);
+  return std::move(builder.terms);
+}
+
+}  // namespace mdgpu

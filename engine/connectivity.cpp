@@ -1,0 +1,105 @@
+// Neighbours, molecules and exclusions from a topology.
+#include "engine/connectivity.h"
+
+#include <algorithm>
+#include <boost/pending/disjoint_sets.hpp>
+#include <numeric>
+
+namespace mdgpu {
+namespace {
+
+// The topology's own runs of atoms count too, since the barostats and wrapping of Amber go by those.
+Lists find_molecules(const io::Topology& topology) {
+  std::vector<AtomPair> links;
+  links.reserve(topology.bonds.size() + topology.atom_count());
+  for (const io::Bond& bond : topology.bonds) links.push_back(bond.atoms);
+  int first = 0;
+  for (const int size : topology.atoms_per_molecule) {
+    for (int atom = first + 1; atom < first + size; ++atom) links.push_back({first, atom});
+    first += size;
+  }
+  return connected_sets(topology.atom_count(), links);
+}
+
+// As in sander's PME: the ends of every bond, angle and dihedral. An extra point stands in for its owner.
+Lists find_exclusions(const io::Topology& topology, const Connectivity& connectivity) {
+  std::vector<AtomPair> pairs;
+  const auto for_each_site = [&](int atom, const auto& use) {
+    use(atom);
+    for (const int bond : connectivity.bonds_of[atom])
+      if (const int other = other_end(topology.bonds[bond], atom); connectivity.is_extra_point[other])
+        use(other);
+  };
+  const auto exclude = [&](int a, int b) {
+    if (connectivity.is_extra_point[a] || connectivity.is_extra_point[b]) return;
+    for_each_site(a, [&](int i) {
+      for_each_site(b, [&](int j) {
+        if (i != j) pairs.insert(pairs.end(), {{i, j}, {j, i}});
+      });
+    });
+  };
+  for (int atom = 0; atom < topology.atom_count(); ++atom) exclude(atom, atom);
+  for (const io::Bond& bond : topology.bonds) exclude(bond.atoms[0], bond.atoms[1]);
+  for (const io::Angle& angle : topology.angles) exclude(angle.atoms[0], angle.atoms[2]);
+  for (const io::Dihedral& dihedral : topology.dihedrals) exclude(dihedral.atoms[0], dihedral.atoms[3]);
+  return {topology.atom_count(), std::move(pairs)};
+}
+
+}  // namespace
+
+Lists::Lists(int keys, std::vector<AtomPair> pairs) : first_(keys + 1) {
+  std::ranges::sort(pairs);
+  pairs.erase(std::unique(pairs.begin(), pairs.end()), pairs.end());
+  values_.reserve(pairs.size());
+  for (const auto& [key, value] : pairs) {
+    ++first_[key + 1];
+    values_.push_back(value);
+  }
+  std::partial_sum(first_.begin(), first_.end(), first_.begin());
+}
+
+Lists connected_sets(int atom_count, const std::vector<AtomPair>& links) {
+  boost::disjoint_sets_with_storage<> sets(atom_count);
+  for (const auto& [a, b] : links) sets.union_set(a, b);
+  std::vector<int> number_of_root(atom_count, -1);
+  std::vector<AtomPair> members(atom_count);
+  int count = 0;
+  for (int atom = 0; atom < atom_count; ++atom) {
+    int& number = number_of_root[sets.find_set(atom)];
+    if (number < 0) number = count++;
+    members[atom] = {number, atom};
+  }
+  return {count, std::move(members)};
+}
+
+Connectivity make_connectivity(const io::Topology& topology, const std::string& path,
+                               io::Warnings& warnings) {
+  Connectivity connectivity;
+  for (int atom = 0; atom < topology.atom_count(); ++atom)
+    connectivity.is_extra_point.push_back(topology.atom_types[atom] == "EP" || topology.masses[atom] == 0);
+  std::vector<AtomPair> ends;
+  for (int bond = 0; bond < std::ssize(topology.bonds); ++bond)
+    for (const int atom : topology.bonds[bond].atoms) ends.push_back({atom, bond});
+  connectivity.bonds_of = Lists(topology.atom_count(), std::move(ends));
+  connectivity.molecules = find_molecules(topology);
+  connectivity.exclusions = find_exclusions(topology, connectivity);
+
+  const auto unused = std::ranges::find_if(topology.exclusions, [&](const AtomPair& pair) {
+    return !std::ranges::binary_search(connectivity.exclusions[pair[0]], pair[1]);
+  });
+  if (unused != topology.exclusions.end())
+    warnings.push_back(
+        fmt::format("{}: EXCLUDED_ATOMS_LIST pairs {} with {}, but they end no bond, angle or dihedral; as "
+                    "in sander, such pairs "
+                    "are not excluded",
+                    path, describe_atom(topology, (*unused)[0]), describe_atom(topology, (*unused)[1])));
+  return connectivity;
+}
+
+std::string describe_atom(const io::Topology& topology, int atom) {
+  const auto after = std::ranges::upper_bound(topology.residues, atom, {}, &io::Residue::first_atom);
+  return fmt::format("atom {} ({} of {} {})", atom + 1, topology.atom_names[atom], std::prev(after)->name,
+                     after - topology.residues.begin());
+}
+
+}  // namespace mdgpu

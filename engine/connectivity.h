@@ -1,0 +1,50 @@
+// What follows from the bonds alone: neighbours, molecules and exclusions.
+#pragma once
+
+#include <array>
+#include <span>
+#include <string>
+#include <vector>
+
+#include "io/parm7.h"
+
+namespace mdgpu {
+
+using AtomPair = std::array<int, 2>;
+
+// A list of numbers for each of many keys, in one array.
+class Lists {
+ public:
+  Lists() = default;
+  // From (key, value) pairs. Each list comes out sorted and without repeats.
+  Lists(int keys, std::vector<AtomPair> pairs);
+
+  int size() const { return static_cast<int>(first_.size()) - 1; }
+  std::span<const int> operator[](int key) const {
+    return {values_.data() + first_[key], values_.data() + first_[key + 1]};
+  }
+  const std::vector<int>& firsts() const { return first_; }
+  const std::vector<int>& values() const { return values_; }
+
+ private:
+  std::vector<int> first_, values_;
+};
+
+// The sets of atoms that the links join, in the order of their first atoms.
+Lists connected_sets(int atom_count, const std::vector<AtomPair>& links);
+
+struct Connectivity {
+  std::vector<bool> is_extra_point;
+  Lists bonds_of;  // indices into the topology's bonds
+  Lists molecules;
+  Lists exclusions;  // both ways round
+};
+
+Connectivity make_connectivity(const io::Topology& topology, const std::string& path, io::Warnings& warnings);
+
+inline int other_end(const io::Bond& bond, int atom) { return bond.atoms[0] + bond.atoms[1] - atom; }
+
+// As in `atom 12 (CA of ALA 2)`.
+std::string describe_atom(const io::Topology& topology, int atom);
+
+}  // namespace mdgpu

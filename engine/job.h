@@ -1,0 +1,28 @@
+// A job's inputs, read and checked. Loading writes nothing.
+#pragma once
+
+#include "engine/state.h"
+
+namespace mdgpu {
+
+struct Job {
+  io::CommandLine command_line;
+  io::Mdin mdin;
+  io::Topology topology;
+  Settings settings;
+  System system;
+  State start;
+  std::string start_title;
+  double start_time;  // ps
+  io::Warnings warnings;
+
+  // Rounded, so that a run in parts reaches the same clock as a run in one.
+  double time_at(int64_t step) const {
+    return rint((start_time + static_cast<double>(step) * settings.dynamics.time_step) * 1e9) / 1e9;
+  }
+};
+
+// Throws io::Error.
+Job load_job(const io::CommandLine& command_line);
+
+}  // namespace mdgpu

@@ -1,0 +1,190 @@
+// The time step, and the schedule of what happens only now and then. Every interval counts the steps of the
+// whole chain of runs, so that a restart changes nothing.
+#include "engine/simulation.h"
+
+#include <algorithm>
+
+#include "engine/pme_grid.h"
+#include "engine/schedule.h"
+
+namespace mdgpu {
+namespace {
+
+// Water moves about a cluster's width in this many steps. Unmeasured on a GPU.
+constexpr int64_t kSortInterval = 500;
+// Reviewing a default grid under a barostat is the one thing besides output that the host waits for.
+constexpr int64_t kGridInterval = 10 * kSortInterval;
+
+}  // namespace
+
+Simulation::Simulation(Backend& backend, const System& system, const State& state, const Settings& settings)
+    : backend_(backend),
+      system_(system),
+      force_settings_(settings.forces),
+      dynamics_(settings.dynamics),
+      angles_(state.angles),
+      key_(state.key),
+      first_step_(state.step),
+      queued_step_(state.step),
+      store_(backend, system, state, settings.forces),
+      forces_(backend, system, state, settings.forces, store_.atoms()),
+      exported_forces_(backend, system.atom_count()) {
+  backend_.run(PlaceExtraPoints{bodies()});
+}
+
+Simulation::~Simulation() { backend_.forget_recordings(); }
+
+void Simulation::step(const Plan& plan) {
+  const bool weak_thermostat = dynamics_.thermostat == Thermostat::weak;
+  const bool weak_barostat = dynamics_.barostat == Barostat::weak;
+  const bool energies = plan.request.energies;
+  const bool scales_velocities = weak_thermostat || plan.remove_drift;
+
+  forces_.add(energies || plan.volume_move ? Detail::energy
+              : weak_barostat              ? Detail::virial
+                                           : Detail::forces);
+  if (plan.volume_move) try_volume_move();
+  if (energies || weak_barostat) measure_molecules();
+  if (plan.request.forces) backend_.run(ExportForces{bodies(), exported_forces_.data()});
+  backend_.run(leapfrog(energies || scales_velocities));
+  backend_.run(finish_step(plan.remove_drift));
+  if (scales_velocities || weak_barostat) rescale(scales_velocities, weak_barostat);
+}
+
+// The step's own evaluation gives the old energy, and whichever forces are kept serve the step.
+void Simulation::try_volume_move() {
+  const MonteCarloBarostat barostat{dynamics_.pressure * kMonteCarloPressureUnitsPerBar,
+                                    dynamics_.temperature * kMonteCarloBoltzmann,
+                                    system_.connectivity.molecules.size(), system_.volume_terms, key_};
+  const UndoVolumeMove undo = store_.save_for_trial();
+  backend_.run(ProposeVolume{store_.control(), barostat});
+  rescale(false, true);
+  store_.clear_forces();
+  forces_.add(Detail::energy);
+  backend_.run(JudgeVolume{store_.control(), barostat});
+  backend_.run(undo);
+}
+
+void Simulation::measure_molecules() {
+  if (dynamics_.barostat == Barostat::none) return;
+  store_.sum_centres();
+  backend_.run(MolecularVirial{store_.molecules(), &store_.control()->totals.molecules});
+}
+
+void Simulation::rescale(bool velocities, bool positions) {
+  if (positions) store_.sum_centres();
+  backend_.run(Rescale{store_.molecules(), velocities, positions});
+}
+
+void Simulation::advance(int64_t steps, Request request) {
+  for (const int64_t last = queued_step_ + steps; queued_step_ < last;) {
+    const int64_t special = std::min(
+        last, next_due(queued_step_, {dynamics_.volume_interval, dynamics_.drift_interval, kSortInterval}));
+    backend_.repeat(Plan{}.key(), special - queued_step_ - 1, [&] { step({}); });
+    const Plan plan{special == last ? request : Request{}, is_due(special, dynamics_.volume_interval),
+                    is_due(special, dynamics_.drift_interval)};
+    backend_.repeat(plan.key(), 1, [&] { step(plan); });
+    queued_step_ = special;
+    maintain();
+  }
+  wait();
+}
+
+void Simulation::maintain() {
+  if (is_due(queued_step_, kSortInterval)) store_.sort_groups();
+  if (dynamics_.barostat == Barostat::none || smallest(force_settings_.grid) > 0 ||
+      !is_due(queued_step_, kGridInterval))
+    return;
+  wait();
+  forces_.set_grid(choose_grid(force_settings_.grid, forces_.grid(), control_.cell, kCoarsestSpacing));
+}
+
+void Simulation::wait() {
+  control_ = store_.read_control();
+  const Fault fault = control_.halt.kind() != FaultKind::none ? control_.halt : control_.fault;
+  if (fault.kind() != FaultKind::none) throw Breakdown(fault, control_.step - first_step_ + 1);
+  forces_.review();
+}
+
+Evaluation Simulation::evaluate(Detail detail) {
+  forces_.add(detail);
+  if (detail >= Detail::virial) measure_molecules();
+  backend_.run(ExportForces{bodies(), exported_forces_.data()});
+  wait();
+  store_.clear_forces();
+  return {observe({control_.totals, control_.cell.volume}), forces()};
+}
+
+io::EnergyRecord Simulation::start_leapfrog() {
+  forces_.add(Detail::energy);
+  measure_molecules();
+  backend_.run(HalfStepBack{bodies(), dynamics_.step(), &store_.control()->totals.motion});
+  wait();
+  store_.clear_forces();
+  return observe({control_.totals, control_.cell.volume});
+}
+
+State Simulation::state() {
+  wait();
+  return {store_.positions(), store_.velocities(), control_.cell, angles_,
+          forces_.grid(),     control_.step,       key_,          control_.memory};
+}
+
+Bodies Simulation::bodies() const {
+  return {store_.atoms(), store_.groups(),
+          force_settings_.remove_net_force ? 1.0 / system_.massive_atoms : 0};
+}
+
+Leapfrog Simulation::leapfrog(bool with_sums) const {
+  const double friction = dynamics_.half_friction();
+  return {.bodies = bodies(),
+          .step = dynamics_.step(),
+          .keep = (1 - friction) / (1 + friction),
+          .kick = dynamics_.step() / (1 + friction),
+          .noise = sqrt(4 * friction * kBoltzmann * dynamics_.temperature) / (1 + friction),
+          .shake_tolerance = dynamics_.shake_tolerance,
+          .key = key_,
+          .totals = with_sums ? &store_.control()->totals.motion : nullptr};
+}
+
+FinishStep Simulation::finish_step(bool remove_drift) const {
+  const DynamicsSettings& d = dynamics_;
+  const double kinetic_per_kelvin = system_.degrees_of_freedom * kBoltzmann / 2;
+  FinishStep finish{
+      store_.control(), system_.volume_terms, {}, {}, remove_drift ? 1 / system_.total_mass : 0};
+  if (d.thermostat == Thermostat::weak)
+    finish.thermostat = {d.time_step / d.thermostat_time, kinetic_per_kelvin * d.temperature,
+                         kinetic_per_kelvin * 10};
+  if (d.barostat == Barostat::weak)
+    finish.barostat = {d.compressibility * d.time_step / d.barostat_time, d.pressure};
+  return finish;
+}
+
+io::EnergyRecord Simulation::observe(const StepRecord& step) const {
+  const Observables observed{step.totals, system_.volume_terms, step.volume};
+  const BondedSums& bonded = step.totals.bonded;
+  // Under friction the mean of two half-step velocities falls short by this factor.
+  const double kinetic = step.totals.motion.kinetic.value() * (1 + dynamics_.half_friction());
+  const bool has_pressure = dynamics_.barostat != Barostat::none;
+  return {.temperature = 2 * kinetic / (system_.degrees_of_freedom * kBoltzmann),
+          .pressure = has_pressure ? observed.pressure() : 0,
+          .etot = kinetic + observed.potential(),
+          .ektot = kinetic,
+          .eptot = observed.potential(),
+          .bond = bonded.bond.value(),
+          .angle = bonded.angle.value(),
+          .dihedral = bonded.dihedral.value(),
+          .vdw14 = bonded.vdw_14.value(),
+          .elec14 = bonded.coulomb_14.value(),
+          .vdw = observed.vdw(),
+          .elec = observed.coulomb(),
+          .ekcmt = observed.molecular_kinetic(),
+          .virial = has_pressure ? observed.virial() : 0,
+          .volume = step.volume,
+          .density = system_.total_mass / (kDensityUnitsPerGramCm3 * step.volume),
+          .cmap = bonded.cmap.value(),
+          .has_pressure = has_pressure,
+          .has_cmap = !std::get<std::vector<CorrectionMap>>(system_.bonded.lists).empty()};
+}
+
+}  // namespace mdgpu

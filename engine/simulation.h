@@ -1,0 +1,84 @@
+// One simulation on one back end: the time step, and what can be read between steps.
+#pragma once
+
+#include <stdexcept>
+
+#include "engine/forces.h"
+#include "io/mdout.h"
+
+namespace mdgpu {
+
+// The dynamics broke down. explain_fault puts it into words.
+struct Breakdown : std::runtime_error {
+  Breakdown(Fault what, int64_t when)
+      : std::runtime_error("the dynamics broke down"), fault(what), step(when) {}
+  Fault fault;
+  int64_t step;  // of this run
+};
+
+// What to keep of the last step of a stretch.
+struct Request {
+  bool energies = false, forces = false;
+};
+
+struct Evaluation {
+  io::EnergyRecord energies;
+  std::vector<Vec3d> forces;
+};
+
+class Simulation {
+ public:
+  // The system must outlive the simulation.
+  Simulation(Backend& backend, const System& system, const State& state, const Settings& settings);
+  Simulation(const Simulation&) = delete;
+  Simulation& operator=(const Simulation&) = delete;
+  ~Simulation();
+
+  // All four wait for the back end, and throw Breakdown. Within a stretch of steps the host does not wait.
+  Evaluation evaluate(Detail detail);
+  io::EnergyRecord start_leapfrog();  // when the velocities are in step with the positions
+  void advance(int64_t steps, Request request = {});
+  State state();
+
+  // What the last request asked for. Both belong to the positions before that step.
+  io::EnergyRecord energies() const { return observe(control_.last); }
+  std::vector<Vec3d> forces() const { return exported_forces_.download(); }
+
+  // As of the last wait.
+  const Control& control() const { return control_; }
+  const Vec3i& grid() const { return forces_.grid(); }
+
+ private:
+  struct Plan {
+    Request request;
+    bool volume_move = false, remove_drift = false;
+
+    int key() const { return request.energies | request.forces << 1 | volume_move << 2 | remove_drift << 3; }
+  };
+
+  void step(const Plan& plan);
+  void try_volume_move();
+  void measure_molecules();
+  void rescale(bool velocities, bool positions);
+  void maintain();
+  void wait();
+
+  Bodies bodies() const;
+  Leapfrog leapfrog(bool with_sums) const;
+  FinishStep finish_step(bool remove_drift) const;
+  io::EnergyRecord observe(const StepRecord& record) const;
+
+  Backend& backend_;
+  const System& system_;
+  ForceSettings force_settings_;
+  DynamicsSettings dynamics_;
+  Vec3d angles_;
+  RandomKey key_;
+  int64_t first_step_, queued_step_;
+  AtomStore store_;
+  Forces forces_;
+  Buffer<Vec3d> exported_forces_;
+  Control control_{};
+};
+
+}  // namespace mdgpu

@@ -1,0 +1,165 @@
+// From a restart file to a State, and back.
+#include "engine/state.h"
+
+#include <algorithm>
+#include <boost/crc.hpp>
+
+#include "engine/pme_grid.h"
+#include "kernels/coupling.h"
+
+namespace mdgpu {
+namespace {
+
+constexpr double kMostGridPoints = 0x1p30;  // kernels index the grid with 32 bits
+
+Vec3d rounded(const Vec3d& v) { return {rint(v.x), rint(v.y), rint(v.z)}; }
+
+// Of the numbers, not of the file, so that the same start in another format gives the same run.
+uint32_t hash_of(const io::Restart& restart) {
+  boost::crc_32_type crc;
+  crc.process_bytes(restart.positions.data(), restart.positions.size() * sizeof(io::Vector));
+  return crc.checksum();
+}
+
+// Another program's coordinates repeat with the unrounded cell. A strain of some 1e-8 makes them repeat
+// with ours, however many cells away a molecule has drifted.
+void fit_to_rounded_cell(std::vector<Vec3d>& positions, const Cell& cell) {
+  for (Vec3d& x : positions) {
+    const Vec3d s = cell.fractional(x);
+    for (int k = 0; k < 3; ++k) x += (cell.vector(k) - cell.direction[k] * cell.lengths[k]) * s[k];
+  }
+}
+
+// Walks along the bonds, and brings each atom to the image nearest the atom that it was reached from.
+void join_molecules(State& state, const std::string& path, const io::Topology& topology,
+                    const Connectivity& links) {
+  std::vector<bool> reached(topology.atom_count());
+  std::vector<int> pending;
+  for (int root = 0; root < topology.atom_count(); ++root) {
+    if (reached[root]) continue;
+    reached[root] = true;
+    for (pending = {root}; !pending.empty();) {
+      const int atom = pending.back();
+      pending.pop_back();
+      for (const int bond : links.bonds_of[atom]) {
+        const int other = other_end(topology.bonds[bond], atom);
+        const Vec3d cells = rounded(state.cell.fractional(state.positions[other] - state.positions[atom]));
+        if (!reached[other]) {
+          reached[other] = true;
+          state.positions[other] -= state.cell.cartesian(cells);
+          pending.push_back(other);
+        } else if (norm2(cells) > 0) {
+          throw io::Error(
+              path,
+              "the bond from {} to {} closes a ring through the periodic boundary; check that the "
+              "coordinates and box belong to this topology",
+              describe_atom(topology, atom), describe_atom(topology, other));
+        }
+      }
+    }
+  }
+}
+
+// Like Amber's, these are neither constrained nor freed of drift. They depend on the seed alone.
+std::vector<Vec3d> first_velocities(const io::Restart& restart, const System& system,
+                                    const StartSettings& start) {
+  std::vector<Vec3d> velocities(system.atom_count());
+  for (int atom = 0; atom < system.atom_count(); ++atom) {
+    if (system.masses[atom] == 0) continue;
+    const RandomDraw draw({static_cast<uint32_t>(start.seed), 0}, 0, Purpose::first_velocities, AtomId{atom});
+    velocities[atom] = start.reads_velocities
+                           ? to_vec3(restart.velocities[atom])
+                           : draw.gaussians() * sqrt(kBoltzmann * start.temperature / system.masses[atom]);
+  }
+  return velocities;
+}
+
+void inherit(const io::Continuation& earlier, const Settings& settings, State& state) {
+  state.step = earlier.step;
+  state.key.start_hash = earlier.start_hash;
+  state.grid = {earlier.pme_grid[0], earlier.pme_grid[1], earlier.pme_grid[2]};
+  state.memory = {settings.dynamics.thermostat == Thermostat::weak ? earlier.previous_kinetic_energy : 0,
+                  earlier.barostat_amplitude, earlier.barostat_attempts, earlier.barostat_successes};
+  // A run that does not wrap goes on from the coordinates as the user sees them.
+  if (!settings.output.wrap) return;
+  for (size_t atom = 0; atom < earlier.image_offsets.size(); ++atom) {
+    const auto& [a, b, c] = earlier.image_offsets[atom];
+    state.positions[atom] += state.cell.cartesian(Vec3i{a, b, c}.as<double>());
+  }
+}
+
+// The whole cells to take from a molecule with this centroid.
+Vec3d wrapping_cells(const Cell& cell, const Vec3d& centroid, Wrap wrap) {
+  const Vec3d s = cell.fractional(centroid);
+  if (wrap == Wrap::into_cell) return {floor(s.x), floor(s.y), floor(s.z)};
+  Vec3d best = rounded(s);
+  for (int k = 0; k < 27; ++k) {
+    const Vec3d cells = rounded(s) + Vec3i{k % 3 - 1, k / 3 % 3 - 1, k / 9 - 1}.as<double>();
+    if (norm2(cell.cartesian(s - cells)) < norm2(cell.cartesian(s - best))) best = cells;
+  }
+  return best;
+}
+
+}  // namespace
+
+State make_state(const io::Restart& restart, const std::string& path, const io::Topology& topology,
+                 const System& system, const Settings& settings) {
+  State state{};
+  state.cell = to_cell(restart.box.value());
+  state.angles = to_vec3(restart.box->angles);
+  state.key = {static_cast<uint32_t>(settings.start.seed), hash_of(restart)};
+  state.memory.volume_amplitude = MonteCarloBarostat::kFirstAmplitude;
+  state.velocities = first_velocities(restart, system, settings.start);
+  state.positions.resize(restart.positions.size());
+  std::ranges::transform(restart.positions, state.positions.begin(), to_vec3);
+  if (!restart.continuation)
+    fit_to_rounded_cell(state.positions, state.cell);
+  else if (settings.start.continues)
+    inherit(*restart.continuation, settings, state);
+  join_molecules(state, path, topology, system.connectivity);
+
+  // Under a barostat the grid is reviewed only now and then, and a restart must not bring that forward.
+  const double leeway = settings.dynamics.barostat == Barostat::none ? 1 : 1.1;
+  state.grid = choose_grid(settings.forces.grid, state.grid, state.cell, kCoarsestSpacing * leeway);
+  if (const Vec3d size = state.grid.as<double>(); size.x * size.y * size.z > kMostGridPoints)
+    throw io::Error(path, "a PME grid of {} x {} x {} is past the limit of {} points; ask for a coarser one",
+                    size.x, size.y, size.z, kMostGridPoints);
+  return state;
+}
+
+io::Restart to_restart(const State& state, const System& system, Wrap wrap) {
+  io::Restart restart;
+  restart.box = {to_array(state.cell.lengths), to_array(state.angles)};
+  restart.positions.resize(state.positions.size());
+  restart.velocities.resize(state.velocities.size());
+  std::ranges::transform(state.positions, restart.positions.begin(), to_array);
+  std::ranges::transform(state.velocities, restart.velocities.begin(), to_array);
+  restart.continuation = {.step = state.step,
+                          .seed = static_cast<int32_t>(state.key.seed),
+                          .start_hash = state.key.start_hash,
+                          .pme_grid = {state.grid.x, state.grid.y, state.grid.z},
+                          .barostat_amplitude = state.memory.volume_amplitude,
+                          .barostat_attempts = state.memory.attempts,
+                          .barostat_successes = state.memory.successes,
+                          .previous_kinetic_energy = state.memory.previous_kinetic,
+                          .image_offsets = {}};
+  if (wrap == Wrap::none) return restart;
+
+  auto& offsets = restart.continuation->image_offsets;
+  offsets.resize(state.positions.size());
+  const Lists& molecules = system.connectivity.molecules;
+  for (int molecule = 0; molecule < molecules.size(); ++molecule) {
+    Vec3d sum{};
+    for (const int atom : molecules[molecule]) sum += state.positions[atom];
+    const Vec3d cells =
+        wrapping_cells(state.cell, sum * (1.0 / static_cast<double>(molecules[molecule].size())), wrap);
+    const Vec3i whole = cells.as<int32_t>();
+    for (const int atom : molecules[molecule]) {
+      restart.positions[atom] = to_array(state.positions[atom] - state.cell.cartesian(cells));
+      offsets[atom] = {whole.x, whole.y, whole.z};
+    }
+  }
+  return restart;
+}
+
+}  // namespace mdgpu

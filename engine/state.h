@@ -1,0 +1,30 @@
+// All that the next step depends on, on the host and in input order, and its way to and from Amber's files.
+#pragma once
+
+#include <vector>
+
+#include "engine/system.h"
+#include "kernels/random.h"
+
+namespace mdgpu {
+
+struct State {
+  std::vector<Vec3d> positions, velocities;
+  Cell cell;
+  Vec3d angles;  // degrees, as the file gave them
+  Vec3i grid;
+  int64_t step;  // counted through all restarts
+  RandomKey key;
+  CouplingMemory memory;
+};
+
+// The restart has passed check_start. Throws io::Error, naming `path`, if molecules cannot be made whole.
+State make_state(const io::Restart& restart, const std::string& path, const io::Topology& topology,
+                 const System& system, const Settings& settings);
+
+enum class Wrap { none, into_cell, around_origin };
+
+// Wrapping moves whole molecules, and the continuation records by how much.
+io::Restart to_restart(const State& state, const System& system, Wrap wrap);
+
+}  // namespace mdgpu

@@ -1,0 +1,92 @@
+// Assembles a System: charges, masses, the volume's terms and the degrees of freedom.
+#include "engine/system.h"
+
+#include <algorithm>
+#include <numeric>
+
+#include "kernels/mesh_model.h"
+
+namespace mdgpu {
+namespace {
+
+// The pair list packs a type into 15 bits, and the table of types is square.
+constexpr int kMostLjTypes = 4000;
+
+void check_limits(const io::Topology& topology, const std::string& path) {
+  if (topology.atom_count() > kMostAtoms)
+    throw io::Error(path, "{} atoms are past the limit of {}; use a smaller system", topology.atom_count(),
+                    kMostAtoms);
+  if (topology.lj_type_count > kMostLjTypes)
+    throw io::Error(path, "{} Lennard-Jones types are past the limit of {}; merge those that are alike",
+                    topology.lj_type_count, kMostLjTypes);
+  for (int atom = 0; atom < topology.atom_count(); ++atom)
+    if (const double charge = topology.charges[atom] / kElementaryCharge; fabs(charge) > kLargestCharge)
+      throw io::Error(path, "{} has a CHARGE of {:.4g} e, past the limit of {} e; mend the topology",
+                      describe_atom(topology, atom), charge, kLargestCharge);
+}
+
+// As in Amber, a net charge under 0.01 e is rounding and is spread over all atoms; a larger one is real.
+std::vector<double> neutralised_charges(const io::Topology& topology, double ewald_coefficient,
+                                        System& system) {
+  std::vector<double> charges = topology.charges;
+  const double net = std::accumulate(charges.begin(), charges.end(), 0.0);
+  const bool neutral = fabs(net / kElementaryCharge) < 0.01;
+  system.notes.push_back(
+      fmt::format("Sum of charges: {:.8f} e; {}", net / kElementaryCharge,
+                  neutral ? "forcing neutrality" : "assuming a uniform neutralising plasma"));
+  system.volume_terms.plasma = neutral ? 0 : -kPi * square(net / ewald_coefficient) / 2;
+  if (neutral)
+    for (double& charge : charges) charge -= net / topology.atom_count();
+  return charges;
+}
+
+double dispersion_tail(const io::Topology& topology, double cutoff) {
+  const int types = topology.lj_type_count;
+  std::vector<double> population(types);
+  for (const int type : topology.lj_types) ++population[type];
+  double sum = 0;
+  for (int i = 0; i < types; ++i)
+    for (int j = 0; j < types; ++j) sum += population[i] * population[j] * topology.lj_b[i * types + j];
+  return -2 * kPi * sum / (3 * pow(cutoff, 3));
+}
+
+}  // namespace
+
+System make_system(const io::Topology& topology, const std::string& path, const Settings& settings,
+                   io::Warnings& warnings) {
+  check_limits(topology, path);
+  const ForceSettings& forces = settings.forces;
+  System system{};
+  system.connectivity = make_connectivity(topology, path, warnings);
+  const std::vector<double> charges = neutralised_charges(topology, forces.ewald_coefficient, system);
+  double largest_charge = 0;
+  for (int atom = 0; atom < topology.atom_count(); ++atom) {
+    const bool massive = !system.connectivity.is_extra_point[atom];
+    system.labels.push_back({AtomId{atom}, topology.lj_types[atom], static_cast<float>(charges[atom])});
+    system.masses.push_back(massive ? topology.masses[atom] : 0);
+    system.total_mass += system.masses.back();
+    system.massive_atoms += massive;
+    largest_charge = std::max(largest_charge, fabs(charges[atom]));
+  }
+  system.volume_terms.dispersion =
+      forces.dispersion_correction ? dispersion_tail(topology, forces.cutoff) : 0;
+
+  system.pair_model =
+      make_pair_model(forces.cutoff, forces.ewald_coefficient, largest_charge, topology.lj_type_count,
+                      topology.lj_a, topology.lj_b, system.pair_tables);
+  system.pair_tables.first_exclusion = system.connectivity.exclusions.firsts();
+  for (const int atom : system.connectivity.exclusions.values())
+    system.pair_tables.exclusion.push_back(AtomId{atom});
+
+  system.layout = make_group_layout(topology, path, system, settings.dynamics.constrain_hydrogens);
+  system.bonded = make_bonded_terms(topology, path, system, charges, forces);
+  system.degrees_of_freedom = std::max(1, 3 * system.massive_atoms - system.layout.constraints -
+                                              (settings.dynamics.drift_interval > 0 ? 3 : 0));
+  system.notes.push_back(
+      fmt::format("Molecules: {}; rigid waters: {}; constraints: {}; degrees of freedom: {}",
+                  system.connectivity.molecules.size(), system.layout.rigid_waters, system.layout.constraints,
+                  system.degrees_of_freedom));
+  return system;
+}
+
+}  // namespace mdgpu

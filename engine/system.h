@@ -1,0 +1,66 @@
+// All that stays fixed in a run, worked out from the topology and laid out for the kernels, in input order.
+#pragma once
+
+#include <span>
+#include <string>
+#include <tuple>
+#include <vector>
+
+#include "engine/connectivity.h"
+#include "engine/settings.h"
+#include "kernels/bonded.h"
+#include "kernels/observables.h"
+
+namespace mdgpu {
+
+template <class... Terms>
+using TermVectors = std::tuple<std::vector<Terms>...>;
+
+struct BondedTerms {
+  BondedForces::WithTerms<TermVectors> lists;
+  std::vector<double> table;
+
+  template <class Term>
+  void add(const Term& term) {
+    std::get<std::vector<Term>>(lists).push_back(term);
+  }
+};
+
+struct GroupLayout {
+  std::vector<GroupShape> shapes;
+  std::vector<Group> groups;  // ordered by kind
+  std::vector<int> atom_in_slot;
+  std::vector<double> molecule_masses;  // of the molecules of several groups
+  int kinds = 0, constraints = 0, rigid_waters = 0;
+};
+
+struct System {
+  Connectivity connectivity;
+  std::vector<Label> labels;
+  std::vector<double> masses;  // 0 for extra points
+  GroupLayout layout;
+  BondedTerms bonded;
+  PairModel pair_model;  // its pointers are null
+  PairTables pair_tables;
+  VolumeTerms volume_terms;
+  double total_mass = 0;
+  int massive_atoms = 0;
+  int degrees_of_freedom = 0;
+  std::vector<std::string> notes;  // for mdout
+
+  int atom_count() const { return static_cast<int>(labels.size()); }
+};
+
+// Throws io::Error, naming `path`, for a topology that we cannot simulate.
+System make_system(const io::Topology& topology, const std::string& path, const Settings& settings,
+                   io::Warnings& warnings);
+
+// The parts of make_system.
+GroupLayout make_group_layout(const io::Topology& topology, const std::string& path, const System& system,
+                              bool constrain_hydrogens);
+BondedTerms make_bonded_terms(const io::Topology& topology, const std::string& path, const System& system,
+                              std::span<const double> charges, const ForceSettings& settings);
+// The coefficients that CorrectionMap reads.
+std::vector<double> bicubic_patches(const io::CmapGrid& grid);
+
+}  // namespace mdgpu

@@ -1,0 +1,27 @@
+find_package(OpenMP REQUIRED COMPONENTS CXX)
+find_package(PkgConfig REQUIRED)
+pkg_check_modules(HIGHWAY REQUIRED IMPORTED_TARGET libhwy>=1.0.3)
+pkg_check_modules(FFTW REQUIRED IMPORTED_TARGET fftw3f)
+find_path(RANDOM123_INCLUDE_DIR Random123/philox.h REQUIRED)
+
+add_library(mdgpu_kernels STATIC
+  mesh_model.cpp pair_model.cpp
+  cpu/backend.cpp cpu/mesh_forces.cpp cpu/mesh_loops.cpp cpu/pair_forces.cpp cpu/pair_loop.cpp cpu/pair_search.cpp)
+target_include_directories(mdgpu_kernels SYSTEM PUBLIC ${RANDOM123_INCLUDE_DIR})
+target_link_libraries(mdgpu_kernels PRIVATE OpenMP::OpenMP_CXX PkgConfig::HIGHWAY PkgConfig::FFTW)
+# The loops need vectors of a fixed width, of four floats or more. On x86 that leaves SSSE3, AVX2 and AVX-512.
+target_compile_definitions(mdgpu_kernels PRIVATE
+  "HWY_DISABLED_TARGETS=(HWY_SSE4|HWY_AVX3_DL|HWY_SVE|HWY_SVE2|HWY_SVE_256|HWY_SVE2_128|HWY_RVV)")
+
+add_library(mdgpu_no_cuda OBJECT cuda/absent.cpp)
+target_link_libraries(mdgpu_no_cuda PUBLIC mdgpu_kernels)
+
+if(MDGPU_HAS_CUDA)
+  set(cuda_sources backend.cu fft.cu items.cu mesh.cu pairs.cu scan.cu)
+  list(TRANSFORM cuda_sources PREPEND ${CMAKE_CURRENT_SOURCE_DIR}/cuda/)
+  set(MDGPU_CUDA_SOURCES ${cuda_sources} PARENT_SCOPE)
+  add_library(mdgpu_cuda OBJECT ${cuda_sources})
+  target_link_libraries(mdgpu_cuda PUBLIC mdgpu_kernels CUDA::cudart_static ${CMAKE_DL_LIBS})
+else()
+  add_library(mdgpu_cuda ALIAS mdgpu_no_cuda)
+endif()

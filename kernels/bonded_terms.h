@@ -1,0 +1,151 @@
+// The bonded terms of Amber's force fields. Each names its atoms, and turns their positions into forces and
+// an energy. `table` holds the coefficients that many terms share. To add a term, list it in bonded.h.
+#pragma once
+
+#include "kernels/pair_model.h"
+
+namespace mdgpu {
+
+// U = k (r - r0)²
+struct Bond {
+  AtomId atom[2];
+  double stiffness, length;
+
+  MDGPU_INLINE void operator()(const Vec3d* x, const double* /*table*/, Vec3d* f, BondedSums& sums) const {
+    const Vec3d d = x[1] - x[0];
+    const double r = norm(d), stretch = r - length;
+    f[1] = d * (-2 * stiffness * stretch / r);
+    sums.bond.add(stiffness * stretch * stretch);
+  }
+};
+
+// U = k (θ - θ0)², with the cosine held within ±0.999 as Amber holds it.
+struct Angle {
+  AtomId atom[3];
+  double stiffness, angle;
+
+  MDGPU_INLINE void operator()(const Vec3d* x, const double* /*table*/, Vec3d* f, BondedSums& sums) const {
+    const Vec3d u = x[0] - x[1], v = x[2] - x[1];
+    const double u2 = norm2(u), v2 = norm2(v), inverse_uv = 1 / sqrt(u2 * v2);
+    const double raw = dot(u, v) * inverse_uv, cosine = raw > 0.999 ? 0.999 : raw < -0.999 ? -0.999 : raw;
+    const double bend = acos(cosine) - angle;
+    const double pull = 2 * stiffness * bend * inverse_uv / sqrt(1 - cosine * cosine);
+    const Vec3d first = (v - u * (cosine * v2 * inverse_uv)) * pull;
+    f[2] = (u - v * (cosine * u2 * inverse_uv)) * pull;
+    f[1] = -(first + f[2]);
+    sums.angle.add(stiffness * bend * bend);
+  }
+};
+
+// The dihedral angle of four atoms, with IUPAC's sign, and its gradient
+// (Blondel and Karplus, J. Comput. Chem. 17, 1132, 1996).
+struct Torsion {
+  double cosine, sine;
+  Vec3d gradient[4];
+
+  MDGPU_INLINE explicit Torsion(const Vec3d* x) {
+    const Vec3d before = x[1] - x[0], axis = x[2] - x[1], after = x[3] - x[2];
+    const Vec3d m = cross(before, axis), n = cross(axis, after);
+    const double m2 = norm2(m), n2 = norm2(n), axis2 = norm2(axis), length = sqrt(axis2);
+    // Three atoms in a line leave the angle undefined; it then counts as 90° and exerts no force.
+    const bool defined = m2 * n2 > 1e-24;
+    const double inverse_mn = defined ? 1 / sqrt(m2 * n2) : 0, inverse_axis2 = defined ? 1 / axis2 : 0;
+    cosine = dot(m, n) * inverse_mn;
+    sine = defined ? dot(before, n) * length * inverse_mn : 1;
+    gradient[0] = m * (-length * n2 * square(inverse_mn));
+    gradient[3] = n * (length * m2 * square(inverse_mn));
+    const Vec3d shared = (gradient[3] * dot(after, axis) - gradient[0] * dot(before, axis)) * inverse_axis2;
+    gradient[1] = shared - gradient[0];
+    gradient[2] = -shared - gradient[3];
+  }
+};
+
+// U = Σ a(n) cos nφ + b(n) sin nφ, from n = 0: all of Amber's terms on these four atoms at once.
+struct Dihedral {
+  AtomId atom[4];
+  int series, terms;  // the table holds a(0), b(0), a(1), b(1) and so on from `series`
+
+  MDGPU_INLINE void operator()(const Vec3d* x, const double* table, Vec3d* f, BondedSums& sums) const {
+    const Torsion torsion(x);
+    double energy = table[series], slope = 0, cosine = 1, sine = 0;
+    for (int n = 1; n < terms; ++n) {
+      const double next_cosine = cosine * torsion.cosine - sine * torsion.sine;
+      sine = sine * torsion.cosine + cosine * torsion.sine;
+      cosine = next_cosine;
+      const double a = table[series + 2 * n], b = table[series + 2 * n + 1];
+      energy += a * cosine + b * sine;
+      slope += n * (b * cosine - a * sine);
+    }
+    MDGPU_UNROLL
+    for (int k = 1; k < 4; ++k) f[k] = torsion.gradient[k] * -slope;
+    sums.dihedral.add(energy);
+  }
+};
+
+// A correction map over two successive dihedrals (MacKerell, Feig and Brooks, J. Comput. Chem. 25, 1400,
+// 2004).
+struct CorrectionMap {
+  AtomId atom[5];
+  int patches, resolution;  // the table holds 4 × 4 powers of φ and ψ for each square, ψ varying fastest
+
+  MDGPU_INLINE void operator()(const Vec3d* x, const double* table, Vec3d* f, BondedSums& sums) const {
+    const Torsion phi(x), psi(x + 1);
+    const double squares_per_radian = resolution / (2 * kPi);
+    const double u = (atan2(phi.sine, phi.cosine) + kPi) * squares_per_radian;
+    const double v = (atan2(psi.sine, psi.cosine) + kPi) * squares_per_radian;
+    const int row = u < resolution ? static_cast<int>(u) : resolution - 1;
+    const int column = v < resolution ? static_cast<int>(v) : resolution - 1;
+    const double s = u - row, t = v - column;
+    double energy = 0, slope_phi = 0, slope_psi = 0;
+    MDGPU_UNROLL
+    for (int power = 3; power >= 0; --power) {
+      const double* c = table + patches + 16 * (row * resolution + column) + 4 * power;
+      slope_phi = slope_phi * s + energy;
+      energy = energy * s + (c[0] + t * (c[1] + t * (c[2] + t * c[3])));
+      slope_psi = slope_psi * s + (c[1] + t * (2 * c[2] + t * 3 * c[3]));
+    }
+    MDGPU_UNROLL
+    for (int k = 1; k < 5; ++k) {
+      f[k] = psi.gradient[k - 1] * (-slope_psi * squares_per_radian);
+      if (k < 4) f[k] -= phi.gradient[k] * (slope_phi * squares_per_radian);
+    }
+    sums.cmap.add(energy);
+  }
+};
+
+// U = qq/r + A/r¹² - B/r⁶ between the ends of a dihedral, its scale factors already applied.
+struct Pair14 {
+  AtomId atom[2];
+  double charges, a, b;
+
+  MDGPU_INLINE void operator()(const Vec3d* x, const double* /*table*/, Vec3d* f, BondedSums& sums) const {
+    const Vec3d d = x[1] - x[0];
+    const double inverse_r = 1 / norm(d), r6 = inverse_r6(inverse_r);
+    const double coulomb = charges * inverse_r, repulsion = a * r6 * r6, attraction = b * r6;
+    f[1] = d * ((coulomb + 12 * repulsion - 6 * attraction) * square(inverse_r));
+    sums.coulomb_14.add(coulomb);
+    sums.vdw_14.add(repulsion - attraction);
+  }
+};
+
+// U = -qq erf(βr)/r for an excluded pair while it is beyond the cutoff, where the pair loop cannot correct
+// it.
+struct DistantExclusion {
+  AtomId atom[2];
+  double charges, ewald_coefficient;
+  float cutoff2;
+
+  MDGPU_INLINE void operator()(const Vec3d* x, const double* /*table*/, Vec3d* f, BondedSums& sums) const {
+    f[1] = {};
+    // The pair loop's own test, bit for bit, so that exactly one of the two takes the pair.
+    if (distance2(from_lattice((to_lattice(x[1]) - to_lattice(x[0])).as<int32_t>())) < cutoff2) return;
+    const Vec3d d = x[1] - x[0];
+    const double r = norm(d), energy = -charges * erf(ewald_coefficient * r) / r;
+    const double gaussian =
+        2 * std::numbers::inv_sqrtpi * ewald_coefficient * exp(-square(ewald_coefficient * r));
+    f[1] = d * ((energy + charges * gaussian) / (r * r));
+    sums.coulomb.add(energy);
+  }
+};
+
+}  // namespace mdgpu

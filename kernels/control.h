@@ -1,0 +1,171 @@
+// The scalars of a simulation. They live with the atoms, on the device if there is one, so that a step
+// never has to ask the host for anything.
+#pragma once
+
+#include <cstring>
+
+#include "kernels/cell.h"
+
+namespace mdgpu {
+
+// What kernels sum over their items. Each struct holds 64-bit integers only.
+// A virial is the diagonal of the sum of r ⊗ F, which is -dU/d(ln L) for each axis.
+struct BondedSums {
+  Energy bond, angle, dihedral, cmap, vdw_14, coulomb_14, coulomb;
+  Vec3<Energy> virial;
+};
+
+inline constexpr int kPairForceBits = 14;
+using PairVirial = Fixed<kLatticeBits + kPairForceBits, EnergyTag>;
+
+struct PairSums {
+  Energy twice_vdw, twice_coulomb;  // doubled, so that a pair met from both ends counts as an integer
+  Vec3<PairVirial> virial;
+};
+
+struct MeshSums {
+  Energy energy;
+  Vec3<Energy> virial;
+};
+
+struct GatherSums {
+  Vec3<Force> net_force;  // all other forces cancel exactly
+};
+
+struct MoleculeSums {
+  Vec3<Energy> kinetic;          // of the centres of mass
+  Vec3<Energy> internal_virial;  // of all forces about the centres of mass
+};
+
+struct MotionSums {
+  Energy kinetic_before, kinetic, kinetic_after;  // half a step before, on the step, half a step after
+  Vec3<Momentum> momentum;
+};
+
+// Any of the above as plain integers, for the loops that add them up.
+template <class Sums>
+struct SumWords {
+  static constexpr int kCount = sizeof(Sums) / sizeof(int64_t);
+  int64_t word[kCount];
+
+  MDGPU_INLINE explicit SumWords(const Sums& sums) { memcpy(word, &sums, sizeof sums); }
+
+  MDGPU_INLINE void add_to(Sums* totals) const {
+    MDGPU_UNROLL
+    for (int k = 0; k < kCount; ++k)
+      if (word[k] != 0) atomic_add(reinterpret_cast<int64_t*>(totals) + k, word[k]);
+  }
+};
+
+struct Totals {
+  BondedSums bonded;
+  PairSums pairs;
+  MeshSums mesh;
+  GatherSums gather;
+  MoleculeSums molecules;
+  MotionSums motion;
+};
+
+// What stops a run. Of several faults in one step the last in this list is kept, as the likeliest cause.
+enum class FaultKind : uint64_t {
+  none,
+  cell_too_large,
+  cell_too_small,
+  constraint,
+  runaway,
+  geometry,
+  overlap
+};
+
+inline constexpr int kAtomBits = 26;
+inline constexpr int kMostAtoms = 1 << (kAtomBits - 1);  // lists also index their padding
+
+// An atom's index in the input files. Its place in the sorted arrays is a plain int, called its slot.
+enum class AtomId : int32_t {};
+
+MDGPU_INLINE int index_of(AtomId id) { return static_cast<int>(id); }
+
+// One word, so that the fault that is kept does not depend on scheduling.
+struct Fault {
+  uint64_t word;
+
+  MDGPU_INLINE void raise(FaultKind what, AtomId a = {}, AtomId b = {}) {
+    const uint64_t low = index_of(a < b ? a : b), high = index_of(a < b ? b : a);
+    atomic_max(&word, static_cast<uint64_t>(what) << 2 * kAtomBits | low << kAtomBits | high);
+  }
+  MDGPU_INLINE FaultKind kind() const { return static_cast<FaultKind>(word >> 2 * kAtomBits); }
+  int first_atom() const { return static_cast<int>(word >> kAtomBits) & ((1 << kAtomBits) - 1); }
+  int second_atom() const { return static_cast<int>(word & ((1 << kAtomBits) - 1)); }
+};
+
+// With a list range shorter than the brick, 3 × 4 × 4 of its copies can be in range, however skewed the cell.
+inline constexpr int kImages = 48, kImageBits = 6, kHomeImage = 16 + 2 * 4 + 2;
+
+// What the pair list was built for, and how far atoms may move before it could miss a pair.
+struct ListState {
+  double cutoff, range;  // Å; range = cutoff + skin
+  Cell cell;             // at the build
+  Vec3i image[kImages];  // in whole cells
+  Vec3f strain;          // present size over size at the build
+  float free_move2;      // Å², measured from the strained position at the build
+  int stale;
+  int64_t builds;
+};
+
+struct CouplingMemory {
+  double previous_kinetic;  // for the Berendsen thermostat; 0 before its first step
+  double volume_amplitude;  // of a Monte Carlo move, as a share of the volume
+  int attempts, successes;  // since the amplitude last changed
+};
+
+// What a coupling has decided to do to every atom.
+struct Scaling {
+  double velocity;
+  Vec3d drift;  // taken from every velocity after scaling
+  Cell old_cell;
+};
+
+struct VolumeTrial {
+  Totals totals;  // before the move
+  int rejected;
+  int64_t attempts, successes;  // in this run
+};
+
+// The sums of the last finished step, and the volume that they belong to.
+struct StepRecord {
+  Totals totals;
+  double volume;
+};
+
+struct Control {
+  int64_t step;  // finished steps, counted through all restarts
+  Cell cell;
+  Totals totals;
+  StepRecord last;
+  ListState list;
+  CouplingMemory memory;
+  Scaling scaling;
+  VolumeTrial trial;
+  Fault fault;  // raised during this step
+  Fault halt;   // the fault of the first step that had one; nothing moves once it is set
+
+  // A pair that was beyond the range at the build is now at least strain × range - 2 × move apart.
+  MDGPU_INLINE void update_free_move() {
+    constexpr double kRoundingMargin = 1e-3;  // Å
+    const Vec3d now = cell.brick().as<double>(), then = list.cell.brick().as<double>();
+    const Vec3d strain{now.x / then.x, now.y / then.y, now.z / then.z};
+    list.strain = strain.as<float>();
+    list.free_move2 = static_cast<float>(
+        square(fmax(0.0, (smallest(strain) * list.range - list.cutoff) / 2 - kRoundingMargin)));
+  }
+
+  MDGPU_INLINE void scale_cell(double factor) {
+    scaling.old_cell = cell;
+    if (!(smallest(cell.widths()) * factor > 2 * list.cutoff)) return fault.raise(FaultKind::cell_too_small);
+    if (!(largest(cell.lengths) * factor < kLongestCellEdge)) return fault.raise(FaultKind::cell_too_large);
+    cell = cell.resized(cell.lengths * factor);
+    update_free_move();
+  }
+};
+
+}  // namespace mdgpu

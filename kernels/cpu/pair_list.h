@@ -1,0 +1,87 @@
+// The CPU's pair list. Each cluster of eight atoms has a list of single atoms, which go across the SIMD
+// lanes. Those that were well inside the cutoff at the build are computed at every step. The others are first
+// sifted by their present distance, so that a wide skin costs little.
+#pragma once
+
+#include <array>
+#include <vector>
+
+#include "kernels/columns.h"
+#include "kernels/pair_model.h"
+
+namespace mdgpu::cpu {
+
+inline constexpr int kClusterSize = 8;
+inline constexpr int kWidestVector = 16;  // lanes; arrays that SIMD code reads or fills are padded by this
+inline constexpr int kBlockPlaces = 64;   // threads note which blocks of places they have pushed
+
+// A place and a periodic image.
+using Entry = int32_t;
+
+inline Entry make_entry(int place, int image) { return place << kImageBits | image; }
+inline int place_of(Entry entry) { return static_cast<int>(static_cast<uint32_t>(entry) >> kImageBits); }
+inline int image_of(Entry entry) { return entry & ((1 << kImageBits) - 1); }
+
+// A mask has a bit for each of the cluster's atoms that excludes the entry, and this for the cluster's own.
+inline constexpr int32_t kOwnAtom = 1 << kClusterSize;
+
+// A list's parts, in order. Plain atoms have no Lennard-Jones interaction with anything.
+enum Part { kMasked, kNearLj, kNearPlain, kFarLj, kFarPlain, kParts };
+
+struct ClusterList {
+  Vec3i centre;
+  int atoms, lj_atoms;      // those with Lennard-Jones come first
+  int place[kClusterSize];  // a short cluster repeats its first atom
+  int start[kParts + 1];    // in the chunk's entries
+  int first_mask;
+};
+
+// Some successive clusters: the unit of work of a thread.
+struct Chunk {
+  std::vector<ClusterList> clusters;
+  std::vector<Entry> entries;
+  std::vector<int32_t> masks;
+  std::vector<int> blocks;  // all that its forces reach
+};
+
+// The atoms in the order of their places.
+struct Placed {
+  std::vector<Site> site;
+  std::vector<int32_t> lj_type;
+  std::array<std::vector<int32_t>, 3> point;  // at the build, by axis
+  std::vector<int32_t> has_lj;                // all bits, or none
+};
+
+struct PairContext {
+  const PairModel& model;
+  const Atoms& atoms;
+  const Columns& columns;
+  const Placed& placed;
+};
+
+struct SearchScratch {
+  std::vector<uint8_t> excluded_by;  // for each place; all zero between clusters
+  std::vector<uint8_t> block_noted;  // all zero between chunks
+  std::array<std::vector<Entry>, kParts> part;
+};
+
+// Forces in units of the pair loop; the fourth lane is idle.
+struct alignas(16) PairForce {
+  int32_t axis[4];
+};
+
+struct LoopScratch {
+  PairForce* force;  // for each place
+  Site shift[kImages];
+  std::vector<Entry> queue;
+  std::vector<LennardJones> lj_rows;  // for each type, with each of the cluster's atoms
+  PairSums sums;
+};
+
+// Both pick the best instruction set at run time.
+void search_chunk(const PairContext& context, int first_cluster, int end_cluster, SearchScratch& scratch,
+                  Chunk& chunk);
+void add_chunk_forces(const PairContext& context, const Chunk& chunk, bool virial, bool energy,
+                      LoopScratch& scratch);
+
+}  // namespace mdgpu::cpu

@@ -1,0 +1,167 @@
+// SIMD lane types for the shared formulas, and transposing loads and stores. Highway includes this once for
+// each instruction set, hence the toggled guard.
+#if defined(MDGPU_KERNELS_CPU_SIMD_H) == defined(HWY_TARGET_TOGGLE)
+#ifdef MDGPU_KERNELS_CPU_SIMD_H
+#undef MDGPU_KERNELS_CPU_SIMD_H
+#else
+#define MDGPU_KERNELS_CPU_SIMD_H
+#endif
+
+#include <hwy/contrib/math/math-inl.h>
+#include <hwy/highway.h>
+
+#include "kernels/vec3.h"
+
+HWY_BEFORE_NAMESPACE();
+namespace mdgpu::cpu::HWY_NAMESPACE {
+
+namespace hn = hwy::HWY_NAMESPACE;
+
+using Floats = hn::ScalableTag<float>;
+using Ints = hn::RebindToSigned<Floats>;
+using FourFloats = hn::FixedTag<float, 4>;
+using FourInts = hn::FixedTag<int32_t, 4>;
+using FloatVector = hn::Vec<Floats>;
+using IntVector = hn::Vec<Ints>;
+
+inline constexpr int kLanes = static_cast<int>(hn::MaxLanes(Floats()));
+
+// N vectors that go through a formula in step, so that the processor has N independent chains to overlap.
+template <int N, class D = Floats>
+struct Pack {
+  hn::Vec<D> v[N];
+
+  Pack() = default;
+  explicit Pack(hn::Vec<D> all) {
+    MDGPU_UNROLL
+    for (int k = 0; k < N; ++k) v[k] = all;
+  }
+  explicit Pack(float all) : Pack(hn::Set(D(), all)) {}
+
+  template <class Make>
+  static Pack each(Make&& make) {
+    Pack pack;
+    MDGPU_UNROLL
+    for (int k = 0; k < N; ++k) pack.v[k] = make(k);
+    return pack;
+  }
+
+  Pack operator+(const Pack& b) const {
+    return each([&](int k) HWY_ATTR { return v[k] + b.v[k]; });
+  }
+  Pack operator-(const Pack& b) const {
+    return each([&](int k) HWY_ATTR { return v[k] - b.v[k]; });
+  }
+  Pack operator*(const Pack& b) const {
+    return each([&](int k) HWY_ATTR { return v[k] * b.v[k]; });
+  }
+  Pack operator/(const Pack& b) const {
+    return each([&](int k) HWY_ATTR { return v[k] / b.v[k]; });
+  }
+};
+
+template <int N, class D>
+Pack<N, D> mul_add(const Pack<N, D>& a, const Pack<N, D>& b, const Pack<N, D>& c) {
+  return Pack<N, D>::each([&](int k) HWY_ATTR { return hn::MulAdd(a.v[k], b.v[k], c.v[k]); });
+}
+
+template <int N, class D>
+Pack<N, D> larger(const Pack<N, D>& a, const Pack<N, D>& b) {
+  return Pack<N, D>::each([&](int k) HWY_ATTR { return hn::Max(a.v[k], b.v[k]); });
+}
+
+template <int N, class D>
+Pack<N, D> exponential(const Pack<N, D>& x) {
+  return Pack<N, D>::each([&](int k) HWY_ATTR { return hn::Exp(D(), x.v[k]); });
+}
+
+// The processor's estimate, with as many Newton steps as it needs to reach float precision.
+template <int N>
+Pack<N> inverse_sqrt(const Pack<N>& x) {
+  auto y = Pack<N>::each([&](int k) HWY_ATTR { return hn::ApproximateReciprocalSqrt(x.v[k]); });
+  for (int step = 0; step < (HWY_ARCH_X86 ? 1 : 2); ++step) {
+    const Pack<N> error = mul_add(x * y, y, Pack<N>(-3.0F));
+    y = y * Pack<N>(-0.5F) * error;
+  }
+  return y;
+}
+
+// Four vectors, which hold one field each of kLanes records of four 32-bit fields.
+struct Fields {
+  IntVector v[4];
+};
+
+// Transposes each 4 × 4 square.
+HWY_INLINE Fields transposed(const Fields& in) {
+  const Ints d;
+  const hn::Repartition<int64_t, Ints> pairs;
+  const auto low01 = hn::BitCast(pairs, hn::InterleaveLower(d, in.v[0], in.v[1]));
+  const auto high01 = hn::BitCast(pairs, hn::InterleaveUpper(d, in.v[0], in.v[1]));
+  const auto low23 = hn::BitCast(pairs, hn::InterleaveLower(d, in.v[2], in.v[3]));
+  const auto high23 = hn::BitCast(pairs, hn::InterleaveUpper(d, in.v[2], in.v[3]));
+  return {{hn::BitCast(d, hn::InterleaveLower(pairs, low01, low23)),
+           hn::BitCast(d, hn::InterleaveUpper(pairs, low01, low23)),
+           hn::BitCast(d, hn::InterleaveLower(pairs, high01, high23)),
+           hn::BitCast(d, hn::InterleaveUpper(pairs, high01, high23))}};
+}
+
+// A vector of the records first, first + 4 and so on.
+template <class D, class Record>
+HWY_INLINE hn::Vec<D> join_records(D d, int first, Record&& record) {
+  constexpr int kHalf = static_cast<int>(hn::MaxLanes(D())) / 2;
+  if constexpr (kHalf == 2) {
+    return record(first);
+  } else {
+    const hn::Half<D> half;
+    return hn::Combine(d, join_records(half, first + kHalf, record), join_records(half, first, record));
+  }
+}
+
+template <class D, class Use>
+HWY_INLINE void split_records(D /*d*/, hn::Vec<D> records, int first, Use&& use) {
+  constexpr int kHalf = static_cast<int>(hn::MaxLanes(D())) / 2;
+  if constexpr (kHalf == 2) {
+    use(first, records);
+  } else {
+    const hn::Half<D> half;
+    split_records(half, hn::LowerHalf(half, records), first, use);
+    split_records(half, hn::UpperHalf(half, records), first + kHalf, use);
+  }
+}
+
+// Whole records are loaded and then transposed, which is several times faster than hardware gathers.
+template <class Record>
+HWY_INLINE Fields gather_records(Record&& record) {
+  return transposed({{join_records(Ints(), 0, record), join_records(Ints(), 1, record),
+                      join_records(Ints(), 2, record), join_records(Ints(), 3, record)}});
+}
+
+template <class Use>
+HWY_INLINE void scatter_records(const Fields& fields, Use&& use) {
+  const Fields records = transposed(fields);
+  MDGPU_UNROLL
+  for (int k = 0; k < 4; ++k) split_records(Ints(), records.v[k], k, use);
+}
+
+HWY_INLINE hn::Vec<FourInts> load_record(const void* record) {
+  return hn::LoadU(FourInts(), static_cast<const int32_t*>(record));
+}
+
+// For values in range. Highway's NearestInt also saturates, which triples its cost on x86.
+HWY_INLINE hn::Vec<FourInts> nearest_int(hn::Vec<FourFloats> v) {
+#if HWY_ARCH_X86
+  return {_mm_cvtps_epi32(v.raw)};
+#else
+  return hn::NearestInt(v);
+#endif
+}
+
+template <class D>
+HWY_INLINE auto sum_of(D d, hn::Vec<D> v) {
+  return hn::GetLane(hn::SumOfLanes(d, v));
+}
+
+}  // namespace mdgpu::cpu::HWY_NAMESPACE
+HWY_AFTER_NAMESPACE();
+
+#endif

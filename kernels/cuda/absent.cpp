@@ -1,0 +1,15 @@
+// Stands in for the CUDA back end in a build without it.
+#include "kernels/cuda/backend.h"
+
+namespace mdgpu::cuda {
+namespace {
+
+[[noreturn]] void refuse() { throw Failure("this mdgpu was built without CUDA"); }
+
+}  // namespace
+
+int device_count() { refuse(); }
+Card describe(int /*device*/) { refuse(); }
+std::unique_ptr<Backend> make_backend(int /*device*/, bool /*graphs*/) { refuse(); }
+
+}  // namespace mdgpu::cuda

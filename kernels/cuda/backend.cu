@@ -1,0 +1,252 @@
+// Device memory, streams and graphs. Steps are recorded once as CUDA graphs, in which the list's rebuild is a
+// conditional node; without graphs the same launches go to the streams, and the rebuild's return at once.
+#include <map>
+
+#include "kernels/cuda/fft.h"
+
+namespace mdgpu::cuda {
+namespace {
+
+using Stream = Owned<cudaStream_t, cudaStreamDestroy>;
+using Event = Owned<cudaEvent_t, cudaEventDestroy>;
+using Graph = Owned<cudaGraph_t, cudaGraphDestroy>;
+using Executable = Owned<cudaGraphExec_t, cudaGraphExecDestroy>;
+
+// Repeats go this many to a graph, to spread the cost of its launch. Unmeasured.
+constexpr int kUnrolled = 10;
+
+__global__ void open_branch(int* flag, cudaGraphConditionalHandle branch) {
+  cudaGraphSetConditional(branch, *flag != 0);
+  *flag = 0;
+}
+
+__global__ void open_guard(int* flag, int* guard) {
+  *guard = *flag;
+  *flag = 0;
+}
+
+Stream make_stream(bool urgent) {
+  int least = 0, greatest = 0;
+  check(cudaDeviceGetStreamPriorityRange(&least, &greatest), "report stream priorities");
+  cudaStream_t stream = nullptr;
+  check(cudaStreamCreateWithPriority(&stream, cudaStreamNonBlocking, urgent ? greatest : least),
+        "create a stream");
+  return Stream(stream);
+}
+
+Event make_event() {
+  cudaEvent_t event = nullptr;
+  check(cudaEventCreateWithFlags(&event, cudaEventDisableTiming), "create an event");
+  return Event(event);
+}
+
+// Adds an IF node after what the stream has captured so far, and returns its empty body.
+// CUDA 13 gave these calls an argument for the edges' data.
+cudaGraph_t add_branch(cudaStream_t stream, cudaGraphConditionalHandle handle) {
+  cudaGraphNodeParams node{};
+  node.type = cudaGraphNodeTypeConditional;
+  node.conditional.handle = handle;
+  node.conditional.type = cudaGraphCondTypeIf;
+  node.conditional.size = 1;
+  cudaStreamCaptureStatus status{};
+  cudaGraph_t graph = nullptr;
+  const cudaGraphNode_t* last = nullptr;
+  size_t count = 0;
+  cudaGraphNode_t branch = nullptr;
+  constexpr const char* kDoing = "add a conditional node to a graph; try --no-graphs";
+#if CUDART_VERSION >= 13000
+  const cudaGraphEdgeData* edges = nullptr;
+  check(cudaStreamGetCaptureInfo(stream, &status, nullptr, &graph, &last, &edges, &count), kDoing);
+  check(cudaGraphAddNode(&branch, graph, last, edges, count, &node), kDoing);
+  check(cudaStreamUpdateCaptureDependencies(stream, &branch, nullptr, 1, cudaStreamSetCaptureDependencies),
+        kDoing);
+#else
+  check(cudaStreamGetCaptureInfo(stream, &status, nullptr, &graph, &last, &count), kDoing);
+  check(cudaGraphAddNode(&branch, graph, last, count, &node), kDoing);
+  check(cudaStreamUpdateCaptureDependencies(stream, &branch, 1, cudaStreamSetCaptureDependencies), kDoing);
+#endif
+  return node.conditional.phGraph_out[0];
+}
+
+class GpuBackend final : public Backend {
+ public:
+  explicit GpuBackend(bool graphs) : graphs_(graphs), guard_(*this, 1) {}
+
+  ~GpuBackend() override {
+    guard_ = {};
+    scan_scratch_ = {};
+  }
+
+  void* allocate(size_t bytes) override {
+    void* memory = nullptr;
+    if (bytes == 0) return memory;
+    check(cudaMalloc(&memory, bytes), "allocate memory");
+    clear(memory, bytes);
+    return memory;
+  }
+
+  void release(void* memory) noexcept override {
+    cudaFree(memory);
+  }  // which waits for the work that may use it
+
+  // The source is pageable, so CUDA has taken its copy when the call returns.
+  void upload(void* to, const void* from, size_t bytes) override {
+    transfer(to, from, bytes, cudaMemcpyHostToDevice);
+  }
+
+  void download(void* to, const void* from, size_t bytes) override {
+    transfer(to, from, bytes, cudaMemcpyDeviceToHost);
+    check(cudaStreamSynchronize(queue_.stream), "finish its work");
+  }
+
+  void copy(void* to, const void* from, size_t bytes) override {
+    transfer(to, from, bytes, cudaMemcpyDeviceToDevice);
+  }
+
+  void clear(void* memory, size_t bytes) override {
+    check(cudaMemsetAsync(memory, 0, bytes, queue_.stream), "clear memory");
+  }
+
+  void run(const ItemKernel& kernel) override { run_items(queue_, kernel); }
+
+  void prepare_prefix_sums(int count) override {
+    const size_t bytes = scan_scratch_bytes(count);
+    if (bytes <= scan_scratch_.size()) return;
+    forget_recordings();
+    scan_scratch_ = Buffer<char>(*this, bytes);
+  }
+
+  void prefix_sums(const int* in, int* out, int count) override {
+    scan(queue_, scan_scratch_.data(), scan_scratch_.size(), in, out, count);
+  }
+
+  void when_raised(int* flag, const Work& work) override {
+    if (!recording_) {
+      queue_.launch(open_guard, 1, 1, flag, guard_.data());
+      return divert({queue_.stream, guard_.data()}, work);
+    }
+    cudaGraphConditionalHandle handle{};
+    check(cudaGraphConditionalHandleCreate(&handle, recording_, 0, cudaGraphCondAssignDefault),
+          "create a graph's condition; try --no-graphs");
+    queue_.launch(open_branch, 1, 1, flag, handle);
+    capture(branch_.get(), add_branch(queue_.stream, handle), work);
+  }
+
+  void side_by_side(const Work& urgent, const Work& other) override {
+    follow(urgent_.get(), queue_.stream, fork_);
+    divert({urgent_.get(), nullptr}, urgent);
+    other();
+    follow(queue_.stream, urgent_.get(), join_);
+  }
+
+  void repeat(int key, int64_t times, const Work& work) override {
+    while (times > 0) {
+      const int copies = graphs_ && times >= kUnrolled ? kUnrolled : 1;
+      times -= copies;
+      if (!graphs_) {
+        work();
+        continue;
+      }
+      Executable& executable = recordings_[{key, copies}];
+      if (!executable) executable = record(copies, work);
+      check(cudaGraphLaunch(executable.get(), queue_.stream), "launch a graph; try --no-graphs");
+    }
+  }
+
+  void forget_recordings() override { recordings_.clear(); }  // CUDA lets those in flight finish
+
+  int cluster_size() const override { return kClusterSize; }
+  double default_skin() const override { return 2.0; }  // unmeasured
+
+  std::unique_ptr<PairForces> make_pair_forces(const PairModel& model, const Atoms& atoms,
+                                               const Columns& columns) override {
+    return cuda::make_pair_forces(*this, queue_, model, atoms, columns);
+  }
+
+  std::unique_ptr<MeshForces> make_mesh_forces(const MeshModel& model, const Atoms& atoms) override {
+    return cuda::make_mesh_forces(*this, queue_, model, atoms);
+  }
+
+ private:
+  void transfer(void* to, const void* from, size_t bytes, cudaMemcpyKind kind) const {
+    if (bytes > 0) check(cudaMemcpyAsync(to, from, bytes, kind, queue_.stream), "copy memory");
+  }
+
+  static void follow(cudaStream_t later, cudaStream_t earlier, const Event& event) {
+    check(cudaEventRecord(event.get(), earlier), "record an event");
+    check(cudaStreamWaitEvent(later, event.get(), 0), "wait for an event");
+  }
+
+  void divert(const Queue& queue, const Work& work) {
+    const Queue usual = std::exchange(queue_, queue);
+    work();
+    queue_ = usual;
+  }
+
+  void capture(cudaStream_t stream, cudaGraph_t graph, const Work& work) {
+    constexpr const char* kDoing = "record a graph; try --no-graphs";
+    // Relaxed, because cuFFT and CUB may load their kernels or query the device at their first call.
+    check(cudaStreamBeginCaptureToGraph(stream, graph, nullptr, nullptr, 0, cudaStreamCaptureModeRelaxed),
+          kDoing);
+    divert({stream, nullptr}, work);
+    check(cudaStreamEndCapture(stream, &graph), kDoing);
+  }
+
+  Executable record(int copies, const Work& work) {
+    check(cudaGraphCreate(&recording_, 0), "create a graph; try --no-graphs");
+    capture(queue_.stream, recording_, [&] {
+      for (int copy = 0; copy < copies; ++copy) work();
+    });
+    const Graph graph(std::exchange(recording_, nullptr));
+    cudaGraphExec_t executable = nullptr;
+    check(cudaGraphInstantiateWithFlags(&executable, graph.get(), cudaGraphInstantiateFlagUseNodePriority),
+          "instantiate a graph; try --no-graphs");
+    return Executable(executable);
+  }
+
+  bool graphs_;
+  Stream main_ = make_stream(false), urgent_ = make_stream(true), branch_ = make_stream(false);
+  Event fork_ = make_event(), join_ = make_event();
+  Queue queue_{main_.get(), nullptr};
+  cudaGraph_t recording_ = nullptr;
+  std::map<std::pair<int, int>, Executable> recordings_;  // by key and number of copies
+  Buffer<int> guard_;
+  Buffer<char> scan_scratch_;
+};
+
+int attribute(cudaDeviceAttr which, int device) {
+  int value = 0;
+  check(cudaDeviceGetAttribute(&value, which, device), "describe the GPU");
+  return value;
+}
+
+}  // namespace
+
+int device_count() {
+  int count = 0, driver = 0;
+  const cudaError_t status = cudaGetDeviceCount(&count);
+  if (cudaDriverGetVersion(&driver) == cudaSuccess && driver == 0)
+    throw Failure("no NVIDIA driver is installed");
+  if (status == cudaErrorInsufficientDriver)
+    throw Failure("the NVIDIA driver is too old for CUDA " + std::to_string(CUDART_VERSION / 1000));
+  if (status == cudaErrorNoDevice || (status == cudaSuccess && count == 0)) throw Failure("CUDA sees no GPU");
+  check(status, "start");
+  return count;
+}
+
+Card describe(int device) {
+  cudaDeviceProp properties{};
+  check(cudaGetDeviceProperties(&properties, device), "describe the GPU");
+  return {properties.name, static_cast<int64_t>(properties.totalGlobalMem >> 20),
+          properties.multiProcessorCount, attribute(cudaDevAttrClockRate, device) * 1e-6};
+}
+
+std::unique_ptr<Backend> make_backend(int device, bool graphs) {
+  if (attribute(cudaDevAttrComputeCapabilityMajor, device) < 8)
+    throw Failure(describe(device).name + " is older than compute capability 8.0");
+  [[maybe_unused]] const FftLibrary is_present;
+  check(cudaSetDevice(device), "open the GPU");
+  return std::make_unique<GpuBackend>(graphs);
+}
+
+}  // namespace mdgpu::cuda

@@ -1,0 +1,110 @@
+// The pair kernels, one warp to a block so that the scheduler can balance clusters freely, and their memory.
+#include <algorithm>
+
+#include "kernels/cuda/pair_loop.h"
+
+namespace mdgpu::cuda {
+namespace {
+
+__global__ void __launch_bounds__(kWarp)
+    search_pairs(const __grid_constant__ PairList list, const int* guard) {
+  if (is_held_back(guard)) return;
+  MDGPU_SHARED(SearchMemory, memory);
+  const auto cluster = static_cast<int>(blockIdx.x);
+  const ClusterAtoms own(list.columns, cluster);
+  if (own.count == 0) return;
+  Entry* entries = list.entries_of(cluster);
+  int length = 0;
+  search_cluster(list, cluster, own, memory, [&](bool found, const Entry& entry) {
+    const unsigned lanes = __ballot_sync(kAllLanes, found);
+    if (const int place = length + lanes_below(lanes); found && place < list.capacity) entries[place] = entry;
+    length += __popc(lanes);
+  });
+  if (lane_index() > 0) return;
+  list.length[cluster] = length;
+  if (length > list.capacity) atomicMax(list.longest, length);
+}
+
+// 16 blocks to a multiprocessor allow 128 registers, of which the cluster's forces take 48.
+template <int Terms, Detail kDetail>
+__global__ void __launch_bounds__(kWarp, kDetail == Detail::energy ? 12 : 16)
+    pair_forces(const __grid_constant__ PairList list) {
+  MDGPU_SHARED(LoopMemory, memory);
+  MDGPU_SHARED(SearchMemory, search_memory);
+  const auto cluster = static_cast<int>(blockIdx.x);
+  const ClusterAtoms own(list.columns, cluster);
+  if (own.count == 0) return;
+  ClusterLoop<Terms, kDetail> loop(list, own, memory);
+  const int length = list.length[cluster];
+  if (length <= list.capacity && loop.is_compact())
+    loop.add_list(list.entries_of(cluster), length);
+  else  // rare, slow, and exact: no overflow needs the host
+    search_cluster(list, cluster, own, search_memory, [&](bool found, const Entry& entry) {
+      if (found) loop.add_slowly(entry, 0);
+    });
+  loop.finish();
+}
+
+// Half of the atoms within range of a cluster, at the density of a liquid, with room for uneven clusters.
+int likely_capacity(double range, int atom_count) {
+  constexpr double kAtomsPerVolume = 0.1, kClusterRadius = 3.2, kRoom = 1.3;
+  const double atoms = kRoom * kAtomsPerVolume * 2 * kPi / 3 * pow(range + kClusterRadius, 3);
+  return round_up(static_cast<int>(std::min<double>(atoms, atom_count)), kWarp);
+}
+
+class GpuPairForces final : public PairForces {
+ public:
+  GpuPairForces(Backend& backend, const Queue& queue, const PairModel& model, const Atoms& atoms,
+                const Columns& columns)
+      : backend_(backend),
+        queue_(queue),
+        length_(backend, columns.clusters),
+        longest_(backend, 1),
+        list_{model, atoms, columns, nullptr, 0, length_.data(), longest_.data()} {
+    double range = 0;
+    backend.download(&range, &atoms.control->list.range, sizeof range);
+    reserve(likely_capacity(range, atoms.count));
+  }
+
+  void search() override { queue_.launch(search_pairs, list_.columns.clusters, kWarp, list_, queue_.guard); }
+
+  void add_forces(Detail detail) override {
+    const auto kernel = list_.model.force_terms > kUsualTerms ? pair_forces<kMostTerms, Detail::energy>
+                        : detail == Detail::energy            ? pair_forces<kUsualTerms, Detail::energy>
+                        : detail == Detail::virial            ? pair_forces<kUsualTerms, Detail::virial>
+                                                              : pair_forces<kUsualTerms, Detail::forces>;
+    queue_.launch(kernel, list_.columns.clusters, kWarp, list_);
+  }
+
+  void review() override {
+    const int longest = longest_.download()[0];
+    if (longest <= list_.capacity) return;
+    backend_.forget_recordings();
+    reserve(round_up(longest + longest / 8, kWarp));
+    const int raised = 1;
+    backend_.upload(&list_.atoms.control->list.stale, &raised, sizeof raised);
+  }
+
+ private:
+  void reserve(int capacity) {
+    entries_ = {};
+    entries_ = Buffer<Entry>(backend_, static_cast<size_t>(list_.columns.clusters) * capacity);
+    list_.entries = entries_.data();
+    list_.capacity = capacity;
+  }
+
+  Backend& backend_;
+  const Queue& queue_;
+  Buffer<Entry> entries_;
+  Buffer<int> length_, longest_;
+  PairList list_;
+};
+
+}  // namespace
+
+std::unique_ptr<PairForces> make_pair_forces(Backend& backend, const Queue& queue, const PairModel& model,
+                                             const Atoms& atoms, const Columns& columns) {
+  return std::make_unique<GpuPairForces>(backend, queue, model, atoms, columns);
+}
+
+}  // namespace mdgpu::cuda

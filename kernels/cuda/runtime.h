@@ -1,0 +1,102 @@
+// The one header that gives .cu files CUDA. Under a host compiler it gives them the tests' emulator instead.
+#pragma once
+
+#include <cuda_runtime.h>
+
+#include <memory>
+#include <string>
+#include <type_traits>
+
+#include "kernels/cuda/backend.h"
+
+#ifdef __CUDACC__
+#define MDGPU_SHARED(Type, name) __shared__ Type name
+#else
+#include <cuda_emulator.h>
+#endif
+
+namespace mdgpu::cuda {
+
+inline constexpr int kWarp = 32;
+inline constexpr unsigned kAllLanes = 0xffffffff;
+
+inline void check(cudaError_t status, const char* doing) {
+  if (status == cudaSuccess) return;
+  cudaGetLastError();  // or the next launch would be blamed too
+  if (status == cudaErrorMemoryAllocation)
+    throw Failure("the GPU is out of memory; use a card with more free, or a smaller system or PME grid");
+  throw Failure(std::string("CUDA failed to ") + doing + " (" + cudaGetErrorString(status) + ")");
+}
+
+// Owns a stream, event or graph.
+template <class Handle, cudaError_t (*Destroy)(Handle)>
+struct Destroyer {
+  void operator()(Handle handle) const { Destroy(handle); }
+};
+template <class Handle, cudaError_t (*Destroy)(Handle)>
+using Owned = std::unique_ptr<std::remove_pointer_t<Handle>, Destroyer<Handle, Destroy>>;
+
+// Where launches go at present.
+struct Queue {
+  cudaStream_t stream;
+  // Set while queuing conditional work without a graph. Its kernels then do nothing unless *guard is set.
+  const int* guard;
+
+  template <class... Parameters>
+  void launch(void (*kernel)(Parameters...), int blocks, int threads,
+              const std::type_identity_t<Parameters>&... arguments) const {
+    if (blocks == 0) return;
+#ifdef __CUDACC__
+    kernel<<<blocks, threads, 0, stream>>>(arguments...);
+#else
+    simt::launch(kernel, blocks, threads, stream, arguments...);
+#endif
+    check(cudaGetLastError(), "launch a kernel");
+  }
+};
+
+__device__ inline bool is_held_back(const int* guard) { return guard && *guard == 0; }
+__device__ inline int lane_index() { return static_cast<int>(threadIdx.x) % kWarp; }
+__device__ inline int64_t thread_index() { return int64_t{blockIdx.x} * blockDim.x + threadIdx.x; }
+
+// The whole warp must call this. The hardware sums 32 bits at a time, hence three parts that cannot carry.
+__device__ __forceinline__ int64_t warp_sum(int64_t value) {
+  const auto bits = static_cast<uint64_t>(value);
+  const uint64_t low = __reduce_add_sync(kAllLanes, static_cast<unsigned>(bits & 0xffffff));
+  const uint64_t middle = __reduce_add_sync(kAllLanes, static_cast<unsigned>(bits >> 24 & 0xffffff));
+  const uint64_t high = __reduce_add_sync(kAllLanes, static_cast<unsigned>(bits >> 48));
+  return static_cast<int64_t>(low + (middle << 24) + (high << 48));
+}
+
+// Adds every thread's sums to the totals, with one atomic a word. The whole block must call this, once.
+template <int Threads, class Sums>
+__device__ __forceinline__ void add_block_sums(const Sums& sums, Sums* totals) {
+  constexpr int kWords = SumWords<Sums>::kCount, kWarps = Threads / kWarp;
+  static_assert(kWords <= Threads);
+  using Table = int64_t[kWarps][kWords];
+  MDGPU_SHARED(Table, by_warp);
+  const SumWords<Sums> own(sums);
+  MDGPU_UNROLL
+  for (int k = 0; k < kWords; ++k) {
+    const int64_t sum = warp_sum(own.word[k]);
+    if (lane_index() == 0) by_warp[threadIdx.x / kWarp][k] = sum;
+  }
+  __syncthreads();
+  if (threadIdx.x >= kWords) return;
+  int64_t sum = 0;
+  MDGPU_UNROLL
+  for (int warp = 0; warp < kWarps; ++warp) sum = wrapping_add(sum, by_warp[warp][threadIdx.x]);
+  if (sum != 0) atomic_add(reinterpret_cast<int64_t*>(totals) + threadIdx.x, sum);
+}
+
+// What the other .cu files give backend.cu. The queue is the back end's own, and outlives them.
+void run_items(const Queue& queue, const ItemKernel& kernel);
+size_t scan_scratch_bytes(int count);
+void scan(const Queue& queue, void* scratch, size_t scratch_bytes, const int* in, int* out, int count);
+
+inline constexpr int kClusterSize = 16;
+std::unique_ptr<PairForces> make_pair_forces(Backend&, const Queue&, const PairModel&, const Atoms&,
+                                             const Columns&);
+std::unique_ptr<MeshForces> make_mesh_forces(Backend&, const Queue&, const MeshModel&, const Atoms&);
+
+}  // namespace mdgpu::cuda

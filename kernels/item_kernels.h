@@ -1,0 +1,28 @@
+// Every per-item kernel. Each back end has one loop that runs any of them, so a new one only needs listing.
+//
+// A kernel is a trivially copyable struct with items() and a call operator that takes an item's index.
+// One that sums over its items names a type Sums, made of 64-bit integers; its call operator then also takes
+// a Sums to add to, and the loop adds those up in *totals, unless that is null.
+#pragma once
+
+#include <variant>
+
+#include "kernels/bonded.h"
+#include "kernels/coupling.h"
+#include "kernels/leapfrog.h"
+#include "kernels/molecules.h"
+#include "kernels/reorder.h"
+
+namespace mdgpu {
+
+using ItemKernel =
+    std::variant<ClearColumns, BinAtoms, PlaceAtoms, BinGroups, MoveGroups, ToInputOrder, BondedForces,
+                 Leapfrog, HalfStepBack, ExportForces, PlaceExtraPoints, SumCentres, MolecularVirial, Rescale,
+                 FinishStep, ProposeVolume, JudgeVolume, UndoVolumeMove>;
+
+template <class Kernel>
+concept Summing = requires {
+  typename Kernel::Sums;
+};
+
+}  // namespace mdgpu

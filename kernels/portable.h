@@ -1,0 +1,105 @@
+// What code that runs on both the host and a GPU needs from its compiler.
+#pragma once
+
+#include <cmath>
+#include <cstdint>
+#include <numbers>
+#include <type_traits>
+
+#ifdef __CUDACC__
+#define MDGPU_INLINE __host__ __device__ __forceinline__
+#else
+// Forced, so that a formula takes on the instruction set of the SIMD loop that calls it.
+#define MDGPU_INLINE [[gnu::always_inline]] inline
+#endif
+
+// Full unrolling keeps small arrays in registers.
+#if defined(__CUDA_ARCH__)
+#define MDGPU_UNROLL _Pragma("unroll")
+#define MDGPU_NO_UNROLL _Pragma("unroll 1")
+#elif defined(__CUDACC__)
+#define MDGPU_UNROLL
+#define MDGPU_NO_UNROLL
+#else
+#define MDGPU_UNROLL _Pragma("GCC unroll 32")
+#define MDGPU_NO_UNROLL
+#endif
+
+namespace mdgpu {
+
+using std::int32_t;
+using std::int64_t;
+using std::uint32_t;
+using std::uint64_t;
+
+inline constexpr double kPi = std::numbers::pi;
+
+// Integer sums wrap, so that only the total has to be in range, whatever the order of its terms.
+template <class T>
+MDGPU_INLINE T wrapping_add(T a, T b) {
+  using Unsigned = std::make_unsigned_t<T>;
+  return static_cast<T>(static_cast<Unsigned>(a) + static_cast<Unsigned>(b));
+}
+
+// Returns the earlier value.
+template <class T>
+MDGPU_INLINE T atomic_add(T* target, T value) {
+#ifdef __CUDA_ARCH__
+  using Word = std::conditional_t<sizeof(T) == 8, unsigned long long, unsigned>;
+  return static_cast<T>(atomicAdd(reinterpret_cast<Word*>(target), static_cast<Word>(value)));
+#else
+  return __atomic_fetch_add(target, value, __ATOMIC_RELAXED);
+#endif
+}
+
+MDGPU_INLINE void atomic_max(uint64_t* target, uint64_t value) {
+#ifdef __CUDA_ARCH__
+  atomicMax(reinterpret_cast<unsigned long long*>(target), value);
+#else
+  uint64_t seen = __atomic_load_n(target, __ATOMIC_RELAXED);
+  while (seen < value &&
+         !__atomic_compare_exchange_n(target, &seen, value, true, __ATOMIC_RELAXED, __ATOMIC_RELAXED)) {
+  }
+#endif
+}
+
+// Any number of items may raise one flag at once.
+MDGPU_INLINE void raise_flag(int* flag) {
+#ifdef __CUDA_ARCH__
+  atomicOr(flag, 1);
+#else
+  __atomic_store_n(flag, 1, __ATOMIC_RELAXED);
+#endif
+}
+
+// The scalar forms of what the formulas ask of a lane type; cpu/simd.h has the SIMD forms.
+MDGPU_INLINE float mul_add(float a, float b, float c) { return fmaf(a, b, c); }
+MDGPU_INLINE float exponential(float x) { return expf(x); }
+MDGPU_INLINE float larger(float a, float b) { return fmaxf(a, b); }
+
+MDGPU_INLINE void sin_cos_of_turns(float turns, float& sine, float& cosine) {
+#ifdef __CUDA_ARCH__
+  sincospif(2 * turns, &sine, &cosine);
+#else
+  const float angle = static_cast<float>(2 * kPi) * turns;
+  sine = sinf(angle);
+  cosine = cosf(angle);
+#endif
+}
+
+template <class T>
+MDGPU_INLINE T square(const T& x) {
+  return x * x;
+}
+
+// Division that rounds down; the divisor is positive.
+template <class T>
+MDGPU_INLINE T floor_divide(T value, T divisor) {
+  const T quotient = value / divisor;
+  return quotient - (quotient * divisor > value);
+}
+
+MDGPU_INLINE constexpr int divide_up(int value, int divisor) { return (value + divisor - 1) / divisor; }
+MDGPU_INLINE constexpr int round_up(int value, int multiple) { return divide_up(value, multiple) * multiple; }
+
+}  // namespace mdgpu

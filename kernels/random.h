@@ -1,0 +1,42 @@
+// Random numbers as a pure function of the key, the step, the purpose and the atom, so that they do not
+// depend on who draws them or when. Philox: Salmon, Moraes, Dror and Shaw, SC11 (2011).
+#pragma once
+
+#include <Random123/philox.h>
+
+#include "kernels/control.h"
+
+namespace mdgpu {
+
+struct RandomKey {
+  uint32_t seed;
+  uint32_t start_hash;  // tells apart chained runs whose files carry no step count
+};
+
+// Restarts depend on these values.
+enum class Purpose : uint32_t { first_velocities = 0, langevin = 1, volume_move = 2 };
+
+struct RandomDraw {
+  philox4x32_ctr_t bits;
+
+  MDGPU_INLINE RandomDraw(RandomKey key, int64_t step, Purpose purpose, AtomId atom = {})
+      : bits(philox4x32_R(10,
+                          {{static_cast<uint32_t>(step), static_cast<uint32_t>(step >> 32),
+                            static_cast<uint32_t>(purpose), static_cast<uint32_t>(atom)}},
+                          {{key.seed, key.start_hash}})) {}
+
+  // The kth of four numbers, between 0 and 1 and never 0.
+  MDGPU_INLINE double uniform(int k) const { return (bits.v[k] + 0.5) * 0x1p-32; }
+
+  // Three unit Gaussians, by the Box-Muller transform.
+  MDGPU_INLINE Vec3d gaussians() const {
+    const auto radius = [&](int k) { return sqrtf(-2 * logf(static_cast<float>(uniform(k)))); };
+    float sine[2], cosine[2];
+    sin_cos_of_turns(static_cast<float>(uniform(1)), sine[0], cosine[0]);
+    sin_cos_of_turns(static_cast<float>(uniform(3)), sine[1], cosine[1]);
+    const float first = radius(0);
+    return {first * cosine[0], first * sine[0], radius(2) * cosine[1]};
+  }
+};
+
+}  // namespace mdgpu
