@@ -100,7 +100,7 @@ class Buffer {
   size_t bytes() const { return size_ * sizeof(T); }
   Backend& backend() const { return *data_.get_deleter().backend; }
 
-  std::unique_ptr<T, Release> data_{nullptr, Release{nullptr}};
+  std::unique_ptr<T, Release> data_;
   size_t size_ = 0;
 };
 

@@ -88,7 +88,7 @@ MDGPU_INLINE void sin_cos_of_turns(float turns, float& sine, float& cosine) {
 }
 
 template <class T>
-MDGPU_INLINE T square(const T& x) {
+MDGPU_INLINE T square(T x) {
   return x * x;
 }
 

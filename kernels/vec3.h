@@ -20,7 +20,7 @@ struct Vec3 {
   MDGPU_INLINE Vec3 operator-() const { return {-x, -y, -z}; }
   MDGPU_INLINE Vec3 operator+(const Vec3& b) const { return {x + b.x, y + b.y, z + b.z}; }
   MDGPU_INLINE Vec3 operator-(const Vec3& b) const { return {x - b.x, y - b.y, z - b.z}; }
-  MDGPU_INLINE Vec3 operator*(const T& s) const { return {x * s, y * s, z * s}; }
+  MDGPU_INLINE Vec3 operator*(T s) const { return {x * s, y * s, z * s}; }
   MDGPU_INLINE Vec3& operator+=(const Vec3& b) { return *this = *this + b; }
   MDGPU_INLINE Vec3& operator-=(const Vec3& b) { return *this = *this - b; }
   MDGPU_INLINE bool operator==(const Vec3& b) const { return x == b.x && y == b.y && z == b.z; }

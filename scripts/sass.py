@@ -13,6 +13,7 @@ from collections import Counter
 from dataclasses import dataclass
 from pathlib import Path
 
+CLUSTER_SIZE = 16
 PAIR_KERNEL = re.compile(r"\bpair_forces(<.*>)?$")
 INSTRUCTION = re.compile(r"/\*([0-9a-f]{4,})\*/\s+(?:@\S+ )?([A-Z][\w.]*)([^;]*);")
 
@@ -60,29 +61,39 @@ def read_kernels(binary: Path) -> list[Kernel]:
     ]
 
 
-def pair_loop(code: str) -> list[str]:
-    """The operations of the shortest loop around a reciprocal square root, of which each pair takes one."""
+def loops_of(code: str) -> list[dict[int, str]]:
+    """Each loop's operations by address, shortest loop first."""
     listing = [(int(address, 16), operation, rest) for address, operation, rest in INSTRUCTION.findall(code)]
     loops = [
-        [operation for address, operation, _ in listing if int(target[1], 16) <= address <= end]
+        {address: operation for address, operation, _ in listing if int(target[1], 16) <= address <= end}
         for end, branch, operands in listing
         if branch.startswith("BRA") and (target := re.search(r"0x(\w+)", operands))
     ]
-    return min((loop for loop in loops if "MUFU.RSQ" in loop), key=len, default=[])
+    return sorted(filter(None, loops), key=len)
 
 
 def report_pair_kernel(kernel: Kernel) -> list[str]:
-    """Prints the cost of the kernel's loop, and returns its faults."""
-    loop = pair_loop(kernel.code)
-    if not loop:
-        return [f"{kernel.name} has no loop around a reciprocal square root"]
-    slots = loop.count("MUFU.RSQ")
-    mix = Counter(operation.split(".")[0] for operation in loop)
-    print(f"\n{kernel.name}: {len(loop) / slots:.1f} instructions per pair slot, {slots} slots in the loop")
-    print("   ", ", ".join(f"{operation} {count / slots:.1f}" for operation, count in mix.most_common(10)))
+    """Prints the cost of the kernel's loop, and returns its faults.
+
+    The loop over batches takes one reciprocal square root for each of a cluster's atoms. Inside it are the
+    loop that sifts the list, which votes, and the rare slow path, which is left out of the count.
+    """
+    loops = loops_of(kernel.code)
+    batch = next((loop for loop in loops if Counter(loop.values())["MUFU.RSQ"] >= CLUSTER_SIZE), None)
+    if batch is None:
+        return [f"{kernel.name} has no loop around {CLUSTER_SIZE} reciprocal square roots"]
+    inner = [loop for loop in loops if loop.keys() < batch.keys()]
+    nested = {address for loop in inner for address in loop}
+    mix = Counter(operation.split(".")[0] for address, operation in batch.items() if address not in nested)
+    sift = max((len(loop) for loop in inner if any(name.startswith("VOTE") for name in loop.values())), default=0)
+    print(
+        f"\n{kernel.name}: {mix.total() / CLUSTER_SIZE:.1f} instructions per pair slot,"
+        f" and {sift} to sift a list entry"
+    )
+    print("   ", ", ".join(f"{name} {count / CLUSTER_SIZE:.1f}" for name, count in mix.most_common(12)))
     # Not every toolkit marks its spills, but they always go through local memory.
-    if kernel.spills or mix["LDL"] or mix["STL"]:
-        return [f"{kernel.name} spills registers, or uses local memory in its loop"]
+    if kernel.spills or kernel.stack_bytes:
+        return [f"{kernel.name} spills registers, or uses local memory"]
     return []
 
 

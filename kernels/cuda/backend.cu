@@ -72,11 +72,6 @@ class GpuBackend final : public Backend {
  public:
   explicit GpuBackend(bool graphs) : graphs_(graphs), guard_(*this, 1) {}
 
-  ~GpuBackend() override {
-    guard_ = {};
-    scan_scratch_ = {};
-  }
-
   void* allocate(size_t bytes) override {
     void* memory = nullptr;
     if (bytes == 0) return memory;

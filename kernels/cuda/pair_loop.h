@@ -15,6 +15,7 @@ struct LoopMemory {
   PairEnd end[kClusterSize];
   uint32_t undo[kClusterSize][3];  // what the registers hold of forces that went the slow way
   Entry queue[3][2 * kWarp];
+  PairSums sums[kWarp];  // here, since registers are short
 };
 
 struct PairTerm {
@@ -25,9 +26,10 @@ template <int Terms, Detail kDetail>
 class ClusterLoop {
  public:
   __device__ __forceinline__ ClusterLoop(const PairList& list, const ClusterAtoms& own, LoopMemory& memory)
-      : list_(list), memory_(memory), count_(own.count) {
+      : list_(list), memory_(memory), count_(own.count), sums_(memory.sums[lane_index()]) {
     const Atoms& atoms = list.atoms;
     const int lane = lane_index();
+    sums_ = {};
     const Site site = atoms.site[own.slot];
     const Vec3i centre = warp_bounds(site.point).centre();
     const Vec3f offset = from_lattice(site.point - centre);
@@ -226,9 +228,9 @@ class ClusterLoop {
   const PairList& list_;
   LoopMemory& memory_;
   int count_;
+  PairSums& sums_;
   float limit_;
   bool is_compact_;
-  PairSums sums_{};
 };
 
 }  // namespace mdgpu::cuda

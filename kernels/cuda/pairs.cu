@@ -27,7 +27,7 @@ __global__ void __launch_bounds__(kWarp)
 
 // 16 blocks to a multiprocessor allow 128 registers, of which the cluster's forces take 48.
 template <int Terms, Detail kDetail>
-__global__ void __launch_bounds__(kWarp, kDetail == Detail::energy ? 12 : 16)
+__global__ void __launch_bounds__(kWarp, kDetail == Detail::energy ? 8 : 16)
     pair_forces(const __grid_constant__ PairList list) {
   MDGPU_SHARED(LoopMemory, memory);
   MDGPU_SHARED(SearchMemory, search_memory);

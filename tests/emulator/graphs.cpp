@@ -124,6 +124,13 @@ bool lead_to(const Nodes& nodes, Nodes last) {
 
 using namespace simt;
 
+cudaError_t cudaGraphCreate(cudaGraph_t* graph, unsigned flags) {
+  return call([&] {
+    require(flags == 0, cudaErrorInvalidValue, "a graph takes no flags");
+    *graph = create_graph();
+  });
+}
+
 cudaError_t cudaGraphDestroy(cudaGraph_t graph) {
   return call([&] {
     require(!is_conditional_body(graph), cudaErrorInvalidValue, "a conditional body belongs to its node");
