@@ -1,0 +1,2 @@
+add_library(mdgpu_reference STATIC bonded.cpp model.cpp)
+target_link_libraries(mdgpu_reference PUBLIC mdgpu_io)
