@@ -33,4 +33,6 @@ if(TARGET cuda_emulator)
   target_link_libraries(mdgpu-emulated PRIVATE mdgpu_main mdgpu_engine mdgpu_emulated_cuda)
 endif()
 
+add_subdirectory(reference)
+add_subdirectory(engine)
 add_subdirectory(conformance)

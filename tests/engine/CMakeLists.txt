@@ -1,0 +1,52 @@
+# One body of tests, built into a program for each back end.
+add_library(engine_test_samples OBJECT samples.cpp)
+target_compile_options(engine_test_samples PRIVATE -O1)
+target_link_libraries(engine_test_samples PUBLIC mdgpu_engine mdgpu_reference)
+
+add_library(engine_test_bodies OBJECT dynamics_test.cpp force_test.cpp invariance_test.cpp pair_list_test.cpp)
+target_compile_options(engine_test_bodies PUBLIC -O0) # Catch2's macros take far longer to optimise than to run.
+target_link_libraries(engine_test_bodies PUBLIC engine_test_samples test_main)
+
+find_package(PkgConfig REQUIRED)
+pkg_check_modules(HIGHWAY REQUIRED IMPORTED_TARGET libhwy>=1.0.3)
+add_executable(engine_tests cpu_test.cpp)
+target_link_libraries(engine_tests PRIVATE engine_test_bodies engine_test_samples mdgpu_no_cuda PkgConfig::HIGHWAY)
+foreach(tag IN ITEMS forces mesh lists dynamics invariance)
+  add_test(NAME engine.${tag} COMMAND engine_tests [${tag}])
+  set_tests_properties(engine.${tag} PROPERTIES ENVIRONMENT OMP_WAIT_POLICY=passive) # Some oversubscribe.
+endforeach()
+
+if(TARGET mdgpu_emulated_cuda)
+  add_executable(emulated_tests emulated_test.cpp)
+  target_link_libraries(emulated_tests PRIVATE engine_test_bodies engine_test_samples mdgpu_emulated_cuda)
+
+  function(add_emulated_test name filter seed)
+    add_test(NAME emulated_engine.${name} COMMAND emulated_tests ${filter})
+    set_tests_properties(emulated_engine.${name} PROPERTIES ENVIRONMENT "SIMT_SEED=${seed};CUDA_VISIBLE_DEVICES=0")
+  endfunction()
+
+  # Each part runs under another schedule.
+  set(seed 0)
+  foreach(tag IN ITEMS forces mesh lists dynamics invariance host)
+    add_emulated_test(${tag} [${tag}]~[quick] ${seed})
+    math(EXPR seed "${seed} + 1")
+  endforeach()
+  add_emulated_test(quick [quick] ${seed})
+  set_tests_properties(emulated_engine.quick PROPERTIES LABELS sanitize)
+endif()
+
+find_package(Python3 3.10 QUIET COMPONENTS Interpreter)
+if(NOT Python3_FOUND)
+  message(STATUS "Python 3.10 was not found: the tests of the command are left out")
+  return()
+endif()
+
+function(add_command_test name program class)
+  add_test(NAME command.${name} COMMAND ${Python3_EXECUTABLE} -B ${CMAKE_CURRENT_SOURCE_DIR}/command_test.py
+                                        $<TARGET_FILE:${program}> ${class})
+endfunction()
+
+add_command_test(cpu mdgpu WithoutGpu)
+if(TARGET mdgpu-emulated)
+  add_command_test(emulated mdgpu-emulated OnEmulatedGpu)
+endif()

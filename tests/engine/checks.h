@@ -1,0 +1,24 @@
+// The comparisons that several files of tests make.
+#pragma once
+
+#include "tests/catch.h"
+#include "tests/engine/samples.h"
+
+#define CHECK_NEAR(found, expected, tolerance) CHECK((found) == Approx(expected).epsilon(0).margin(tolerance))
+
+namespace mdgpu::test {
+
+// Defined in force_test.cpp. Holds each energy, the forces and the virial to the reference.
+void check_against_reference(Sample sample);
+Sample strained_mixture(const io::Vector& angles, unsigned seed);
+
+// Defined in pair_list_test.cpp. Fails if the run misses or doubles a single pair.
+void check_all_pairs(const Sample& sample, Run& run);
+Sample charged_gas(const io::Box& box, double cutoff, int atoms, unsigned seed,
+                   const Vec3d& share = {1, 1, 1});
+
+// Defined in invariance_test.cpp.
+Sample hot_mixture(int copies, const io::Vector& angles, Barostat barostat);
+void check_same_bits(const State& found, const State& expected);
+
+}  // namespace mdgpu::test

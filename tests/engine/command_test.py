@@ -1,0 +1,242 @@
+"""Tests of the mdgpu command, as users run it. Usage: command_test.py PROGRAM [unittest's arguments]"""
+
+import lzma
+import os
+import re
+import subprocess
+import sys
+import tempfile
+import unittest
+from pathlib import Path
+
+CONFORMANCE = Path(__file__).resolve().parents[1] / "conformance"
+sys.path.insert(0, str(CONFORMANCE))
+from amber_files import NetCDF, energy_blocks  # noqa: E402
+
+PROGRAM = Path(sys.argv.pop(1)).resolve()
+HAS_CARD = any(Path(name).exists() for name in ("/dev/nvidiactl", "/dev/dxg"))
+ATOMS = 3063  # of peptide-hmr, whose last three are a water
+OUTPUTS = ("mdout", "restrt", "mdcrd", "mdinfo")
+
+
+def read_rst7(text):
+    """The numbers of an ASCII restart: positions, velocities and box, in one list."""
+    return [float(line[at : at + 12]) for line in text.splitlines()[2:] for at in range(0, len(line), 12)]
+
+
+def format_rst7(numbers):
+    lines = ["edited", f"{ATOMS:5d}{0:15.7E}"]
+    for part in (numbers[: 3 * ATOMS], numbers[3 * ATOMS : -6], numbers[-6:]):
+        lines += ["".join(f"{x:12.7f}" for x in part[at : at + 6]) for at in range(0, len(part), 6)]
+    return "\n".join(lines) + "\n"
+
+
+class Job(unittest.TestCase):
+    """A folder with a solvated peptide in it, under Amber's default names."""
+
+    visible_devices = ""  # hides any real card
+
+    def setUp(self):
+        scratch = tempfile.TemporaryDirectory()
+        self.addCleanup(scratch.cleanup)
+        self.folder = Path(scratch.name)
+        for name, suffix in (("prmtop", "parm7"), ("inpcrd", "rst7")):
+            packed = CONFORMANCE / "systems" / f"peptide-hmr.{suffix}.xz"
+            (self.folder / name).write_bytes(lzma.decompress(packed.read_bytes()))
+        self.write_mdin()
+
+    def write_mdin(self, **changes):
+        values = {"irest": 1, "ntx": 5, "nstlim": 2, "dt": 0.002, "ntc": 2, "ntf": 2, "ntpr": 1, "ntwx": 1}
+        body = "".join(f"  {name}={value},\n" for name, value in (values | changes).items())
+        (self.folder / "mdin").write_text(f"test\n&cntrl\n{body}/\n")
+
+    def read(self, name):
+        return (self.folder / name).read_text()
+
+    def edit_start(self, edit):
+        numbers = read_rst7(self.read("inpcrd"))
+        edit(numbers)
+        (self.folder / "inpcrd").write_text(format_rst7(numbers))
+
+    def outputs(self):
+        inputs = {"mdin", "prmtop", "inpcrd"}
+        return {path.name: path.read_bytes() for path in self.folder.iterdir() if path.name not in inputs}
+
+    def mdgpu(self, *flags, status=0, **variables):
+        environment = os.environ | {"CUDA_VISIBLE_DEVICES": self.visible_devices, "OMP_NUM_THREADS": "1"}
+        result = subprocess.run(
+            [PROGRAM, *flags], cwd=self.folder, env=environment | variables, capture_output=True, text=True
+        )
+        self.assertEqual(result.returncode, status, result.stderr)
+        return result
+
+    def assert_refused(self, pattern, *flags, **variables):
+        """The run fails in these words, and leaves every output as it was."""
+        before = self.outputs()
+        self.assertRegex(self.mdgpu(*flags, status=1, **variables).stderr, f"mdgpu: error: .*{pattern}")
+        self.assertEqual(self.outputs(), before)
+
+    def assert_blow_up_is_explained(self):
+        self.write_mdin(nstlim=100, dt=0.004, ntc=1, ntf=1, ntpr=50, ntwx=0)
+        stderr = self.mdgpu(status=1).stderr
+        self.assertRegex(stderr, r"error: step \d+: .*atom \d+ \(\S+ of \S+ \d+\).*time step")
+        self.assertIn(re.search(r"step \d+: ", stderr)[0], self.read("mdout"))
+        self.assertNotIn("TIMINGS", self.read("mdout"))
+        self.assertNotIn("restrt", self.outputs())
+
+    def assert_clash_is_explained(self):
+        def stack_two_waters(numbers):
+            numbers[3 * ATOMS - 9 : 3 * ATOMS] = [x + 0.1 for x in numbers[3 * ATOMS - 18 : 3 * ATOMS - 9]]
+
+        self.edit_start(stack_two_waters)
+        self.assert_refused(f"step 1: atom {ATOMS - 5} .* and atom {ATOMS - 2} .* overlap; .*inpcrd")
+
+
+class WithoutGpu(Job):
+    def test_help_and_version_write_no_files(self):
+        self.assertRegex(self.mdgpu("--help").stdout, r"(?s)^Usage: mdgpu.*--device.*--threads")
+        self.assertRegex(self.mdgpu("--version").stdout, r"^mdgpu \d+\.\d+\.\d+\n")
+        self.assertEqual(self.outputs(), {})
+
+    def test_falls_back_to_the_cpu_and_says_why(self):
+        reason = re.search(r"running on the CPU .* because (.+)", self.mdgpu().stderr)[1]
+        self.assertIn(f"Running on the CPU: {reason}", self.read("mdout"))
+        self.assertIn("5.  TIMINGS", self.read("mdout"))
+        self.assertEqual(list(energy_blocks(self.folder / "mdout")), [1, 2])
+        self.assertEqual(set(self.outputs()), set(OUTPUTS))
+
+    def test_a_gpu_that_was_asked_for_must_exist(self):
+        for device in ("gpu", "3"):
+            self.assert_refused("a GPU was asked for, but .*--device cpu", "--device", device)
+
+    @unittest.skipIf(HAS_CARD, "this machine has a GPU")
+    def test_a_gpu_that_was_allocated_must_exist(self):
+        self.assert_refused("CUDA_VISIBLE_DEVICES: `0` names a GPU", CUDA_VISIBLE_DEVICES="0")
+        self.mdgpu("--device", "cpu", CUDA_VISIBLE_DEVICES="0")
+
+    def test_a_blow_up_names_its_step_and_atoms(self):
+        self.assert_blow_up_is_explained()
+
+    def test_a_clash_names_its_atoms(self):
+        self.assert_clash_is_explained()
+
+    def test_bad_input_leaves_earlier_outputs(self):
+        self.mdgpu()
+        self.assert_refused("exists already")
+        for changes, pattern in (
+            ({"cutt": 8}, r"mdin:\d+: .*cutt"),
+            ({"cut": 18}, r"mdin:\d+: .*half the box"),
+        ):
+            self.write_mdin(**changes)
+            self.assert_refused(pattern, "-O")
+        self.write_mdin()
+        self.assert_refused("missing.parm7", "-O", "-p", "missing.parm7")
+        self.assert_refused("nowhere", "-O", "-r", "nowhere/restrt")
+        (self.folder / "inpcrd").write_text(self.read("inpcrd")[:5000])
+        self.assert_refused("inpcrd", "-O")
+
+    def test_a_restart_goes_through_a_link(self):
+        (self.folder / "restrt").symlink_to("kept.nc")
+        for steps in (1, 2):  # the link dangles at first
+            self.write_mdin(nstlim=steps)
+            self.mdgpu("-O")
+            self.assertTrue((self.folder / "restrt").is_symlink())
+            self.assertAlmostEqual(NetCDF(self.folder / "kept.nc").values("time")[0], 1.3 + 0.002 * steps)
+
+    def test_outputs_may_be_thrown_away(self):
+        self.mdgpu("-r", os.devnull, "-x", os.devnull, "-inf", os.devnull)
+        self.assertTrue(Path(os.devnull).is_char_device())
+        self.assertEqual(set(self.outputs()), {"mdout"})
+
+    def test_no_steps_give_the_first_energy_and_the_start_back(self):
+        self.write_mdin(nstlim=0, irest=0, ntxo=1)
+        self.mdgpu()
+        first = energy_blocks(self.folder / "mdout")
+        self.assertEqual(list(first), [0])
+        self.assertIn("5.  TIMINGS", self.read("mdout"))
+        self.assertNotRegex(self.read("mdout") + self.read("mdinfo"), r"(?i)\b(nan|inf)\b|\*{5}")
+        start, end = (read_rst7(self.read(name))[: 3 * ATOMS] for name in ("inpcrd", "restrt"))
+        self.assertLess(max(abs(a - b) for a, b in zip(start, end, strict=True)), 3e-6)  # the cell is rounded
+        self.write_mdin(nstlim=1)
+        self.mdgpu("-O")
+        self.assertEqual(energy_blocks(self.folder / "mdout")[1]["EPtot"], first[0]["EPtot"])
+
+    def test_an_ascii_restart_is_wrapped_when_it_must_be(self):
+        def send_a_water_off_the_page(numbers):
+            for x in range(3 * ATOMS - 9, 3 * ATOMS, 3):
+                numbers[x + 3 * ATOMS] = -2
+            shift = -999.99 - min(numbers[3 * ATOMS - 9 : 3 * ATOMS : 3])
+            cells = shift // numbers[-6] + 1
+            for x in range(0, 3 * ATOMS, 3):  # by whole cells, and then along with everything else
+                numbers[x] += shift if x >= 3 * ATOMS - 9 else shift - cells * numbers[-6]
+
+        self.edit_start(send_a_water_off_the_page)
+        self.write_mdin(ntxo=1)
+        self.assertIn("so it is wrapped", self.mdgpu().stderr)
+        wrapped = read_rst7(self.read("restrt"))
+        self.assertTrue(all(-20 < x < 60 for x in wrapped[: 3 * ATOMS]))
+        # The wrapped file holds the same structure: it goes on as the unbroken run does.
+        self.mdgpu("-O", "-c", "restrt", "-o", "second", "-r", os.devnull)
+        self.write_mdin(nstlim=3)
+        self.mdgpu("-O")
+        expected = energy_blocks(self.folder / "mdout")[3]["EPtot"]
+        self.assertAlmostEqual(energy_blocks(self.folder / "second")[1]["EPtot"], expected, delta=0.02)
+
+    def test_a_run_in_two_parts_ends_in_the_same_file(self):
+        options = {
+            "ntt": 3,
+            "gamma_ln": 2,
+            "ig": 5,
+            "ntb": 2,
+            "ntp": 1,
+            "barostat": 2,
+            "mcbarint": 3,
+            "iwrap": 1,
+        }
+        self.write_mdin(nstlim=14, **options)
+        self.mdgpu("-r", "whole", "--threads", "2")
+        self.write_mdin(nstlim=7, ntpr=0, ntwx=0, **options)
+        self.mdgpu("-O", "-r", "parts", "--skin", "0.5")
+        self.mdgpu("-O", "-c", "parts", "-r", "parts")
+        self.assertEqual(self.outputs()["parts"], self.outputs()["whole"])
+
+    def test_chained_ascii_runs_draw_new_noise(self):
+        # At this friction, a velocity is almost nothing but the last step's noise.
+        self.write_mdin(nstlim=1, ntt=3, gamma_ln=1000, ig=5, ntxo=1)
+        self.mdgpu("-r", "first")
+        self.mdgpu("-O", "-c", "first", "-r", "second")
+        a, b = (read_rst7(self.read(name))[3 * ATOMS : -6] for name in ("first", "second"))
+        self.assertLess(abs(sum(x * y for x, y in zip(a, b, strict=True)) / sum(x * x for x in a)), 0.1)
+
+
+class OnEmulatedGpu(Job):
+    visible_devices = "0"
+
+    def test_describes_the_card_and_checks_it(self):
+        self.assertEqual(self.mdgpu().stderr, "")
+        self.assertRegex(
+            self.read("mdout"), r"(?s)GPU DEVICE INFO.*\| *First forces agree with the CPU.*TIMINGS"
+        )
+
+    def test_a_failing_card_stops_the_run_before_any_output(self):
+        self.assert_refused("first forces are wrong.*another", SIMT_CORRUPT="1")
+
+    def test_a_full_card_gets_a_plain_message(self):
+        self.assert_refused("the GPU is out of memory; ", SIMT_MEMORY_MIB="1")
+
+    def test_a_card_that_is_not_there_is_refused(self):
+        self.assert_refused("there is no GPU 3", "--device", "3")
+        self.assert_refused("`1` names a GPU", CUDA_VISIBLE_DEVICES="1")
+
+    def test_a_hidden_card_leaves_the_cpu(self):
+        self.assertRegex(self.mdgpu(CUDA_VISIBLE_DEVICES="").stderr, "on the CPU .* because CUDA sees no GPU")
+
+    def test_a_blow_up_names_its_step_and_atoms(self):
+        self.assert_blow_up_is_explained()
+
+    def test_a_clash_names_its_atoms(self):
+        self.assert_clash_is_explained()
+
+
+if __name__ == "__main__":
+    unittest.main()

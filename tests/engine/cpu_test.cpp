@@ -1,0 +1,110 @@
+// Binds the tests to the CPU back end, and adds its own: threads, instruction sets, and long runs.
+#include <hwy/targets.h>
+
+#include "kernels/cpu/backend.h"
+#include "tests/engine/checks.h"
+
+namespace mdgpu::test {
+namespace {
+
+// Hides the instruction sets better than one target, for as long as it lives.
+struct TargetLimit {
+  explicit TargetLimit(int64_t target) { hwy::DisableTargets(target - 1); }  // lower bits are better
+  TargetLimit(const TargetLimit&) = delete;
+  TargetLimit& operator=(const TargetLimit&) = delete;
+  ~TargetLimit() { hwy::DisableTargets(0); }
+};
+
+}  // namespace
+
+std::unique_ptr<Backend> make_test_backend(const Machine& machine) {
+  return cpu::make_backend(machine.threads);
+}
+
+TEST_CASE("The number of threads changes no bit", "[invariance]") {
+  const Barostat barostat = GENERATE(Barostat::monte_carlo, Barostat::weak);
+  const Sample sample = hot_mixture(40, kSkewed, barostat);  // enough groups for each thread to get some
+  Run alone(sample);
+  alone->advance(100, {.energies = true});
+  for (const int threads : {2, 3, 7}) {
+    CAPTURE(barostat, threads);
+    Run run(sample, {.threads = threads});
+    run->advance(100, {.energies = true});
+    check_same_bits(run->state(), alone->state());
+    CHECK(run->energies().etot == alone->energies().etot);
+    CHECK(run->energies().pressure == alone->energies().pressure);
+  }
+}
+
+TEST_CASE("More threads than there is work for change no bit", "[invariance]") {
+  Sample sample = hot_mixture(1, kSquare, Barostat::weak);
+  sample.settings.forces.grid = {8, 9, 8};
+  sample.settings.forces.spline_order = GENERATE(4, 5, 6);
+  Run alone(sample), crowded(sample, {.threads = 23});
+  alone->advance(5);
+  crowded->advance(5);
+  check_same_bits(crowded->state(), alone->state());
+}
+
+TEST_CASE("Every instruction set of this machine matches the reference", "[forces]") {
+  for (int64_t targets = hwy::SupportedTargets() & HWY_TARGETS; targets != 0; targets &= targets - 1) {
+    const TargetLimit limit(targets & -targets);
+    CAPTURE(cpu::instruction_set());
+    check_against_reference(strained_mixture(kSkewed, 20));
+    for (const double cutoff : {8.0, 34.0}) {
+      const double edge = 2.5 * cutoff;
+      const Sample gas = charged_gas({{edge, edge, edge}, kSkewed}, cutoff, 400, 21);
+      Run run(gas);
+      check_all_pairs(gas, run);
+    }
+  }
+}
+
+TEST_CASE("The thermostats reach their temperature", "[dynamics]") {
+  const bool weak = GENERATE(false, true);
+  Sample sample = hot_mixture(4, kSquare, Barostat::none);
+  DynamicsSettings& dynamics = sample.settings.dynamics;
+  dynamics.time_step = 0.001;
+  dynamics.temperature = 300;
+  dynamics.thermostat = weak ? Thermostat::weak : Thermostat::langevin;
+  dynamics.thermostat_time = 0.02;
+  dynamics.collision_frequency = weak ? 0 : 50;
+  Run run(sample);
+  run->advance(1000);
+  constexpr int kSamples = 400;
+  double sum = 0;
+  for (int k = 0; k < kSamples; ++k) {
+    run->advance(25, {.energies = true});  // over two relaxation times of the kinetic energy
+    sum += run->energies().temperature;
+  }
+  const double standard_error = 300 * sqrt(2.0 / run.system.degrees_of_freedom / kSamples);
+  CHECK_NEAR(sum / kSamples, 300, 4 * standard_error);
+}
+
+TEST_CASE("The Monte Carlo barostat gives an ideal gas its volume", "[dynamics]") {
+  constexpr int kMolecules = 100, kSamples = 2000;
+  constexpr double kVolume = 40 * 40 * 40;
+  Sample sample({{34, 34, 34}, kSkewed}, 4, 22);
+  for (int molecule = 0; molecule < kMolecules; ++molecule) sample.add_hydride(1);  // two atoms count as one
+  std::ranges::fill(sample.topology.charges, 0);
+  std::ranges::fill(sample.topology.lj_types, kNoLj);
+  sample.settings.forces.grid = {8, 8, 8};
+  sample.settings.dynamics = {.barostat = Barostat::monte_carlo,
+                              .pressure = kMolecules * kBoltzmann * 300 / kVolume * kBarPerPressureUnit,
+                              .volume_interval = 1};
+  Run run(sample);
+  run->advance(1000);  // the amplitude needs that long to grow
+  double sum = 0, squares = 0;
+  for (int k = 0; k < kSamples; ++k) {
+    run->advance(10);  // about two correlation times
+    sum += run->control().cell.volume / kVolume;
+    squares += square(run->control().cell.volume / kVolume);
+  }
+  // V = N kT/P, give or take one molecule: that much depends on the measure that the moves imply. Its spread
+  // is 1/√N, so the standard error is 0.22%.
+  const double mean = sum / kSamples, spread = 1 / sqrt(kMolecules);
+  CHECK_NEAR(mean, 1, 1.0 / kMolecules + 4 * spread / sqrt(kSamples));
+  CHECK_NEAR(sqrt(squares / kSamples - mean * mean), spread, 0.1 * spread);
+}
+
+}  // namespace mdgpu::test

@@ -1,0 +1,66 @@
+// Binds the tests to the CUDA back end on the emulator, and adds its own: graphs, schedules, and what a step
+// asks of the host.
+#include "kernels/cuda/backend.h"
+#include "tests/emulator/controls.h"
+#include "tests/engine/checks.h"
+
+namespace mdgpu::test {
+
+std::unique_ptr<Backend> make_test_backend(const Machine& machine) {
+  return cuda::make_backend(0, machine.graphs);
+}
+
+TEST_CASE("Graphs change no bit", "[invariance]") {
+  const Barostat barostat = GENERATE(Barostat::none, Barostat::monte_carlo, Barostat::weak);
+  CAPTURE(barostat);
+  Sample sample = hot_mixture(1, kSkewed, barostat);
+  sample.settings.forces.skin = 0.5;
+  Run recorded(sample), launched(sample, {.graphs = false});
+  recorded->advance(45);
+  const int64_t graph_launches = simt::counters().graph_launches;
+  launched->advance(45);
+  CHECK(simt::counters().graph_launches == graph_launches);
+  check_same_bits(launched->state(), recorded->state());
+  CHECK(launched->control().list.builds == recorded->control().list.builds);
+  CHECK(launched->control().list.builds > 2);
+}
+
+TEST_CASE("A stretch of steps runs from graphs, allocates nothing, and waits only at its end", "[host]") {
+  const Barostat barostat = GENERATE(Barostat::none, Barostat::monte_carlo, Barostat::weak);
+  CAPTURE(barostat);
+  Sample sample = hot_mixture(1, kSquare, barostat);
+  sample.settings.forces.skin = 0.5;
+  Run run(sample);
+  run->advance(1);
+  const auto cost_of = [&](int steps) {
+    const simt::Counters before = simt::counters();
+    run->advance(steps);
+    const simt::Counters& after = simt::counters();
+    CHECK(after.allocations == before.allocations);
+    CHECK((after.graph_launches > before.graph_launches) == (steps > 0));
+    CHECK(after.graph_launches - before.graph_launches <= steps);
+    return std::pair{after.host_waits - before.host_waits, after.copies_to_host - before.copies_to_host};
+  };
+  const int64_t builds = run->control().list.builds;
+  const auto closing_wait = cost_of(0);
+  CHECK(cost_of(45) == closing_wait);  // with a re-sort on the way
+  CHECK(run->control().list.builds > builds);
+}
+
+TEST_CASE("An overflowing list is enlarged under recorded steps", "[host][quick]") {
+  const Sample sample = charged_gas({{30, 30, 30}, kSquare}, 5, 600, 1, {0.32, 0.32, 0.32});
+  Run run(sample);
+  const int64_t allocations = simt::counters().allocations;
+  run->advance(1);
+  REQUIRE(simt::counters().allocations > allocations);
+  run->advance(1);
+  check_all_pairs(sample, run);
+}
+
+TEST_CASE("A simulation gives back all of its device memory", "[host][quick]") {
+  const int64_t live = simt::counters().live_allocations;
+  Run(hot_mixture(1, kSquare, Barostat::weak))->advance(2);
+  CHECK(simt::counters().live_allocations == live);
+}
+
+}  // namespace mdgpu::test

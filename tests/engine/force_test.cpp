@@ -1,0 +1,343 @@
+// Energies, forces and the virial against the reference; PME against Ewald's sum and Madelung's constant.
+#include <algorithm>
+
+#include "tests/engine/checks.h"
+
+namespace mdgpu::test {
+namespace {
+
+// Each bonded term is rounded to 2^-24 = 6e-8, and the reference's differences are good to about 1e-6.
+constexpr double kBondedTolerance = 1e-5;
+// Rounding each of 100 pair forces to 2^-14 adds up to 2e-4 along each axis, and a sixth-order mesh of 0.45 Å
+// errs about as much. Rounding coordinates to 2^-19 Å changes an r^-13 force by 1e-5 of itself.
+constexpr double kForceTolerance = 2e-3, kRelativeTolerance = 3e-5;
+// In float, the self and mesh energies of several hundred kcal/mol are good to a few parts in 1e7.
+constexpr double kEnergyTolerance = 1e-3;
+
+reference::Lattice lattice_of(const Sample& sample) { return reference::Lattice::of(*sample.start.box); }
+
+reference::Energies reference_energies(const Sample& sample) {
+  return sample.reference_model().energies(to_points(sample.start.positions), lattice_of(sample));
+}
+
+reference::Points reference_forces(const Sample& sample) {
+  return sample.reference_model().forces(to_points(sample.start.positions), lattice_of(sample));
+}
+
+void check_forces(const std::vector<Vec3d>& found, const reference::Points& expected, double tolerance,
+                  double relative_tolerance = 0) {
+  for (size_t atom = 0; atom < found.size(); ++atom) {
+    CAPTURE(atom);
+    REQUIRE(length(to_point(found[atom]) - expected[atom]) <
+            tolerance + relative_tolerance * length(expected[atom]));
+  }
+}
+
+double rms_error(const std::vector<Vec3d>& found, const reference::Points& expected) {
+  double sum = 0;
+  for (size_t atom = 0; atom < found.size(); ++atom)
+    sum += square(length(to_point(found[atom]) - expected[atom]));
+  return sqrt(sum / static_cast<double>(found.size()));
+}
+
+// A cube of whole ångströms lies on the lattice, so nothing strains what is put into it.
+Sample empty_cube(unsigned seed) { return {{{16, 16, 16}, kSquare}, 7, seed}; }
+
+void use_fine_mesh(Sample& sample) {
+  sample.settings.forces.spline_order = 6;
+  sample.set_grid_spacing(0.16 / sample.settings.forces.ewald_coefficient);
+}
+
+// Whether this sample breaks down at its first step, and how.
+Fault fault_of(const Sample& sample) {
+  try {
+    Run(sample)->advance(3);
+  } catch (const Breakdown& breakdown) {
+    CHECK(breakdown.step == 1);
+    return breakdown.fault;
+  }
+  return {};
+}
+
+}  // namespace
+
+Sample strained_mixture(const io::Vector& angles, unsigned seed) {
+  Sample sample({{17.5, 17, 18}, angles}, 6.5, seed);
+  sample.add_mixture(1);
+  sample.jiggle(0.05);
+  sample.strew(2);
+  return sample;
+}
+
+void check_against_reference(Sample sample) {
+  use_fine_mesh(sample);
+  sample.settings.dynamics.barostat = Barostat::weak;  // or no virial is summed
+  Run run(sample);
+  const auto [found, forces] = run->evaluate(Detail::energy);
+  const reference::Energies expected = reference_energies(sample);
+  // Fitting the atoms to the rounded cell strains bonds by 1e-7 Å, which these energies show.
+  CHECK_NEAR(found.bond, expected.bond, 1e-4);
+  CHECK_NEAR(found.angle, expected.angle, kBondedTolerance);
+  CHECK_NEAR(found.dihedral, expected.dihedral, kBondedTolerance);
+  CHECK_NEAR(found.cmap, expected.cmap, kBondedTolerance);
+  CHECK_NEAR(found.vdw14, expected.vdw_14, kBondedTolerance);
+  CHECK_NEAR(found.elec14, expected.coulomb_14, kBondedTolerance);
+  CHECK_NEAR(found.vdw, expected.vdw(), 1e-4 + kRelativeTolerance * fabs(expected.vdw()));
+  CHECK_NEAR(found.elec, expected.coulomb(), kEnergyTolerance + 1e-6 * fabs(expected.self));
+  CHECK_NEAR(found.eptot, expected.total(), kEnergyTolerance + kRelativeTolerance * fabs(expected.total()));
+  check_forces(forces, reference_forces(sample), kForceTolerance, kRelativeTolerance);
+
+  // Amber counts the tail twice, and the derivative holds it once. A rounded pair force has an arm of 5 Å.
+  const double slope =
+      sample.reference_model().scaling_derivative(to_points(sample.start.positions), lattice_of(sample));
+  CHECK_NEAR(found.virial, (slope - 3 * expected.tail) / 2, 0.01 + kRelativeTolerance * fabs(slope));
+
+  const Evaluation lighter = run->evaluate(Detail::virial);
+  CHECK(lighter.energies.virial == found.virial);
+  CHECK((lighter.forces == forces && run->evaluate(Detail::forces).forces == forces));
+}
+
+TEST_CASE("Bonded terms match the reference to double precision", "[forces][quick]") {
+  Sample sample({{32, 32, 32}, kSquare}, 7, GENERATE(1, 2, 3));
+  sample.settings.forces.grid = {8, 8, 8};
+  for (int chain = 0; chain < 3; ++chain) sample.add_chain(8);
+  sample.jiggle(0.15);
+  std::ranges::fill(sample.topology.charges, 0);
+  std::ranges::fill(sample.topology.lj_types, kNoLj);
+  const auto [found, forces] = Run(sample)->evaluate(Detail::energy);
+  const reference::Energies expected = reference_energies(sample);
+  CHECK_NEAR(found.bond, expected.bond, kBondedTolerance);
+  CHECK_NEAR(found.angle, expected.angle, kBondedTolerance);
+  CHECK_NEAR(found.dihedral, expected.dihedral, kBondedTolerance);
+  CHECK_NEAR(found.cmap, expected.cmap, kBondedTolerance);
+  check_forces(forces, reference_forces(sample), kBondedTolerance, 1e-7);
+}
+
+TEST_CASE("A flat chain sits on the seam of its correction map", "[forces][quick]") {
+  Sample sample = empty_cube(4);
+  sample.add_chain(6);
+  for (int atom = 0; atom < 6; ++atom) sample.start.positions[atom] = {1.25 * atom, 0.8 * (atom % 2), 0};
+  check_against_reference(sample);
+}
+
+TEST_CASE("Nearly straight angles are clamped as in Amber", "[forces][quick]") {
+  const double degrees = GENERATE(175.0, 177.4, 179.0, 180.0), bend = (180 - degrees) * kPi / 180;
+  CAPTURE(degrees);
+  Sample sample = empty_cube(5);
+  sample.begin_molecule();
+  for (const Vec3d& x : {Vec3d{cos(bend), sin(bend), 0}, {0, 0, 0}, {-1.5, 0, 0}, {-2, 1, 1}})
+    sample.add_atom(x, 12, 0, kNoLj);
+  for (int atom = 0; atom < 3; ++atom) sample.add_bond(atom, atom + 1, 0);
+  sample.topology.angles.push_back({{0, 1, 2}, 80, kPi});
+  // At 180° this dihedral is undefined, and must still do no harm.
+  sample.topology.dihedrals.push_back({{0, 1, 2, 3}, degrees == 180 ? 1.0 : 0.0, 2, 0, 1.2, 2, true});
+  const auto [found, forces] = Run(sample)->evaluate(Detail::energy);
+  CHECK_NEAR(found.angle, reference_energies(sample).angle, kBondedTolerance);
+  if (cos(bend) < 0.999) {
+    check_forces(forces, reference_forces(sample), kBondedTolerance);
+  } else {
+    // Past the clamp the energy is flat, but the force still straightens the angle and fades away.
+    CHECK_NEAR(forces[0].y, -2 * 80 * bend, 1e-3 * 80);
+  }
+}
+
+TEST_CASE("A mixture matches the reference in any cell", "[forces]") {
+  const io::Vector angles = GENERATE(values({kSquare, kOctahedron}));
+  CAPTURE(angles);
+  check_against_reference(strained_mixture(angles, 6));
+}
+
+TEST_CASE("A charged mixture in a skewed cell matches the reference", "[forces][quick]") {
+  Sample sample = strained_mixture(kSkewed, 7);
+  sample.add_ion(GENERATE(2.0, 0.009));  // the second is taken for rounding, and spread over all atoms
+  check_against_reference(sample);
+}
+
+TEST_CASE("Extra points pass their forces on to flexible and rigid water", "[forces]") {
+  const int sites = GENERATE(4, 5);
+  const bool rigid = GENERATE(false, true);
+  CAPTURE(sites, rigid);
+  Sample sample = empty_cube(8);
+  for (int water = 0; water < 6; ++water) sample.add_water(sites);
+  sample.add_ion(1);
+  sample.settings.dynamics.constrain_hydrogens = rigid;
+  if (!rigid) sample.jiggle(0.12);
+  check_against_reference(sample);
+}
+
+TEST_CASE("Lennard-Jones follows its table", "[forces]") {
+  const int types = GENERATE(3, 17, 40);
+  const bool combining_rule = GENERATE(true, false);
+  CAPTURE(types, combining_rule);
+  Sample sample = empty_cube(9);
+  sample.add_chain(8);
+  for (int ion = 0; ion < 62; ++ion) sample.add_ion(0);
+  std::ranges::fill(sample.topology.charges, 0);
+  std::vector<double> radii(types), depths(types);
+  for (int type = 1; type < types; ++type) {
+    radii[type] = sample.uniform(1.2, 1.9);
+    depths[type] = sample.uniform(0.05, 0.5);
+  }
+  sample.set_lj_types(radii, depths);
+  for (int atom = 0; atom < 70; ++atom) sample.topology.lj_types[atom] = atom % types;
+  // Type 0 has nothing with itself, and now has something with one other type.
+  if (!combining_rule)
+    for (const auto& [i, j] : {AtomPair{0, types - 1}, {1, 2}}) {
+      sample.topology.lj_a[i * types + j] = sample.topology.lj_a[j * types + i] = 4e5;
+      sample.topology.lj_b[i * types + j] = sample.topology.lj_b[j * types + i] = 3e3;
+    }
+  check_against_reference(sample);
+}
+
+TEST_CASE("Options leave out the tail and the bonds to hydrogen", "[forces]") {
+  Sample sample = strained_mixture(kSquare, 10);
+  sample.settings.forces.dispersion_correction = sample.settings.forces.hydrogen_bond_terms = false;
+  const io::EnergyRecord found = Run(sample)->evaluate(Detail::energy).energies;
+  for (io::Bond& bond : sample.topology.bonds) bond.k *= !bond.has_hydrogen;
+  CHECK_NEAR(found.vdw, reference_energies(sample).dispersion, kEnergyTolerance);
+  CHECK_NEAR(found.bond, reference_energies(sample).bond, 1e-4);
+}
+
+TEST_CASE("Excluded pairs may lie on either side of a short cutoff", "[forces][quick]") {
+  Sample sample({{12, 12, 12}, kSquare}, 3.5, 11);
+  sample.set_cutoff(3.5, 1e-3);
+  for (int chain = 0; chain < 2; ++chain) sample.add_chain(8);
+  const auto is_long = [&](const io::Dihedral& term) {
+    return norm(sample.position(term.atoms[0]) - sample.position(term.atoms[3])) > 3.5;
+  };
+  REQUIRE(std::ranges::any_of(sample.topology.dihedrals, is_long));
+  REQUIRE(!std::ranges::all_of(sample.topology.dihedrals, is_long));
+  check_against_reference(sample);
+}
+
+TEST_CASE("Only the bonded image of an atom is excluded", "[forces]") {
+  Sample sample({{9, 9, 9}, kSquare}, 4.4, 19);
+  sample.begin_molecule();
+  sample.add_atom({0, 0, 0}, 12, 0.5, kCarbon);
+  sample.add_atom({2.5, 1, 0}, 12, 0, kCarbon);
+  sample.add_atom({5, 0, 0}, 12, -0.5, kCarbon);  // 4 Å from the first atom's image
+  sample.add_bond(0, 1, 10);
+  sample.add_bond(1, 2, 10);
+  sample.add_angle(0, 1, 2, 10);
+  check_against_reference(sample);
+}
+
+TEST_CASE("A soft bond that has stretched past the cutoff still excludes its atoms", "[forces]") {
+  Sample sample({{24, 16, 16}, kSquare}, 7, 12);
+  sample.begin_molecule();
+  sample.add_atom({0, 0, 0}, 12, 0.5, kCarbon);
+  sample.add_atom({7.5, 0, 0}, 12, -0.5, kCarbon);
+  sample.topology.bonds.push_back({{0, 1}, 0.1, 5, false});  // the stretch costs one kT
+  check_against_reference(sample);
+}
+
+TEST_CASE("PME converges to Ewald's sum at the rate of its order", "[mesh]") {
+  const io::Vector angles = GENERATE(values({kSquare, kSkewed}));
+  Sample sample({{17, 18, 19}, angles}, 7, 13);
+  for (int ion = 0; ion < 20; ++ion) sample.add_ion(ion % 2 ? 1 : -1);
+  const reference::Points forces = reference_forces(sample);
+  const reference::Energies energies = reference_energies(sample);
+  for (const int order : {4, 5, 6})
+    for (const Vec3i& grid : {Vec3i{16, 18, 20}, {17, 19, 21}, {35, 36, 37}}) {
+      CAPTURE(angles, order, grid.x);
+      sample.settings.forces.spline_order = order;
+      sample.settings.forces.grid = grid;
+      const Evaluation found = Run(sample)->evaluate(Detail::energy);
+      // A spline of order n errs as (βh)^n, and its slope by one power less. These are unit charges, whose
+      // screened forces are of the size of 332 β². The factors in front are empirical, with room for half as
+      // much again.
+      const double beta = sample.settings.forces.ewald_coefficient, step = beta * 17 / grid.x;
+      CHECK(rms_error(found.forces, forces) <
+            (order == 4 ? 0.06 : 0.02) * 332 * beta * beta * pow(step, order - 1));
+      CHECK_NEAR(found.energies.elec, energies.coulomb(), 0.006 * fabs(energies.self) * pow(step, order));
+    }
+}
+
+TEST_CASE("Rock salt has Madelung's energy and no forces", "[mesh][quick]") {
+  constexpr double kMadelung = 1.747564594633, kSpacing = 2.8;
+  // Cubic and primitive cells, each repeated until it is wider than two cutoffs.
+  const bool primitive = GENERATE(false, true);
+  const int repeats = primitive ? 5 : 6;
+  const double edge = repeats * kSpacing * (primitive ? sqrt(2) : 1);
+  Sample sample({{edge, edge, edge}, primitive ? io::Vector{60, 60, 60} : kSquare}, 8, 14);
+  sample.set_cutoff(8, 1e-8);
+  use_fine_mesh(sample);
+  for (int site = 0; site < repeats * repeats * repeats; ++site) {
+    const Vec3i index{site % repeats, site / repeats % repeats, site / repeats / repeats};
+    const auto add = [&](double offset, double charge) {
+      const Vec3d fraction = (index.as<double>() + Vec3d{offset, offset, offset}) * (1.0 / repeats);
+      sample.add_lone_atom(sample.cell().cartesian(fraction), 23, charge, kNoLj);
+    };
+    add(0, primitive || (index.x + index.y + index.z) % 2 ? 1 : -1);
+    if (primitive) add(0.5, -1);
+  }
+  const int ions = sample.topology.atom_count();
+  const double expected = -ions / 2.0 * kMadelung * square(kElementaryCharge) / kSpacing;
+  CHECK_NEAR(reference_energies(sample).coulomb(), expected, 1e-6 * fabs(expected));
+  Run run(sample);
+  REQUIRE(run.system.pair_model.force_terms > kUsualTerms);
+  const Evaluation found = run->evaluate(Detail::energy);
+  CHECK_NEAR(found.energies.elec, expected, 3e-6 * fabs(expected));
+  check_forces(found.forces, reference::Points(ions), 5e-3);  // the mesh's error, for unit charges
+}
+
+TEST_CASE("A tight Ewald tolerance matches the reference", "[mesh]") {
+  Sample sample = strained_mixture(kSquare, 15);
+  sample.set_cutoff(8, 1e-8);
+  REQUIRE(system_of(sample).pair_model.force_terms > kUsualTerms);
+  check_against_reference(sample);
+}
+
+TEST_CASE("Close pairs have exact forces of any size", "[forces][quick]") {
+  const double distance = GENERATE(2.25, 2.125, 1.5, 1.0);  // from 170 to 7e6 kcal/mol/Å
+  CAPTURE(distance);
+  Sample sample = empty_cube(16);
+  // Two pairs in the open and one across the cell's corner, all on the lattice.
+  for (const Vec3d& x : {Vec3d{4, 4, 4}, {8, 9, 10}, {15.5, 15.5, 15.5}}) {
+    sample.add_lone_atom(x, 16, 0.2, kOxygen);
+    sample.add_lone_atom(x + Vec3d{distance, 0.125, -0.25}, 16, -0.2, kOxygen);
+  }
+  for (int ion = 0; ion < 30; ++ion) sample.add_ion(0);
+  const reference::Energies expected = reference_energies(sample);
+  use_fine_mesh(sample);
+  const Evaluation found = Run(sample)->evaluate(Detail::energy);
+  CHECK_NEAR(found.energies.vdw, expected.vdw(), 1e-3 + 3e-6 * expected.vdw());
+  check_forces(found.forces, reference_forces(sample), kForceTolerance, kRelativeTolerance);
+  if (distance > 2) check_against_reference(sample);
+}
+
+TEST_CASE("Overlapping atoms stop the run, which names both", "[forces][quick]") {
+  const double distance = GENERATE(0.0, 1e-5, 0.01, 0.5);
+  const int cells_apart = GENERATE(0, 3);
+  CAPTURE(distance, cells_apart);
+  Sample sample = empty_cube(17);
+  for (int ion = 0; ion < 40; ++ion) sample.add_ion(0.1);
+  sample.start.positions[29] = to_array(sample.position(7) + Vec3d{distance, 16.0 * cells_apart, 0});
+  const Fault fault = fault_of(sample);
+  CHECK(fault.kind() == FaultKind::overlap);
+  CHECK(fault.first_atom() == 7);
+  CHECK(fault.second_atom() == 29);
+}
+
+TEST_CASE("A collapsed bond, a runaway atom and an impossible constraint stop the run", "[forces][quick]") {
+  Sample sample = empty_cube(18);
+  sample.add_ion(0);
+  sample.add_hydride(1);
+  FaultKind expected = FaultKind::runaway;
+  SECTION("collapsed") {
+    sample.start.positions[1] = sample.start.positions[2];
+    expected = FaultKind::geometry;
+  }
+  SECTION("runaway") { sample.start.velocities[1] = {1e3, 0, 0}; }
+  SECTION("constraint") {
+    sample.settings.dynamics.constrain_hydrogens = true;
+    sample.start.velocities[1] =
+        to_array(unit(cross(sample.position(1) - sample.position(2), {0, 0, 1})) * 100);
+    expected = FaultKind::constraint;
+  }
+  const Fault fault = fault_of(sample);
+  CHECK(fault.kind() == expected);
+  CHECK(fault.first_atom() == 1);
+}
+
+}  // namespace mdgpu::test
