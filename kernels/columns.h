@@ -59,15 +59,15 @@ struct Bounds {
 
 struct Columns {
   Bins bins;
-  int cluster_size;
-  int clusters;  // some are empty: each column starts a new one
-  int* slot_at;  // for each place, or kNoAtom; a cluster's atoms come before its gaps
+  int cluster_size;  // a power of two
+  int clusters;      // some are empty: each column starts a new one
+  int* slot_at;      // for each place, or kNoAtom; a cluster's atoms come before its gaps
   int* place_of;
 
   // Add this to an index in the sorted order to get a place.
   MDGPU_INLINE int place_offset(int column) const {
     const int first = bins.start[column * bins.shape.z];
-    return (first / cluster_size + column) * cluster_size - first;
+    return column * cluster_size - (first & (cluster_size - 1));
   }
 
   // Calls visit(image, begin, end) for runs of places that hold every atom within the list's range of a
@@ -79,9 +79,19 @@ struct Columns {
     const Vec3i width = bins.widths(list.cell), brick = list.cell.brick();
     const int range = static_cast<int>(list.range * kLatticeScale) + 1;
     const Vec3i own{bounds.low.x / width.x * width.x, bounds.low.y / width.y * width.y, 0};
+    constexpr float kSlack = 1024;  // lattice points; more than float can lose
+    const float bins_per_point = 1 / static_cast<float>(width.z), depth = static_cast<float>(bins.shape.z);
+    const auto bin_at = [&](float z, float plus) {
+      const float bin = z * bins_per_point + plus;
+      return static_cast<int>(bin < 0 ? 0 : bin < depth ? bin : depth);
+    };
     for (int image = 0; image < kImages; ++image) {
-      const Vec3i shift = list.cell.translation(list.image[image]).as<int32_t>();
+      const Vec3i shift = list.shift[image];
       const Vec3i low = bounds.low - shift, high = bounds.high - shift;
+      if (high.z < -range || low.z - brick.z > range) {
+        image += kImages / 3 - 1;  // and so is the rest of its layer
+        continue;
+      }
       if (smallest(high) < -range || largest(low - brick) > range) continue;
       const Vec3i corner = own - shift;
       const int last_x = last_bin(high.x + range, width.x, bins.shape.x);
@@ -95,14 +105,13 @@ struct Columns {
           const float height2 = square(static_cast<float>(range)) - square(gap(low.x, high.x, x, width.x)) -
                                 square(gap(low.y, high.y, y, width.y));
           if (height2 < 0) continue;
-          const int height = static_cast<int>(sqrtf(height2)) + 1;
-          const int bottom = first_bin(low.z - height, width.z);
-          const int top = last_bin(high.z + height, width.z, bins.shape.z);
-          if (bottom > top) continue;
+          const float height = sqrtf(height2) + kSlack;
+          const int bottom = bin_at(static_cast<float>(low.z) - height, 0);
+          const int top = bin_at(static_cast<float>(high.z) + height, 1);
           const int column = x * bins.shape.y + y, offset = place_offset(column);
           const int* start = bins.start + column * bins.shape.z;
           const int begin = in_line && shift.z == 0 ? (cluster + 1) * cluster_size : offset + start[bottom];
-          const int end = offset + start[top + 1];
+          const int end = offset + start[top];
           if (begin < end) visit(image, begin, end);
         }
       }
@@ -132,7 +141,10 @@ struct ClearColumns {
   MDGPU_INLINE void operator()(int item) const {
     if (item < columns.bins.count()) columns.bins.population[item] = 0;
     if (item < places()) columns.slot_at[item] = kNoAtom;
-    if (item < kImages) control->list.image[item] = nearby_image(item, control->cell);
+    if (item < kImages) {
+      control->list.image[item] = nearby_image(item, control->cell);
+      control->list.shift[item] = control->cell.translation(control->list.image[item]).as<int32_t>();
+    }
     if (item > 0) return;
     control->list.cell = control->cell;
     control->update_free_move();

@@ -90,10 +90,12 @@ struct MeshGeometry {
   }
 
   // The force on a charge, from the potential's slope per grid step along the cell vectors.
-  MDGPU_INLINE Vec3<Force> force(const MeshModel& model, float charge, const Vec3f& slope) const {
-    const Vec3f along = each_times(slope, model.size.as<float>()) * -charge;
-    const Vec3f f = reciprocal[0] * along.x + reciprocal[1] * along.y + reciprocal[2] * along.z;
-    return to_fixed<Force>(f.as<double>());
+  template <class T>
+  MDGPU_INLINE Vec3<T> force(const MeshModel& model, const T& charge, const Vec3<T>& slope) const {
+    Vec3<T> sum{T(0.0F), T(0.0F), T(0.0F)};
+    MDGPU_UNROLL
+    for (int k = 0; k < 3; ++k) sum -= (reciprocal[k] * static_cast<float>(model.size[k])).as<T>() * slope[k];
+    return sum * charge;
   }
 };
 

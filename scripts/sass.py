@@ -75,8 +75,8 @@ def loops_of(code: str) -> list[dict[int, str]]:
 def report_pair_kernel(kernel: Kernel) -> list[str]:
     """Prints the cost of the kernel's loop, and returns its faults.
 
-    The loop over batches takes one reciprocal square root for each of a cluster's atoms. Inside it are the
-    loop that sifts the list, which votes, and the rare slow path, which is left out of the count.
+    The loop over batches takes one reciprocal square root for each of a cluster's atoms. Inside it is the
+    loop that sifts the list, which is counted apart.
     """
     loops = loops_of(kernel.code)
     batch = next((loop for loop in loops if Counter(loop.values())["MUFU.RSQ"] >= CLUSTER_SIZE), None)
@@ -85,7 +85,7 @@ def report_pair_kernel(kernel: Kernel) -> list[str]:
     inner = [loop for loop in loops if loop.keys() < batch.keys()]
     nested = {address for loop in inner for address in loop}
     mix = Counter(operation.split(".")[0] for address, operation in batch.items() if address not in nested)
-    sift = max((len(loop) for loop in inner if any(name.startswith("VOTE") for name in loop.values())), default=0)
+    sift = len(nested)
     print(
         f"\n{kernel.name}: {mix.total() / CLUSTER_SIZE:.1f} instructions per pair slot,"
         f" and {sift} to sift a list entry"

@@ -71,7 +71,8 @@ class CpuBackend final : public Backend {
   }
 
   int cluster_size() const override { return kClusterSize; }
-  double default_skin() const override { return 2.0; }
+  // On DHFR at 4 fs on a Zen 3 core, the time of a step is flat from 2 to 3 Å.
+  double default_skin() const override { return 2.5; }
   std::unique_ptr<PairForces> make_pair_forces(const PairModel& model, const Atoms& atoms,
                                                const Columns& columns) override {
     return cpu::make_pair_forces(threads_, model, atoms, columns);

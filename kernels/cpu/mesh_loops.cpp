@@ -1,6 +1,7 @@
 // Spreading, the influence function and gathering, in SIMD. An atom's points along z go four to a vector.
 #include "kernels/cpu/mesh_loops.h"
 
+#include <algorithm>
 #include <utility>
 
 #undef HWY_TARGET_INCLUDE
@@ -15,36 +16,41 @@ namespace {
 
 using Four = hn::Vec<FourFloats>;
 
-// The splines of up to kLanes atoms, which are computed together.
+// Splines are computed for this many atoms at once.
+constexpr int kBatchAtoms = 64;
+
 template <int Order>
 class SplineBatch {
  public:
   static constexpr int kVectors = divide_up(Order, 4);
 
-  void set(int lane, const MeshPoint& point, const Vec3i& size) {
+  void set(int atom, const MeshPoint& point, const MeshLayout& layout) {
+    Vec3i first;
     MDGPU_UNROLL
     for (int axis = 0; axis < 3; ++axis) {
-      const GridOffset offset = grid_offset(point.fraction[axis], size[axis]);
-      first[lane][axis] = offset.first;
-      past_[axis][lane] = offset.past;
+      const GridOffset offset = grid_offset(point.fraction[axis], layout.model.size[axis]);
+      first[axis] = offset.first;
+      past_[axis][atom] = offset.past;
     }
-    charge[lane] = point.charge;
+    first_x[atom] = first.x;
+    corner[atom] = first.y * layout.row + first.z;
+    charge[atom] = point.charge;
   }
 
   template <bool kSlopes>
-  void compute() {
-    MDGPU_UNROLL
-    for (int axis = 0; axis < 3; ++axis) {
-      const Spline<Order, Pack<1>> spline(Pack<1>(hn::LoadU(Floats(), past_[axis])));
-      store(spline.weight, weight[axis]);
-      if constexpr (kSlopes) store(spline.slope, slope[axis]);
-    }
+  void compute(int count) {
+    for (int axis = 0; axis < 3; ++axis)
+      for (int first = 0; first < count; first += kLanes) {
+        const Spline<Order, Pack<1>> spline(Pack<1>(hn::LoadU(Floats(), past_[axis] + first)));
+        store(spline.weight, weight[axis] + first);
+        if constexpr (kSlopes) store(spline.slope, slope[axis] + first);
+      }
   }
 
-  Vec3i first[kLanes];
-  float charge[kLanes];
+  int first_x[kBatchAtoms], corner[kBatchAtoms];  // the second is an index in a plane
+  float charge[kBatchAtoms] = {};
   // By axis, atom and point, with zeros after the last point.
-  float weight[3][kLanes][4 * kVectors], slope[3][kLanes][4 * kVectors];
+  float weight[3][kBatchAtoms][4 * kVectors], slope[3][kBatchAtoms][4 * kVectors];
 
  private:
   static void store(const Pack<1>* by_point, float (*by_atom)[4 * kVectors]) {
@@ -60,39 +66,37 @@ class SplineBatch {
     }
   }
 
-  float past_[3][kLanes] = {};
+  float past_[3][kBatchAtoms] = {};
 };
 
 template <int Order>
-void spread_batch(const MeshLayout layout, SplineBatch<Order>& batch, int count, int first_x, int end_x,
-                  int32_t* grid) {
+void spread_batch(ptrdiff_t row, SplineBatch<Order>& batch, int count, int32_t* const* planes) {
   constexpr int kVectors = SplineBatch<Order>::kVectors;
   const FourFloats d;
-  const Vec3i size = layout.model.size;
-  batch.template compute<false>();
-  for (int atom = 0; atom < count; ++atom) {
-    const Vec3i first = batch.first[atom];
+  batch.template compute<false>(count);
+  for (int turn = 0; turn < kBatchAtoms; ++turn) {
+    // Successive atoms overlap, and a load that overlaps a recent store must wait for it.
+    const int atom = turn * 25 % kBatchAtoms;
+    if (atom >= count) continue;
+    const Four charge = hn::Set(d, batch.charge[atom] * kGridChargeScale);
     Four sheet[Order][kVectors];
-    int row[Order];
     MDGPU_UNROLL
-    for (int j = 0; j < Order; ++j) {
-      row[j] = wrap_once(first.y + j, size.y) * layout.row + first.z;
+    for (int k = 0; k < kVectors; ++k) {
+      const Four line = hn::LoadU(d, batch.weight[2][atom] + 4 * k) * charge;
       MDGPU_UNROLL
-      for (int k = 0; k < kVectors; ++k)
-        sheet[j][k] = hn::LoadU(d, batch.weight[2][atom] + 4 * k) * hn::Set(d, batch.weight[1][atom][j]);
+      for (int j = 0; j < Order; ++j) sheet[j][k] = line * hn::Set(d, batch.weight[1][atom][j]);
     }
-    const float charge = batch.charge[atom] * kGridChargeScale;
+    int32_t* const* plane = planes + batch.first_x[atom];
+    const ptrdiff_t corner = batch.corner[atom];
     MDGPU_UNROLL
     for (int i = 0; i < Order; ++i) {
-      const int x = wrap_once(first.x + i, size.x);
-      if (x < first_x || x >= end_x) continue;
-      const Four share = hn::Set(d, charge * batch.weight[0][atom][i]);
-      int32_t* plane = grid + x * layout.plane();
+      const Four share = hn::Set(d, batch.weight[0][atom][i]);
+      int32_t* const first = plane[i] + corner;
       MDGPU_UNROLL
       for (int j = 0; j < Order; ++j) {
         MDGPU_UNROLL
         for (int k = 0; k < kVectors; ++k) {
-          int32_t* points = plane + row[j] + 4 * k;
+          int32_t* points = first + j * row + 4 * k;
           hn::StoreU(hn::LoadU(FourInts(), points) + nearest_int(sheet[j][k] * share), FourInts(), points);
         }
       }
@@ -101,39 +105,37 @@ void spread_batch(const MeshLayout layout, SplineBatch<Order>& batch, int count,
 }
 
 template <int Order>
-HWY_FLATTEN void spread_all(const MeshLayout& layout, const Atoms& atoms, int first_x, int end_x,
-                            int32_t* grid) {
-  const Vec3i size = layout.model.size;
+HWY_FLATTEN void spread_all(const MeshLayout layout, const MeshPoint* points, int atoms, int first_x,
+                            int end_x, int32_t* const* planes) {
+  const int size = layout.model.size.x;
   SplineBatch<Order> batch;
   int count = 0;
-  for (int slot = 0; slot < atoms.owned; ++slot) {
-    const MeshPoint& point = atoms.mesh_point[slot];
-    const int last = grid_offset(point.fraction.x, size.x).first + Order - 1;
-    const int past_first = last < first_x ? last + size.x - first_x : wrap_once(last - first_x, size.x);
-    if (past_first >= end_x - first_x + Order - 1 || point.charge == 0) continue;
-    batch.set(count++, point, size);
-    if (count == kLanes) spread_batch(layout, batch, std::exchange(count, 0), first_x, end_x, grid);
+  for (const MeshPoint* point = points; point < points + atoms; ++point) {
+    const int last = grid_offset(point->fraction.x, size).first + Order - 1;
+    const int past_first = last < first_x ? last + size - first_x : wrap_once(last - first_x, size);
+    if (past_first >= end_x - first_x + Order - 1 || point->charge == 0) continue;
+    batch.set(count++, *point, layout);
+    if (count == kBatchAtoms) spread_batch(layout.row, batch, std::exchange(count, 0), planes);
   }
-  spread_batch(layout, batch, count, first_x, end_x, grid);
+  spread_batch(layout.row, batch, count, planes);
 }
 
-// The slope of the potential per grid step.
+// The slope of the potential per grid step, as four partial sums for each axis.
 template <int Order>
-Vec3f potential_slope(const MeshLayout& layout, const SplineBatch<Order>& batch, int atom,
-                      const float* potential) {
+Vec3<Four> potential_slope(ptrdiff_t row, const SplineBatch<Order>& batch, int atom,
+                           const float* const* planes) {
   const FourFloats d;
-  const Vec3i size = layout.model.size, first = batch.first[atom];
-  Four sum_x = hn::Zero(d), sum_y = sum_x, sum_z = sum_x;
+  Vec3<Four> sum{hn::Zero(d), hn::Zero(d), hn::Zero(d)};
   MDGPU_UNROLL
   for (int k = 0; k < Order; k += 4) {
     Four along_x = hn::Zero(d), along_y = along_x, value = along_x;
     MDGPU_UNROLL
     for (int i = 0; i < Order; ++i) {
-      const float* plane = potential + wrap_once(first.x + i, size.x) * layout.plane() + first.z + k;
+      const float* first = planes[batch.first_x[atom] + i] + batch.corner[atom] + k;
       Four plane_value = hn::Zero(d), plane_slope = plane_value;
       MDGPU_UNROLL
       for (int j = 0; j < Order; ++j) {
-        const Four points = hn::LoadU(d, plane + wrap_once(first.y + j, size.y) * layout.row);
+        const Four points = hn::LoadU(d, first + j * row);
         plane_value = hn::MulAdd(points, hn::Set(d, batch.weight[1][atom][j]), plane_value);
         plane_slope = hn::MulAdd(points, hn::Set(d, batch.slope[1][atom][j]), plane_slope);
       }
@@ -141,31 +143,43 @@ Vec3f potential_slope(const MeshLayout& layout, const SplineBatch<Order>& batch,
       along_y = hn::MulAdd(plane_slope, hn::Set(d, batch.weight[0][atom][i]), along_y);
       value = hn::MulAdd(plane_value, hn::Set(d, batch.weight[0][atom][i]), value);
     }
-    sum_x = hn::MulAdd(along_x, hn::LoadU(d, batch.weight[2][atom] + k), sum_x);
-    sum_y = hn::MulAdd(along_y, hn::LoadU(d, batch.weight[2][atom] + k), sum_y);
-    sum_z = hn::MulAdd(value, hn::LoadU(d, batch.slope[2][atom] + k), sum_z);
+    sum = {hn::MulAdd(along_x, hn::LoadU(d, batch.weight[2][atom] + k), sum.x),
+           hn::MulAdd(along_y, hn::LoadU(d, batch.weight[2][atom] + k), sum.y),
+           hn::MulAdd(value, hn::LoadU(d, batch.slope[2][atom] + k), sum.z)};
   }
-  return {sum_of(d, sum_x), sum_of(d, sum_y), sum_of(d, sum_z)};
+  return sum;
 }
 
 template <int Order>
 HWY_FLATTEN void gather_all(const MeshLayout layout, const MeshGeometry geometry, const Atoms atoms,
-                            const float* potential, int first, int end, GatherSums& sums) {
+                            const float* const* planes, int first, int end, GatherSums& sums) {
   SplineBatch<Order> batch;
+  Vec3<Four> partial[kBatchAtoms] = {};
   Vec3<Force> net{};
-  while (first < end) {
-    int slot[kLanes], count = 0;
-    for (; first < end && count < kLanes; ++first) {
-      batch.set(count, atoms.mesh_point[first], layout.model.size);
-      slot[count] = first;
-      count += atoms.mesh_point[first].charge != 0;
+  for (; first < end; first += kBatchAtoms) {
+    const int count = std::min(kBatchAtoms, end - first);
+    for (int atom = 0; atom < count; ++atom) batch.set(atom, atoms.mesh_point[first + atom], layout);
+    batch.template compute<true>(count);
+    for (int atom = 0; atom < count; ++atom)
+      if (batch.charge[atom] != 0) partial[atom] = potential_slope(layout.row, batch, atom, planes);
+
+    float force[3][kBatchAtoms];
+    for (int atom = 0; atom < count; atom += kLanes) {
+      const auto total = [&](int axis) HWY_ATTR {
+        const Fields parts = gather_records(
+            [&](int lane) HWY_ATTR { return hn::BitCast(FourInts(), partial[atom + lane][axis]); });
+        const auto part = [&](int k) HWY_ATTR { return hn::BitCast(Floats(), parts.v[k]); };
+        return Pack<1>((part(0) + part(1)) + (part(2) + part(3)));
+      };
+      const auto f = geometry.force(layout.model, Pack<1>(hn::LoadU(Floats(), batch.charge + atom)),
+                                    {total(0), total(1), total(2)});
+      MDGPU_UNROLL
+      for (int axis = 0; axis < 3; ++axis) hn::StoreU(f[axis].v[0], Floats(), force[axis] + atom);
     }
-    batch.template compute<true>();
     for (int atom = 0; atom < count; ++atom) {
-      const auto force =
-          geometry.force(layout.model, batch.charge[atom], potential_slope(layout, batch, atom, potential));
-      atoms.set_force(slot[atom], atoms.force_on(slot[atom]) + force);
-      net += force;
+      const auto f = to_fixed<Force>({force[0][atom], force[1][atom], force[2][atom]});
+      atoms.set_force(first + atom, atoms.force_on(first + atom) + f);
+      net += f;
     }
   }
   sums.net_force += net;
@@ -173,13 +187,14 @@ HWY_FLATTEN void gather_all(const MeshLayout layout, const MeshGeometry geometry
 
 }  // namespace
 
-void spread(const MeshLayout& layout, const Atoms& atoms, int first_x, int end_x, int32_t* grid) {
-  with_order(layout.model.order,
-             [&](auto order) { spread_all<order()>(layout, atoms, first_x, end_x, grid); });
+void spread(const MeshLayout& layout, const Atoms& atoms, int first_x, int end_x, int32_t* const* planes) {
+  with_order(layout.model.order, [&](auto order) {
+    spread_all<order()>(layout, atoms.mesh_point, atoms.owned, first_x, end_x, planes);
+  });
 }
 
 void gather(const MeshLayout& layout, const MeshGeometry& geometry, const Atoms& atoms,
-            const float* potential, int first, int end, GatherSums& sums) {
+            const float* const* potential, int first, int end, GatherSums& sums) {
   with_order(layout.model.order,
              [&](auto order) { gather_all<order()>(layout, geometry, atoms, potential, first, end, sums); });
 }
@@ -192,21 +207,23 @@ HWY_FLATTEN void influence(const MeshModel& model, const MeshGeometry& geometry,
     Pack<1> energy(0.0F);
     Vec3<Pack<1>> virial{energy, energy, energy};
     for (int z = 0; z < model.spectrum_depth(); z += kLanes) {
-      const FloatVector frequency_z = hn::Iota(d, 0) + hn::Set(d, static_cast<float>(z));
-      FloatVector moduli =
-          hn::LoadU(d, rows.moduli_z + z) * hn::Set(d, rows.moduli_x[x] * rows.moduli_y[rows.y]);
-      if (x == 0 && rows.y == 0) moduli = hn::IfThenZeroElse(frequency_z == hn::Zero(d), moduli);
-      const Wave wave(geometry, signed_frequency(x, model.size.x), frequency_y, Pack<1>(frequency_z),
-                      Pack<1>(moduli));
-      float* values = rows.values + 2 * (x * rows.row + z);
+      float *values = rows.values + 2 * (x * rows.row + z), *kept = rows.influence + x * rows.row + z;
       FloatVector real, imaginary;
       hn::LoadInterleaved2(d, values, real, imaginary);
-      hn::StoreInterleaved2(real * wave.influence.v[0], imaginary * wave.influence.v[0], d, values);
-      if (!sums) continue;
-      const Pack<1> term =
-          wave.influence * Pack<1>((real * real + imaginary * imaginary) * hn::LoadU(d, rows.share_z + z));
-      energy = energy + term;
-      virial += wave.virial(geometry, term);
+      if (sums || !rows.is_current) {
+        const FloatVector frequency_z = hn::Iota(d, 0) + hn::Set(d, static_cast<float>(z));
+        FloatVector moduli =
+            hn::LoadU(d, rows.moduli_z + z) * hn::Set(d, rows.moduli_x[x] * rows.moduli_y[rows.y]);
+        if (x == 0 && rows.y == 0) moduli = hn::IfThenZeroElse(frequency_z == hn::Zero(d), moduli);
+        const Wave wave(geometry, signed_frequency(x, model.size.x), frequency_y, Pack<1>(frequency_z),
+                        Pack<1>(moduli));
+        hn::StoreU(wave.influence.v[0], d, kept);
+        const Pack<1> term =
+            wave.influence * Pack<1>((real * real + imaginary * imaginary) * hn::LoadU(d, rows.share_z + z));
+        energy = energy + term;
+        virial += wave.virial(geometry, term);
+      }
+      hn::StoreInterleaved2(real * hn::LoadU(d, kept), imaginary * hn::LoadU(d, kept), d, values);
     }
     if (!sums) continue;
     sums->energy.add(sum_of(d, energy.v[0]));
@@ -224,8 +241,9 @@ HWY_EXPORT(spread);
 HWY_EXPORT(influence);
 HWY_EXPORT(gather);
 
-void spread_charges(const MeshLayout& layout, const Atoms& atoms, int first_x, int end_x, int32_t* grid) {
-  HWY_DYNAMIC_DISPATCH(spread)(layout, atoms, first_x, end_x, grid);
+void spread_charges(const MeshLayout& layout, const Atoms& atoms, int first_x, int end_x,
+                    int32_t* const* planes) {
+  HWY_DYNAMIC_DISPATCH(spread)(layout, atoms, first_x, end_x, planes);
 }
 
 void apply_influence(const MeshModel& model, const MeshGeometry& geometry, const WaveRows& rows,
@@ -234,7 +252,7 @@ void apply_influence(const MeshModel& model, const MeshGeometry& geometry, const
 }
 
 void gather_forces(const MeshLayout& layout, const MeshGeometry& geometry, const Atoms& atoms,
-                   const float* potential, int first, int end, GatherSums& sums) {
+                   const float* const* potential, int first, int end, GatherSums& sums) {
   HWY_DYNAMIC_DISPATCH(gather)(layout, geometry, atoms, potential, first, end, sums);
 }
 

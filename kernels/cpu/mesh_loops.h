@@ -5,18 +5,21 @@
 
 namespace mdgpu::cpu {
 
-// Rows along z are longer than the grid, so that an atom's points never wrap in z.
+// A plane of the grid has rows and columns past its edges, so that an atom's points never wrap in y or z.
 inline constexpr int kRowOverhang = 8;
 
 struct MeshLayout {
   MeshModel model;
   int row;  // grid values from one y to the next
 
-  size_t plane() const { return static_cast<size_t>(model.size.y) * row; }
+  int overhang() const { return model.order - 1; }
+  size_t plane() const { return static_cast<size_t>(model.size.y + overhang() + 1) * row; }
 };
 
-// Adds the charges' shares to the planes from first_x up to end_x.
-void spread_charges(const MeshLayout& layout, const Atoms& atoms, int first_x, int end_x, int32_t* grid);
+// Adds the charges' shares to the planes from first_x up to end_x. `planes` has one for each x and overhang,
+// and sends those that are not wanted to a plane of waste.
+void spread_charges(const MeshLayout& layout, const Atoms& atoms, int first_x, int end_x,
+                    int32_t* const* planes);
 
 // The waves with one y, as a row for each x. Rows are padded to whole vectors, with moduli of 0.
 struct WaveRows {
@@ -24,6 +27,8 @@ struct WaveRows {
   float* values;  // real and imaginary parts in turn
   const float *moduli_x, *moduli_y, *moduli_z;
   const float* share_z;
+  float* influence;  // kept from step to step, laid out as the waves are
+  bool is_current;
 };
 
 // Multiplies by the influence function, and adds to the sums unless they are null.
@@ -32,6 +37,6 @@ void apply_influence(const MeshModel& model, const MeshGeometry& geometry, const
 
 // Adds the forces on the atoms in the slots from first up to end.
 void gather_forces(const MeshLayout& layout, const MeshGeometry& geometry, const Atoms& atoms,
-                   const float* potential, int first, int end, GatherSums& sums);
+                   const float* const* potential, int first, int end, GatherSums& sums);
 
 }  // namespace mdgpu::cpu

@@ -38,8 +38,10 @@ class CpuPairForces final : public PairForces {
         workers_(threads) {
     const int padded = places_ + kWidestVector;
     placed_.site.resize(padded);
+    placed_.cluster_move.resize(columns.clusters);
+    placed_.block_move.resize(blocks_);
     for (auto* array :
-         {&placed_.lj_type, &placed_.has_lj, &placed_.point[0], &placed_.point[1], &placed_.point[2]})
+         {&placed_.lj_type, &placed_.plain, &placed_.point[0], &placed_.point[1], &placed_.point[2]})
       array->resize(padded);
     for (int type = 0; type < model.lj_types; ++type) {
       const LennardJones* row = model.lj + type * model.lj_types;
@@ -68,7 +70,7 @@ class CpuPairForces final : public PairForces {
         if (slot == kNoAtom) continue;
         const int type = atoms_.label[slot].lj_type;
         placed_.lj_type[place] = type;
-        placed_.has_lj[place] = type_has_lj_[type] ? -1 : 0;
+        placed_.plain[place] = type_has_lj_[type] ? 0 : INT32_MIN;
         for (int axis = 0; axis < 3; ++axis) placed_.point[axis][place] = atoms_.site[slot].point[axis];
       }
       for_each_chunk([&](int chunk, Worker& worker) {
@@ -85,12 +87,11 @@ class CpuPairForces final : public PairForces {
     {
       LoopScratch& loop = workers_[omp_get_thread_num()].loop;
       loop.sums = {};
+      loop.shift[kDistantImage] = {kDistantShift, 0};
       for (int image = 0; image < kImages; ++image)
         loop.shift[image] = {control.cell.translation(control.list.image[image]).as<int32_t>(), 0};
 #pragma omp for schedule(static)
-      for (int place = 0; place < places_; ++place)
-        if (const int slot = columns_.slot_at[place]; slot != kNoAtom)
-          placed_.site[place] = atoms_.site[slot];
+      for (int block = 0; block < blocks_; ++block) refresh(block);
 
       for_each_chunk([&](int chunk, Worker& worker) {
         for (const int block : chunks_[chunk].blocks) worker.touched[block] = true;
@@ -121,6 +122,24 @@ class CpuPairForces final : public PairForces {
       std::atomic<int>& next = workers_[owner].next_chunk;
       for (int chunk = 0; next < end && (chunk = next++) < end;) work(chunk, workers_[self]);
     }
+  }
+
+  void refresh(int block) {
+    constexpr int kClusters = kBlockPlaces / kClusterSize;
+    const ListState& list = atoms_.control->list;
+    float block_move = 0;
+    for (int cluster = block * kClusters; cluster < std::min(columns_.clusters, (block + 1) * kClusters);
+         ++cluster) {
+      float move2 = 0;
+      for (int place = cluster * kClusterSize; place < (cluster + 1) * kClusterSize; ++place) {
+        const int slot = columns_.slot_at[place];
+        if (slot == kNoAtom) break;
+        const Site& site = placed_.site[place] = atoms_.site[slot];
+        move2 = std::max(move2, list.move2(site.point, placed_.point_at(place)));
+      }
+      block_move = std::max(block_move, placed_.cluster_move[cluster] = sqrtf(move2));
+    }
+    placed_.block_move[block] = block_move;
   }
 
   void collect(int block) {

@@ -1,6 +1,7 @@
 // The CPU's pair list. Each cluster of eight atoms has a list of single atoms, which go across the SIMD
-// lanes. Those that were well inside the cutoff at the build are computed at every step. The others are first
-// sifted by their present distance, so that a wide skin costs little.
+// lanes. Those that were well inside the cutoff at the build are computed at every step. The others are
+// sifted first: by their distance at the build and how far atoms have moved since, and then by their present
+// distance. So a wide skin costs little, and the list can live long.
 #pragma once
 
 #include <array>
@@ -22,6 +23,9 @@ inline Entry make_entry(int place, int image) { return place << kImageBits | ima
 inline int place_of(Entry entry) { return static_cast<int>(static_cast<uint32_t>(entry) >> kImageBits); }
 inline int image_of(Entry entry) { return entry & ((1 << kImageBits) - 1); }
 
+inline constexpr int kDistantImage = kImages;
+inline constexpr Vec3i kDistantShift{1 << 30, 0, 0};  // 2048 Å
+
 // A mask has a bit for each of the cluster's atoms that excludes the entry, and this for the cluster's own.
 inline constexpr int32_t kOwnAtom = 1 << kClusterSize;
 
@@ -30,10 +34,11 @@ enum Part { kMasked, kNearLj, kNearPlain, kFarLj, kFarPlain, kParts };
 
 struct ClusterList {
   Vec3i centre;
+  float radius;             // at the build
   int atoms, lj_atoms;      // those with Lennard-Jones come first
   int place[kClusterSize];  // a short cluster repeats its first atom
   int start[kParts + 1];    // in the chunk's entries
-  int first_mask;
+  int first_mask, first_distance;
 };
 
 // Some successive clusters: the unit of work of a thread.
@@ -41,7 +46,8 @@ struct Chunk {
   std::vector<ClusterList> clusters;
   std::vector<Entry> entries;
   std::vector<int32_t> masks;
-  std::vector<int> blocks;  // all that its forces reach
+  std::vector<float> distances2;  // of the far entries, at the build
+  std::vector<int> blocks;        // all that its forces reach
 };
 
 // The atoms in the order of their places.
@@ -49,7 +55,11 @@ struct Placed {
   std::vector<Site> site;
   std::vector<int32_t> lj_type;
   std::array<std::vector<int32_t>, 3> point;  // at the build, by axis
-  std::vector<int32_t> has_lj;                // all bits, or none
+  std::vector<int32_t> plain;                 // the sign bit, or 0
+  // The longest move since the build, in Å.
+  std::vector<float> cluster_move, block_move;
+
+  Vec3i point_at(int place) const { return {point[0][place], point[1][place], point[2][place]}; }
 };
 
 struct PairContext {
@@ -59,10 +69,18 @@ struct PairContext {
   const Placed& placed;
 };
 
+struct Run {
+  int image, begin, end;
+};
+
 struct SearchScratch {
   std::vector<uint8_t> excluded_by;  // for each place; all zero between clusters
+
+  std::vector<int> marked;           // the places where that is not so
   std::vector<uint8_t> block_noted;  // all zero between chunks
-  std::array<std::vector<Entry>, kParts> part;
+  std::vector<Run> runs;
+  std::vector<Entry> found;
+  std::vector<int32_t> keys;  // for each that was found: the bits of its squared distance, and Placed::plain
 };
 
 // Forces in units of the pair loop; the fourth lane is idle.
@@ -72,8 +90,8 @@ struct alignas(16) PairForce {
 
 struct LoopScratch {
   PairForce* force;  // for each place
-  Site shift[kImages];
-  std::vector<Entry> queue;
+  Site shift[kImages + 1];
+  std::vector<Entry> queue, candidates;
   std::vector<LennardJones> lj_rows;  // for each type, with each of the cluster's atoms
   PairSums sums;
 };

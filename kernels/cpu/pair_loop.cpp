@@ -19,20 +19,42 @@ using Quad = Pack<kPackAtoms>;
 using Doubles = hn::Repartition<double, Floats>;
 using Longs = hn::Repartition<int64_t, Floats>;
 
+// Batches go through each stage this many at a time, which keeps a stage's results in the first cache.
+constexpr int kTileBatches = 16;
+
+// A vector of entries.
 struct Batch {
-  const Entry* entries;
-  Fields site;  // lattice offsets from the cluster's centre, and the charge's bits
+  IntVector offset[3];  // from the cluster's centre, in lattice points
   FloatVector x[3], charge;
-  FloatVector cutoff2;  // 0 in the lanes past the end of the list
-  IntVector mask;
-  IntVector force[3];  // on the cluster's atoms
+  IntVector force[3];              // on the cluster's atoms
+  FloatVector pair[kClusterSize];  // first r², then force over distance
 };
 
-HWY_INLINE Fields gather_sites(const Placed& placed, const LoopScratch& scratch, const Entry* entries,
+// Where a vector of entries' records lie in arrays of 16-byte records, in bytes. Decoded all at once, they
+// cost each lane one load; the compiler would otherwise take them out of the register, which is slower.
+struct Addresses {
+  volatile uint32_t place[kLanes], image[kLanes];
+
+  void decode(const Entry* entries) {
+    static_assert(sizeof(Site) == 16 && sizeof(PairForce) == 16);
+    const hn::RebindToUnsigned<Ints> d;
+    const auto bits = hn::BitCast(d, hn::LoadU(Ints(), entries));
+    hn::StoreU(hn::ShiftLeft<4>(hn::ShiftRight<kImageBits>(bits)), d, const_cast<uint32_t*>(place));
+    hn::StoreU(hn::ShiftLeft<4>(bits & hn::Set(d, (1 << kImageBits) - 1)), d, const_cast<uint32_t*>(image));
+  }
+};
+
+template <class T>
+HWY_INLINE T* at_byte(T* array, size_t offset) {
+  using Byte = std::conditional_t<std::is_const_v<T>, const char, char>;
+  return reinterpret_cast<T*>(reinterpret_cast<Byte*>(array) + offset);
+}
+
+// Lattice offsets from the centre, and the charge's bits.
+HWY_INLINE Fields gather_sites(const Site* sites, const Site* shifts, const Addresses& at,
                                const Vec3i& centre) {
-  const Site* site = placed.site.data();
   Fields fields = gather_records([&](int lane) HWY_ATTR {
-    return load_record(site + place_of(entries[lane])) + load_record(scratch.shift + image_of(entries[lane]));
+    return load_record(at_byte(sites, at.place[lane])) + load_record(at_byte(shifts, at.image[lane]));
   });
   MDGPU_UNROLL
   for (int axis = 0; axis < 3; ++axis) fields.v[axis] -= hn::Set(Ints(), centre[axis]);
@@ -50,125 +72,169 @@ class ClusterLoop {
       charge_[i] = i < list.atoms ? context.placed.site[list.place[i]].charge * kPairForceScale : 0;
       for (IntVector& force : force_[i]) force = hn::Zero(Ints());
     }
-    for (int i = 0; i < round_up(list.lj_atoms, kPackAtoms); ++i) {
-      const int type = i < list.atoms ? context.placed.lj_type[list.place[i]] : model_.lj_types - 1;
-      for (int other = 0; other < model_.lj_types; ++other)
-        scratch.lj_rows[other * kClusterSize + i] = model_.lj[type * model_.lj_types + other];
+    const int types = model_.lj_types;
+    LennardJones* rows = scratch.lj_rows.data();
+    for (int first = 0; first < list.lj_atoms; first += kPackAtoms) {
+      const LennardJones* from[kPackAtoms];
+      for (int k = 0; k < kPackAtoms; ++k)
+        from[k] = model_.lj + types * (first + k < list.atoms ? context.placed.lj_type[list.place[first + k]]
+                                                              : types - 1);
+      for (int type = 0; type < types; ++type)
+        for (int k = 0; k < kPackAtoms; ++k) rows[type * kClusterSize + first + k] = from[k][type];
     }
   }
 
-  // The queue holds the masked entries, then those with Lennard-Jones, then the plain ones.
+  // The queue holds the masked entries, then those with Lennard-Jones, then the plain ones. Short loops, one
+  // after the other, let the processor overlap many batches; one long loop would wait on each in turn.
   HWY_NOINLINE HWY_FLATTEN void run(const int32_t* masks, int masked_end, int lj_end, int end, bool virial,
                                     bool energy) {
-    virial_ = virial;
     energy_ = energy;
-    int next = 0;
-    for (; next < masked_end; next += kLanes) add_batch<true, true>(next, end, masks + next);
-    for (; next < lj_end; next += kLanes) add_batch<false, true>(next, end, nullptr);
-    for (; next < end; next += kLanes) add_batch<false, false>(next, end, nullptr);
-    finish(next / kLanes);
+    const int batches = divide_up(end, kLanes);
+    for (int first = 0; first < batches; first += kTileBatches) {
+      const int count = std::min(kTileBatches, batches - first);
+      const auto batches_before = [&](int entry) {
+        return std::clamp(divide_up(entry, kLanes) - first, 0, count);
+      };
+      masked_ = batches_before(masked_end);
+      entries_ = &scratch_.queue[first * kLanes];
+      masks_ = masked_ > 0 ? masks + first * kLanes : nullptr;
+
+      for (int b = 0; b < count; ++b) at_[b].decode(entries_ + b * kLanes);
+      for (int b = 0; b < count; ++b) load(b);
+      for (int b = 0; b < count; ++b) measure(tile_[b]);
+      IntVector most = hn::Zero(Ints());
+      for (int i = 0; i < list_.atoms; i += kPackAtoms) {
+        const int with_lj = i < list_.lj_atoms ? batches_before(lj_end) : masked_;
+        int b = 0;
+        for (; b < masked_; ++b)
+          i < list_.lj_atoms ? interact<true, true>(i, b, most) : interact<true, false>(i, b, most);
+        for (; b < with_lj; ++b) interact<false, true>(i, b, most);
+        for (; b < count; ++b) interact<false, false>(i, b, most);
+      }
+      if (HWY_UNLIKELY(is_unusual(most))) take_unusual(count);
+      for (int i = 0; i < list_.atoms; i += 2) accumulate(i, count);
+      for (int b = 0; b < masked_; ++b)
+        for (IntVector& force : tile_[b].force) force = hn::IfThenElse(is_own(b), hn::Zero(Ints()), force);
+      for (int b = 0; b < count; ++b) store(b);
+      if (virial)
+        for (int b = 0; b < count; ++b) add_virial(tile_[b]);
+    }
+    finish(batches, virial);
   }
 
  private:
-  template <bool kMasked, bool kLj>
-  void add_batch(int first, int end, const int32_t* masks) {
-    const Ints d;
-    Batch batch;
-    batch.entries = &scratch_.queue[first];
-    batch.site = gather_sites(context_.placed, scratch_, batch.entries, list_.centre);
-    batch.charge = hn::BitCast(Floats(), batch.site.v[3]);
-    batch.cutoff2 =
-        hn::IfThenElseZero(hn::Iota(Floats(), 0) < hn::Set(Floats(), static_cast<float>(end - first)),
-                           hn::Set(Floats(), model_.cutoff2));
-    batch.mask = kMasked ? hn::LoadU(d, masks) : hn::Zero(d);
+  void load(int b) {
+    Batch& batch = tile_[b];
+    const Fields site = gather_sites(sites_, scratch_.shift, at_[b], list_.centre);
+    const IntVector bias = hn::Set(Ints(), static_cast<int32_t>(-round_up(list_.atoms, 2) * kRounderBits));
+    batch.charge = hn::BitCast(Floats(), site.v[3]);
     MDGPU_UNROLL
     for (int axis = 0; axis < 3; ++axis) {
-      batch.x[axis] = from_lattice_lanes(batch.site.v[axis]);
-      batch.force[axis] = hn::Set(d, static_cast<int32_t>(-kClusterSize * kRounderBits));
+      batch.offset[axis] = site.v[axis];
+      batch.x[axis] = from_lattice_lanes(site.v[axis]);
+      batch.force[axis] = bias;
+    }
+  }
+
+  FloatVector displacement(int i, const Batch& batch, int axis) const {
+    if constexpr (kGeneral)
+      return from_lattice_lanes(hn::Set(Ints(), own_offset(i)[axis]) - batch.offset[axis]);
+    else
+      return hn::Set(Floats(), own_[i][axis]) - batch.x[axis];
+  }
+
+  void measure(Batch& batch) const {
+    FloatVector r2[kClusterSize];
+    MDGPU_UNROLL
+    for (int i = 0; i < kClusterSize; ++i) {
+      const auto along = [&](int axis) HWY_ATTR { return Pack<1>(displacement(i, batch, axis)); };
+      r2[i] = distance2(Vec3<Pack<1>>{along(0), along(1), along(2)}).v[0];
     }
     MDGPU_UNROLL
-    for (int i = 0; i < kClusterSize; i += kPackAtoms) {
-      if (kLj && i < list_.lj_atoms)
-        add_quad<kMasked, true>(i, batch);
-      else
-        add_quad<kMasked, false>(i, batch);
-    }
-    if constexpr (kMasked)
-      for (IntVector& force : batch.force) force = hn::IfThenZeroElse(is_own(batch), force);
-    PairForce* const force = scratch_.force;
-    scatter_records({{batch.force[0], batch.force[1], batch.force[2], batch.force[2]}},
-                    [&](int lane, hn::Vec<FourInts> push) HWY_ATTR {
-                      int32_t* target = force[place_of(batch.entries[lane])].axis;
-                      hn::Store(hn::Load(FourInts(), target) - push, FourInts(), target);
-                    });
-    if (virial_) add_virial(batch);
+    for (int i = 0; i < kClusterSize; ++i) batch.pair[i] = r2[i];
   }
 
   template <bool kMasked, bool kLj>
-  void add_quad(int first, Batch& batch) {
-    const Vec3<Quad> d{displacement(first, batch, 0), displacement(first, batch, 1),
-                       displacement(first, batch, 2)};
-    const Quad r2 = distance2(d);
+  void interact(int first, int b, IntVector& most) {
+    Batch& batch = tile_[b];
+    const Quad r2 = Quad::each([&](int k) HWY_ATTR { return batch.pair[first + k]; });
     Quad inverse_r = inverse_sqrt(r2);
     if constexpr (kMasked)
       inverse_r = Quad::each([&](int k) HWY_ATTR {
-        const auto excluded = hn::TestBit(batch.mask, hn::Set(Ints(), 1 << (first + k)));
-        return hn::IfThenZeroElse(hn::RebindMask(Floats(), excluded), inverse_r.v[k]);
+        return hn::IfThenZeroElse(hn::RebindMask(Floats(), has_bit(b, 1 << (first + k))), inverse_r.v[k]);
       });
     const auto inside = [&](const Quad& value) HWY_ATTR {
-      return Quad::each([&](int k)
-                            HWY_ATTR { return hn::IfThenElseZero(r2.v[k] < batch.cutoff2, value.v[k]); });
+      const FloatVector cutoff2 = hn::Set(Floats(), model_.cutoff2);
+      return Quad::each([&](int k) HWY_ATTR { return hn::IfThenElseZero(r2.v[k] < cutoff2, value.v[k]); });
     };
-    const Quad coulomb = coulomb_force < kGeneral ? kMostTerms : kUsualTerms > (model_, r2, inverse_r);
+    const Quad coulomb = coulomb_force<(kGeneral ? kMostTerms : kUsualTerms)>(model_, r2, inverse_r);
     const Quad charges = Quad::each([&](int k) HWY_ATTR { return hn::Set(Floats(), charge_[first + k]); }) *
                          Quad(batch.charge);
     Quad f;
     if constexpr (kLj) {
       Quad repulsion, attraction;
-      gather_lj(first, batch, repulsion, attraction);
+      gather_lj(first, b, repulsion, attraction);
       f = inside(mul_add(charges, coulomb, lj_force(repulsion, attraction, inverse_r)));
-      if (kGeneral && energy_) add_energy(vdw_, inside(lj_energy(repulsion, attraction, inverse_r)), batch);
+      if (kGeneral && energy_) add_energy(vdw_, inside(lj_energy(repulsion, attraction, inverse_r)), b);
     } else {
       f = inside(charges * coulomb);
     }
-    if (kGeneral && energy_)
-      add_energy(coulomb_, inside(charges * coulomb_energy(model_, r2, inverse_r)), batch);
-    if (HWY_UNLIKELY(has_unusual(f))) f = take_unusual(first, batch, f);
-
+    if (kGeneral && energy_) add_energy(coulomb_, inside(charges * coulomb_energy(model_, r2, inverse_r)), b);
     MDGPU_UNROLL
-    for (int axis = 0; axis < 3; ++axis) {
-      const Quad rounded = mul_add(f, d[axis], Quad(kRounder));
+    for (int k = 0; k < kPackAtoms; ++k) {
+      batch.pair[first + k] = f.v[k];
+      most = hn::Max(most, size_bits(f.v[k]));
+    }
+  }
+
+  // Two of the cluster's atoms at a time are as many as the registers hold.
+  void accumulate(int first, int count) {
+    IntVector sum[2][3];
+    std::copy_n(force_[first], 3, sum[0]);
+    std::copy_n(force_[first + 1], 3, sum[1]);
+    for (Batch* batch = tile_; batch < tile_ + count; ++batch) {
+      const FloatVector f[2] = {batch->pair[first], batch->pair[first + 1]};
       MDGPU_UNROLL
-      for (int k = 0; k < kPackAtoms; ++k) {
-        force_[first + k][axis] += hn::BitCast(Ints(), rounded.v[k]);
-        batch.force[axis] += hn::BitCast(Ints(), rounded.v[k]);
+      for (int axis = 0; axis < 3; ++axis) {
+        IntVector rounded[2];
+        MDGPU_UNROLL
+        for (int k = 0; k < 2; ++k) {
+          rounded[k] = hn::BitCast(
+              Ints(), hn::MulAdd(f[k], displacement(first + k, *batch, axis), hn::Set(Floats(), kRounder)));
+          sum[k][axis] += rounded[k];
+        }
+        batch->force[axis] += rounded[0] + rounded[1];
       }
     }
+    std::copy_n(sum[0], 3, force_[first]);
+    std::copy_n(sum[1], 3, force_[first + 1]);
+  }
+
+  void store(int b) const {
+    const IntVector* push = tile_[b].force;
+    PairForce* const force = scratch_.force;
+    scatter_records({{push[0], push[1], push[2], push[2]}}, [&](int lane, hn::Vec<FourInts> record) HWY_ATTR {
+      int32_t* target = at_byte(force, at_[b].place[lane])->axis;
+      hn::Store(hn::Load(FourInts(), target) - record, FourInts(), target);
+    });
   }
 
   Vec3i own_offset(int i) const { return context_.placed.site[list_.place[i]].point - list_.centre; }
 
-  static hn::Mask<Ints> is_own(const Batch& batch) {
-    return hn::TestBit(batch.mask, hn::Set(Ints(), kOwnAtom));
+  hn::Mask<Ints> has_bit(int b, int32_t bit) const {
+    return hn::TestBit(hn::LoadU(Ints(), masks_ + b * kLanes), hn::Set(Ints(), bit));
   }
+  hn::Mask<Ints> is_own(int b) const { return b < masked_ ? has_bit(b, kOwnAtom) : hn::FirstN(Ints(), 0); }
 
-  Quad displacement(int first, const Batch& batch, int axis) const {
-    return Quad::each([&](int k) HWY_ATTR {
-      if constexpr (kGeneral)
-        return from_lattice_lanes(hn::Set(Ints(), own_offset(first + k)[axis]) - batch.site.v[axis]);
-      else
-        return hn::Set(Floats(), own_[first + k][axis]) - batch.x[axis];
-    });
-  }
-
-  void gather_lj(int first, const Batch& batch, Quad& repulsion, Quad& attraction) const {
+  void gather_lj(int first, int b, Quad& repulsion, Quad& attraction) const {
     const int32_t* type = context_.placed.lj_type.data();
+    const LennardJones* row[kLanes];
+    MDGPU_UNROLL
+    for (int lane = 0; lane < kLanes; ++lane)
+      row[lane] = &scratch_.lj_rows[first + *at_byte(type, at_[b].place[lane] / 4) * kClusterSize];
     MDGPU_UNROLL
     for (int k = 0; k < kPackAtoms; k += 2) {
-      const LennardJones* rows = &scratch_.lj_rows[first + k];
-      const Fields two = gather_records([&](int lane) HWY_ATTR {
-        return load_record(rows + type[place_of(batch.entries[lane])] * kClusterSize);
-      });
+      const Fields two = gather_records([&](int lane) HWY_ATTR { return load_record(row[lane] + k); });
       MDGPU_UNROLL
       for (int m = 0; m < 2; ++m) {
         repulsion.v[k + m] = hn::BitCast(Floats(), two.v[2 * m]);
@@ -177,44 +243,39 @@ class ClusterLoop {
     }
   }
 
-  // Compares the bits, so that NaN counts as unusual.
-  bool has_unusual(const Quad& f) const {
-    IntVector most = hn::BitCast(Ints(), hn::Abs(f.v[0]));
-    MDGPU_UNROLL
-    for (int k = 1; k < kPackAtoms; ++k) most = hn::Max(most, hn::BitCast(Ints(), hn::Abs(f.v[k])));
-    return !hn::AllFalse(Ints(), most > hn::BitCast(Ints(), hn::Set(Floats(), model_.usual_force)));
+  // Ordered as the sizes are, with NaN above them all.
+  static IntVector size_bits(FloatVector f) { return hn::BitCast(Ints(), hn::Abs(f)); }
+
+  bool is_unusual(IntVector size) const {
+    return !hn::AllFalse(Ints(), size > size_bits(hn::Set(Floats(), model_.usual_force)));
   }
 
-  // Applies the forces that are too large for kRounder, and returns the rest.
-  Quad take_unusual(int first, const Batch& batch, const Quad& f) {
-    float force[kPackAtoms][kLanes];
-    int32_t mask[kLanes];
-    MDGPU_UNROLL
-    for (int k = 0; k < kPackAtoms; ++k) hn::StoreU(f.v[k], Floats(), force[k]);
-    hn::StoreU(batch.mask, Ints(), mask);
-    apply_unusual(first, batch.entries, mask, force);
-    return Quad::each([&](int k) HWY_ATTR { return hn::LoadU(Floats(), force[k]); });
-  }
-
-  HWY_NOINLINE void apply_unusual(int first, const Entry* entries, const int32_t* mask,
-                                  float (*force)[kLanes]) {
+  // Applies the forces that are too large for kRounder, and leaves 0 in their place.
+  HWY_NOINLINE void take_unusual(int count) {
     const int* slot_at = context_.columns.slot_at;
-    for (int k = 0; k < kPackAtoms; ++k)
-      for (int lane = 0; lane < kLanes; ++lane) {
-        if (fabsf(force[k][lane]) <= model_.usual_force) continue;
-        const int place = place_of(entries[lane]);
-        const Vec3i shift = scratch_.shift[image_of(entries[lane])].point - list_.centre;
-        add_any_pair_force(context_.atoms, {slot_at[list_.place[first + k]], own_offset(first + k)},
-                           {slot_at[place], context_.placed.site[place].point + shift},
-                           std::exchange(force[k][lane], 0), mask[lane] & kOwnAtom, scratch_.sums);
+    for (int b = 0; b < count; ++b)
+      for (int i = 0; i < list_.atoms; ++i) {
+        if (!is_unusual(size_bits(tile_[b].pair[i]))) continue;
+        float force[kLanes];
+        hn::StoreU(tile_[b].pair[i], Floats(), force);
+        for (int lane = 0; lane < kLanes; ++lane) {
+          if (fabsf(force[lane]) <= model_.usual_force) continue;
+          const Entry entry = entries_[b * kLanes + lane];
+          const Vec3i point =
+              context_.placed.site[place_of(entry)].point + scratch_.shift[image_of(entry)].point;
+          add_any_pair_force(context_.atoms, {slot_at[list_.place[i]], own_offset(i)},
+                             {slot_at[place_of(entry)], point - list_.centre}, std::exchange(force[lane], 0),
+                             b < masked_ && masks_[b * kLanes + lane] & kOwnAtom, scratch_.sums);
+        }
+        tile_[b].pair[i] = hn::LoadU(Floats(), force);
       }
   }
 
   // The terms are whole numbers, so their sum in double is exact.
-  static void add_energy(hn::Vec<Doubles>& twice_sum, const Quad& energy, const Batch& batch) {
+  void add_energy(hn::Vec<Doubles>& twice_sum, const Quad& energy, int b) const {
     const hn::Half<Floats> half;
     const FloatVector weight =
-        hn::IfThenElse(hn::RebindMask(Floats(), is_own(batch)), hn::Set(Floats(), 1), hn::Set(Floats(), 2));
+        hn::IfThenElse(hn::RebindMask(Floats(), is_own(b)), hn::Set(Floats(), 1), hn::Set(Floats(), 2));
     for (const FloatVector& lanes : energy.v) {
       const FloatVector units = hn::Round(lanes * hn::Set(Floats(), kPairEnergyScale)) * weight;
       twice_sum += hn::PromoteTo(Doubles(), hn::LowerHalf(half, units)) +
@@ -223,27 +284,26 @@ class ClusterLoop {
   }
 
   void add_virial(const Batch& batch) {
-    const auto odd = [](IntVector v) HWY_ATTR { return hn::DupOdd(v); };
     MDGPU_UNROLL
     for (int axis = 0; axis < 3; ++axis)
-      entry_virial_[axis] -= hn::MulEven(batch.site.v[axis], batch.force[axis]) +
-                             hn::MulEven(odd(batch.site.v[axis]), odd(batch.force[axis]));
+      entry_virial_[axis] -= hn::MulEven(batch.offset[axis], batch.force[axis]) +
+                             hn::MulEven(hn::DupOdd(batch.offset[axis]), hn::DupOdd(batch.force[axis]));
   }
 
-  void finish(int batches) {
+  void finish(int batches, bool virial) {
     PairSums& sums = scratch_.sums;
-    const auto bias = static_cast<int32_t>(-batches * kLanes * kRounderBits);
     for (int i = 0; i < list_.atoms; ++i) {
-      Vec3l total;
-      for (int axis = 0; axis < 3; ++axis) {
-        const int32_t force = wrapping_add(sum_of(Ints(), force_[i][axis]), bias);
-        int32_t& target = scratch_.force[list_.place[i]].axis[axis];
-        target = wrapping_add(target, force);
-        total[axis] = force;
-      }
-      if (virial_) add_pair_virial(sums, own_offset(i), total);
+      auto sum = hn::Set(FourInts(), static_cast<int32_t>(-batches * kLanes * kRounderBits));
+      scatter_records({{force_[i][0], force_[i][1], force_[i][2], force_[i][2]}},
+                      [&](int /*lane*/, hn::Vec<FourInts> record) HWY_ATTR { sum += record; });
+      int32_t* target = scratch_.force[list_.place[i]].axis;
+      hn::Store(hn::Load(FourInts(), target) + sum, FourInts(), target);
+      if (!virial) continue;
+      PairForce total;
+      hn::Store(sum, FourInts(), total.axis);
+      add_pair_virial(sums, own_offset(i), {total.axis[0], total.axis[1], total.axis[2]});
     }
-    if (virial_)
+    if (virial)
       for (int axis = 0; axis < 3; ++axis)
         sums.virial[axis] = sums.virial[axis] + PairVirial{sum_of(Longs(), entry_virial_[axis])};
     if (kGeneral && energy_) {
@@ -252,48 +312,96 @@ class ClusterLoop {
     }
   }
 
+  Batch tile_[kTileBatches];
+  Addresses at_[kTileBatches];
   IntVector force_[kClusterSize][3];  // each term brings kRounderBits with it
   hn::Vec<Longs> entry_virial_[3] = {hn::Zero(Longs()), hn::Zero(Longs()), hn::Zero(Longs())};
   hn::Vec<Doubles> vdw_ = hn::Zero(Doubles()), coulomb_ = hn::Zero(Doubles());
   const PairContext& context_;
   const PairModel& model_;
+  const Site* sites_ = context_.placed.site.data();
   const ClusterList& list_;
   const Vec3f* own_;
   LoopScratch& scratch_;
   float charge_[kClusterSize];
-  bool virial_ = false, energy_ = false;
+  bool energy_ = false;
+  // Of the tile in hand.
+  const Entry* entries_ = nullptr;
+  const int32_t* masks_ = nullptr;
+  int masked_ = 0;  // batches
 };
+
+// The lists outgrow the caches, and are read in bursts too short for the hardware to foresee.
+void prefetch(const Chunk& chunk, const ClusterList& list) {
+  constexpr int kLine = 16;  // values
+  for (int k = list.start[kMasked]; k < list.start[kParts]; k += kLine)
+    __builtin_prefetch(&chunk.entries[k], 0, 2);
+  for (int k = 0; k < list.start[kParts] - list.start[kFarLj]; k += kLine)
+    __builtin_prefetch(&chunk.distances2[list.first_distance + k], 0, 2);
+}
+
+// Appends those of a cluster's far entries that are now inside the cutoff; none was beyond `reach2` at the
+// build.
+HWY_INLINE Entry* sift(const PairContext& context, const Chunk& chunk, const ClusterList& list, Part part,
+                       const Probes& probes, float reach2, LoopScratch& scratch, Entry* out) {
+  const Ints d;
+  const Entry* entries = &chunk.entries[list.start[part]];
+  const float* distances2 = &chunk.distances2[list.first_distance + list.start[part] - list.start[kFarLj]];
+  Entry *const candidates = scratch.candidates.data(), *end = candidates;
+  for (int k = 0, count = list.start[part + 1] - list.start[part]; k < count; k += kLanes) {
+    const auto within = hn::RebindMask(d, hn::LoadU(Floats(), distances2 + k) < hn::Set(Floats(), reach2));
+    end = append_chosen(hn::LoadU(d, entries + k), hn::And(within, hn::FirstN(d, count - k)), end);
+  }
+  hn::StoreU(hn::Set(d, make_entry(list.place[0], kDistantImage)), d, end);
+
+  const Site* sites = context.placed.site.data();
+  const FloatVector limit = hn::Set(Floats(), probes.limit(sqrtf(context.model.cutoff2)));
+  const int batches = divide_up(static_cast<int>(end - candidates), kLanes);
+  for (int first = 0; first < batches; first += kTileBatches) {
+    const int count = std::min(kTileBatches, batches - first);
+    const Entry* tile = candidates + first * kLanes;
+    Addresses at[kTileBatches];
+    Fields site[kTileBatches];
+    for (int b = 0; b < count; ++b) at[b].decode(tile + b * kLanes);
+    for (int b = 0; b < count; ++b) site[b] = gather_sites(sites, scratch.shift, at[b], list.centre);
+    for (int b = 0; b < count; ++b) {
+      const auto inside = probes.nearest2(site[b].v[0], site[b].v[1], site[b].v[2]) < limit;
+      out = append_chosen(hn::LoadU(d, tile + b * kLanes), hn::RebindMask(d, inside), out);
+    }
+  }
+  return out;
+}
 
 }  // namespace
 
 HWY_FLATTEN void add_forces(const PairContext& context, const Chunk& chunk, bool virial, bool energy,
                             LoopScratch& scratch) {
-  const float cutoff = sqrtf(context.model.cutoff2);
+  const Placed& placed = context.placed;
+  const float cutoff = sqrtf(context.model.cutoff2), strain = smallest(context.atoms.control->list.strain);
+  float move_nearby = 0;
+  for (const int block : chunk.blocks) move_nearby = std::max(move_nearby, placed.block_move[block]);
   for (const ClusterList& list : chunk.clusters) {
+    if (&list != &chunk.clusters.back()) prefetch(chunk, (&list)[1]);
     Vec3f own[kClusterSize];
     for (int i = 0; i < kClusterSize; ++i)
-      own[i] = from_lattice(context.placed.site[list.place[i]].point - list.centre);
+      own[i] = from_lattice(placed.site[list.place[i]].point - list.centre);
     const Probes probes(own);
-    const FloatVector limit = hn::Set(Floats(), probes.limit(cutoff));
+    const float moves =
+        placed.cluster_move[list.place[0] / kClusterSize] + move_nearby + 2 * ListState::kRoundingMargin;
+    const float reach2 = Probe::limit((cutoff + moves) / strain, list.radius);
 
-    const size_t room = list.start[kParts] - list.start[kMasked] + kWidestVector;
-    if (scratch.queue.size() < room) scratch.queue.resize(2 * room);
+    if (const size_t room = list.start[kParts] - list.start[kMasked] + kWidestVector;
+        scratch.queue.size() < room) {
+      scratch.queue.resize(2 * room);
+      scratch.candidates.resize(2 * room);
+    }
     const Entry* entries = chunk.entries.data();
-    Entry* const queue = scratch.queue.data();
-    const auto sift = [&](Part part, Entry* out) HWY_ATTR {
-      for (int k = list.start[part], end = list.start[part + 1]; k < end; k += kLanes) {
-        const Fields site = gather_sites(context.placed, scratch, entries + k, list.centre);
-        const auto near = hn::RebindMask(Ints(), probes.nearest2(site.v[0], site.v[1], site.v[2]) < limit);
-        out += hn::CompressStore(hn::LoadU(Ints(), entries + k), hn::And(near, hn::FirstN(Ints(), end - k)),
-                                 Ints(), out);
-      }
-      return out;
-    };
-    Entry* const lj_end =
-        sift(kFarLj, std::copy(entries + list.start[kMasked], entries + list.start[kNearPlain], queue));
-    Entry* const end =
-        sift(kFarPlain, std::copy(entries + list.start[kNearPlain], entries + list.start[kFarLj], lj_end));
-    hn::StoreU(hn::Set(Ints(), queue[0]), Ints(), end);
+    Entry *const queue = scratch.queue.data(),
+                 *end = std::copy(entries + list.start[kMasked], entries + list.start[kNearPlain], queue);
+    Entry* const lj_end = sift(context, chunk, list, kFarLj, probes, reach2, scratch, end);
+    end = std::copy(entries + list.start[kNearPlain], entries + list.start[kFarLj], lj_end);
+    end = sift(context, chunk, list, kFarPlain, probes, reach2, scratch, end);
+    hn::StoreU(hn::Set(Ints(), make_entry(list.place[0], kDistantImage)), Ints(), end);
 
     const auto run = [&](auto&& loop) HWY_ATTR {
       loop.run(&chunk.masks[list.first_mask], list.start[kNearLj] - list.start[kMasked],

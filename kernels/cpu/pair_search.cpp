@@ -1,5 +1,6 @@
-// Builds the lists of a chunk of clusters, in SIMD.
+// Builds the lists of a chunk of clusters, in SIMD: first all entries in range, then sorted into their parts.
 #include <algorithm>
+#include <utility>
 
 #include "kernels/cpu/pair_list.h"
 
@@ -27,123 +28,157 @@ class ClusterSearch {
     Vec3f own[kClusterSize];
     for (int i = 0; i < kClusterSize; ++i) own[i] = from_lattice(point_at(list_.place[i]) - list_.centre);
     const Probes probes(own);
-    const float near2 = square(static_cast<float>(state.cutoff) - kNearMargin);
-    const float range2 = probes.limit(static_cast<float>(state.range));
+    list_.radius = probes.radius();
 
-    mark_exclusions(true);
-    add_own_atoms();
-    context_.columns.for_each_run(cluster, bounds, state, [&](int image, int begin, int end) HWY_ATTR {
-      const Vec3i shift = state.cell.translation(state.image[image]).as<int32_t>() - list_.centre;
-      make_room(end - begin);
-      note_blocks(begin, end);
-      for (int place = begin; place < end; place += kLanes) {
-        const auto along = [&](int axis) HWY_ATTR {
-          return hn::LoadU(Ints(), &context_.placed.point[axis][place]) + hn::Set(Ints(), shift[axis]);
-        };
-        const FloatVector r2 = probes.nearest2(along(0), along(1), along(2));
-        const auto found = hn::And(r2 < hn::Set(Floats(), range2), hn::FirstN(Floats(), end - place));
-        add_entries(place, image, hn::RebindMask(Ints(), found),
-                    hn::RebindMask(Ints(), r2 < hn::Set(Floats(), near2)));
-      }
+    scratch_.runs.clear();
+    context_.columns.for_each_run(cluster, bounds, state, [&](int image, int begin, int end) {
+      scratch_.runs.push_back({image, begin, end});
     });
-    mark_exclusions(false);
-    store();
+    mark_exclusions();
+    add_own_atoms();
+    const int found = search_runs(probes);
+    for (const int place : scratch_.marked) scratch_.excluded_by[place] = 0;
+    store_parts(found, square(static_cast<float>(state.cutoff) - kNearMargin));
   }
 
  private:
-  Vec3i point_at(int place) const {
-    const auto& point = context_.placed.point;
-    return {point[0][place], point[1][place], point[2][place]};
-  }
+  Vec3i point_at(int place) const { return context_.placed.point_at(place); }
 
   Bounds describe(int cluster) {
     const int first = cluster * kClusterSize;
     list_ = {};
-    filled_ = {};
     Bounds bounds{point_at(first), point_at(first)};
     for (; list_.atoms < kClusterSize && context_.columns.slot_at[first + list_.atoms] != kNoAtom;
          ++list_.atoms) {
       list_.place[list_.atoms] = first + list_.atoms;
       bounds.include(point_at(first + list_.atoms));
     }
-    const auto has_lj = [&](int place) { return context_.placed.has_lj[place] != 0; };
+    const auto has_lj = [&](int place) { return context_.placed.plain[place] == 0; };
     list_.lj_atoms =
         static_cast<int>(std::partition(list_.place, list_.place + list_.atoms, has_lj) - list_.place);
     std::fill(list_.place + list_.atoms, list_.place + kClusterSize, list_.place[0]);
     list_.centre = bounds.centre();
+    list_.start[kMasked] = static_cast<int>(chunk_.entries.size());
     list_.first_mask = static_cast<int>(chunk_.masks.size());
     note_blocks(first, first + list_.atoms);
     return bounds;
   }
 
-  void mark_exclusions(bool on) {
+  void mark_exclusions() {
     const auto& [model, atoms, columns, placed] = context_;
+    scratch_.marked.clear();
+    size_t end[kClusterSize];
     for (int i = 0; i < list_.atoms; ++i) {
       const int id = index_of(atoms.label[columns.slot_at[list_.place[i]]].id);
-      for (int k = model.first_exclusion[id]; k < model.first_exclusion[id + 1]; ++k) {
-        uint8_t& mark = scratch_.excluded_by[columns.place_of[atoms.slot_of(model.exclusion[k])]];
-        mark = on ? mark | 1 << i : 0;
-      }
+      for (int k = model.first_exclusion[id]; k < model.first_exclusion[id + 1]; ++k)
+        scratch_.marked.push_back(columns.place_of[atoms.slot_of(model.exclusion[k])]);
+      end[i] = scratch_.marked.size();
     }
+    size_t k = 0;
+    for (int i = 0; i < list_.atoms; ++i)
+      for (; k < end[i]; ++k) scratch_.excluded_by[scratch_.marked[k]] |= 1 << i;
   }
 
   // The stand-ins that fill a short cluster exclude its atoms, since they lie on top of one.
   void add_own_atoms() {
-    make_room(kClusterSize);
     const int stand_ins = kOwnAtom - (1 << list_.atoms);
     for (int i = 0; i < list_.atoms; ++i)
       add_masked(list_.place[i], kHomeImage, kOwnAtom | stand_ins | 1 << i);
   }
 
   void add_masked(int place, int image, int32_t more_bits) {
-    scratch_.part[kMasked][filled_[kMasked]++] = make_entry(place, image);
+    chunk_.entries.push_back(make_entry(place, image));
     chunk_.masks.push_back(scratch_.excluded_by[place] | more_bits);
   }
 
-  void add_entries(int place, int image, hn::Mask<Ints> found, hn::Mask<Ints> near) {
-    const Ints d;
-    const auto marks = hn::PromoteTo(d, hn::LoadU(hn::Rebind<uint8_t, Ints>(), &scratch_.excluded_by[place]));
-    const auto masked = hn::And(found, marks > hn::Zero(d));
-    if (!hn::AllFalse(d, masked)) {
-      Entry places[kLanes];
-      const size_t count = hn::CompressStore(hn::Iota(d, place), masked, d, places);
-      for (size_t k = 0; k < count; ++k) add_masked(places[k], image, 0);
-      found = hn::AndNot(masked, found);
+  // Fills scratch_.found and scratch_.keys with all but the masked entries, and returns their number.
+  int search_runs(const Probes& probes) {
+    size_t room = kWidestVector;
+    for (const Run& run : scratch_.runs) {
+      room += run.end - run.begin;
+      note_blocks(run.begin, run.end);
     }
-    const IntVector entries =
-        hn::ShiftLeft<kImageBits>(hn::Iota(d, 0)) + hn::Set(d, make_entry(place, image));
-    const auto has_lj = hn::MaskFromVec(hn::LoadU(d, &context_.placed.has_lj[place]));
-    const auto lj = hn::And(has_lj, found), plain = hn::AndNot(has_lj, found);
-    const auto append = [&](Part part, hn::Mask<Ints> chosen) HWY_ATTR {
-      filled_[part] += hn::CompressStore(entries, chosen, d, &scratch_.part[part][filled_[part]]);
-    };
-    append(kNearLj, hn::And(near, lj));
-    append(kNearPlain, hn::And(near, plain));
-    append(kFarLj, hn::AndNot(near, lj));
-    append(kFarPlain, hn::AndNot(near, plain));
+    if (scratch_.found.size() < room) {
+      scratch_.found.resize(2 * room);
+      scratch_.keys.resize(2 * room);
+    }
+    const Ints d;
+    const ListState& state = context_.atoms.control->list;
+    const Placed& placed = context_.placed;
+    const FloatVector range2 = hn::Set(Floats(), probes.limit(static_cast<float>(state.range)));
+    const int32_t *x = placed.point[0].data(), *y = placed.point[1].data(), *z = placed.point[2].data();
+    const int32_t* plain = placed.plain.data();
+    const uint8_t* excluded_by = scratch_.excluded_by.data();
+    Entry* entries = scratch_.found.data();
+    int32_t* keys = scratch_.keys.data();
+    for (const auto [image, begin, end] : scratch_.runs) {
+      const Vec3i shift = state.shift[image] - list_.centre;
+      for (int place = begin; place < end; place += kLanes) {
+        const FloatVector r2 = probes.nearest2(hn::LoadU(d, x + place) + hn::Set(d, shift.x),
+                                               hn::LoadU(d, y + place) + hn::Set(d, shift.y),
+                                               hn::LoadU(d, z + place) + hn::Set(d, shift.z));
+        auto chosen = hn::FirstN(d, end - place);
+        const auto marks = hn::PromoteTo(d, hn::LoadU(hn::Rebind<uint8_t, Ints>(), excluded_by + place));
+        if (const auto masked = hn::And(chosen, marks > hn::Zero(d));
+            HWY_UNLIKELY(!hn::AllFalse(d, masked))) {
+          int32_t places[kLanes];
+          add_all_masked(places, append_chosen(hn::Iota(d, place), masked, places), image);
+          chosen = hn::AndNot(masked, chosen);
+        }
+        chosen = hn::And(chosen, hn::RebindMask(d, r2 < range2));
+        const IntVector entry =
+            hn::ShiftLeft<kImageBits>(hn::Iota(d, 0)) + hn::Set(d, make_entry(place, image));
+        entries = append_chosen(entry, chosen, entries);
+        keys = append_chosen(hn::BitCast(d, hn::Abs(r2)) | hn::LoadU(d, plain + place), chosen, keys);
+      }
+    }
+    return static_cast<int>(entries - scratch_.found.data());
   }
 
-  void make_room(int entries) {
-    for (int part = 0; part < kParts; ++part)
-      if (const size_t needed = filled_[part] + entries + kWidestVector; scratch_.part[part].size() < needed)
-        scratch_.part[part].resize(2 * needed);
+  HWY_NOINLINE void add_all_masked(const int32_t* place, const int32_t* end, int image) {
+    for (; place < end; ++place) add_masked(*place, image, 0);
   }
 
   void note_blocks(int begin, int end) {
-    for (int block = begin / kBlockPlaces; block <= (end - 1) / kBlockPlaces; ++block) {
-      if (!scratch_.block_noted[block]) chunk_.blocks.push_back(block);
-      scratch_.block_noted[block] = true;
-    }
+    const auto note = [&](int block) {
+      if (!std::exchange(scratch_.block_noted[block], true)) chunk_.blocks.push_back(block);
+    };
+    const int first = begin / kBlockPlaces, last = (end - 1) / kBlockPlaces;
+    note(first);
+    note(last);
+    for (int block = first + 1; block < last; ++block) note(block);
   }
 
-  void store() {
-    for (int part = 0; part < kParts; ++part) {
-      list_.start[part] = static_cast<int>(chunk_.entries.size());
-      chunk_.entries.insert(chunk_.entries.end(), scratch_.part[part].data(),
-                            &scratch_.part[part][filled_[part]]);
+  void store_parts(int found, float near2) {
+    const Ints d;
+    const int masked = static_cast<int>(chunk_.entries.size()) - list_.start[kMasked];
+    chunk_.masks.resize(list_.first_mask + round_up(masked, kLanes));
+    list_.first_distance = static_cast<int>(chunk_.distances2.size());
+    chunk_.entries.resize(chunk_.entries.size() + found + kWidestVector);
+    chunk_.distances2.resize(chunk_.distances2.size() + found + kWidestVector);
+    const Entry* entries = scratch_.found.data();
+    int32_t* keys = scratch_.keys.data();
+    hn::StoreU(hn::Set(d, INT32_MAX), d, keys + found);  // NaN, which is neither near nor far
+    Entry *const first = chunk_.entries.data(), *out = first + list_.start[kMasked] + masked;
+    float* distances2 = &chunk_.distances2[list_.first_distance];
+    MDGPU_UNROLL
+    for (const Part part : {kNearLj, kNearPlain, kFarLj, kFarPlain}) {
+      const bool far = part >= kFarLj;
+      // Flips the sign so that this part's keys are the positive ones.
+      const IntVector flip = hn::Set(d, part == kNearPlain || part == kFarPlain ? INT32_MIN : 0);
+      list_.start[part] = static_cast<int>(out - first);
+      for (int k = 0; k < found; k += kLanes) {
+        const IntVector key = hn::LoadU(d, keys + k) ^ flip;
+        const FloatVector r2 = hn::BitCast(Floats(), key), boundary = hn::Set(Floats(), near2);
+        const auto chosen =
+            hn::AndNot(key < hn::Zero(d), hn::RebindMask(d, far ? r2 >= boundary : r2 < boundary));
+        out = append_chosen(hn::LoadU(d, entries + k), chosen, out);
+        if (far) distances2 = append_chosen(key, chosen, distances2);
+      }
     }
-    list_.start[kParts] = static_cast<int>(chunk_.entries.size());
-    chunk_.masks.resize(list_.first_mask + round_up(static_cast<int>(filled_[kMasked]), kLanes));
+    list_.start[kParts] = static_cast<int>(out - first);
+    chunk_.entries.resize(list_.start[kParts]);
+    chunk_.distances2.resize(distances2 - chunk_.distances2.data());
     chunk_.clusters.push_back(list_);
   }
 
@@ -151,7 +186,6 @@ class ClusterSearch {
   SearchScratch& scratch_;
   Chunk& chunk_;
   ClusterList list_{};
-  std::array<size_t, kParts> filled_{};
 };
 
 }  // namespace
@@ -161,11 +195,13 @@ void search(const PairContext& context, int first_cluster, int end_cluster, Sear
   chunk.clusters.clear();
   chunk.entries.clear();
   chunk.masks.clear();
+  chunk.distances2.clear();
   chunk.blocks.clear();
   ClusterSearch searcher(context, scratch, chunk);
   for (int cluster = first_cluster; cluster < end_cluster; ++cluster)
     if (context.columns.slot_at[cluster * kClusterSize] != kNoAtom) searcher.add_list(cluster);
   chunk.entries.resize(chunk.entries.size() + kWidestVector);
+  chunk.distances2.resize(chunk.distances2.size() + kWidestVector);
   for (const int block : chunk.blocks) scratch.block_noted[block] = false;
 }
 

@@ -10,6 +10,9 @@
 #include <hwy/contrib/math/math-inl.h>
 #include <hwy/highway.h>
 
+#include <array>
+#include <bit>
+
 #include "kernels/vec3.h"
 
 HWY_BEFORE_NAMESPACE();
@@ -145,6 +148,31 @@ HWY_INLINE void scatter_records(const Fields& fields, Use&& use) {
 
 HWY_INLINE hn::Vec<FourInts> load_record(const void* record) {
   return hn::LoadU(FourInts(), static_cast<const int32_t*>(record));
+}
+
+// For each mask of eight lanes, the chosen lanes in order, a byte each.
+inline constexpr auto kChosenLanes = [] {
+  std::array<std::array<uint8_t, 8>, 256> table{};
+  for (int mask = 0; mask < 256; ++mask)
+    for (int lane = 0, count = 0; lane < 8; ++lane)
+      if (mask >> lane & 1) table[mask][count++] = static_cast<uint8_t>(lane);
+  return table;
+}();
+
+// Stores the chosen lanes, and perhaps rubbish in the rest of a vector's length; returns their end.
+// Under GCC, Highway 1.0's CompressStore copies its table to the stack at every call, except on AVX-512.
+template <class T>
+HWY_INLINE T* append_chosen(IntVector values, hn::Mask<Ints> chosen, T* out) {
+  const Ints d;
+  const hn::Rebind<T, Ints> as;
+  if constexpr (kLanes > 8)
+    return out + hn::CompressStore(hn::BitCast(as, values), hn::RebindMask(as, chosen), as, out);
+  uint8_t bits[8];
+  hn::StoreMaskBits(d, chosen, bits);
+  const IntVector lanes =
+      hn::PromoteTo(d, hn::LoadU(hn::Rebind<uint8_t, Ints>(), kChosenLanes[bits[0]].data()));
+  hn::StoreU(hn::BitCast(as, hn::TableLookupLanes(values, hn::IndicesFromVec(d, lanes))), as, out);
+  return out + std::popcount(bits[0]);
 }
 
 // For values in range. Highway's NearestInt also saturates, which triples its cost on x86.

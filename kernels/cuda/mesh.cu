@@ -126,7 +126,8 @@ __global__ void __launch_bounds__(kMeshThreads)
   }
   GatherSums sums{};
   if (part == 0 && point.charge != 0) {
-    sums.net_force = MeshGeometry::of(model, atoms.control->cell).force(model, point.charge, slope);
+    const MeshGeometry geometry = MeshGeometry::of(model, atoms.control->cell);
+    sums.net_force = to_fixed<Force>(geometry.force(model, point.charge, slope).as<double>());
     atoms.add_force(slot, sums.net_force);
   }
   add_block_sums<kMeshThreads>(sums, &atoms.control->totals.gather);

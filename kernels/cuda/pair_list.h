@@ -123,7 +123,7 @@ __device__ __forceinline__ void search_cluster(const PairList& list, int cluster
        Entry::of(atoms, own.slot, kHomeImage, self | exclusion_bits(list, cluster, own.slot)));
 
   list.columns.for_each_run(cluster, bounds, state, [&](int image, int begin, int end) {
-    const Vec3i shift = state.cell.translation(state.image[image]).as<int32_t>() - bounds.centre();
+    const Vec3i shift = state.shift[image] - bounds.centre();
     for (int first = begin; first < end; first += kWarp) {
       const int slot = first + lane < end ? list.columns.slot_at[first + lane] : kNoAtom;
       bool found = slot != kNoAtom;

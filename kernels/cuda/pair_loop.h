@@ -13,13 +13,32 @@ struct LoopMemory {
   float4 atom[kClusterSize];  // offset from the centre, and charge × kPairForceScale
   alignas(16) int lj_row[kClusterSize];
   PairEnd end[kClusterSize];
-  uint32_t undo[kClusterSize][3];  // what the registers hold of forces that went the slow way
+  Vec3<uint32_t> undo[kClusterSize];  // what the registers hold of forces that went the slow way
   Entry queue[3][2 * kWarp];
   PairSums sums[kWarp];  // here, since registers are short
 };
 
 struct PairTerm {
   float force_over_r, vdw, coulomb;
+};
+
+// How far a list has been read.
+struct Cursor {
+  const Entry* entries;
+  int length, next;
+  Vec3i waiting;  // in each queue
+  Entry ahead;    // loaded a turn early, to hide the wait
+};
+
+struct Batch {
+  Entry entry;  // this lane's
+  int size, halves;
+};
+
+// One lane's share of the forces on the cluster. Each term brings kRounderBits with it.
+struct Accumulators {
+  uint32_t force[kClusterSize][3];
+  uint32_t visits[2];  // to each half
 };
 
 template <int Terms, Detail kDetail>
@@ -46,7 +65,7 @@ class ClusterLoop {
       memory.lj_row[lane] =
           (real ? atoms.label[own.slot].lj_type : list.model.lj_types - 1) * list.model.lj_types;
       memory.end[lane] = {own.slot, site.point - centre};
-      for (uint32_t& sum : memory.undo[lane]) sum = 0;
+      memory.undo[lane] = {};
     }
     __syncwarp();
   }
@@ -55,51 +74,33 @@ class ClusterLoop {
   __device__ bool is_compact() const { return is_compact_; }
 
   __device__ __forceinline__ void add_list(const Entry* entries, int length) {
-    const int lane = lane_index();
-    uint32_t force[kClusterSize][3] = {};  // each term brings kRounderBits with it
-    uint32_t visits[2] = {};
-    Vec3i waiting{};
-    Entry ahead = entries[lane < length ? lane : 0];
-    for (int next = 0;;) {
-      for (; next < length && largest(waiting) < kWarp; next += kWarp) {
-        const Entry entry = ahead;
-        if (next + kWarp + lane < length) ahead = entries[next + kWarp + lane];
-        sift(next + lane < length, entry, waiting);
-      }
-      if (largest(waiting) == 0) break;
+    Cursor cursor{entries, length, 0, {}, entries[lane_index() < length ? lane_index() : 0]};
+    // A force too large for kRounder ends a round, so that the slow path finds the registers free.
+    for (Batch batch{{}, 1, 0}; batch.size > 0;) {
+      Accumulators sums{};
+      bool usual = true;
+      while (__all_sync(kAllLanes, usual) && (batch = next_batch(cursor)).size > 0)
+        usual = add_batch(batch, sums);
+      const Vec3<uint32_t> force = reduce(sums);
+      if (!usual) add_slowly(batch.entry, batch.halves);
       __syncwarp();
-
-      // A full queue if there is one, and otherwise what is left, in order.
-      const int full = waiting.x >= kWarp ? 0 : waiting.y >= kWarp ? 1 : waiting.z >= kWarp ? 2 : -1;
-      int taken = 0, halves = 0;
-      Entry entry{};
-      MDGPU_UNROLL
-      for (int queue = 0; queue < 3; ++queue) {
-        const int share = full < 0 || full == queue ? min(waiting[queue], kWarp - taken) : 0;
-        waiting[queue] -= share;
-        if (lane >= taken && lane < taken + share)
-          entry = memory_.queue[queue][waiting[queue] + lane - taken];
-        taken += share;
-        halves |= share > 0 ? kHalvesOfQueue >> 2 * queue & 3 : 0;
-      }
-      __syncwarp();
-      add_batch(lane < taken, entry, halves, force, visits);
+      flush(force);
     }
-    flush(force, visits);
   }
 
   // Any entry, a pair at a time, straight to memory. For the halves in `undo`, the registers already hold
   // what kRounder made of the forces, and the sums hold the energies.
   __device__ __forceinline__ void add_slowly(const Entry& entry, int undo) {
     const Site site = site_of(entry);
+    const float2* lj_column = lj_column_of(entry);
     MDGPU_NO_UNROLL
     for (int i = 0; i < count_; ++i) {
       const Vec3f d = from_lattice(memory_.end[i].offset - site.point);
-      const PairTerm term = interact(i, memory_.atom[i].w, entry, site.charge, d);
+      const PairTerm term = interact(i, memory_.atom[i].w, entry, site.charge, lj_column, d);
       if (undo >> i / kHalfSize & 1) {
         MDGPU_UNROLL
         for (int axis = 0; axis < 3; ++axis)
-          atomicAdd(&memory_.undo[i][axis], rounded(term.force_over_r, d[axis]) - kRounderBits);
+          atomicAdd(&memory_.undo[i][axis], round_force(term.force_over_r, d[axis]) - kRounderBits);
       } else {
         add_energy(term, entry);
       }
@@ -116,7 +117,7 @@ class ClusterLoop {
  private:
   static constexpr int kHalvesOfQueue = 0b10'11'01;
 
-  __device__ static uint32_t rounded(float force_over_r, float d) {
+  __device__ static uint32_t round_force(float force_over_r, float d) {
     return __float_as_uint(mul_add(force_over_r, d, kRounder));
   }
 
@@ -124,6 +125,14 @@ class ClusterLoop {
   __device__ __forceinline__ Site site_of(const Entry& entry) const {
     const Site site = list_.atoms.site[entry.slot()], shift = memory_.shift[entry.image()];
     return {site.point + shift.point, site.charge};
+  }
+
+  __device__ __forceinline__ const float2* lj_column_of(const Entry& entry) const {
+    const auto* column = reinterpret_cast<const float2*>(list_.model.lj + entry.lj_type());
+#ifdef __CUDA_ARCH__
+    asm("" : "+l"(column));  // or nvcc adds this up afresh for each pair, in three more instructions
+#endif
+    return column;
   }
 
   __device__ __forceinline__ void sift(bool real, const Entry& entry, Vec3i& waiting) {
@@ -141,10 +150,10 @@ class ClusterLoop {
   }
 
   __device__ __forceinline__ PairTerm interact(int i, float own_charge, const Entry& entry, float charge,
-                                               const Vec3f& d) const {
+                                               const float2* lj_column, const Vec3f& d) const {
     const PairModel& model = list_.model;
-    const float2 lj = __ldg(reinterpret_cast<const float2*>(model.lj + entry.lj_type()) + memory_.lj_row[i]);
-    const float r2 = distance2(d), inverse_r = entry.excluded_by(i) ? 0 : rsqrtf(r2),
+    const float2 lj = __ldg(lj_column + memory_.lj_row[i]);
+    const float r2 = distance2(d), inverse_r = rsqrtf(entry.excluded_by(i) ? INFINITY : r2),
                 charges = own_charge * charge;
     const float force =
         mul_add(charges, coulomb_force<Terms>(model, r2, inverse_r), lj_force(lj.x, lj.y, inverse_r));
@@ -166,61 +175,91 @@ class ClusterLoop {
     }
   }
 
-  __device__ __forceinline__ void add_batch(bool real, const Entry& entry, int halves,
-                                            uint32_t (&force)[kClusterSize][3], uint32_t (&visits)[2]) {
+  // A full queue if there is one, and otherwise what is left, in order.
+  __device__ __forceinline__ Batch next_batch(Cursor& cursor) {
+    const int lane = lane_index();
+    Vec3i& waiting = cursor.waiting;
+    for (; cursor.next < cursor.length && largest(waiting) < kWarp; cursor.next += kWarp) {
+      const Entry entry = cursor.ahead;
+      if (const int k = cursor.next + kWarp + lane; k < cursor.length) cursor.ahead = cursor.entries[k];
+      sift(cursor.next + lane < cursor.length, entry, waiting);
+    }
+    __syncwarp();
+    const int full = waiting.x >= kWarp ? 0 : waiting.y >= kWarp ? 1 : waiting.z >= kWarp ? 2 : -1;
+    Batch batch{};
+    MDGPU_UNROLL
+    for (int queue = 0; queue < 3; ++queue) {
+      const int share = full < 0 || full == queue ? min(waiting[queue], kWarp - batch.size) : 0;
+      waiting[queue] -= share;
+      if (const int k = lane - batch.size; k >= 0 && k < share)
+        batch.entry = memory_.queue[queue][waiting[queue] + k];
+      batch.size += share;
+      batch.halves |= share > 0 ? kHalvesOfQueue >> 2 * queue & 3 : 0;
+    }
+    __syncwarp();
+    return batch;
+  }
+
+  // False if a force of this lane's was too large; its entry has then not been pushed.
+  __device__ __forceinline__ bool add_batch(const Batch& batch, Accumulators& sums) {
+    const Entry& entry = batch.entry;
+    const bool real = lane_index() < batch.size;
     constexpr float kFarAway = 1000;
     const Site site = site_of(entry);
+    const float2* lj_column = lj_column_of(entry);
     Vec3f x = from_lattice(site.point);
     if (!real) x.x = kFarAway;
     Vec3<uint32_t> push{};
     bool usual = true;
     MDGPU_UNROLL
     for (int half = 0; half < 2; ++half) {
-      if (!(halves >> half & 1)) continue;
-      ++visits[half];
+      if (!(batch.halves >> half & 1)) continue;
+      ++sums.visits[half];
       push -= Vec3<uint32_t>{1, 1, 1} * (kHalfSize * kRounderBits);
       MDGPU_UNROLL
       for (int i = half * kHalfSize; i < (half + 1) * kHalfSize; ++i) {
         const float4 atom = memory_.atom[i];
         const Vec3f d = Vec3f{atom.x, atom.y, atom.z} - x;
-        const PairTerm term = interact(i, atom.w, entry, site.charge, d);
+        const PairTerm term = interact(i, atom.w, entry, site.charge, lj_column, d);
         usual &= fabsf(term.force_over_r) <= list_.model.usual_force;
         add_energy(term, entry);
         MDGPU_UNROLL
         for (int axis = 0; axis < 3; ++axis) {
-          const uint32_t bits = rounded(term.force_over_r, d[axis]);
-          force[i][axis] += bits;
+          const uint32_t bits = round_force(term.force_over_r, d[axis]);
+          sums.force[i][axis] += bits;
           push[axis] += bits;
         }
       }
     }
-    if (!usual) {
-      add_slowly(entry, halves);
-    } else if (real && !entry.is_own()) {
+    if (usual && real && !entry.is_own()) {
       const Vec3l reaction = (Vec3<uint32_t>{} - push).as<int32_t>().as<int64_t>();
       list_.atoms.add_force(entry.slot(), from_pair_units(reaction));
       if constexpr (kDetail >= Detail::virial) add_pair_virial(sums_, site.point, reaction);
     }
+    return usual;
   }
 
-  __device__ __forceinline__ void flush(const uint32_t (&force)[kClusterSize][3],
-                                        const uint32_t (&visits)[2]) {
+  // Gives each of the first 16 lanes its atom's force.
+  __device__ __forceinline__ static Vec3<uint32_t> reduce(const Accumulators& sums) {
     const int lane = lane_index();
     Vec3<uint32_t> own{};
     MDGPU_UNROLL
     for (int i = 0; i < kClusterSize; ++i) {
       MDGPU_UNROLL
       for (int axis = 0; axis < 3; ++axis) {
-        const uint32_t sum = __reduce_add_sync(kAllLanes, force[i][axis]);
+        const uint32_t sum = __reduce_add_sync(kAllLanes, sums.force[i][axis]);
         if (lane == i) own[axis] = sum;
       }
     }
-    __syncwarp();
+    return own - Vec3<uint32_t>{1, 1, 1} *
+                     ((lane < kHalfSize ? sums.visits[0] : sums.visits[1]) * kWarp * kRounderBits);
+  }
+
+  __device__ __forceinline__ void flush(const Vec3<uint32_t>& force) {
+    const int lane = lane_index();
     if (lane >= count_) return;
-    const uint32_t bias = (lane < kHalfSize ? visits[0] : visits[1]) * kWarp * kRounderBits;
-    const uint32_t* undo = memory_.undo[lane];
-    const Vec3l total =
-        (own - Vec3<uint32_t>{bias + undo[0], bias + undo[1], bias + undo[2]}).as<int32_t>().as<int64_t>();
+    const Vec3l total = (force - memory_.undo[lane]).as<int32_t>().as<int64_t>();
+    memory_.undo[lane] = {};
     list_.atoms.add_force(memory_.end[lane].slot, from_pair_units(total));
     if constexpr (kDetail >= Detail::virial) add_pair_virial(sums_, memory_.end[lane].offset, total);
   }
@@ -229,6 +268,7 @@ class ClusterLoop {
   LoopMemory& memory_;
   int count_;
   PairSums& sums_;
+
   float limit_;
   bool is_compact_;
 };
