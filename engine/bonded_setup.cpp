@@ -37,13 +37,14 @@ void add_to_series(const io::Dihedral& dihedral, int n, std::vector<double>& ser
 
 class TermBuilder {
  public:
-  TermBuilder(const io::Topology& topology, const Connectivity& links, std::span<const double> charges)
-      : topology_(topology), links_(links), charges_(charges) {}
+  TermBuilder(const io::Topology& topology, const Connectivity& links, std::span<const double> charges,
+              double cutoff)
+      : topology_(topology), links_(links), charges_(charges), cutoff_(cutoff) {}
 
   void add_bonds_and_angles(bool hydrogen_bond_terms) {
     for (const io::Bond& bond : topology_.bonds)
       if (is_real(bond.atoms) && (hydrogen_bond_terms || !bond.has_hydrogen))
-        terms.add(make_term<Bond>(bond.atoms, bond.k, bond.r0));
+        terms.add(make_term<Bond>(bond.atoms, bond.k, bond.r0, longest(bond)));
     for (const io::Angle& angle : topology_.angles)
       if (is_real(angle.atoms)) terms.add(make_term<Angle>(angle.atoms, angle.k, angle.theta0));
   }
@@ -73,10 +74,7 @@ class TermBuilder {
     for (const io::Dihedral& dihedral : topology_.dihedrals) {
       const AtomPair ends = forwards(AtomPair{dihedral.atoms[0], dihedral.atoms[3]});
       if (!dihedral.has_14_pair || !is_real(ends) || !seen.insert(ends).second) continue;
-      const int types = topology_.lj_types[ends[0]] * topology_.lj_type_count + topology_.lj_types[ends[1]];
-      terms.add(make_term<Pair14>(ends, charges_[ends[0]] * charges_[ends[1]] / dihedral.scee,
-                                  topology_.lj_a[types] / dihedral.scnb,
-                                  topology_.lj_b[types] / dihedral.scnb));
+      terms.add(make_term<Pair14>(ends, plain_pair(ends, dihedral.scee, dihedral.scnb)));
     }
   }
 
@@ -89,16 +87,14 @@ class TermBuilder {
           make_term<CorrectionMap>(term.atoms, start[term.grid], topology_.cmap_grids[term.grid].resolution));
   }
 
-  // For the excluded pairs that no chain of bonds keeps well inside the cutoff. Usually there are none.
-  void add_distant_exclusions(const ForceSettings& settings, float cutoff2) {
-    constexpr double kMostStretch = 1.25;
+  // For the excluded pairs that no chain of bonds keeps inside the cutoff. Usually there are few or none.
+  void add_distant_exclusions(double ewald_coefficient, float cutoff2) {
     std::vector<int> last_reached_from(topology_.atom_count(), -1);
     for (int atom = 0; atom < topology_.atom_count(); ++atom) {
-      mark_within(atom, atom, settings.cutoff / kMostStretch, 3, last_reached_from);
+      mark_within(atom, atom, 0.999 * cutoff_, 3, last_reached_from);
       for (const int other : links_.exclusions[atom])
-        if (other > atom && last_reached_from[other] != atom)
-          terms.add(make_term<DistantExclusion>(AtomPair{atom, other}, charges_[atom] * charges_[other],
-                                                settings.ewald_coefficient, cutoff2));
+        if (const AtomPair ends{atom, other}; other > atom && last_reached_from[other] != atom)
+          terms.add(make_term<DistantExclusion>(ends, plain_pair(ends, 1, 1), ewald_coefficient, cutoff2));
     }
   }
 
@@ -111,6 +107,19 @@ class TermBuilder {
     return !links_.is_extra_point[atoms.front()] && !links_.is_extra_point[atoms.back()];
   }
 
+  PlainPair plain_pair(const AtomPair& ends, double coulomb_divisor, double vdw_divisor) const {
+    const int types = topology_.lj_types[ends[0]] * topology_.lj_type_count + topology_.lj_types[ends[1]];
+    return {charges_[ends[0]] * charges_[ends[1]] / coulomb_divisor, topology_.lj_a[types] / vdw_divisor,
+            topology_.lj_b[types] / vdw_divisor};
+  }
+
+  // No sound run stretches a bond this far. Three bonds of the least such length still fit the cutoff.
+  double longest(const io::Bond& bond) const {
+    constexpr double kBreakingEnergy = 200;  // kcal/mol
+    if (!is_real(bond.atoms)) return bond.r0;
+    return bond.k > 0 ? std::max(0.33 * cutoff_, bond.r0 + sqrt(kBreakingEnergy / bond.k)) : INFINITY;
+  }
+
   int store(const std::vector<double>& values) {
     terms.table.insert(terms.table.end(), values.begin(), values.end());
     return static_cast<int>(terms.table.size() - values.size());
@@ -120,25 +129,27 @@ class TermBuilder {
     mark[atom] = origin;
     if (bonds == 0) return;
     for (const int index : links_.bonds_of[atom])
-      if (const io::Bond& bond = topology_.bonds[index]; bond.r0 < length && other_end(bond, atom) != origin)
-        mark_within(origin, other_end(bond, atom), length - bond.r0, bonds - 1, mark);
+      if (const io::Bond& bond = topology_.bonds[index];
+          longest(bond) < length && other_end(bond, atom) != origin)
+        mark_within(origin, other_end(bond, atom), length - longest(bond), bonds - 1, mark);
   }
 
   const io::Topology& topology_;
   const Connectivity& links_;
   std::span<const double> charges_;
+  double cutoff_;
 };
 
 }  // namespace
 
 BondedTerms make_bonded_terms(const io::Topology& topology, const std::string& path, const System& system,
                               std::span<const double> charges, const ForceSettings& settings) {
-  TermBuilder builder(topology, system.connectivity, charges);
+  TermBuilder builder(topology, system.connectivity, charges, settings.cutoff);
   builder.add_bonds_and_angles(settings.hydrogen_bond_terms);
   builder.add_dihedrals(path);
   builder.add_14_pairs();
   builder.add_correction_maps();
-  builder.add_distant_exclusions(settings, system.pair_model.cutoff2);
+  builder.add_distant_exclusions(settings.ewald_coefficient, system.pair_model.cutoff2);
   return std::move(builder.terms);
 }
 

@@ -22,16 +22,18 @@ constexpr double kRelativeTolerance = 1e-5;
 std::string explain(const Breakdown& breakdown, const Job& job) {
   const std::string first = describe_atom(job.topology, breakdown.fault.first_atom());
   const std::string second = describe_atom(job.topology, breakdown.fault.second_atom());
-  const std::string remedy =
-      breakdown.step == 1
-          ? fmt::format("the structure in {} has a clash or is distorted, so minimise it first",
-                        job.command_line.files.coordinates)
-          : "the run is unstable, so shorten the time step or equilibrate more gently";
+  const std::string remedy = breakdown.step == 1
+                                 ? fmt::format(
+                                       "either the structure in {} has a clash or is distorted, so minimise "
+                                       "it first, or the time step is too long",
+                                       job.command_line.files.coordinates)
+                                 : "the run is unstable, so shorten the time step or equilibrate more gently";
   const auto cause = [&] {
     switch (breakdown.fault.kind()) {
       case FaultKind::overlap: return fmt::format("{} and {} overlap; {}", first, second, remedy);
       case FaultKind::geometry:
-        return fmt::format("the bonded force between {} and {} is out of range; {}", first, second, remedy);
+        return fmt::format("the bonds between {} and {} are stretched or bent past breaking; {}", first,
+                           second, remedy);
       case FaultKind::runaway:
         return fmt::format("the velocity of {} would take it over {} Å in one step; {}", first, kLongestMove,
                            remedy);

@@ -1,6 +1,7 @@
 // The choice of PME grid, for the axes that the user leaves open.
 #pragma once
 
+#include "io/error.h"
 #include "kernels/cell.h"
 
 namespace mdgpu {
@@ -23,9 +24,13 @@ inline Vec3i choose_grid(const Vec3i& asked, const Vec3i& in_use, const Cell& ce
   Vec3i grid = asked;
   for (int axis = 0; axis < 3; ++axis)
     if (asked[axis] == 0)
-      grid[axis] = in_use[axis] * coarsest_spacing >= cell.lengths[axis] && in_use[axis] >= 8
+      grid[axis] = in_use[axis] >= 8 && in_use[axis] * coarsest_spacing >= cell.lengths[axis]
                        ? in_use[axis]
                        : default_grid_size(cell.lengths[axis]);
+  constexpr double kMostPoints = 0x1p30;  // kernels index the grid with 32 bits
+  if (const Vec3d size = grid.as<double>(); size.x * size.y * size.z > kMostPoints)
+    throw io::Error("the PME grid", "{} x {} x {} is past the limit of {} points; ask for a coarser one",
+                    size.x, size.y, size.z, kMostPoints);
   return grid;
 }
 

@@ -126,8 +126,8 @@ io::EnergyRecord Simulation::start_leapfrog() {
 
 State Simulation::state() {
   wait();
-  return {store_.positions(), store_.velocities(), control_.cell, angles_,
-          forces_.grid(),     control_.step,       key_,          control_.memory};
+  return {store_.positions(),   store_.velocities(), control_.cell, angles_,        forces_.grid(),
+          force_settings_.grid, control_.step,       key_,          control_.memory};
 }
 
 Bodies Simulation::bodies() const {

@@ -10,10 +10,6 @@
 namespace mdgpu {
 namespace {
 
-constexpr double kMostGridPoints = 0x1p30;  // kernels index the grid with 32 bits
-
-Vec3d rounded(const Vec3d& v) { return {rint(v.x), rint(v.y), rint(v.z)}; }
-
 // Of the numbers, not of the file, so that the same start in another format gives the same run.
 uint32_t hash_of(const io::Restart& restart) {
   boost::crc_32_type crc;
@@ -119,15 +115,14 @@ State make_state(const io::Restart& restart, const std::string& path, const io::
   join_molecules(state, path, topology, system.connectivity);
 
   // Under a barostat the grid is reviewed only now and then, and a restart must not bring that forward.
-  const double leeway = settings.dynamics.barostat == Barostat::none ? 1 : 1.1;
-  state.grid = choose_grid(settings.forces.grid, state.grid, state.cell, kCoarsestSpacing * leeway);
-  if (const Vec3d size = state.grid.as<double>(); size.x * size.y * size.z > kMostGridPoints)
-    throw io::Error(path, "a PME grid of {} x {} x {} is past the limit of {} points; ask for a coarser one",
-                    size.x, size.y, size.z, kMostGridPoints);
+  const double coarsest = settings.dynamics.barostat == Barostat::none ? kCoarsestSpacing : INFINITY;
+  state.asked_grid = settings.forces.grid;
+  state.grid = choose_grid(state.asked_grid, state.grid, state.cell, coarsest);
   return state;
 }
 
 io::Restart to_restart(const State& state, const System& system, Wrap wrap) {
+  const Vec3i chosen = state.grid - state.asked_grid;
   io::Restart restart;
   restart.box = {to_array(state.cell.lengths), to_array(state.angles)};
   restart.positions.resize(state.positions.size());
@@ -137,7 +132,7 @@ io::Restart to_restart(const State& state, const System& system, Wrap wrap) {
   restart.continuation = {.step = state.step,
                           .seed = static_cast<int32_t>(state.key.seed),
                           .start_hash = state.key.start_hash,
-                          .pme_grid = {state.grid.x, state.grid.y, state.grid.z},
+                          .pme_grid = {chosen.x, chosen.y, chosen.z},
                           .barostat_amplitude = state.memory.volume_amplitude,
                           .barostat_attempts = state.memory.attempts,
                           .barostat_successes = state.memory.successes,

@@ -11,9 +11,9 @@ namespace mdgpu {
 struct State {
   std::vector<Vec3d> positions, velocities;
   Cell cell;
-  Vec3d angles;  // degrees, as the file gave them
-  Vec3i grid;
-  int64_t step;  // counted through all restarts
+  Vec3d angles;            // degrees, as the file gave them
+  Vec3i grid, asked_grid;  // for PME; the second is 0 where the engine chooses
+  int64_t step;            // counted through all restarts
   RandomKey key;
   CouplingMemory memory;
 };
@@ -25,6 +25,7 @@ State make_state(const io::Restart& restart, const std::string& path, const io::
 enum class Wrap { none, into_cell, around_origin };
 
 // Wrapping moves whole molecules, and the continuation records by how much.
+// Of the PME grid it records the axes that the engine chose, since only those are to be inherited.
 io::Restart to_restart(const State& state, const System& system, Wrap wrap);
 
 }  // namespace mdgpu

@@ -72,8 +72,8 @@ struct Atoms {
     const auto fraction = Vec3l{llrint(s.x), llrint(s.y), llrint(s.z)} + Vec3l{1, 1, 1} * (int64_t{1} << 31);
     mesh_point[slot] = {fraction.as<uint32_t>(), charge};
 
-    const Vec3f moved = from_lattice(point) - each_times(from_lattice(start.point), control->list.strain);
-    if (!(norm2(moved) < control->list.free_move2)) raise_flag(&control->list.stale);
+    ListState& list = control->list;
+    if (!(list.move2(point, start.point) < list.free_move2)) raise_flag(&list.stale);
   }
 };
 

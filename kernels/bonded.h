@@ -47,15 +47,15 @@ struct BondedKernel : TermSpan<Terms>... {
       slot[k] = atoms.slot_of(term.atom[k]);
       x[k] = atoms.position[slot[k]];
     }
-    term(x, table, f, sums);
+    term(x, {table, atoms.control->cell}, f, sums);
     Vec3<Force> total{};
     Vec3d virial{};
     double size2 = 0;
     MDGPU_UNROLL
     for (int k = 1; k < kAtoms; ++k) {
-      const auto rounded = to_fixed<Force>(f[k]);
-      atoms.add_force(slot[k], rounded);
-      total += rounded;
+      const auto fixed = to_fixed<Force>(f[k]);
+      atoms.add_force(slot[k], fixed);
+      total += fixed;
       size2 += norm2(f[k]);
       if (totals) virial += each_times(x[k] - x[0], f[k]);
     }

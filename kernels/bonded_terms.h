@@ -1,20 +1,26 @@
 // The bonded terms of Amber's force fields. Each names its atoms, and turns their positions into forces and
-// an energy. `table` holds the coefficients that many terms share. To add a term, list it in bonded.h.
+// an energy.  To add a term, list it in bonded.h.
 #pragma once
 
 #include "kernels/pair_model.h"
 
 namespace mdgpu {
 
+struct Shared {
+  const double* table;  // coefficients that many terms use
+  const Cell& cell;
+};
+
 // U = k (r - r0)²
 struct Bond {
   AtomId atom[2];
   double stiffness, length;
+  double longest;  // exclusions count on this, so a longer bond is a fault
 
-  MDGPU_INLINE void operator()(const Vec3d* x, const double* /*table*/, Vec3d* f, BondedSums& sums) const {
+  MDGPU_INLINE void operator()(const Vec3d* x, const Shared& /*shared*/, Vec3d* f, BondedSums& sums) const {
     const Vec3d d = x[1] - x[0];
     const double r = norm(d), stretch = r - length;
-    f[1] = d * (-2 * stiffness * stretch / r);
+    f[1] = d * (r < longest ? -2 * stiffness * stretch / r : INFINITY);
     sums.bond.add(stiffness * stretch * stretch);
   }
 };
@@ -24,7 +30,7 @@ struct Angle {
   AtomId atom[3];
   double stiffness, angle;
 
-  MDGPU_INLINE void operator()(const Vec3d* x, const double* /*table*/, Vec3d* f, BondedSums& sums) const {
+  MDGPU_INLINE void operator()(const Vec3d* x, const Shared& /*shared*/, Vec3d* f, BondedSums& sums) const {
     const Vec3d u = x[0] - x[1], v = x[2] - x[1];
     const double u2 = norm2(u), v2 = norm2(v), inverse_uv = 1 / sqrt(u2 * v2);
     const double raw = dot(u, v) * inverse_uv, cosine = raw > 0.999 ? 0.999 : raw < -0.999 ? -0.999 : raw;
@@ -54,9 +60,9 @@ struct Torsion {
     sine = defined ? dot(before, n) * length * inverse_mn : 1;
     gradient[0] = m * (-length * n2 * square(inverse_mn));
     gradient[3] = n * (length * m2 * square(inverse_mn));
-    const Vec3d shared = (gradient[3] * dot(after, axis) - gradient[0] * dot(before, axis)) * inverse_axis2;
-    gradient[1] = shared - gradient[0];
-    gradient[2] = -shared - gradient[3];
+    const Vec3d middle = (gradient[3] * dot(after, axis) - gradient[0] * dot(before, axis)) * inverse_axis2;
+    gradient[1] = middle - gradient[0];
+    gradient[2] = -middle - gradient[3];
   }
 };
 
@@ -65,14 +71,14 @@ struct Dihedral {
   AtomId atom[4];
   int series, terms;  // the table holds a(0), b(0), a(1), b(1) and so on from `series`
 
-  MDGPU_INLINE void operator()(const Vec3d* x, const double* table, Vec3d* f, BondedSums& sums) const {
+  MDGPU_INLINE void operator()(const Vec3d* x, const Shared& shared, Vec3d* f, BondedSums& sums) const {
     const Torsion torsion(x);
-    double energy = table[series], slope = 0, cosine = 1, sine = 0;
+    double energy = shared.table[series], slope = 0, cosine = 1, sine = 0;
     for (int n = 1; n < terms; ++n) {
       const double next_cosine = cosine * torsion.cosine - sine * torsion.sine;
       sine = sine * torsion.cosine + cosine * torsion.sine;
       cosine = next_cosine;
-      const double a = table[series + 2 * n], b = table[series + 2 * n + 1];
+      const double a = shared.table[series + 2 * n], b = shared.table[series + 2 * n + 1];
       energy += a * cosine + b * sine;
       slope += n * (b * cosine - a * sine);
     }
@@ -88,7 +94,7 @@ struct CorrectionMap {
   AtomId atom[5];
   int patches, resolution;  // the table holds 4 × 4 powers of φ and ψ for each square, ψ varying fastest
 
-  MDGPU_INLINE void operator()(const Vec3d* x, const double* table, Vec3d* f, BondedSums& sums) const {
+  MDGPU_INLINE void operator()(const Vec3d* x, const Shared& shared, Vec3d* f, BondedSums& sums) const {
     const Torsion phi(x), psi(x + 1);
     const double squares_per_radian = resolution / (2 * kPi);
     const double u = (atan2(phi.sine, phi.cosine) + kPi) * squares_per_radian;
@@ -99,7 +105,7 @@ struct CorrectionMap {
     double energy = 0, slope_phi = 0, slope_psi = 0;
     MDGPU_UNROLL
     for (int power = 3; power >= 0; --power) {
-      const double* c = table + patches + 16 * (row * resolution + column) + 4 * power;
+      const double* c = shared.table + patches + 16 * (row * resolution + column) + 4 * power;
       slope_phi = slope_phi * s + energy;
       energy = energy * s + (c[0] + t * (c[1] + t * (c[2] + t * c[3])));
       slope_psi = slope_psi * s + (c[1] + t * (2 * c[2] + t * 3 * c[3]));
@@ -113,38 +119,59 @@ struct CorrectionMap {
   }
 };
 
-// U = qq/r + A/r¹² - B/r⁶ between the ends of a dihedral, its scale factors already applied.
-struct Pair14 {
-  AtomId atom[2];
+// U = qq/r + A/r¹² - B/r⁶
+struct PlainPair {
   double charges, a, b;
 
-  MDGPU_INLINE void operator()(const Vec3d* x, const double* /*table*/, Vec3d* f, BondedSums& sums) const {
-    const Vec3d d = x[1] - x[0];
+  // Returns the force on the atom at d from the other.
+  MDGPU_INLINE Vec3d operator()(const Vec3d& d, Energy& coulomb_sum, Energy& vdw_sum) const {
     const double inverse_r = 1 / norm(d), r6 = inverse_r6(inverse_r);
     const double coulomb = charges * inverse_r, repulsion = a * r6 * r6, attraction = b * r6;
-    f[1] = d * ((coulomb + 12 * repulsion - 6 * attraction) * square(inverse_r));
-    sums.coulomb_14.add(coulomb);
-    sums.vdw_14.add(repulsion - attraction);
+    coulomb_sum.add(coulomb);
+    vdw_sum.add(repulsion - attraction);
+    return d * ((coulomb + 12 * repulsion - 6 * attraction) * square(inverse_r));
   }
 };
 
-// U = -qq erf(βr)/r for an excluded pair while it is beyond the cutoff, where the pair loop cannot correct
-// it.
+// The ends of a dihedral, with its scale factors already applied.
+struct Pair14 {
+  AtomId atom[2];
+  PlainPair pair;
+
+  MDGPU_INLINE void operator()(const Vec3d* x, const Shared& /*shared*/, Vec3d* f, BondedSums& sums) const {
+    f[1] = pair(x[1] - x[0], sums.coulomb_14, sums.vdw_14);
+  }
+};
+
+// An excluded pair that may be further apart than the cutoff. The pair loop then misses its Ewald correction,
+// U = -qq erf(βr)/r, and excludes another image of it instead, if one is near. This term mends both.
 struct DistantExclusion {
   AtomId atom[2];
-  double charges, ewald_coefficient;
+  PlainPair pair;
+  double ewald_coefficient;
   float cutoff2;
 
-  MDGPU_INLINE void operator()(const Vec3d* x, const double* /*table*/, Vec3d* f, BondedSums& sums) const {
+  MDGPU_INLINE void operator()(const Vec3d* x, const Shared& shared, Vec3d* f, BondedSums& sums) const {
     f[1] = {};
-    // The pair loop's own test, bit for bit, so that exactly one of the two takes the pair.
-    if (distance2(from_lattice((to_lattice(x[1]) - to_lattice(x[0])).as<int32_t>())) < cutoff2) return;
+    const Vec3l offset = to_lattice(x[1]) - to_lattice(x[0]);
+    if (is_inside(offset)) return;
     const Vec3d d = x[1] - x[0];
-    const double r = norm(d), energy = -charges * erf(ewald_coefficient * r) / r;
+    const double r = norm(d), energy = -pair.charges * erf(ewald_coefficient * r) / r;
     const double gaussian =
         2 * std::numbers::inv_sqrtpi * ewald_coefficient * exp(-square(ewald_coefficient * r));
-    f[1] = d * ((energy + charges * gaussian) / (r * r));
+    f[1] = d * ((energy + pair.charges * gaussian) / (r * r));
     sums.coulomb.add(energy);
+
+    const Vec3d cells = rounded(shared.cell.fractional(d)), shift = shared.cell.cartesian(cells);
+    if (!is_inside(offset - shared.cell.translation(cells.as<int32_t>()))) return;
+    const Vec3d on_image = pair(d - shift, sums.coulomb, sums.vdw);
+    f[1] += on_image;
+    add(sums.virial, each_times(-shift, on_image));
+  }
+
+  // The pair loop's own test, bit for bit, so that exactly one of the two takes a pair.
+  MDGPU_INLINE bool is_inside(const Vec3l& offset) const {
+    return distance2(offset.as<float>() * kLatticeStep) < cutoff2;
   }
 };
 

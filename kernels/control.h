@@ -11,7 +11,7 @@ namespace mdgpu {
 // What kernels sum over their items. Each struct holds 64-bit integers only.
 // A virial is the diagonal of the sum of r ⊗ F, which is -dU/d(ln L) for each axis.
 struct BondedSums {
-  Energy bond, angle, dihedral, cmap, vdw_14, coulomb_14, coulomb;
+  Energy bond, angle, dihedral, cmap, vdw_14, coulomb_14, vdw, coulomb;
   Vec3<Energy> virial;
 };
 
@@ -106,10 +106,18 @@ struct ListState {
   double cutoff, range;  // Å; range = cutoff + skin
   Cell cell;             // at the build
   Vec3i image[kImages];  // in whole cells
+  Vec3i shift[kImages];  // the same in lattice points, at the build
   Vec3f strain;          // present size over size at the build
-  float free_move2;      // Å², measured from the strained position at the build
+  float free_move2;      // Å²
   int stale;
   int64_t builds;
+
+  static constexpr float kRoundingMargin = 1e-3F;  // Å
+
+  // An atom's squared move, from where the cell's strain alone would have taken it.
+  MDGPU_INLINE float move2(const Vec3i& now, const Vec3i& at_build) const {
+    return norm2(from_lattice(now) - each_times(from_lattice(at_build), strain));
+  }
 };
 
 struct CouplingMemory {
@@ -151,12 +159,11 @@ struct Control {
 
   // A pair that was beyond the range at the build is now at least strain × range - 2 × move apart.
   MDGPU_INLINE void update_free_move() {
-    constexpr double kRoundingMargin = 1e-3;  // Å
     const Vec3d now = cell.brick().as<double>(), then = list.cell.brick().as<double>();
     const Vec3d strain{now.x / then.x, now.y / then.y, now.z / then.z};
     list.strain = strain.as<float>();
     list.free_move2 = static_cast<float>(
-        square(fmax(0.0, (smallest(strain) * list.range - list.cutoff) / 2 - kRoundingMargin)));
+        square(fmax(0.0, (smallest(strain) * list.range - list.cutoff) / 2 - ListState::kRoundingMargin)));
   }
 
   MDGPU_INLINE void scale_cell(double factor) {

@@ -65,8 +65,6 @@ MDGPU_INLINE Vec3f from_lattice(const Vec3i& offset) { return offset.as<float>()
 // and can be undone: wrapping the output costs no bit of a restart.
 inline constexpr double kLargestCoordinate = 0x1p17;
 
-MDGPU_INLINE Vec3d snap_position(const Vec3d& x) {
-  return Vec3d{rint(x.x * 0x1p35), rint(x.y * 0x1p35), rint(x.z * 0x1p35)} * 0x1p-35;
-}
+MDGPU_INLINE Vec3d snap_position(const Vec3d& x) { return rounded(x * 0x1p35) * 0x1p-35; }
 
 }  // namespace mdgpu

@@ -17,7 +17,9 @@ struct Observables {
   VolumeTerms terms;
   double volume;
 
-  MDGPU_INLINE double vdw() const { return totals.pairs.twice_vdw.value() / 2 + terms.dispersion / volume; }
+  MDGPU_INLINE double vdw() const {
+    return totals.pairs.twice_vdw.value() / 2 + totals.bonded.vdw.value() + terms.dispersion / volume;
+  }
 
   MDGPU_INLINE double coulomb() const {
     return totals.pairs.twice_coulomb.value() / 2 + (totals.mesh.energy + totals.bonded.coulomb).value() +

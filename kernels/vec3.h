@@ -63,6 +63,7 @@ MDGPU_INLINE T norm2(const Vec3<T>& a) {
 }
 
 MDGPU_INLINE double norm(const Vec3d& a) { return sqrt(norm2(a)); }
+MDGPU_INLINE Vec3d rounded(const Vec3d& a) { return {rint(a.x), rint(a.y), rint(a.z)}; }
 MDGPU_INLINE Vec3d unit(const Vec3d& a) { return a * (1 / norm(a)); }
 
 }  // namespace mdgpu

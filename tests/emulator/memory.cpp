@@ -123,8 +123,10 @@ void release(Space space, void* data) {
       cudaErrorInvalidValue, "the pointer to free is not a live allocation of this kind");
   wait_for_device();
   ASAN_UNPOISON_MEMORY_REGION(allocation->pages, allocation->pages_size);
-  madvise(allocation->pages, allocation->pages_size, MADV_DONTNEED);
-  mprotect(allocation->pages, allocation->pages_size, PROT_NONE);
+  // A fresh mapping merges with its guards, so that freed memory does not use up the process's mappings.
+  if (mmap(allocation->pages, allocation->pages_size, PROT_NONE, MAP_PRIVATE | MAP_ANONYMOUS | MAP_FIXED, -1,
+           0) == MAP_FAILED)
+    fail("cannot close freed memory");
   allocation->freed = true;
   std::erase(memory().live_on_device, allocation);
   --counters().live_allocations;

@@ -82,7 +82,8 @@ std::vector<Pair> Model::pairs(const Points& x, const Lattice& lattice, double r
         for (int b = low[1]; b <= high[1]; ++b)
           for (int c = low[2]; c <= high[2]; ++c)
             if (const Pair pair{i, j, {1.0 * a, 1.0 * b, 1.0 * c}};
-                length(pair.offset(x, lattice)) < range && !excluded_.contains({i, j}))
+                length(pair.offset(x, lattice)) < range &&
+                (a != 0 || b != 0 || c != 0 || !excluded_.contains({i, j})))
               found.push_back(pair);
     }
   return found;
