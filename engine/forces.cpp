@@ -39,8 +39,8 @@ void Forces::add(Detail detail) {
                         [&] {
                           backend_.when_raised(&atoms_.control->list.stale, [&] { rebuild_list(); });
                           pairs_->add_forces(detail);
-                          backend_.run(bonded);
-                        });
+                        },
+                        [&] { backend_.run(bonded); });
 }
 
 void Forces::set_grid(const Vec3i& grid) {

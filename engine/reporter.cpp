@@ -88,14 +88,24 @@ void Reporter::report(int64_t step, Simulation& simulation) {
   last_info_step_ = step;
 }
 
-void Reporter::finish(Simulation& simulation) {
-  const int64_t steps = job_.settings.steps;
-  write_restart(steps, simulation.state());
+void Reporter::close_files(int64_t step, Simulation& simulation) {
+  write_restart(step, simulation.state());
   if (frames_) frames_->close();
   if (forces_) forces_->close();
-  const io::Timings times = timings(steps);
-  io::replace_file(job_.command_line.files.mdinfo, io::format_mdinfo(latest_, times), io::Sync::none);
+  io::replace_file(job_.command_line.files.mdinfo, io::format_mdinfo(latest_, timings(step)), io::Sync::none);
+}
 
+void Reporter::stop_early(int64_t step, Simulation& simulation) {
+  close_files(step, simulation);
+  const std::string message = fmt::format("stopped on request after step {} of {}, which {} holds", step,
+                                          job_.settings.steps, job_.command_line.files.restart);
+  fmt::print(stderr, "mdgpu: {}\n", message);
+  note("The run " + message);
+  mdout_.close();
+}
+
+void Reporter::finish(Simulation& simulation) {
+  close_files(job_.settings.steps, simulation);
   if (statistics_.count() == 0) statistics_.add(latest_);
   mdout_.append(io::format_averages(statistics_));
   const Control& control = simulation.control();
@@ -103,7 +113,7 @@ void Reporter::finish(Simulation& simulation) {
     mdout_.append(io::format_barostat_counts(control.trial.attempts, control.trial.successes));
   note(fmt::format("Pair list builds: {}, with a skin of {:.2f} A", control.list.builds,
                    control.list.range - control.list.cutoff));
-  mdout_.append(io::format_timings(times));
+  mdout_.append(io::format_timings(timings(job_.settings.steps)));
   mdout_.close();
 }
 

@@ -28,12 +28,14 @@ class Reporter {
   // Writes what is due, which may be nothing.
   void report(int64_t step, Simulation& simulation);
   void finish(Simulation& simulation);
-  // Leaves out the closing lines, which workflows take for success.
+  // These two leave out the closing lines, which workflows take for success.
+  void stop_early(int64_t step, Simulation& simulation);
   void report_failure(const std::string& message) noexcept;
 
  private:
   void note(const std::string& text) { mdout_.append(io::format_note(text)); }
   void record(int64_t step, const io::EnergyRecord& energies);
+  void close_files(int64_t step, Simulation& simulation);
   void write_restart(int64_t step, const State& state);
   Wrap wrap(bool wanted) const;
   io::Timings timings(int64_t step) const;

@@ -10,12 +10,16 @@
 namespace mdgpu {
 namespace {
 
-// With outputs further apart than this, the host still looks in, to keep mdinfo current and notice a fault.
+// With outputs further apart than this, the host still looks in: for mdinfo, a fault or a request to stop.
 constexpr double kStretchSeconds = 2;
 
-void run_steps(const Job& job, Simulation& simulation, Reporter& reporter) {
+Outcome run_steps(const Job& job, Simulation& simulation, Reporter& reporter, const std::atomic<bool>& stop) {
   int64_t stretch = 16;
   for (int64_t step = 0; step < job.settings.steps;) {
+    if (stop) {
+      reporter.stop_early(step, simulation);
+      return Outcome::stopped;
+    }
     const int64_t steps = std::min(reporter.next_output(step) - step, stretch);
     const Clock::time_point began = Clock::now();
     step += steps;
@@ -24,11 +28,12 @@ void run_steps(const Job& job, Simulation& simulation, Reporter& reporter) {
     reporter.report(step, simulation);
   }
   reporter.finish(simulation);
+  return Outcome::finished;
 }
 
 }  // namespace
 
-void run_job(const io::CommandLine& command_line) {
+Outcome run_job(const io::CommandLine& command_line, const std::atomic<bool>& stop) {
   const Clock::time_point launched = Clock::now();
   const Job job = load_job(command_line);
   for (const std::string& warning : job.warnings) fmt::print(stderr, "mdgpu: warning: {}\n", warning);
@@ -39,10 +44,7 @@ void run_job(const io::CommandLine& command_line) {
                on_cpu->simd_target, on_cpu->reason);
 
   std::optional<Reporter> reporter;
-  const auto fail = [&](const std::string& message) {
-    if (reporter) reporter->report_failure(message);
-    throw std::runtime_error(message);
-  };
+  std::string failure;
   try {
     Simulation simulation(*device.backend, job.system, job.start, job.settings);
     io::RunSetup setup;
@@ -51,13 +53,16 @@ void run_job(const io::CommandLine& command_line) {
     const bool continues = job.settings.start.continues;
     const io::EnergyRecord first =
         continues ? simulation.evaluate(Detail::energy).energies : simulation.start_leapfrog();
+    if (stop) return Outcome::stopped;
     reporter.emplace(job, std::move(setup), launched).report_start(first, !continues);
-    run_steps(job, simulation, *reporter);
+    return run_steps(job, simulation, *reporter, stop);
   } catch (const Breakdown& breakdown) {
-    fail(explain(breakdown, job));
+    failure = explain(breakdown, job);
   } catch (const std::runtime_error& error) {
-    fail(error.what());
+    failure = error.what();
   }
+  if (reporter) reporter->report_failure(failure);
+  throw std::runtime_error(failure);
 }
 
 }  // namespace mdgpu

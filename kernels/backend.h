@@ -53,8 +53,8 @@ class Backend {
   // Lowers the flag and does the work, if the flag was raised. The work may hold only per-item kernels, pair
   // searches, and prefix sums that are harmless to repeat.
   virtual void when_raised(int* flag, const Work& work) = 0;
-  // The two may overlap.
-  virtual void side_by_side(const Work& urgent, const Work& other) = 0;
+  // The three may overlap. Only the second may hold conditional work.
+  virtual void side_by_side(const Work& urgent, const Work& second, const Work& third) = 0;
   // Does the work several times. It may be recorded once under the key and replayed from then on.
   virtual void repeat(int key, int64_t times, const Work& work) = 0;
   // Must be called when recorded work is out of date.

@@ -62,8 +62,9 @@ class CpuBackend final : public Backend {
   void when_raised(int* flag, const Work& work) override {
     if (std::exchange(*flag, 0)) work();
   }
-  void side_by_side(const Work& urgent, const Work& other) override {
-    other();
+  void side_by_side(const Work& urgent, const Work& second, const Work& third) override {
+    second();
+    third();
     urgent();
   }
   void repeat(int /*key*/, int64_t times, const Work& work) override {

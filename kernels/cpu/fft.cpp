@@ -141,9 +141,8 @@ Fft::Scratch Fft::make_scratch() const {
 }
 
 void Fft::plane_forward(int x, const int32_t* charges, Scratch& scratch) const {
-  for (int pair = 0; pair < row_pairs_; ++pair, charges += 2 * grid_row_)
-    HWY_DYNAMIC_DISPATCH(join_rows)
-    (charges, charges + grid_row_, size_.z, &scratch.joined[2 * pair * joined_stride_]);
+  for (int pair = 0; pair < row_pairs_; ++pair, charges += 2 * grid_row_) HWY_DYNAMIC_DISPATCH(join_rows)
+  (charges, charges + grid_row_, size_.z, &scratch.joined[2 * pair * joined_stride_]);
   execute(forward_[2], scratch.joined.get(), scratch.joined_waves.get());
   for (int pair = 0; pair < row_pairs_; ++pair) {
     float* waves = &scratch.plane[4 * pair * depth_];
@@ -171,9 +170,8 @@ void Fft::plane_backward(int x, float* potential, Scratch& scratch) const {
     (waves, waves + 2 * depth_, size_.z, &scratch.joined_waves[2 * pair * joined_stride_]);
   }
   execute(backward_[2], scratch.joined_waves.get(), scratch.joined.get());
-  for (int pair = 0; pair < row_pairs_; ++pair, potential += 2 * grid_row_)
-    HWY_DYNAMIC_DISPATCH(part_rows)
-    (&scratch.joined[2 * pair * joined_stride_], size_.z, potential, potential + grid_row_);
+  for (int pair = 0; pair < row_pairs_; ++pair, potential += 2 * grid_row_) HWY_DYNAMIC_DISPATCH(part_rows)
+  (&scratch.joined[2 * pair * joined_stride_], size_.z, potential, potential + grid_row_);
 }
 
 }  // namespace mdgpu::cpu

@@ -1,5 +1,6 @@
 // Device memory, streams and graphs. Steps are recorded once as CUDA graphs, in which the list's rebuild is a
 // conditional node; without graphs the same launches go to the streams, and the rebuild's return at once.
+#include <algorithm>
 #include <map>
 
 #include "kernels/cuda/fft.h"
@@ -81,17 +82,18 @@ class GpuBackend final : public Backend {
   }
 
   void release(void* memory) noexcept override {
+    cudaStreamSynchronize(main_.get());  // CUDA does not promise that freeing waits for the memory's users
     cudaFree(memory);
-  }  // which waits for the work that may use it
+  }
 
-  // The source is pageable, so CUDA has taken its copy when the call returns.
   void upload(void* to, const void* from, size_t bytes) override {
     transfer(to, from, bytes, cudaMemcpyHostToDevice);
+    wait();
   }
 
   void download(void* to, const void* from, size_t bytes) override {
     transfer(to, from, bytes, cudaMemcpyDeviceToHost);
-    check(cudaStreamSynchronize(queue_.stream), "finish its work");
+    wait();
   }
 
   void copy(void* to, const void* from, size_t bytes) override {
@@ -127,11 +129,16 @@ class GpuBackend final : public Backend {
     capture(branch_.get(), add_branch(queue_.stream, handle), work);
   }
 
-  void side_by_side(const Work& urgent, const Work& other) override {
-    follow(urgent_.get(), queue_.stream, fork_);
-    divert({urgent_.get(), nullptr}, urgent);
-    other();
-    follow(queue_.stream, urgent_.get(), join_);
+  void side_by_side(const Work& urgent, const Work& second, const Work& third) override {
+    const auto aside = [&](const Stream& stream, const Work& work) {
+      follow(stream.get(), queue_.stream);
+      divert({stream.get(), nullptr}, work);
+    };
+    aside(urgent_, urgent);
+    aside(third_, third);
+    second();
+    follow(queue_.stream, urgent_.get());
+    follow(queue_.stream, third_.get());
   }
 
   void repeat(int key, int64_t times, const Work& work) override {
@@ -163,13 +170,16 @@ class GpuBackend final : public Backend {
   }
 
  private:
+  void wait() const { check(cudaStreamSynchronize(queue_.stream), "finish its work"); }
+
   void transfer(void* to, const void* from, size_t bytes, cudaMemcpyKind kind) const {
     if (bytes > 0) check(cudaMemcpyAsync(to, from, bytes, kind, queue_.stream), "copy memory");
   }
 
-  static void follow(cudaStream_t later, cudaStream_t earlier, const Event& event) {
-    check(cudaEventRecord(event.get(), earlier), "record an event");
-    check(cudaStreamWaitEvent(later, event.get(), 0), "wait for an event");
+  // A wait is for the event as last recorded, so one event serves them all.
+  void follow(cudaStream_t later, cudaStream_t earlier) const {
+    check(cudaEventRecord(event_.get(), earlier), "record an event");
+    check(cudaStreamWaitEvent(later, event_.get(), 0), "wait for an event");
   }
 
   void divert(const Queue& queue, const Work& work) {
@@ -200,8 +210,9 @@ class GpuBackend final : public Backend {
   }
 
   bool graphs_;
-  Stream main_ = make_stream(false), urgent_ = make_stream(true), branch_ = make_stream(false);
-  Event fork_ = make_event(), join_ = make_event();
+  Stream main_ = make_stream(false), urgent_ = make_stream(true), third_ = make_stream(false),
+         branch_ = make_stream(false);
+  Event event_ = make_event();
   Queue queue_{main_.get(), nullptr};
   cudaGraph_t recording_ = nullptr;
   std::map<std::pair<int, int>, Executable> recordings_;  // by key and number of copies
@@ -222,8 +233,11 @@ int device_count() {
   const cudaError_t status = cudaGetDeviceCount(&count);
   if (cudaDriverGetVersion(&driver) == cudaSuccess && driver == 0)
     throw Failure("no NVIDIA driver is installed");
-  if (status == cudaErrorInsufficientDriver)
-    throw Failure("the NVIDIA driver is too old for CUDA " + std::to_string(CUDART_VERSION / 1000));
+  // An older driver of the same major version would start, but has no conditional graph nodes.
+  constexpr int kNeeded = std::max(12040, CUDART_VERSION / 1000 * 1000);
+  if (status == cudaErrorInsufficientDriver || driver < kNeeded)
+    throw Failure("the NVIDIA driver is older than CUDA " + std::to_string(kNeeded / 1000) + "." +
+                  std::to_string(kNeeded % 1000 / 10));
   if (status == cudaErrorNoDevice || (status == cudaSuccess && count == 0)) throw Failure("CUDA sees no GPU");
   check(status, "start");
   return count;
@@ -241,6 +255,9 @@ std::unique_ptr<Backend> make_backend(int device, bool graphs) {
     throw Failure(describe(device).name + " is older than compute capability 8.0");
   [[maybe_unused]] const FftLibrary is_present;
   check(cudaSetDevice(device), "open the GPU");
+  cudaFuncAttributes attributes{};
+  check(cudaFuncGetAttributes(&attributes, reinterpret_cast<const void*>(open_guard)),
+        "load kernels for this GPU, which the build's CMAKE_CUDA_ARCHITECTURES may lack");
   return std::make_unique<GpuBackend>(graphs);
 }
 

@@ -1,5 +1,7 @@
 // PME on the GPU: spread, convert, transform, multiply, transform back, gather.
 // An atom's points along z go to neighbouring lanes, so that their memory traffic coalesces.
+#include <algorithm>
+
 #include "kernels/cuda/fft.h"
 
 namespace mdgpu::cuda {
@@ -7,6 +9,8 @@ namespace {
 
 constexpr int kMeshThreads = 128;
 constexpr int kGatherLanes = 4;  // for each atom
+// Every block adds to the same three words of net force, so a large system's blocks take turns. Unmeasured.
+constexpr int kMostGatherBlocks = 4096;
 
 // An atom's splines, and the grid points that they start at.
 template <int Order>
@@ -90,12 +94,11 @@ __global__ void __launch_bounds__(kMeshThreads)
   if (totals) add_block_sums<kMeshThreads>(sums, totals);
 }
 
+// The slope of the potential per grid step, summed over the lanes that share the atom.
 template <int Order>
-__global__ void __launch_bounds__(kMeshThreads)
-    gather_forces(MeshModel model, const __grid_constant__ Atoms atoms, const float* __restrict__ potential) {
-  const auto thread = static_cast<int>(thread_index());
-  const int slot = thread / kGatherLanes, part = thread % kGatherLanes;
-  const MeshPoint point = slot < atoms.owned ? atoms.mesh_point[slot] : MeshPoint{};
+__device__ __forceinline__ Vec3f potential_slope(const MeshModel& model, const MeshPoint& point,
+                                                 const float* __restrict__ potential) {
+  const int part = lane_index() % kGatherLanes;
   Vec3f slope{};
   if (point.charge != 0) {
     const Stencil<Order> stencil(point, model.size);
@@ -124,11 +127,23 @@ __global__ void __launch_bounds__(kMeshThreads)
     for (int partner = 1; partner < kGatherLanes; partner *= 2)
       slope[axis] += __shfl_xor_sync(kAllLanes, slope[axis], partner);
   }
+  return slope;
+}
+
+template <int Order>
+__global__ void __launch_bounds__(kMeshThreads)
+    gather_forces(MeshModel model, const __grid_constant__ Atoms atoms, const float* __restrict__ potential) {
+  constexpr int kBlockAtoms = kMeshThreads / kGatherLanes;
   GatherSums sums{};
-  if (part == 0 && point.charge != 0) {
+  for (int first = blockIdx.x * kBlockAtoms; first < atoms.owned; first += gridDim.x * kBlockAtoms) {
+    const int slot = first + static_cast<int>(threadIdx.x) / kGatherLanes;
+    const MeshPoint point = slot < atoms.owned ? atoms.mesh_point[slot] : MeshPoint{};
+    const Vec3f slope = potential_slope<Order>(model, point, potential);
+    if (lane_index() % kGatherLanes > 0 || point.charge == 0) continue;
     const MeshGeometry geometry = MeshGeometry::of(model, atoms.control->cell);
-    sums.net_force = to_fixed<Force>(geometry.force(model, point.charge, slope).as<double>());
-    atoms.add_force(slot, sums.net_force);
+    const auto force = to_fixed<Force>(geometry.force(model, point.charge, slope).as<double>());
+    atoms.add_force(slot, force);
+    sums.net_force += force;
   }
   add_block_sums<kMeshThreads>(sums, &atoms.control->totals.gather);
 }
@@ -166,8 +181,8 @@ class GpuMeshForces final : public MeshForces {
                   Moduli{moduli_[0].data(), moduli_[1].data(), moduli_[2].data()}, &control->cell,
                   waves_.data(), detail >= Detail::virial ? &control->totals.mesh : nullptr);
     backward_.run(queue_, grid_.data(), waves_.data());
-    queue_.launch(gather_forces<Order>, blocks(atoms_.owned * kGatherLanes), kMeshThreads, model_, atoms_,
-                  grid_.data());
+    queue_.launch(gather_forces<Order>, std::min(blocks(atoms_.owned * kGatherLanes), kMostGatherBlocks),
+                  kMeshThreads, model_, atoms_, grid_.data());
   }
 
   const Queue& queue_;

@@ -131,6 +131,13 @@ cudaError_t cudaGetDeviceCount(int* count) {
   return call([&] { *count = device_count(); });
 }
 
+cudaError_t cudaFuncGetAttributes(cudaFuncAttributes* attributes, const void* kernel) {
+  return call([&] {
+    require(kernel != nullptr, cudaErrorInvalidDeviceFunction);
+    *attributes = {};
+  });
+}
+
 cudaError_t cudaSetDevice(int device) {
   return call([&] { check_device(device); });
 }

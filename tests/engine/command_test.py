@@ -3,9 +3,11 @@
 import lzma
 import os
 import re
+import signal
 import subprocess
 import sys
 import tempfile
+import time
 import unittest
 from pathlib import Path
 
@@ -199,6 +201,24 @@ class WithoutGpu(Job):
         self.mdgpu("-O", "-r", "parts", "--skin", "0.5")
         self.mdgpu("-O", "-c", "parts", "-r", "parts")
         self.assertEqual(self.outputs()["parts"], self.outputs()["whole"])
+
+    def test_a_signal_leaves_the_restart_of_a_run_of_that_length(self):
+        thermostat = {"ntt": 3, "gamma_ln": 2, "ig": 5, "ntwx": 0, "ntpr": 3}
+        flags = ["-O", "--device", "cpu", "--threads", "1"]
+        for number in (signal.SIGTERM, signal.SIGINT, signal.SIGUSR1):
+            self.write_mdin(nstlim=10**9, **thermostat)
+            (self.folder / "mdout").write_text("")
+            with subprocess.Popen([PROGRAM, *flags], cwd=self.folder, stderr=subprocess.PIPE, text=True) as run:
+                while run.poll() is None and " NSTEP =" not in self.read("mdout"):
+                    time.sleep(0.01)
+                run.send_signal(number)
+                message = run.communicate()[1]
+            self.assertEqual(run.returncode, 75, message)
+            self.assertNotRegex(self.read("mdout"), "TIMINGS|Final Performance")
+            stopped = self.outputs()["restrt"]
+            self.write_mdin(nstlim=re.search(r"after step (\d+)", message)[1], **thermostat)
+            self.mdgpu(*flags)
+            self.assertEqual(self.outputs()["restrt"], stopped)
 
     def test_chained_ascii_runs_draw_new_noise(self):
         # At this friction, a velocity is almost nothing but the last step's noise.
