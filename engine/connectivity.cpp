@@ -8,16 +8,27 @@
 namespace mdgpu {
 namespace {
 
-// The topology's own runs of atoms count too, since the barostats and wrapping of Amber go by those.
-Lists find_molecules(const io::Topology& topology) {
+// The barostats and wrapping of Amber go by the topology's runs of atoms, so those are kept together too,
+// unless bonds cut across them: then the runs are wrong, as LEaP's are when it links chains that lie apart.
+Lists find_molecules(const io::Topology& topology, const std::string& path, io::Warnings& warnings) {
   std::vector<AtomPair> links;
   links.reserve(topology.bonds.size() + topology.atom_count());
   for (const io::Bond& bond : topology.bonds) links.push_back(bond.atoms);
-  int first = 0;
-  for (const int size : topology.atoms_per_molecule) {
-    for (int atom = first + 1; atom < first + size; ++atom) links.push_back({first, atom});
-    first += size;
-  }
+  std::vector<int> first_of_run;
+  for (const int size : topology.atoms_per_molecule)
+    first_of_run.insert(first_of_run.end(), size, static_cast<int>(first_of_run.size()));
+  if (first_of_run.empty()) return connected_sets(topology.atom_count(), links);
+
+  const auto across = std::ranges::find_if(
+      links, [&](const AtomPair& ends) { return first_of_run[ends[0]] != first_of_run[ends[1]]; });
+  if (across != links.end())
+    warnings.push_back(
+        fmt::format("{}: ATOMS_PER_MOLECULE separates {} from {}, which is bonded to it; molecules follow "
+                    "the bonds instead "
+                    "(cpptraj's fixatomorder mends the file)",
+                    path, describe_atom(topology, (*across)[0]), describe_atom(topology, (*across)[1])));
+  else
+    for (int atom = 0; atom < topology.atom_count(); ++atom) links.push_back({first_of_run[atom], atom});
   return connected_sets(topology.atom_count(), links);
 }
 
@@ -81,7 +92,7 @@ Connectivity make_connectivity(const io::Topology& topology, const std::string& 
   for (int bond = 0; bond < std::ssize(topology.bonds); ++bond)
     for (const int atom : topology.bonds[bond].atoms) ends.push_back({atom, bond});
   connectivity.bonds_of = Lists(topology.atom_count(), std::move(ends));
-  connectivity.molecules = find_molecules(topology);
+  connectivity.molecules = find_molecules(topology, path, warnings);
   connectivity.exclusions = find_exclusions(topology, connectivity);
 
   const auto unused = std::ranges::find_if(topology.exclusions, [&](const AtomPair& pair) {

@@ -51,10 +51,10 @@ Outcome run_job(const io::CommandLine& command_line, const std::atomic<bool>& st
     setup.device = device.info;
     if (!on_cpu) setup.notes.push_back(check_against_cpu(simulation, job));
     const bool continues = job.settings.start.continues;
-    const io::EnergyRecord first =
-        continues ? simulation.evaluate(Detail::energy).energies : simulation.start_leapfrog();
+    const io::EnergyRecord first = simulation.start(!continues);
     if (stop) return Outcome::stopped;
-    reporter.emplace(job, std::move(setup), launched).report_start(first, !continues);
+    reporter.emplace(job, std::move(setup), launched)
+        .report_start(first, !continues || job.settings.steps == 0);
     return run_steps(job, simulation, *reporter, stop);
   } catch (const Breakdown& breakdown) {
     failure = explain(breakdown, job);

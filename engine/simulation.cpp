@@ -112,16 +112,17 @@ Evaluation Simulation::evaluate(Detail detail) {
   backend_.run(ExportForces{bodies(), exported_forces_.data()});
   wait();
   store_.clear_forces();
-  return {observe({control_.totals, control_.cell.volume}), forces()};
+  return {observe({control_.totals, control_.cell.volume}, 1), forces()};
 }
 
-io::EnergyRecord Simulation::start_leapfrog() {
+io::EnergyRecord Simulation::start(bool velocities_in_step) {
   forces_.add(Detail::energy);
   measure_molecules();
-  backend_.run(HalfStepBack{bodies(), dynamics_.step(), &store_.control()->totals.motion});
+  backend_.run(
+      HalfStepBack{bodies(), velocities_in_step ? dynamics_.step() : 0, &store_.control()->totals.motion});
   wait();
   store_.clear_forces();
-  return observe({control_.totals, control_.cell.volume});
+  return observe({control_.totals, control_.cell.volume}, 1);
 }
 
 State Simulation::state() {
@@ -160,11 +161,15 @@ FinishStep Simulation::finish_step(bool remove_drift) const {
   return finish;
 }
 
-io::EnergyRecord Simulation::observe(const StepRecord& step) const {
+// Under friction the mean of two half-step velocities gives too little kinetic energy, by this factor.
+io::EnergyRecord Simulation::energies() const {
+  return observe(control_.last, 1 + dynamics_.half_friction());
+}
+
+io::EnergyRecord Simulation::observe(const StepRecord& step, double kinetic_factor) const {
   const Observables observed{step.totals, system_.volume_terms, step.volume};
   const BondedSums& bonded = step.totals.bonded;
-  // Under friction the mean of two half-step velocities falls short by this factor.
-  const double kinetic = step.totals.motion.kinetic.value() * (1 + dynamics_.half_friction());
+  const double kinetic = step.totals.motion.kinetic.value() * kinetic_factor;
   const bool has_pressure = dynamics_.barostat != Barostat::none;
   return {.temperature = 2 * kinetic / (system_.degrees_of_freedom * kBoltzmann),
           .pressure = has_pressure ? observed.pressure() : 0,

@@ -36,12 +36,12 @@ class Simulation {
 
   // All four wait for the back end, and throw Breakdown. Within a stretch of steps the host does not wait.
   Evaluation evaluate(Detail detail);
-  io::EnergyRecord start_leapfrog();  // when the velocities are in step with the positions
+  io::EnergyRecord start(bool velocities_in_step);  // takes those half a step back; returns step 0
   void advance(int64_t steps, Request request = {});
   State state();
 
   // What the last request asked for. Both belong to the positions before that step.
-  io::EnergyRecord energies() const { return observe(control_.last); }
+  io::EnergyRecord energies() const;
   std::vector<Vec3d> forces() const { return exported_forces_.download(); }
 
   // As of the last wait.
@@ -66,7 +66,7 @@ class Simulation {
   Bodies bodies() const;
   Leapfrog leapfrog(bool with_sums) const;
   FinishStep finish_step(bool remove_drift) const;
-  io::EnergyRecord observe(const StepRecord& record) const;
+  io::EnergyRecord observe(const StepRecord& step, double kinetic_factor) const;
 
   Backend& backend_;
   const System& system_;

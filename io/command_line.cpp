@@ -29,11 +29,13 @@ constexpr Flag flags[] = {
     {"-p", "FILE", "topology", &FileNames::topology},
     {"-c", "FILE", "starting coordinates, ASCII or NetCDF", &FileNames::coordinates},
     {"-ref", "FILE", "reference coordinates for restraints", &FileNames::reference},
-    {"-o", "FILE", "log of settings and energies", &FileNames::mdout},
+    {"-o", "FILE", "log of settings and energies, or stdout", &FileNames::mdout},
     {"-r", "FILE", "restart to write", &FileNames::restart},
     {"-x", "FILE", "trajectory of coordinates", &FileNames::trajectory},
     {"-frc", "FILE", "trajectory of forces", &FileNames::forces},
     {"-inf", "FILE", "latest energies and speed", &FileNames::mdinfo},
+    {"-v", "FILE", "ignored: only ntwv would write it"},
+    {"-e", "FILE", "ignored: only ntwe would write it"},
     {"-l", "FILE", "ignored"},
     {"-AllowSmallBox", "", "ignored: small boxes always work"},
     {"--device", "WHICH", "auto (the default), cpu, gpu, or the number of a GPU"},
@@ -46,8 +48,7 @@ constexpr Flag flags[] = {
 
 // Amber's other flags, by what they ask for.
 constexpr std::pair<std::string_view, std::string_view> unbuilt_flags[] = {
-    {"-v", "a trajectory of velocities"},
-    {"-e", "an energy file"},
+
     {"-A", "appending to outputs"},
     {"-suffix", "a suffix for output names"},
     {"-ng -groupfile -ng-nonsequential -gpes", "several copies in one run"},

@@ -2,6 +2,7 @@
 #include "io/files.h"
 
 #include <fcntl.h>
+#include <sys/file.h>
 #include <sys/stat.h>
 #include <unistd.h>
 
@@ -162,8 +163,19 @@ void replace_file(const std::string& path, std::string_view bytes, Sync sync) {
 
 OutputFile::OutputFile(std::string path)
     : path_(std::move(path)),
-      descriptor_(::open(path_.c_str(), O_WRONLY | O_CREAT | O_TRUNC | O_CLOEXEC, 0666)) {
+      descriptor_(path_ == "stdout" ? ::dup(STDOUT_FILENO)  // as in Amber
+                                    : ::open(path_.c_str(), O_WRONLY | O_CREAT | O_CLOEXEC, 0666)) {
   if (descriptor_ < 0) cannot_write(path_, errno);
+  if (path_ == "stdout" || !fs::is_regular_file(status_of(path_))) return;
+  // The lock ends with the process. Where the file system has no locks, the run goes on without.
+  const bool taken = ::flock(descriptor_, LOCK_EX | LOCK_NB) != 0 && errno == EWOULDBLOCK;
+  if (!taken && ::ftruncate(descriptor_, 0) == 0) return;
+  const int cause = errno;
+  ::close(descriptor_);
+  if (!taken) cannot_write(path_, cause);
+  throw Error(
+      path_,
+      "another run is writing this file; give each run its own outputs, and start mdgpu without mpirun");
 }
 
 OutputFile::~OutputFile() {

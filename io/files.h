@@ -40,7 +40,8 @@ enum class Sync { to_disk, none };
 // regular file (/dev/null, a FIFO) is written directly.
 void replace_file(const std::string& path, std::string_view bytes, Sync sync = Sync::to_disk);
 
-// A file that starts empty and grows. Nothing is buffered, so other programs see each write at once.
+// A file that starts empty and grows, and that no other run can open meanwhile.
+// Nothing is buffered, so other programs see each write at once.
 class OutputFile {
  public:
   explicit OutputFile(std::string path);

@@ -74,7 +74,8 @@ class Table {
           {{one_of({1}), "minimisation"}, {between(5, 7), "analysis of a trajectory"}});
     built("irest", &Mdin::irest, 0, one_of({0, 1}),
           "1 continues from the time and velocities of the restart.");
-    built("ntx", &Mdin::ntx, 1, one_of({1, 5, 7}), "1 reads positions; 5 and 7 read velocities too.");
+    built("ntx", &Mdin::ntx, 1, one_of({1, 4, 5, 6, 7}),
+          "1 reads positions; the others read velocities too.");
     built("nstlim", &Mdin::nstlim, 1, steps, "Number of steps.");
     built("dt", &Mdin::dt, 0.001, above(0), "Time step, ps.");
     built("t", &Mdin::t, 0, {}, "Starting time under `irest=0`, ps.");
@@ -89,7 +90,8 @@ class Table {
     built("temp0", &Mdin::temp0, 300, at_least(0), "Target temperature, K.");
     built("tautp", &Mdin::tautp, 1, at_least(0), "Coupling time under `ntt=1`, ps.");
     built("gamma_ln", &Mdin::gamma_ln, 0, at_least(0), "Friction under `ntt=3`, 1/ps.");
-    built("ig", &Mdin::ig, -1, between(-1, INT32_MAX), "Random seed; -1 picks one and prints it.");
+    built("ig", &Mdin::ig, -1, between(INT32_MIN, INT32_MAX),
+          "Random seed; -1, or any below 0, picks one and prints it.");
 
     built("ntb", &Mdin::ntb, 1, one_of({1, 2}),
           "1 constant volume; 2 constant pressure, the default if `ntp>0`.",
@@ -137,7 +139,7 @@ class Table {
     off("baroscalingdir", 0, "scaling the box along one axis");
     off("ischeme", 0, "the middle scheme", "ithermostat therm_par");
     off("nrespa", 1, "multiple time steps");
-    off("jfastw", 0, "water without SETTLE");
+
     off("ndfmin", 0, "a count of degrees of freedom set by hand");
     off("no_intermolecular_bonds", 1, "bonds between molecules");
     off("noshakemask", 0, "bonds exempt from constraints");
@@ -201,7 +203,7 @@ class Table {
     ignored("iwrap_mask", "It applies only to `iwrap=2`.");
     ignored("nsnb", "Pair lists are rebuilt whenever they need it.");
     ignored("vlimit", "Velocities are never clipped: an unstable run stops.");
-    ignored("watnam owtnm hwtnm1 hwtnm2", "Rigid water is recognised by its bonds.");
+    ignored("jfastw watnam owtnm hwtnm1 hwtnm2", "Rigid water is recognised by its bonds.");
     ignored("ntrx", "Formats are recognised by content.", 1);
     ignored("ene_avg_sampling", "Averages are over the printed steps.");
     ignored("mdout_flush_interval mdinfo_flush_interval", "Output is written at once.");

@@ -131,19 +131,19 @@ class Reader {
     }
 
     // Templates hold dozens of idle keywords, so they share one warning for each reason.
-    std::map<std::string_view, std::string> idle_by_parent;
+    std::map<std::string, std::string> idle_by_reason;
     for (const auto& [keyword, assignment] : settings) {
       if (keyword->support == Support::ignored || keyword->support == Support::dependent) {
-        std::string& names = idle_by_parent[keyword->parent];
+        std::string& names =
+            idle_by_reason[keyword->parent.empty() ? fmt::format(". {}", keyword->meaning)
+                                                   : fmt::format(", since {} is off", keyword->parent)];
         names += (names.empty() ? "" : ", ") + assignment->name;
       } else if (!assign(*keyword, *assignment)) {
         refused_.insert(keyword->name);
       }
     }
-    for (const auto& [parent, names] : idle_by_parent) {
-      diagnostics_.warn(
-          line_of(names.substr(0, names.find(','))), "ignored, {}: {}",
-          parent.empty() ? "with no effect on the results" : fmt::format("since {} is off", parent), names);
+    for (const auto& [reason, names] : idle_by_reason) {
+      diagnostics_.warn(line_of(names.substr(0, names.find(','))), "ignored: {}{}", names, reason);
     }
   }
 
@@ -209,7 +209,7 @@ class Reader {
   void resolve_defaults() {
     if (line_of("ntb") == 0 && mdin_.ntp > 0) mdin_.ntb = 2;
     if (line_of("ntwr") == 0) mdin_.ntwr = mdin_.nstlim;
-    if (mdin_.ntx == 7) mdin_.ntx = 5;
+    if (mdin_.ntx > 1) mdin_.ntx = 5;
   }
 
   // A rule is passed over if one of its keywords was refused, since that keyword's value is not known.

@@ -26,7 +26,7 @@ struct Mdin {
   double temp0{};
   double tautp{};
   double gamma_ln{};  // 0 unless ntt=3
-  int ig{};           // -1 leaves the choice of seed to the engine
+  int ig{};           // Below 0 leaves the choice of seed to the engine
 
   int ntb{};
   int ntp{};

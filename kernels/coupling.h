@@ -11,13 +11,14 @@ namespace mdgpu {
 // Berendsen et al., J. Chem. Phys. 81, 3684 (1984), in Amber's form for the leap-frog step.
 struct WeakThermostat {
   double rate;           // time step over coupling time; 0 when off
-  double target, floor;  // kinetic energies; the floor lets a run start from rest
+  double target, floor;  // kinetic energies; the floor is that of the memory
 
   MDGPU_INLINE double velocity_scale(const MotionSums& motion, CouplingMemory& memory) const {
     const double after = motion.kinetic_after.value();
     const double before =
-        memory.previous_kinetic > 0 ? memory.previous_kinetic : fmax(motion.kinetic_before.value(), floor);
+        memory.previous_kinetic > 0 ? memory.previous_kinetic : motion.kinetic_before.value();
     memory.previous_kinetic = fmax(after, floor);
+    if (before + after == 0) return 1;
     return sqrt(fmax(0.0, 1 + 2 * rate * (target - motion.kinetic.value()) / (before + after)));
   }
 };

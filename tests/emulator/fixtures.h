@@ -38,6 +38,7 @@ struct Buffer {
   explicit Buffer(std::size_t count) : size(count) { ok(cudaMalloc(&data, size * sizeof(Value))); }
   Buffer(const std::vector<Value>& values, cudaStream_t stream) : Buffer(values.size()) {
     ok(cudaMemcpyAsync(data, values.data(), size * sizeof(Value), cudaMemcpyHostToDevice, stream));
+    ok(cudaStreamSynchronize(stream));
   }
   Buffer(const Buffer&) = delete;
   ~Buffer() { cudaFree(data); }

@@ -193,8 +193,8 @@ cudaError_t cudaMemsetAsync(void* to, int value, size_t size, cudaStream_t strea
   });
 }
 
-// A pageable source is staged before the call returns. Everything else is read and written only when the
-// stream gets there: CUDA says that a copy to pageable memory "might" be synchronous, and promises no more.
+// Memory is read and written only when the stream gets there: CUDA says that a copy to or from pageable
+// memory "might" be synchronous, and promises no more.
 cudaError_t cudaMemcpyAsync(void* to, const void* from, size_t size, cudaMemcpyKind kind,
                             cudaStream_t stream) {
   return call([&] {
@@ -207,12 +207,6 @@ cudaError_t cudaMemcpyAsync(void* to, const void* from, size_t size, cudaMemcpyK
     const bool pageable = to_space == Space::pageable || from_space == Space::pageable;
     const bool captured = is_capturing(stream);
     if (pageable && !captured) ++counters().host_waits;
-    if (from_space == Space::pageable && !captured) {
-      const auto* bytes = static_cast<const char*>(from);
-      enqueue(stream,
-              [=, staged = std::vector(bytes, bytes + size)] { std::memcpy(to, staged.data(), size); });
-      return;
-    }
     const auto copy = [=] {
       std::memcpy(to, from, size);
       if (actual == cudaMemcpyDeviceToHost) ++counters().copies_to_host;

@@ -68,18 +68,19 @@ TEST_CASE("A missing event wait gives wrong results") {
   CHECK(early_writes > 0);
 }
 
-TEST_CASE("Pageable sources are staged at once, and pinned memory is used late") {
+TEST_CASE("Host memory is read and written as late as CUDA allows") {
   const Stream stream;
   const Buffer<int> buffer(1);
   int pageable = 1;
   int* pinned = nullptr;
   ok(cudaMallocHost(&pinned, sizeof(int)));
   ok(cudaMemcpyAsync(buffer.data, &pageable, sizeof(int), cudaMemcpyHostToDevice, stream));
-  pageable = *pinned = 2;
+  pageable = 4;
+  *pinned = 2;
   ok(cudaMemcpyAsync(pinned, buffer.data, sizeof(int), cudaMemcpyDeviceToHost, stream));
   CHECK(*pinned == 2);
   ok(cudaStreamSynchronize(stream));
-  CHECK(*pinned == 1);
+  CHECK(*pinned == 4);
   ok(cudaMemcpyAsync(buffer.data, pinned, sizeof(int), cudaMemcpyHostToDevice, stream));
   *pinned = 3;
   CHECK(buffer.read(stream)[0] == 3);

@@ -163,6 +163,33 @@ class WithoutGpu(Job):
         self.mdgpu("-O")
         self.assertEqual(energy_blocks(self.folder / "mdout")[1]["EPtot"], first[0]["EPtot"])
 
+    def kinetic_energies(self, **changes):
+        self.write_mdin(**changes)
+        self.mdgpu("-O")
+        return [block["EKtot"] for block in energy_blocks(self.folder / "mdout").values()]
+
+    def test_starts_have_the_kinetic_energies_of_sander(self):
+        from_rest = self.kinetic_energies(irest=0, ntx=1, ntt=1, dt=0.0005, ntc=1, ntf=1, nstlim=3)
+        for found, expected in zip(from_rest, (0, 0, 46.0879, 157.9252), strict=True):
+            self.assertAlmostEqual(found, expected, delta=0.005)
+        self.assertEqual(self.kinetic_energies(irest=0, ntt=3, gamma_ln=5)[0], 1847.9369)
+        self.assertEqual(self.kinetic_energies(nstlim=0), [1847.9369])
+
+    def test_molecules_follow_the_bonds_when_their_list_does_not(self):
+        self.write_mdin(ntp=1, iwrap=1, ig=1)
+        self.mdgpu()
+        expected = self.outputs()["restrt"]
+        head, rest = re.split(r"(?<=%FLAG ATOMS_PER_MOLECULE)", self.read("prmtop"))
+        lines = rest.split("\n")
+        lines[2] = lines[2][8:16] + lines[2][:8] + lines[2][16:]  # the peptide's size comes second
+        (self.folder / "prmtop").write_text(head + "\n".join(lines))
+        self.assertIn("ATOMS_PER_MOLECULE separates", self.mdgpu("-O").stderr)
+        self.assertEqual(self.outputs()["restrt"], expected)
+
+    def test_the_log_may_go_to_the_screen_and_unused_files_may_be_named(self):
+        self.assertIn("Final Performance Info", self.mdgpu("-o", "stdout", "-e", "mden", "-v", "mdvel").stdout)
+        self.assertEqual(set(self.outputs()), set(OUTPUTS) - {"mdout"})
+
     def test_an_ascii_restart_is_wrapped_when_it_must_be(self):
         def send_a_water_off_the_page(numbers):
             for x in range(3 * ATOMS - 9, 3 * ATOMS, 3):

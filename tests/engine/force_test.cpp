@@ -231,6 +231,15 @@ TEST_CASE("A soft bond that has stretched past the cutoff still excludes its ato
   check_against_reference(sample);
 }
 
+TEST_CASE("A stiff bond that has stretched past the cutoff is a fault", "[forces]") {
+  Sample sample({{24, 16, 16}, kSquare}, 7, 12);
+  sample.begin_molecule();
+  sample.add_atom({0, 0, 0}, 12, 0.5, kCarbon);
+  sample.add_atom({7.5, 0, 0}, 12, -0.5, kCarbon);
+  sample.topology.bonds.push_back({{0, 1}, 300, 1.5, false});
+  CHECK_THROWS_AS(Run(sample)->evaluate(Detail::energy), Breakdown);
+}
+
 TEST_CASE("PME converges to Ewald's sum at the rate of its order", "[mesh]") {
   const io::Vector angles = GENERATE(values({kSquare, kSkewed}));
   Sample sample({{17, 18, 19}, angles}, 7, 13);

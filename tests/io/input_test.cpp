@@ -247,6 +247,20 @@ TEST_CASE("restarts read back as they were written") {
   }
 }
 
+TEST_CASE("a stored restart of each format version opens whole") {
+  Warnings warnings;
+  const Continuation continuation{
+      5'000'000'123, 2718, 4'000'000'000, {32, 0, 36}, 0.0242, 7, 3, 1234.5, {{1, -2, 0}, {1, -2, 0}}};
+  const Restart expected{"format 1",
+                         12.5,
+                         {{1.25, -2.5, 3.75}, {4, 5, 6.125}},
+                         {{0.5, 0.25, -0.125}, {0, 1, 2}},
+                         Box{{30, 31, 32}, {90, 100, 110}},
+                         continuation};
+  CHECK(read_restart(MDGPU_STORED_FILES "/restart-format-1.ncrst", warnings) == expected);
+  CHECK(warnings.empty());
+}
+
 TEST_CASE("a restart cut off anywhere is refused, unless what is left is a whole restart") {
   const Restart restart = with_continuation(random_restart(7, true, true, true));
   const std::string netcdf = bytes_of(restart, RestartFormat::netcdf);

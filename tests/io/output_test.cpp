@@ -58,6 +58,17 @@ TEST_CASE("a full disk is reported, and costs no earlier file") {
   check_holds(error_on_full_disk(20, [&] { log.append("and nine more"); }), "restart: cannot be written");
 }
 
+TEST_CASE("a file that a run is writing is left to that run") {
+  const Scratch scratch;
+  const std::string path = scratch.file("mdout", "an earlier, longer log");
+  OutputFile first(path);
+  first.append("running");
+  check_holds(error_of([&] { const OutputFile second(path); }), "another run is writing");
+  CHECK(read_file(path) == "running");
+  first.close();
+  CHECK(error_of([&] { const OutputFile second(path); }).empty());
+}
+
 TEST_CASE("outputs are checked before any is opened") {
   const Scratch scratch;
   const FileNames clean{scratch.file("in", ""),  scratch.file("top", ""), scratch.file("start", ""),
