@@ -187,7 +187,9 @@ class WithoutGpu(Job):
         self.assertEqual(self.outputs()["restrt"], expected)
 
     def test_the_log_may_go_to_the_screen_and_unused_files_may_be_named(self):
-        self.assertIn("Final Performance Info", self.mdgpu("-o", "stdout", "-e", "mden", "-v", "mdvel").stdout)
+        self.assertIn(
+            "Final Performance Info", self.mdgpu("-o", "stdout", "-e", "mden", "-v", "mdvel").stdout
+        )
         self.assertEqual(set(self.outputs()), set(OUTPUTS) - {"mdout"})
 
     def test_an_ascii_restart_is_wrapped_when_it_must_be(self):
@@ -235,7 +237,9 @@ class WithoutGpu(Job):
         for number in (signal.SIGTERM, signal.SIGINT, signal.SIGUSR1):
             self.write_mdin(nstlim=10**9, **thermostat)
             (self.folder / "mdout").write_text("")
-            with subprocess.Popen([PROGRAM, *flags], cwd=self.folder, stderr=subprocess.PIPE, text=True) as run:
+            with subprocess.Popen(
+                [PROGRAM, *flags], cwd=self.folder, stderr=subprocess.PIPE, text=True
+            ) as run:
                 while run.poll() is None and " NSTEP =" not in self.read("mdout"):
                     time.sleep(0.01)
                 run.send_signal(number)
