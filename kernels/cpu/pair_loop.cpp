@@ -19,9 +19,6 @@ using Quad = Pack<kPackAtoms>;
 using Doubles = hn::Repartition<double, Floats>;
 using Longs = hn::Repartition<int64_t, Floats>;
 
-// Batches go through each stage this many at a time, which keeps a stage's results in the first cache.
-constexpr int kTileBatches = 16;
-
 // A vector of entries.
 struct Batch {
   IntVector offset[3];  // from the cluster's centre, in lattice points
@@ -30,39 +27,7 @@ struct Batch {
   FloatVector pair[kClusterSize];  // first r², then force over distance
 };
 
-// Where a vector of entries' records lie in arrays of 16-byte records, in bytes. Decoded all at once, they
-// cost each lane one load; the compiler would otherwise take them out of the register, which is slower.
-struct Addresses {
-  volatile uint32_t place[kLanes], image[kLanes];
-
-  void decode(const Entry* entries) {
-    static_assert(sizeof(Site) == 16 && sizeof(PairForce) == 16);
-    const hn::RebindToUnsigned<Ints> d;
-    const auto bits = hn::BitCast(d, hn::LoadU(Ints(), entries));
-    hn::StoreU(hn::ShiftLeft<4>(hn::ShiftRight<kImageBits>(bits)), d, const_cast<uint32_t*>(place));
-    hn::StoreU(hn::ShiftLeft<4>(bits & hn::Set(d, (1 << kImageBits) - 1)), d, const_cast<uint32_t*>(image));
-  }
-};
-
-template <class T>
-HWY_INLINE T* at_byte(T* array, size_t offset) {
-  using Byte = std::conditional_t<std::is_const_v<T>, const char, char>;
-  return reinterpret_cast<T*>(reinterpret_cast<Byte*>(array) + offset);
-}
-
-// Lattice offsets from the centre, and the charge's bits.
-HWY_INLINE Fields gather_sites(const Site* sites, const Site* shifts, const Addresses& at,
-                               const Vec3i& centre) {
-  Fields fields = gather_records([&](int lane) HWY_ATTR {
-    return load_record(at_byte(sites, at.place[lane])) + load_record(at_byte(shifts, at.image[lane]));
-  });
-  MDGPU_UNROLL
-  for (int axis = 0; axis < 3; ++axis) fields.v[axis] -= hn::Set(Ints(), centre[axis]);
-  return fields;
-}
-
-// kGeneral adds energies, the long polynomial, and offsets too large for float. The forces' bits are the
-// same.
+// kGeneral adds energies, the long polynomial, and offsets too large for float. It gives the same forces.
 template <bool kGeneral>
 class ClusterLoop {
  public:
@@ -84,30 +49,28 @@ class ClusterLoop {
     }
   }
 
-  // The queue holds the masked entries, then those with Lennard-Jones, then the plain ones. Short loops, one
-  // after the other, let the processor overlap many batches; one long loop would wait on each in turn.
-  HWY_NOINLINE HWY_FLATTEN void run(const int32_t* masks, int masked_end, int lj_end, int end, bool virial,
-                                    bool energy) {
+  // Short loops, one after the other, let the processor overlap many batches.
+  HWY_NOINLINE HWY_FLATTEN void run(const Queue& queue, bool virial, bool energy) {
     energy_ = energy;
-    const int batches = divide_up(end, kLanes);
+    const int batches = divide_up(queue.end, kLanes);
     for (int first = 0; first < batches; first += kTileBatches) {
       const int count = std::min(kTileBatches, batches - first);
       const auto batches_before = [&](int entry) {
         return std::clamp(divide_up(entry, kLanes) - first, 0, count);
       };
-      masked_ = batches_before(masked_end);
-      entries_ = &scratch_.queue[first * kLanes];
-      masks_ = masked_ > 0 ? masks + first * kLanes : nullptr;
+      masked_ = batches_before(queue.masked_end);
+      entries_ = queue.entries + first * kLanes;
+      masks_ = masked_ > 0 ? queue.masks + first * kLanes : nullptr;
 
       for (int b = 0; b < count; ++b) at_[b].decode(entries_ + b * kLanes);
       for (int b = 0; b < count; ++b) load(b);
       for (int b = 0; b < count; ++b) measure(tile_[b]);
       IntVector most = hn::Zero(Ints());
       for (int i = 0; i < list_.atoms; i += kPackAtoms) {
-        const int with_lj = i < list_.lj_atoms ? batches_before(lj_end) : masked_;
+        const int with_lj = i < list_.lj_atoms ? batches_before(queue.lj_end) : 0;
         int b = 0;
-        for (; b < masked_; ++b)
-          i < list_.lj_atoms ? interact<true, true>(i, b, most) : interact<true, false>(i, b, most);
+        for (; b < std::min(masked_, with_lj); ++b) interact<true, true>(i, b, most);
+        for (; b < masked_; ++b) interact<true, false>(i, b, most);
         for (; b < with_lj; ++b) interact<false, true>(i, b, most);
         for (; b < count; ++b) interact<false, false>(i, b, most);
       }
@@ -331,53 +294,12 @@ class ClusterLoop {
   int masked_ = 0;  // batches
 };
 
-// The lists outgrow the caches, and are read in bursts too short for the hardware to foresee.
-void prefetch(const Chunk& chunk, const ClusterList& list) {
-  constexpr int kLine = 16;  // values
-  for (int k = list.start[kMasked]; k < list.start[kParts]; k += kLine)
-    __builtin_prefetch(&chunk.entries[k], 0, 2);
-  for (int k = 0; k < list.start[kParts] - list.start[kFarLj]; k += kLine)
-    __builtin_prefetch(&chunk.distances2[list.first_distance + k], 0, 2);
-}
-
-// Appends those of a cluster's far entries that are now inside the cutoff; none was beyond `reach2` at the
-// build.
-HWY_INLINE Entry* sift(const PairContext& context, const Chunk& chunk, const ClusterList& list, Part part,
-                       const Probes& probes, float reach2, LoopScratch& scratch, Entry* out) {
-  const Ints d;
-  const Entry* entries = &chunk.entries[list.start[part]];
-  const float* distances2 = &chunk.distances2[list.first_distance + list.start[part] - list.start[kFarLj]];
-  Entry *const candidates = scratch.candidates.data(), *end = candidates;
-  for (int k = 0, count = list.start[part + 1] - list.start[part]; k < count; k += kLanes) {
-    const auto within = hn::RebindMask(d, hn::LoadU(Floats(), distances2 + k) < hn::Set(Floats(), reach2));
-    end = append_chosen(hn::LoadU(d, entries + k), hn::And(within, hn::FirstN(d, count - k)), end);
-  }
-  hn::StoreU(hn::Set(d, make_entry(list.place[0], kDistantImage)), d, end);
-
-  const Site* sites = context.placed.site.data();
-  const FloatVector limit = hn::Set(Floats(), probes.limit(sqrtf(context.model.cutoff2)));
-  const int batches = divide_up(static_cast<int>(end - candidates), kLanes);
-  for (int first = 0; first < batches; first += kTileBatches) {
-    const int count = std::min(kTileBatches, batches - first);
-    const Entry* tile = candidates + first * kLanes;
-    Addresses at[kTileBatches];
-    Fields site[kTileBatches];
-    for (int b = 0; b < count; ++b) at[b].decode(tile + b * kLanes);
-    for (int b = 0; b < count; ++b) site[b] = gather_sites(sites, scratch.shift, at[b], list.centre);
-    for (int b = 0; b < count; ++b) {
-      const auto inside = probes.nearest2(site[b].v[0], site[b].v[1], site[b].v[2]) < limit;
-      out = append_chosen(hn::LoadU(d, tile + b * kLanes), hn::RebindMask(d, inside), out);
-    }
-  }
-  return out;
-}
-
 }  // namespace
 
 HWY_FLATTEN void add_forces(const PairContext& context, const Chunk& chunk, bool virial, bool energy,
                             LoopScratch& scratch) {
   const Placed& placed = context.placed;
-  const float cutoff = sqrtf(context.model.cutoff2), strain = smallest(context.atoms.control->list.strain);
+  const float cutoff = sqrtf(context.model.cutoff2);
   float move_nearby = 0;
   for (const int block : chunk.blocks) move_nearby = std::max(move_nearby, placed.block_move[block]);
   for (const ClusterList& list : chunk.clusters) {
@@ -386,27 +308,8 @@ HWY_FLATTEN void add_forces(const PairContext& context, const Chunk& chunk, bool
     for (int i = 0; i < kClusterSize; ++i)
       own[i] = from_lattice(placed.site[list.place[i]].point - list.centre);
     const Probes probes(own);
-    const float moves =
-        placed.cluster_move[list.place[0] / kClusterSize] + move_nearby + 2 * ListState::kRoundingMargin;
-    const float reach2 = Probe::limit((cutoff + moves) / strain, list.radius);
-
-    if (const size_t room = list.start[kParts] - list.start[kMasked] + kWidestVector;
-        scratch.queue.size() < room) {
-      scratch.queue.resize(2 * room);
-      scratch.candidates.resize(2 * room);
-    }
-    const Entry* entries = chunk.entries.data();
-    Entry *const queue = scratch.queue.data(),
-                 *end = std::copy(entries + list.start[kMasked], entries + list.start[kNearPlain], queue);
-    Entry* const lj_end = sift(context, chunk, list, kFarLj, probes, reach2, scratch, end);
-    end = std::copy(entries + list.start[kNearPlain], entries + list.start[kFarLj], lj_end);
-    end = sift(context, chunk, list, kFarPlain, probes, reach2, scratch, end);
-    hn::StoreU(hn::Set(Ints(), make_entry(list.place[0], kDistantImage)), Ints(), end);
-
-    const auto run = [&](auto&& loop) HWY_ATTR {
-      loop.run(&chunk.masks[list.first_mask], list.start[kNearLj] - list.start[kMasked],
-               static_cast<int>(lj_end - queue), static_cast<int>(end - queue), virial, energy);
-    };
+    const Queue queue = fill_queue(context, chunk, list, probes, move_nearby, scratch);
+    const auto run = [&](auto&& loop) HWY_ATTR { loop.run(queue, virial, energy); };
     if (energy || context.model.force_terms > kUsualTerms || !has_exact_offsets(probes.radius(), cutoff))
       run(ClusterLoop<true>(context, list, own, scratch));
     else

@@ -1,4 +1,4 @@
-// The distance from SIMD lanes of atoms to the nearest atom of a cluster, for building and sifting lists.
+// Picks, from a cluster's list, the entries that it must meet in this step.
 #if defined(MDGPU_KERNELS_CPU_SIFT_H) == defined(HWY_TARGET_TOGGLE)
 #ifdef MDGPU_KERNELS_CPU_SIFT_H
 #undef MDGPU_KERNELS_CPU_SIFT_H
@@ -6,48 +6,114 @@
 #define MDGPU_KERNELS_CPU_SIFT_H
 #endif
 
-#include "kernels/cpu/pair_list.h"
-#include "kernels/cpu/simd.h"
+#include "kernels/cpu/probes.h"
 
 HWY_BEFORE_NAMESPACE();
 namespace mdgpu::cpu::HWY_NAMESPACE {
 
-HWY_INLINE FloatVector from_lattice_lanes(IntVector offset) {
-  return hn::ConvertTo(Floats(), offset) * hn::Set(Floats(), kLatticeStep);
+// Batches go through each stage this many at a time, which keeps a stage's results in the first cache.
+constexpr int kTileBatches = 16;
+
+// Where a vector of entries' records lie in arrays of 16-byte records, in bytes. Decoded all at once,
+// they cost each lane one load.
+struct Addresses {
+  uint32_t place[kLanes], image[kLanes];
+
+  void decode(const Entry* entries) {
+    static_assert(sizeof(Site) == 16 && sizeof(PairForce) == 16);
+    const hn::RebindToUnsigned<Ints> d;
+    const auto bits = hn::BitCast(d, hn::LoadU(Ints(), entries));
+    hn::StoreU(hn::ShiftLeft<4>(hn::ShiftRight<kImageBits>(bits)), d, place);
+    hn::StoreU(hn::ShiftLeft<4>(bits & hn::Set(d, (1 << kImageBits) - 1)), d, image);
+  }
+};
+
+template <class T>
+HWY_INLINE T* at_byte(T* array, size_t offset) {
+  using Byte = std::conditional_t<std::is_const_v<T>, const char, char>;
+  return reinterpret_cast<T*>(reinterpret_cast<Byte*>(array) + offset);
 }
 
-class Probes {
- public:
-  // From the offsets of the cluster's atoms from its centre.
-  explicit Probes(const Vec3f* own) {
-    float radius2 = 0;
-    for (int i = 0; i < kClusterSize; ++i) {
-      probe_[i] = Probe::at(own[i]);
-      radius2 = std::max(radius2, probe_[i].length2);
-    }
-    radius_ = sqrtf(radius2);
+// Lattice offsets from the centre, and the charge's bits.
+HWY_INLINE Fields gather_sites(const Site* sites, const Site* shifts, const Addresses& at,
+                               const Vec3i& centre) {
+  Fields fields = gather_records([&](int lane) HWY_ATTR {
+    return load_record(at_byte(sites, at.place[lane])) + load_record(at_byte(shifts, at.image[lane]));
+  });
+  MDGPU_UNROLL
+  for (int axis = 0; axis < 3; ++axis) fields.v[axis] -= hn::Set(Ints(), centre[axis]);
+  return fields;
+}
+
+// The lists outgrow the caches, and are read in bursts too short for the hardware to foresee.
+inline void prefetch(const Chunk& chunk, const ClusterList& list) {
+  constexpr int kLine = 16;  // values
+  for (int k = list.start[kMasked]; k < list.start[kParts]; k += kLine)
+    __builtin_prefetch(&chunk.entries[k], 0, 2);
+  for (int k = 0; k < list.start[kParts] - list.start[kFarLj]; k += kLine)
+    __builtin_prefetch(&chunk.distances2[list.first_distance + k], 0, 2);
+}
+
+// Appends a part's entries that are now inside the cutoff. At the build, none was beyond √reach2.
+HWY_INLINE Entry* sift(const PairContext& context, const Chunk& chunk, const ClusterList& list, Part part,
+                       const Probes& probes, float reach2, LoopScratch& scratch, Entry* out) {
+  const Ints d;
+  const Entry* entries = &chunk.entries[list.start[part]];
+  const float* distances2 = &chunk.distances2[list.first_distance + list.start[part] - list.start[kFarLj]];
+  Entry *const candidates = scratch.candidates.data(), *end = candidates;
+  for (int k = 0, count = list.start[part + 1] - list.start[part]; k < count; k += kLanes) {
+    const auto within = hn::RebindMask(d, hn::LoadU(Floats(), distances2 + k) < hn::Set(Floats(), reach2));
+    end = append_chosen(hn::LoadU(d, entries + k), hn::And(within, hn::FirstN(d, count - k)), end);
   }
+  hn::StoreU(hn::Set(d, make_entry(list.place[0], kDistantImage)), d, end);
 
-  float radius() const { return radius_; }
-  float limit(float distance) const { return Probe::limit(distance, radius_); }
-
-  // Takes lattice offsets from the centre.
-  FloatVector nearest2(IntVector x, IntVector y, IntVector z) const {
-    const Vec3<Pack<1>> offset{Pack<1>(from_lattice_lanes(x)), Pack<1>(from_lattice_lanes(y)),
-                               Pack<1>(from_lattice_lanes(z))};
-    FloatVector even = probe_[0](offset).v[0], odd = probe_[1](offset).v[0];
-    MDGPU_UNROLL
-    for (int i = 2; i < kClusterSize; i += 2) {
-      even = hn::Min(even, probe_[i](offset).v[0]);
-      odd = hn::Min(odd, probe_[i + 1](offset).v[0]);
+  const Site* sites = context.placed.site.data();
+  const FloatVector limit = hn::Set(Floats(), probes.limit(sqrtf(context.model.cutoff2)));
+  const int batches = divide_up(static_cast<int>(end - candidates), kLanes);
+  for (int first = 0; first < batches; first += kTileBatches) {
+    const int count = std::min(kTileBatches, batches - first);
+    const Entry* tile = candidates + first * kLanes;
+    Addresses at[kTileBatches];
+    Fields site[kTileBatches];
+    for (int b = 0; b < count; ++b) at[b].decode(tile + b * kLanes);
+    for (int b = 0; b < count; ++b) site[b] = gather_sites(sites, scratch.shift, at[b], list.centre);
+    for (int b = 0; b < count; ++b) {
+      const auto inside = probes.nearest2(site[b].v[0], site[b].v[1], site[b].v[2]) < limit;
+      out = append_chosen(hn::LoadU(d, tile + b * kLanes), hn::RebindMask(d, inside), out);
     }
-    return hn::Min(even, odd) + distance2(offset).v[0];
   }
+  return out;
+}
 
- private:
-  Probe probe_[kClusterSize];
-  float radius_;
+// The entries that a cluster meets in this step: the masked, those with Lennard-Jones, then the plain ones.
+// The last vector is filled with an atom that is out of every cutoff's reach.
+struct Queue {
+  const Entry* entries;
+  const int32_t* masks;
+  int masked_end, lj_end, end;
 };
+
+// No atom of the list has moved further than `move_nearby` since the build.
+HWY_INLINE Queue fill_queue(const PairContext& context, const Chunk& chunk, const ClusterList& list,
+                            const Probes& probes, float move_nearby, LoopScratch& scratch) {
+  const float own_move = context.placed.cluster_move[list.place[0] / kClusterSize];
+  const float reach = sqrtf(context.model.cutoff2) + own_move + move_nearby + 2 * ListState::kRoundingMargin;
+  const float reach2 = Probe::limit(reach / smallest(context.atoms.control->list.strain), list.radius);
+  const size_t room = list.start[kParts] - list.start[kMasked] + kWidestVector;
+  if (scratch.queue.size() < room) {
+    scratch.queue.resize(2 * room);
+    scratch.candidates.resize(2 * room);
+  }
+  const auto start = [&](Part part) { return &chunk.entries[list.start[part]]; };
+  Entry* const first = scratch.queue.data();
+  Entry* end = std::copy(start(kMasked), start(kNearPlain), first);
+  Entry* const lj_end = sift(context, chunk, list, kFarLj, probes, reach2, scratch, end);
+  end = std::copy(start(kNearPlain), start(kFarLj), lj_end);
+  end = sift(context, chunk, list, kFarPlain, probes, reach2, scratch, end);
+  hn::StoreU(hn::Set(Ints(), make_entry(list.place[0], kDistantImage)), Ints(), end);
+  return {first, &chunk.masks[list.first_mask], list.start[kNearLj] - list.start[kMasked],
+          static_cast<int>(lj_end - first), static_cast<int>(end - first)};
+}
 
 }  // namespace mdgpu::cpu::HWY_NAMESPACE
 HWY_AFTER_NAMESPACE();
