@@ -11,8 +11,6 @@ namespace {
 
 constexpr double kInfoSeconds = 5;  // between rewrites of mdinfo
 
-io::Box box_of(const Cell& cell, const Vec3d& angles) { return {to_array(cell.lengths), to_array(angles)}; }
-
 }  // namespace
 
 Reporter::Reporter(const Job& job, io::RunSetup setup, Clock::time_point launched)

@@ -80,6 +80,10 @@ double ewald_coefficient_for(double cutoff, double tolerance);
 inline Vec3d to_vec3(const io::Vector& v) { return {v[0], v[1], v[2]}; }
 inline io::Vector to_array(const Vec3d& v) { return {v.x, v.y, v.z}; }
 
+inline io::Box box_of(const Cell& cell, const Vec3d& angles) {
+  return {to_array(cell.lengths), to_array(angles)};
+}
+
 inline Cell to_cell(const io::Box& box) {
   return Cell::from_lengths_and_angles(to_vec3(box.lengths), to_vec3(box.angles));
 }

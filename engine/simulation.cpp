@@ -12,7 +12,7 @@ namespace {
 
 // Water moves about a cluster's width in this many steps. Unmeasured on a GPU.
 constexpr int64_t kSortInterval = 500;
-// Reviewing a default grid under a barostat is the one thing besides output that the host waits for.
+// Reviewing a default grid under a barostat makes the host wait, so it is done seldom.
 constexpr int64_t kGridInterval = 10 * kSortInterval;
 
 }  // namespace
@@ -101,7 +101,7 @@ void Simulation::maintain() {
 
 void Simulation::wait() {
   control_ = store_.read_control();
-  const Fault fault = control_.halt.kind() != FaultKind::none ? control_.halt : control_.fault;
+  const Fault fault = control_.halted() ? control_.halt : control_.fault;
   if (fault.kind() != FaultKind::none) throw Breakdown(fault, control_.step - first_step_ + 1);
   forces_.review();
 }

@@ -124,7 +124,7 @@ State make_state(const io::Restart& restart, const std::string& path, const io::
 io::Restart to_restart(const State& state, const System& system, Wrap wrap) {
   const Vec3i chosen = state.grid - state.asked_grid;
   io::Restart restart;
-  restart.box = {to_array(state.cell.lengths), to_array(state.angles)};
+  restart.box = box_of(state.cell, state.angles);
   restart.positions.resize(state.positions.size());
   restart.velocities.resize(state.velocities.size());
   std::ranges::transform(state.positions, restart.positions.begin(), to_array);

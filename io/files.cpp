@@ -193,10 +193,6 @@ void OutputFile::overwrite(std::int64_t offset, std::string_view bytes) {
   }
 }
 
-void OutputFile::sync() {
-  if (!flush_to_disk(descriptor_)) cannot_write(path_, errno);
-}
-
 void OutputFile::close() {
   if (descriptor_ >= 0 && ::close(std::exchange(descriptor_, -1)) != 0) cannot_write(path_, errno);
 }

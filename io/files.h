@@ -51,7 +51,6 @@ class OutputFile {
 
   void append(std::string_view bytes);
   void overwrite(std::int64_t offset, std::string_view bytes);
-  void sync();
   // Network file systems may report a failed write only here; the destructor cannot.
   void close();
 

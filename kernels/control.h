@@ -157,6 +157,8 @@ struct Control {
   Fault fault;  // raised during this step
   Fault halt;   // the fault of the first step that had one; nothing moves once it is set
 
+  MDGPU_INLINE bool halted() const { return halt.kind() != FaultKind::none; }
+
   // A pair that was beyond the range at the build is now at least strain × range - 2 × move apart.
   MDGPU_INLINE void update_free_move() {
     const Vec3d now = cell.brick().as<double>(), then = list.cell.brick().as<double>();

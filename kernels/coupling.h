@@ -42,7 +42,7 @@ struct FinishStep {
 
   MDGPU_INLINE void operator()(int /*item*/) const {
     Control& c = *control;
-    if (c.halt.kind() != FaultKind::none) return;
+    if (c.halted()) return;
     c.last = {c.totals, c.cell.volume};
     c.scaling.velocity = thermostat.rate > 0 ? thermostat.velocity_scale(c.totals.motion, c.memory) : 1;
     c.scaling.drift = value_of(c.totals.motion.momentum) * (c.scaling.velocity * drift_per_momentum);
@@ -50,7 +50,7 @@ struct FinishStep {
       c.scale_cell(barostat.length_scale(Observables{c.totals, volume_terms, c.cell.volume}.pressure()));
     c.totals = {};
     c.halt = c.fault;
-    if (c.halt.kind() == FaultKind::none) ++c.step;
+    if (!c.halted()) ++c.step;
   }
 };
 
@@ -74,9 +74,8 @@ struct ProposeVolume {
 
   MDGPU_INLINE void operator()(int /*item*/) const {
     Control& c = *control;
-    if (c.halt.kind() != FaultKind::none) return;
+    if (c.halted()) return;
     c.trial.totals = c.totals;
-    c.totals = {};
     c.scale_cell(cbrt(1 + c.memory.volume_amplitude * (barostat.draw(c).uniform(0) - 0.5)));
   }
 };
@@ -89,7 +88,7 @@ struct JudgeVolume {
 
   MDGPU_INLINE void operator()(int /*item*/) const {
     Control& c = *control;
-    if (c.halt.kind() != FaultKind::none) return;
+    if (c.halted()) return;
     const Observables before{c.trial.totals, barostat.volume_terms, c.scaling.old_cell.volume};
     const Observables after{c.totals, barostat.volume_terms, c.cell.volume};
     const double work =

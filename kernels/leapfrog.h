@@ -58,7 +58,7 @@ struct Leapfrog {
   MDGPU_INLINE int items() const { return bodies.groups.count; }
 
   MDGPU_INLINE void operator()(int index, Sums& sums) const {
-    if (bodies.atoms.control->halt.kind() != FaultKind::none) return;
+    if (bodies.atoms.control->halted()) return;
     const Group group = bodies.groups.group[index];
     const GroupShape& shape = bodies.groups.shape[group.shape];
     with_group_size(shape.atoms, [&](auto size) { advance<size()>(group.first, shape, sums); });

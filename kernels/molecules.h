@@ -89,7 +89,7 @@ struct Rescale {
   MDGPU_INLINE void operator()(int index) const {
     const Atoms& atoms = molecules.atoms;
     const Control& control = *atoms.control;
-    if (control.halt.kind() != FaultKind::none) return;
+    if (control.halted()) return;
     const Group group = molecules.groups.group[index];
     const GroupShape& shape = molecules.groups.shape[group.shape];
     const Scaling& scaling = control.scaling;
