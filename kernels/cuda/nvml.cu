@@ -27,7 +27,7 @@ struct Symbol {
 
 bool ok(Status status) { return status == Status::success; }
 
-using Lister = Symbol<decltype(nvmlDeviceGetComputeRunningProcesses_v3)>;
+using Lister = Symbol<decltype(nvmlDeviceGetComputeRunningProcesses_v2)>;
 
 std::optional<std::vector<int>> list_processes(Lister lister, Handle card) {
   for (unsigned room = 16; room <= 1U << 16; room *= 4) {
@@ -50,16 +50,18 @@ bool is_mps_server(void* library, int id) {
 }
 
 std::optional<Usage> usage_of(void* library, Handle card, bool under_mps) {
-  const auto computing = list_processes(MDGPU_NVML(nvmlDeviceGetComputeRunningProcesses_v3), card);
+  const auto computing = list_processes(MDGPU_NVML(nvmlDeviceGetComputeRunningProcesses_v2), card);
   if (!computing) return std::nullopt;
   Usage usage;
   if (Utilization rates{}; ok(MDGPU_NVML(nvmlDeviceGetUtilizationRates)(card, &rates)))
     usage.busy_percent = static_cast<int>(rates.gpu);
+  // NVML's header says both that `used` includes the driver's reserve, of some 500 MiB, and that it does not.
   if (Memory memory; ok(MDGPU_NVML(nvmlDeviceGetMemoryInfo_v2)(card, &memory)))
-    usage.memory_mib = static_cast<int64_t>(memory.used >> 20);
+    usage.memory_mib =
+        std::max<int64_t>(0, static_cast<int64_t>(memory.total - memory.free - memory.reserved)) >> 20;
 
   // To its clients, the MPS server is not a user; the other clients are.
-  if (const auto clients = list_processes(MDGPU_NVML(nvmlDeviceGetMPSComputeRunningProcesses_v3), card))
+  if (const auto clients = list_processes(MDGPU_NVML(nvmlDeviceGetMPSComputeRunningProcesses_v2), card))
     usage.processes = *clients;
   for (const int id : *computing) {
     const bool listed = id != 0 && std::count(usage.processes.begin(), usage.processes.end(), id) > 0;
@@ -67,7 +69,7 @@ std::optional<Usage> usage_of(void* library, Handle card, bool under_mps) {
   }
 
   // In a container, the processes of other containers may show only by their memory.
-  const auto drawing = list_processes(MDGPU_NVML(nvmlDeviceGetGraphicsRunningProcesses_v3), card);
+  const auto drawing = list_processes(MDGPU_NVML(nvmlDeviceGetGraphicsRunningProcesses_v2), card);
   if (computing->empty() && usage.processes.empty() && drawing && drawing->empty() &&
       usage.memory_mib >= kContextMib)
     usage.processes = {0};

@@ -1,5 +1,5 @@
 // NVML, the driver's management library. Not every toolkit has its header, so the little that we use is
-// declared here, with the layouts and values of NVML 13.5. Every driver that we accept has these symbols.
+// declared here, as in the nvml.h of CUDA 12.1 to 13.2.
 #pragma once
 
 #include "kernels/cuda/cards.h"
@@ -31,7 +31,8 @@ struct Memory {
   unsigned long long total = 0, reserved = 0, free = 0, used = 0;
 };
 
-// Only their types are used, and the tests' stand-in defines them.
+// Only their types are used, and the tests' stand-in defines them. The lists of processes also have a _v3,
+// but drivers 535.43 to 535.86 fill that with longer records, and 535.98 lacks it.
 extern "C" {
 Status nvmlInit_v2();
 Status nvmlShutdown();
@@ -39,9 +40,9 @@ Status nvmlSystemGetProcessName(unsigned pid, char* name, unsigned length);
 Status nvmlDeviceGetHandleByUUID(const char* uuid, Handle* card);
 Status nvmlDeviceGetDeviceHandleFromMigDeviceHandle(Handle instance, Handle* card);
 Status nvmlDeviceGetIndex(Handle card, unsigned* index);
-Status nvmlDeviceGetComputeRunningProcesses_v3(Handle card, unsigned* count, Process* processes);
-Status nvmlDeviceGetMPSComputeRunningProcesses_v3(Handle card, unsigned* count, Process* processes);
-Status nvmlDeviceGetGraphicsRunningProcesses_v3(Handle card, unsigned* count, Process* processes);
+Status nvmlDeviceGetComputeRunningProcesses_v2(Handle card, unsigned* count, Process* processes);
+Status nvmlDeviceGetMPSComputeRunningProcesses_v2(Handle card, unsigned* count, Process* processes);
+Status nvmlDeviceGetGraphicsRunningProcesses_v2(Handle card, unsigned* count, Process* processes);
 Status nvmlDeviceGetUtilizationRates(Handle card, Utilization* utilization);
 Status nvmlDeviceGetMemoryInfo_v2(Handle card, Memory* memory);
 Status nvmlDeviceGetTopologyCommonAncestor(Handle card, Handle other, Ancestor* ancestor);

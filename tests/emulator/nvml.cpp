@@ -12,7 +12,7 @@ namespace mdgpu::cuda::nvml {
 namespace {
 
 constexpr int kMpsServer = 4'200'000;  // above any real process ID
-constexpr int kContextMib = 400;
+constexpr int kContextMib = 400, kReservedMib = 500;
 
 Handle handle_of(int card) { return reinterpret_cast<Handle>(card + 1L); }  // NOLINT
 int card_of(Handle handle) { return reinterpret_cast<long>(handle) - 1; }
@@ -70,15 +70,15 @@ Status nvmlDeviceGetIndex(Handle card, unsigned* index) {
   return Status::success;
 }
 
-Status nvmlDeviceGetComputeRunningProcesses_v3(Handle card, unsigned* count, Process* processes) {
+Status nvmlDeviceGetComputeRunningProcesses_v2(Handle card, unsigned* count, Process* processes) {
   return report(has_mps() ? std::vector{kMpsServer} : users_of(card), count, processes);
 }
 
-Status nvmlDeviceGetMPSComputeRunningProcesses_v3(Handle card, unsigned* count, Process* processes) {
+Status nvmlDeviceGetMPSComputeRunningProcesses_v2(Handle card, unsigned* count, Process* processes) {
   return report(has_mps() ? users_of(card) : std::vector<int>{}, count, processes);
 }
 
-Status nvmlDeviceGetGraphicsRunningProcesses_v3(Handle card, unsigned* count, Process* processes) {
+Status nvmlDeviceGetGraphicsRunningProcesses_v2(Handle card, unsigned* count, Process* processes) {
   return report(values_of("SIMT_DISPLAYS", card), count, processes);
 }
 
@@ -92,8 +92,10 @@ Status nvmlDeviceGetMemoryInfo_v2(Handle card, Memory* memory) {
   if (memory->version != 0x02000028) return Status::not_supported;
   const size_t processes =
       users_of(card).size() + values_of("SIMT_DISPLAYS", card).size() + values_of("SIMT_HIDDEN", card).size();
-  memory->total = simt::device_memory_size();
-  memory->used = processes * kContextMib << 20;
+  memory->reserved = kReservedMib << 20;
+  memory->used = memory->reserved + (processes * kContextMib << 20);  // the harder reading of NVML's header
+  memory->free = simt::device_memory_size();
+  memory->total = memory->used + memory->free;
   return Status::success;
 }
 
