@@ -9,3 +9,5 @@ set_tests_properties(ecosystem.programs PROPERTIES SKIP_RETURN_CODE 77)
 
 add_test(NAME ecosystem.install COMMAND ${Python3_EXECUTABLE} -B ${CMAKE_CURRENT_SOURCE_DIR}/install_test.py
                                         ${CMAKE_COMMAND} ${PROJECT_BINARY_DIR})
+
+add_test(NAME ecosystem.links COMMAND ${Python3_EXECUTABLE} -B ${CMAKE_CURRENT_SOURCE_DIR}/links_test.py)

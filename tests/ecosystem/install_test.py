@@ -9,6 +9,8 @@ import tempfile
 import unittest
 from pathlib import Path
 
+from links import dead_links
+
 CMAKE, BUILD = sys.argv.pop(1), Path(sys.argv.pop(1)).resolve()
 SCRATCH = tempfile.TemporaryDirectory()
 FOLDER = Path(SCRATCH.name)
@@ -45,6 +47,9 @@ class Installed(unittest.TestCase):
         self.assertIn("usage: mdgpu-plot", succeed(PREFIX / "bin/mdgpu-plot", "--help"))
         self.assertIn("give the mdgpu command", run(PREFIX / "share/mdgpu/tools/long-run.sh").stderr)
         self.assertIn("OUTPUT_FOLDER", run(PREFIX / "share/mdgpu/inputs/umbrella/run.sh").stderr)
+
+    def test_the_manual_has_no_dead_link(self):
+        self.assertEqual(dead_links(PREFIX / "share/mdgpu"), [])
 
     @unittest.skipUnless(shutil.which("help2man"), "help2man is not on PATH")
     def test_the_man_page_has_an_entry_for_each_flag(self):
