@@ -96,8 +96,13 @@ bool NetcdfImage::recognises(std::string_view bytes) {
 
 NetcdfImage::NetcdfImage(std::string path, std::string bytes)
     : path_(std::move(path)), bytes_(std::move(bytes)) {
-  // The library takes memory for the counts in a header before it has seen what they count.
-  check(!bytes_.starts_with("CDF") || find_netcdf_records(bytes_) ? NC_NOERR : EPERM);
+  if (bytes_.starts_with("CDF")) {
+    // The library takes memory for the counts in a header before it has seen what they count.
+    const std::optional<NetcdfRecords> records = find_netcdf_records(bytes_);
+    check(records && records->fit_in(std::ssize(bytes_)) ? NC_NOERR : EPERM);
+    // It reads the header in blocks, and fails if the last of them passes the end of a short file.
+    bytes_.resize(std::max<std::size_t>(bytes_.size(), largest_netcdf_header));
+  }
   check(nc_open_mem(name_in_memory, NC_NOWRITE, bytes_.size(), bytes_.data(), &id_));
 }
 

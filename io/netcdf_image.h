@@ -1,5 +1,5 @@
-// NetCDF files held in memory. The library never sees a path, so it cannot remove or half-write a file,
-// and it fails on reading past the end, where on disk it would return zeros.
+// NetCDF files held in memory. The library never sees a path, so it cannot remove or half-write a file.
+// A file that is cut short is refused, where the library would read zeros from the disk.
 #pragma once
 
 #include <netcdf.h>

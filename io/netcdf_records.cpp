@@ -115,7 +115,12 @@ std::optional<NetcdfRecords> find_netcdf_records(std::string_view bytes) {
     constexpr std::int64_t largest = std::int64_t{1} << 48;  // So that no sum of sizes overflows.
     if (!cursor.require(values < largest && std::max({begin, variable.size, records.frame_size}) < largest))
       return;
-    if (!in_frames) return;
+    if (!in_frames) {
+      // The stored size stops at 4 GiB.
+      const auto size = static_cast<std::int64_t>(values) * Cursor::size_of(variable.type);
+      records.fixed_end = std::max<std::int64_t>(records.fixed_end, begin + size);
+      return;
+    }
     if (records.variables.empty()) records.begin = begin;
     records.frame_size += variable.size;
     records.variables.push_back(std::move(variable));

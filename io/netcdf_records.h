@@ -1,6 +1,7 @@
 // Where the frames lie in a NetCDF trajectory, which the library does not tell.
 #pragma once
 
+#include <algorithm>
 #include <cstdint>
 #include <optional>
 #include <string>
@@ -27,6 +28,12 @@ struct NetcdfRecords {
   std::int64_t count = 0;           // Of frames, by the header's word.
   std::int64_t begin = 0;           // The offset of the first.
   std::int64_t frame_size = 0;
+  std::int64_t fixed_end = 0;  // Of the variables that are not in frames.
+
+  // Whether a file of this size has all that the header promises.
+  bool fit_in(std::int64_t size) const {
+    return size >= std::max(fixed_end, begin) && (frame_size == 0 || (size - begin) / frame_size >= count);
+  }
 };
 
 // Empty unless `bytes` start with a whole and sound header of CDF-1, CDF-2 or CDF-5.

@@ -98,10 +98,11 @@ struct Kept {
 Kept inspect_netcdf(const std::string& path, const FrameLayout& layout) {
   const std::optional<NetcdfRecords> old = find_netcdf_records(read_part(path, 0, largest_netcdf_header));
   const std::optional<NetcdfRecords> own = find_netcdf_records(netcdf_header(path, layout, ""));
-  if (!old || old->container == 5 || old->variables != own->variables) cannot_append(path, layout);
+  const std::int64_t size = size_of_file(path);
+  if (!old || old->container == 5 || old->variables != own->variables || !old->fit_in(size))
+    cannot_append(path, layout);
   // A crash may have left a whole frame uncounted.
-  const std::int64_t frames = (size_of_file(path) - old->begin) / old->frame_size;
-  if (size_of_file(path) < old->begin || frames < old->count) cannot_append(path, layout);
+  const std::int64_t frames = (size - old->begin) / old->frame_size;
   return {old->begin + frames * old->frame_size, frames};
 }
 

@@ -363,6 +363,14 @@ TEST_CASE("a restart opens whole in every NetCDF container") {
     CHECK(read(fmt::format("{}/{}.ncrst", MDGPU_STORED_FILES, name)) == expected);
 }
 
+TEST_CASE("a NetCDF restart that is mostly header is read") {
+  NetcdfBuilder file("", "AMBERRESTART", "", 1, false);
+  const Vector position{1, 2, 3};
+  file.add_attribute(NC_GLOBAL, "history", std::string(2000, 'h'));
+  file.add_variable("coordinates", NC_DOUBLE, {"atom", "spatial"}, "angstrom", position.data());
+  CHECK(from_bytes(file.finish()).positions == std::vector{position});
+}
+
 TEST_CASE("a count in a NetCDF header that the file cannot back is refused") {
   const std::string bytes = bytes_of(random_restart(3, true, true, false), RestartFormat::netcdf);
   // Those of the dimensions, of a name's letters, of the atoms, of the attributes and of the title's letters.
