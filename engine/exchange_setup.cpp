@@ -78,6 +78,49 @@ struct Entrant {
   double earlier_temperature;  // at which its start was left, or 0
 };
 
+void check_temperature_is_new(const Job& job, const std::vector<Entrant>& entrants) {
+  const double own = job.settings.dynamics.temperature;
+  for (int copy = 0; copy < job.command_line.copy.value().index; ++copy)
+    if (same_temperature(entrants[copy].bath.temperature, own))
+      throw io::Error(job.mdin.where("temp0"),
+                      "temp0 = {} is also that of {}; under -rem 1, give each copy a temperature of its own",
+                      own, io::Copy{copy}.name());
+}
+
+void compare_references(const Job& job, Seat& seat, io::Warnings& warnings) {
+  const std::vector<std::string> references =
+      seat.gather_texts(job.settings.start.reads_reference ? job.checkpoint.fingerprint.at("-ref") : "");
+  if (references[job.command_line.copy.value().index] != references[0])
+    warnings.push_back(job.command_line.files.reference +
+                       ": is not the reference of copy 000, but -rem 1 takes the restraints to be the same; "
+                       "give all one -ref");
+}
+
+// The copies in the order of the key; those with equal keys keep theirs.
+template <class Key>
+std::vector<int> order_by(const std::vector<Entrant>& entrants, Key key) {
+  std::vector<int> order(entrants.size());
+  std::iota(order.begin(), order.end(), 0);
+  std::ranges::stable_sort(order, {}, [&](int copy) { return key(entrants[copy]); });
+  return order;
+}
+
+// A run that continues another goes on from the temperatures that the restarts were left at.
+std::vector<int> order_to_start_in(const Job& job, const std::vector<Entrant>& entrants,
+                                   const std::vector<int>& as_given, io::Warnings& warnings) {
+  std::vector<int> as_left = order_by(entrants, [](const Entrant& each) { return each.earlier_temperature; });
+  if (std::ranges::equal(as_left, as_given, [&](int left, int given) {
+        return same_temperature(entrants[left].earlier_temperature, entrants[given].bath.temperature);
+      }))
+    return as_left;
+  if (job.settings.start.continues && job.start_temperature)
+    warnings.push_back(fmt::format(
+        "{}: was left at {} K, but the restarts' temperatures are not those of the mdin files, so this copy "
+        "starts at its temp0",
+        job.command_line.files.coordinates, *job.start_temperature));
+  return as_given;
+}
+
 }  // namespace
 
 Ladder make_ladder(const Job& job, Seat& seat, io::Warnings& warnings) {
@@ -91,38 +134,15 @@ Ladder make_ladder(const Job& job, Seat& seat, io::Warnings& warnings) {
 
   const io::ExchangeKind kind = job.command_line.exchange;
   const bool by_temperature = kind == io::ExchangeKind::temperature;
-  std::vector<int> order(entrants.size());
-  std::iota(order.begin(), order.end(), 0);
-  std::vector<int> as_left = order;
-  if (by_temperature)
-    std::ranges::stable_sort(order, {}, [&](int copy) { return entrants[copy].bath.temperature; });
+  const std::vector<int> order =
+      order_by(entrants, [&](const Entrant& each) { return by_temperature ? each.bath.temperature : 0; });
   std::vector<Bath> baths(order.size());
   std::ranges::transform(order, baths.begin(), [&](int copy) { return entrants[copy].bath; });
   if (!by_temperature) return {kind, baths, order};
 
-  const std::vector<std::string> references =
-      seat.gather_texts(job.settings.start.reads_reference ? job.checkpoint.fingerprint.at("-ref") : "");
-  if (references[job.command_line.copy.value().index] != references[0])
-    warnings.push_back(job.command_line.files.reference +
-                       ": is not the reference of copy 000, but -rem 1 takes the restraints to be the same; "
-                       "give all one -ref");
-  for (int copy = 0; copy < job.command_line.copy.value().index; ++copy)
-    if (same_temperature(entrants[copy].bath.temperature, own.temperature))
-      throw io::Error(job.mdin.where("temp0"),
-                      "temp0 = {} is also that of {}; under -rem 1, give each copy a temperature of its own",
-                      own.temperature, io::Copy{copy}.name());
-  // A run that continues another goes on from the temperatures that the restarts were left at.
-  std::ranges::stable_sort(as_left, {}, [&](int copy) { return entrants[copy].earlier_temperature; });
-  if (std::ranges::equal(as_left, baths, [&](int copy, const Bath& bath) {
-        return same_temperature(entrants[copy].earlier_temperature, bath.temperature);
-      }))
-    return {kind, baths, as_left};
-  if (job.settings.start.continues && job.start_temperature)
-    warnings.push_back(fmt::format(
-        "{}: was left at {} K, but the restarts' temperatures are not those of the mdin files, so this copy "
-        "starts at its temp0",
-        job.command_line.files.coordinates, *job.start_temperature));
-  return {kind, baths, order};
+  compare_references(job, seat, warnings);
+  check_temperature_is_new(job, entrants);
+  return {kind, baths, order_to_start_in(job, entrants, order, warnings)};
 }
 
 }  // namespace mdgpu

@@ -23,9 +23,8 @@ std::string locate_checkpoint(const Job& job) {
 }
 
 // Whether the outputs are those of a run that took steps, and did not finish.
-bool holds_work(const io::FileNames& files) {
+bool holds_work(const io::FileNames& files, io::LogState log) {
   constexpr int64_t kLargestHeader = 4096;
-  const io::LogState log = io::inspect_mdout(files.mdout);
   return log == io::LogState::under_way ||
          (log == io::LogState::begun && io::size_of_file(files.trajectory) > kLargestHeader);
 }
@@ -35,7 +34,8 @@ bool holds_work(const io::FileNames& files) {
 void check_nothing_is_lost(const Job& job, bool is_start) {
   const io::CommandLine& given = job.command_line;
   const bool has_restart = !is_start && io::is_plain_file(given.files.restart);
-  if (((given.overwrite || given.append) && !has_restart) || !holds_work(given.files)) return;
+  if ((given.overwrite || given.append) && !has_restart) return;
+  if (!holds_work(given.files, io::inspect_mdout(given.files.mdout))) return;
   throw io::Error(
       job.checkpoint_path,
       "{}, but {} is the log of an unfinished run; put its checkpoint back or correct -r, or remove "
@@ -139,8 +139,9 @@ void agree_on_checkpoint(std::optional<io::Restart>& found, Job& job, Team& team
 
 bool is_abandoned(const Job& job) {
   const io::FileNames& files = job.command_line.files;
-  return !io::is_plain_file(files.restart) && io::is_plain_file(files.mdout) && !holds_work(files) &&
-         (io::size_of_file(files.mdout) == 0 || io::inspect_mdout(files.mdout) == io::LogState::begun);
+  if (io::is_plain_file(files.restart) || !io::is_plain_file(files.mdout)) return false;
+  const io::LogState log = io::inspect_mdout(files.mdout);
+  return !holds_work(files, log) && (log == io::LogState::begun || io::size_of_file(files.mdout) == 0);
 }
 
 void check_same_job(const io::Restart& found, const Job& job) {

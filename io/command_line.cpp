@@ -9,6 +9,7 @@
 #include <boost/program_options/parsers.hpp>
 #include <boost/program_options/value_semantic.hpp>
 #include <filesystem>
+#include <functional>
 #include <map>
 
 #include "io/error.h"
@@ -20,56 +21,159 @@ namespace {
 
 namespace options = boost::program_options;
 
+using Text = const std::string&;
+
+// What a flag does with its value. `apply` returns false for one that is not what is `wanted`.
+struct Effect {
+  bool (*apply)(Text value, CommandLine& result) = [](Text, CommandLine&) { return true; };
+  std::string_view wanted{};
+  std::string FileNames::*file = nullptr;
+};
+
+// An empty shell variable makes a flag swallow the next one.
+bool is_name(Text value) { return !value.empty() && !value.starts_with('-'); }
+
+std::optional<int> integer_from(Text value, int lowest) {
+  constexpr int highest = most_copies;  // And of threads, ranks or GPUs.
+  const auto number = parse_integer(value);
+  return number && *number >= lowest && *number <= highest ? std::optional<int>(*number) : std::nullopt;
+}
+
+template <auto member, bool state = true>
+bool set_switch(Text /*value*/, CommandLine& result) {
+  result.*member = state;
+  return true;
+}
+
+template <auto member>
+bool set_file(Text value, CommandLine& result) {
+  return is_name(result.files.*member = value);
+}
+
+template <auto member>
+bool set_count(Text value, CommandLine& result) {
+  return (result.*member = integer_from(value, 1).value_or(0)) > 0;
+}
+
+template <auto member, class Order>
+bool set_amount(Text value, CommandLine& result) {
+  return Order()(result.*member = parse_real(value).value_or(-1), 0);
+}
+
+bool set_groupfile(Text value, CommandLine& result) { return is_name(result.groupfile = value); }
+
+// name_files() adds it.
+bool check_suffix(Text value, CommandLine& /*result*/) {
+  return is_name(value) && value.find('/') == std::string::npos;
+}
+
+bool set_exchange(Text value, CommandLine& result) {
+  result.exchange = value == "1"   ? ExchangeKind::temperature
+                    : value == "3" ? ExchangeKind::hamiltonian
+                                   : ExchangeKind::none;
+  return is_one_of(value, "0 1 3");
+}
+
+bool set_device(Text value, CommandLine& result) {
+  result.gpu_index = integer_from(value, 0);
+  result.device = value == "auto" ? Device::automatic : value == "cpu" ? Device::cpu : Device::gpu;
+  return value == "auto" || value == "cpu" || value == "gpu" || result.gpu_index;
+}
+
+bool set_halo(Text value, CommandLine& result) {
+  result.halo = value == "auto" ? Halo::automatic : value == "peer" ? Halo::peer : Halo::mpi;
+  return value == "auto" || value == "peer" || value == "mpi";
+}
+
+bool set_domains(Text value, CommandLine& result) {
+  std::vector<std::string> parts;
+  boost::split(parts, value, boost::is_any_of("xX,"));
+  if (parts.size() != 3) return false;
+  auto& counts = result.domains.emplace();
+  std::ranges::transform(parts, counts.begin(), [](Text part) { return integer_from(part, 1).value_or(0); });
+  return std::ranges::min(counts) > 0;
+}
+
+bool set_tuning(Text value, CommandLine& result) {
+  const size_t sign = value.find('=');
+  result.tuning[value.substr(0, sign)] = value.substr(sign + 1);
+  return sign != std::string::npos;
+}
+
+template <auto member>
+constexpr Effect turns_on{set_switch<member>};
+template <auto member>
+constexpr Effect names{set_file<member>, "a file name", member};
+template <auto member>
+constexpr Effect counts{set_count<member>, "a whole number from 1 to 4096"};
+
 struct Flag {
   std::string_view spelling;
   std::string_view argument;  // Empty for a switch.
   std::string_view meaning;
-  std::string FileNames::*file = nullptr;
+  Effect effect{};
 };
 
 constexpr Flag flags[] = {
-    {"-O", "", "overwrite outputs that exist"},
-    {"-A", "", "append to the logs and trajectories that exist"},
-    {"-i", "FILE", "control data", &FileNames::mdin},
-    {"-p", "FILE", "topology", &FileNames::topology},
-    {"-c", "FILE", "starting coordinates, ASCII or NetCDF", &FileNames::coordinates},
-    {"-ref", "FILE", "reference coordinates for restraints", &FileNames::reference},
-    {"-o", "FILE", "log of settings and energies, or stdout", &FileNames::mdout},
-    {"-r", "FILE", "restart to write", &FileNames::restart},
-    {"-x", "FILE", "trajectory of coordinates", &FileNames::trajectory},
-    {"-frc", "FILE", "trajectory of forces", &FileNames::forces},
-    {"-inf", "FILE", "latest energies and speed", &FileNames::mdinfo},
-    {"-v", "FILE", "trajectory of velocities", &FileNames::velocities},
-    {"-e", "FILE", "table of energies", &FileNames::energies},
-    {"-suffix", "TEXT", "add .TEXT to the outputs that keep their default names"},
-    {"-groupfile", "FILE", "run several copies, with the flags of each on a line of this file"},
-    {"-ng", "N", "the number of copies in the groupfile"},
-    {"--replicas", "N", "run N copies of this command line, with distinct seeds and numbered outputs"},
-    {"-rem", "KIND", "the copies exchange temperatures (1) or Hamiltonians (3)"},
-    {"-remlog", "FILE", "log of the exchanges", &FileNames::exchange_log},
+    {"-O", "", "overwrite outputs that exist", turns_on<&CommandLine::overwrite>},
+    {"-A", "", "append to the logs and trajectories that exist", turns_on<&CommandLine::append>},
+    {"-i", "FILE", "control data", names<&FileNames::mdin>},
+    {"-p", "FILE", "topology", names<&FileNames::topology>},
+    {"-c", "FILE", "starting coordinates, ASCII or NetCDF", names<&FileNames::coordinates>},
+    {"-ref", "FILE", "reference coordinates for restraints", names<&FileNames::reference>},
+    {"-o", "FILE", "log of settings and energies, or stdout", names<&FileNames::mdout>},
+    {"-r", "FILE", "restart to write", names<&FileNames::restart>},
+    {"-x", "FILE", "trajectory of coordinates", names<&FileNames::trajectory>},
+    {"-frc", "FILE", "trajectory of forces", names<&FileNames::forces>},
+    {"-inf", "FILE", "latest energies and speed", names<&FileNames::mdinfo>},
+    {"-v", "FILE", "trajectory of velocities", names<&FileNames::velocities>},
+    {"-e", "FILE", "table of energies", names<&FileNames::energies>},
+    {"-suffix", "TEXT", "add .TEXT to the outputs that keep their default names",
+     Effect{check_suffix, "the end of a file name"}},
+    {"-groupfile", "FILE", "run several copies, with the flags of each on a line of this file",
+     Effect{set_groupfile, "a file name"}},
+    {"-ng", "N", "the number of copies in the groupfile", counts<&CommandLine::groups>},
+    {"--replicas", "N", "run N copies of this command line, with distinct seeds and numbered outputs",
+     counts<&CommandLine::replicas>},
+    {"-rem", "KIND", "the copies exchange temperatures (1) or Hamiltonians (3)",
+     Effect{set_exchange, "1 for temperatures, 3 for Hamiltonians or 0; no other kind is built"}},
+    {"-remlog", "FILE", "log of the exchanges", names<&FileNames::exchange_log>},
     {"-remtype", "FILE", "ignored"},
     {"-l", "FILE", "ignored"},
     {"-AllowSmallBox", "", "ignored: small boxes always work"},
-    {"--resume", "",
-     "go on from this job's last checkpoint; with none, start; if it is complete, do nothing"},
-    {"--max-hours", "H", "stop with a checkpoint, and exit status 75, after this long"},
-    {"--checkpoint-minutes", "M", "the longest time between checkpoints (default: 10)"},
-    {"--energy-log", "FILE", "the printed energies as CSV, at full precision", &FileNames::energy_log},
-    {"--check", "", "check the job and describe it, writing nothing; with -i alone, check the mdin"},
-    {"--device", "WHICH", "auto (the default), cpu, gpu, or the number of a GPU"},
-    {"--threads", "N", "CPU threads"},
-    {"--skin", "A", "pair-list skin in angstroms; changes only the speed"},
-    {"--no-graphs", "", "launch CUDA kernels one by one"},
-    {"--tune", "NAME=X", "set one of the GPU's switches; changes only the speed"},
-    {"--profile", "", "time each kernel, and count the useful pair slots"},
-    {"--list-devices", "", "print the GPUs, their users and links, and the choice among them"},
-    {"--check-links", "", "mdgpu.mpi: measure latency and bandwidth between the ranks"},
-    {"--halo", "HOW", "mdgpu.mpi: between GPUs use auto (the default), peer or mpi"},
-    {"--pme-ranks", "N", "mdgpu.mpi: ranks that share the PME grid (default: 1)"},
-    {"--domains", "XxYxZ", "mdgpu.mpi: domains along each axis, as in 1x2x2"},
-    {"--timeout", "S", "mdgpu.mpi: seconds to wait for a silent rank (default: 600)"},
-    {"--help", "", "print this text"},
-    {"--version", "", "print the version"},
+    {"--resume", "", "go on from this job's last checkpoint; with none, start; if it is complete, do nothing",
+     turns_on<&CommandLine::resume>},
+    {"--max-hours", "H", "stop with a checkpoint, and exit status 75, after this long",
+     Effect{set_amount<&CommandLine::max_hours, std::greater<>>, "a number of hours above 0, as in 23.5"}},
+    {"--checkpoint-minutes", "M", "the longest time between checkpoints (default: 10)",
+     Effect{set_amount<&CommandLine::checkpoint_minutes, std::greater_equal<>>,
+            "a number of minutes, 0 or more"}},
+    {"--energy-log", "FILE", "the printed energies as CSV, at full precision", names<&FileNames::energy_log>},
+    {"--check", "", "check the job and describe it, writing nothing; with -i alone, check the mdin",
+     turns_on<&CommandLine::check>},
+    {"--device", "WHICH", "auto (the default), cpu, gpu, or the number of a GPU",
+     Effect{set_device, "auto, cpu, gpu or the number of a GPU"}},
+    {"--threads", "N", "CPU threads", counts<&CommandLine::threads>},
+    {"--skin", "A", "pair-list skin in angstroms; changes only the speed",
+     Effect{set_amount<&CommandLine::skin, std::greater_equal<>>, "a distance of 0 or more"}},
+    {"--no-graphs", "", "launch CUDA kernels one by one", Effect{set_switch<&CommandLine::graphs, false>}},
+    {"--tune", "NAME=X", "set one of the GPU's switches; changes only the speed",
+     Effect{set_tuning, "NAME=VALUE, as in spreading=tiled"}},
+    {"--profile", "", "time each kernel, and count the useful pair slots", turns_on<&CommandLine::profile>},
+    {"--list-devices", "", "print the GPUs, their users and links, and the choice among them",
+     turns_on<&CommandLine::list_devices>},
+    {"--check-links", "", "mdgpu.mpi: measure latency and bandwidth between the ranks",
+     turns_on<&CommandLine::check_links>},
+    {"--halo", "HOW", "mdgpu.mpi: between GPUs use auto (the default), peer or mpi",
+     Effect{set_halo, "auto, peer or mpi"}},
+    {"--pme-ranks", "N", "mdgpu.mpi: ranks that share the PME grid (default: 1)",
+     counts<&CommandLine::pme_ranks>},
+    {"--domains", "XxYxZ", "mdgpu.mpi: domains along each axis, as in 1x2x2",
+     Effect{set_domains, "three whole numbers, as in 1x2x2"}},
+    {"--timeout", "S", "mdgpu.mpi: seconds to wait for a silent rank (default: 600)",
+     Effect{set_amount<&CommandLine::timeout, std::greater<>>, "a number of seconds above 0"}},
+    {"--help", "", "print this text", turns_on<&CommandLine::help>},
+    {"--version", "", "print the version", turns_on<&CommandLine::version>},
 };
 
 // Amber's other flags, by what they ask for.
@@ -114,92 +218,9 @@ const Flag* find_flag(std::string_view word) {
   return nullptr;
 }
 
-std::optional<int> integer_from(const std::string& text, int lowest) {
-  constexpr int highest = most_copies;  // And of threads, ranks or GPUs.
-  const auto number = parse_integer(text);
-  return number && *number >= lowest && *number <= highest ? std::optional<int>(*number) : std::nullopt;
-}
-
-std::optional<std::array<int, 3>> three_counts(const std::string& text) {
-  std::vector<std::string> parts;
-  boost::split(parts, text, boost::is_any_of("xX,"));
-  if (parts.size() != 3) return std::nullopt;
-  std::array<int, 3> counts{};
-  std::ranges::transform(parts, counts.begin(),
-                         [](const auto& part) { return integer_from(part, 1).value_or(0); });
-  return std::ranges::min(counts) > 0 ? std::optional(counts) : std::nullopt;
-}
-
 void apply(const Flag& flag, const std::string& value, CommandLine& result) {
-  const std::string_view spelling = flag.spelling;
-  const auto require = [&](bool valid, std::string_view wanted) {
-    if (!valid) throw Error(spelling, "cannot be '{}'; give {}", printable(value), wanted);
-  };
-  if (flag.file != nullptr) {
-    // An empty shell variable makes a flag swallow the next one.
-    require(!value.empty() && !value.starts_with('-'), "a file name");
-    result.files.*flag.file = value;
-  } else if (spelling == "-suffix") {
-    require(!value.empty() && !value.starts_with('-') && value.find('/') == std::string::npos,
-            "the end of a file name");
-  } else if (spelling == "-groupfile") {
-    require(!value.empty() && !value.starts_with('-'), "a file name");
-    result.groupfile = value;
-  } else if (spelling == "-ng" || spelling == "--replicas") {
-    const std::optional<int> copies = integer_from(value, 1);
-    require(copies.has_value(), "a whole number from 1 to 4096");
-    (spelling == "-ng" ? result.groups : result.replicas) = copies.value_or(0);
-  } else if (spelling == "-rem") {
-    require(is_one_of(value, "0 1 3"), "1 for temperatures, 3 for Hamiltonians or 0; no other kind is built");
-    result.exchange = value == "1"   ? ExchangeKind::temperature
-                      : value == "3" ? ExchangeKind::hamiltonian
-                                     : ExchangeKind::none;
-  } else if (spelling == "--device") {
-    result.gpu_index = integer_from(value, 0);
-    require(value == "auto" || value == "cpu" || value == "gpu" || result.gpu_index,
-            "auto, cpu, gpu or the number of a GPU");
-    result.device = value == "auto" ? Device::automatic : value == "cpu" ? Device::cpu : Device::gpu;
-  } else if (spelling == "--threads") {
-    result.threads = integer_from(value, 1);
-    require(result.threads.has_value(), "a whole number from 1 to 4096");
-  } else if (spelling == "--skin") {
-    result.skin = parse_real(value);
-    require(result.skin && *result.skin >= 0, "a distance of 0 or more");
-  } else if (spelling == "--max-hours") {
-    result.max_hours = parse_real(value);
-    require(result.max_hours > 0, "a number of hours above 0, as in 23.5");
-  } else if (spelling == "--checkpoint-minutes") {
-    result.checkpoint_minutes = parse_real(value).value_or(-1);
-    require(result.checkpoint_minutes >= 0, "a number of minutes, 0 or more");
-  } else if (spelling == "--halo") {
-    require(value == "auto" || value == "peer" || value == "mpi", "auto, peer or mpi");
-    result.halo = value == "auto" ? Halo::automatic : value == "peer" ? Halo::peer : Halo::mpi;
-  } else if (spelling == "--pme-ranks") {
-    result.pme_ranks = integer_from(value, 1).value_or(0);
-    require(result.pme_ranks > 0, "a whole number from 1 to 4096");
-  } else if (spelling == "--domains") {
-    result.domains = three_counts(value);
-    require(result.domains.has_value(), "three whole numbers, as in 1x2x2");
-  } else if (spelling == "--timeout") {
-    result.timeout = parse_real(value).value_or(0);
-    require(result.timeout > 0, "a number of seconds above 0");
-  } else if (spelling == "--tune") {
-    const size_t sign = value.find('=');
-    require(sign != std::string::npos, "NAME=VALUE, as in spreading=tiled");
-    result.tuning[value.substr(0, sign)] = value.substr(sign + 1);
-  } else if (spelling == "--no-graphs") {
-    result.graphs = false;
-  } else {
-    result.overwrite |= spelling == "-O";
-    result.append |= spelling == "-A";
-    result.resume |= spelling == "--resume";
-    result.check |= spelling == "--check";
-    result.list_devices |= spelling == "--list-devices";
-    result.check_links |= spelling == "--check-links";
-    result.profile |= spelling == "--profile";
-    result.help |= spelling == "--help";
-    result.version |= spelling == "--version";
-  }
+  if (!flag.effect.apply(value, result))
+    throw Error(flag.spelling, "cannot be '{}'; give {}", printable(value), flag.effect.wanted);
 }
 
 std::vector<options::option> split_options(const std::vector<std::string>& words) {
@@ -234,7 +255,7 @@ GivenFlags apply_all(const std::vector<std::string>& words, CommandLine& result,
   for (const options::option& option : split_options(words)) {
     const Flag* flag = option.unregistered ? nullptr : find_flag(option.string_key);
     if (flag == nullptr) refuse(option.original_tokens.front());
-    if (in_groupfile && flag->file != nullptr && given.contains(flag->spelling))
+    if (in_groupfile && flag->effect.file != nullptr && given.contains(flag->spelling))
       throw Error(flag->spelling, "is given twice; give each copy a line, and end none with a backslash");
     apply(*flag, given[flag->spelling] = option.value.empty() ? "" : option.value.front(), result);
   }
@@ -252,14 +273,14 @@ void name_files(GivenFlags given, CommandLine& result) {
   const std::string suffix = given["-suffix"];
   const bool is_replica = result.copy && result.replicas > 0;
   for (const std::string_view output : split_words("-o -r -x -frc -inf -v -e --energy-log")) {
-    std::string& path = result.files.*find_flag(output)->file;
+    std::string& path = result.files.*find_flag(output)->effect.file;
     const bool by_default = !given.contains(output) && !path.empty();
     if (by_default && !suffix.empty()) path += suffix[0] == '.' ? suffix : '.' + suffix;
     if (result.copy && (by_default || is_replica)) path = numbered(path, *result.copy);
   }
   if (!is_replica) return;
   for (const std::string_view input : split_words("-i -p -c -ref")) {
-    std::string& path = result.files.*find_flag(input)->file;
+    std::string& path = result.files.*find_flag(input)->effect.file;
     const bool has_plain = is_plain_file(path), is_resumed = result.resume && path == given["-r"];
     if (!is_plain_file(numbered(path, {})) || (has_plain && is_resumed)) continue;
     if (has_plain)
@@ -334,7 +355,7 @@ std::string help_text() {
       "Usage: mdgpu -O -i prod.in -p system.parm7 -c start.rst7 [flags]\n\n"
       "Molecular dynamics with Amber's files and flags.\n\nOptions:\n";
   for (const Flag& flag : flags) {
-    const std::string fallback = flag.file != nullptr ? defaults.*flag.file : "";
+    const std::string fallback = flag.effect.file != nullptr ? defaults.*flag.effect.file : "";
     text += fmt::format("  {:<24}{}{}\n", fmt::format("{} {}", flag.spelling, flag.argument), flag.meaning,
                         fallback.empty() ? "" : fmt::format(" (default: {})", fallback));
   }

@@ -89,19 +89,15 @@ void cannot_write(const std::string& path, int number) {
 }
 
 bool same_file(const std::string& first, const std::string& second) {
-  std::error_code missing;
-  if (fs::equivalent(first, second, missing)) return true;
-  const fs::path one = follow_links(first), other = follow_links(second);
-  return one.filename() == other.filename() &&
-         fs::equivalent(one.parent_path(), other.parent_path(), missing);
+  return identity_of(first) == identity_of(second);
 }
 
 std::string identity_of(const std::string& path) {
-  if (struct stat status{}; ::stat(path.c_str(), &status) == 0)
-    return fmt::format("{}:{}", status.st_dev, status.st_ino);
-  std::error_code unreachable;
-  const fs::path target = fs::weakly_canonical(follow_links(path), unreachable);
-  return unreachable ? path : target.string();
+  struct stat status {};
+  if (::stat(path.c_str(), &status) == 0) return fmt::format("{}:{}", status.st_dev, status.st_ino);
+  const fs::path target = follow_links(path);
+  if (::stat(target.parent_path().c_str(), &status) != 0) return target;
+  return fmt::format("{}:{}/{}", status.st_dev, status.st_ino, target.filename().native());
 }
 
 bool is_plain_file(const std::string& path) {

@@ -20,8 +20,8 @@ inline constexpr double kLongestMove = 5;  // Å
 struct Bodies {
   Atoms atoms;
   Groups groups;
-  // Of PME's net force, taken from each dalton; 0 to leave it. By mass it does no work, where Amber's equal
-  // shares heat the system by about 1 kcal/mol in a nanosecond.
+  // Of PME's net force, taken from each dalton; 0 to leave it. By mass it does no work. Equal shares
+  // for each atom, which Amber takes, heated a test system by about 1 kcal/mol in a nanosecond.
   double net_force_share;
 
   MDGPU_INLINE Vec3d force_on(int slot, double mass) const {
