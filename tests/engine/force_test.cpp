@@ -102,6 +102,11 @@ TEST_CASE("Bonded terms match the reference to double precision", "[forces][quic
   sample.settings.forces.grid = {8, 8, 8};
   for (int chain = 0; chain < 3; ++chain) sample.add_chain(8);
   sample.jiggle(0.15);
+  for (const io::CmapTerm& term : sample.topology.cmap_terms) {  // CHARMM's terms, on the same atoms
+    const auto [a, b, c, d, e] = term.atoms;
+    sample.topology.urey_bradleys.push_back({{c, a}, sample.uniform(5, 50), sample.uniform(2, 3)});
+    sample.topology.impropers.push_back({{b, d, c, e}, sample.uniform(0, 2), sample.uniform(-kPi, kPi)});
+  }
   std::ranges::fill(sample.topology.charges, 0);
   std::ranges::fill(sample.topology.lj_types, kNoLj);
   const auto [found, forces] = Run(sample)->evaluate(Detail::energy);
@@ -110,6 +115,8 @@ TEST_CASE("Bonded terms match the reference to double precision", "[forces][quic
   CHECK_NEAR(found.angle, expected.angle, kBondedTolerance);
   CHECK_NEAR(found.dihedral, expected.dihedral, kBondedTolerance);
   CHECK_NEAR(found.cmap, expected.cmap, kBondedTolerance);
+  CHECK_NEAR(found.urey_bradley, expected.urey_bradley, kBondedTolerance);
+  CHECK_NEAR(found.improper, expected.improper, kBondedTolerance);
   check_forces(forces, reference_forces(sample), kBondedTolerance, 1e-7);
 }
 

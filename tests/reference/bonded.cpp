@@ -50,6 +50,11 @@ double energy_of(const io::Dihedral& dihedral, const Points& x) {
   return dihedral.k * (1 + std::cos(dihedral.periodicity * torsion(x, dihedral.atoms.data()) - phase));
 }
 
+// CHARMM's, which is harmonic in the nearest image of the angle.
+double energy_of(const io::Improper& improper, const Points& x) {
+  return improper.k * std::pow(std::acos(std::cos(torsion(x, improper.atoms.data()) - improper.phi0)), 2);
+}
+
 // Amber's bicubic patches take their derivatives from splines, which makes them a spline of splines.
 double energy_of(const io::CmapTerm& term, const io::CmapGrid& grid, const Points& x) {
   const double phi = torsion(x, &term.atoms[0]), psi = torsion(x, &term.atoms[1]);

@@ -145,6 +145,8 @@ Energies Model::energies(const Points& atoms, const Lattice& lattice, const std:
   for (const io::Bond& bond : topology_.bonds) sum.bond += energy_of(bond, x);
   for (const io::Angle& angle : topology_.angles) sum.angle += energy_of(angle, x);
   for (const io::Dihedral& dihedral : topology_.dihedrals) sum.dihedral += energy_of(dihedral, x);
+  for (const io::Bond& bond : topology_.urey_bradleys) sum.urey_bradley += energy_of(bond, x);
+  for (const io::Improper& improper : topology_.impropers) sum.improper += energy_of(improper, x);
   for (const io::CmapTerm& term : topology_.cmap_terms)
     sum.cmap += energy_of(term, topology_.cmap_grids[term.grid], x);
   for (const auto& [ends, dihedral] : pairs_14_) {

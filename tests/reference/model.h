@@ -11,13 +11,16 @@
 namespace mdgpu::reference {
 
 struct Energies {
-  double bond = 0, angle = 0, dihedral = 0, cmap = 0, vdw_14 = 0, coulomb_14 = 0;
+  double bond = 0, angle = 0, dihedral = 0, cmap = 0, urey_bradley = 0, improper = 0, vdw_14 = 0,
+         coulomb_14 = 0;
   double dispersion = 0, tail = 0;
   double direct = 0, reciprocal = 0, excluded = 0, self = 0, plasma = 0;
 
   double vdw() const { return dispersion + tail; }
   double coulomb() const { return direct + reciprocal + excluded + self + plasma; }
-  double total() const { return bond + angle + dihedral + cmap + vdw_14 + coulomb_14 + vdw() + coulomb(); }
+  double total() const {
+    return bond + angle + dihedral + cmap + urey_bradley + improper + vdw_14 + coulomb_14 + vdw() + coulomb();
+  }
 };
 
 // Atom i, and the image of atom j that lies this many cells away.
