@@ -1,6 +1,7 @@
 // NetCDF files held in memory.
 #include "io/netcdf_image.h"
 
+#include <dlfcn.h>
 #include <netcdf_mem.h>
 
 #include <algorithm>
@@ -19,6 +20,14 @@ namespace {
 
 // The library wants a name even so, and would take some of the user's for URLs.
 constexpr const char* name_in_memory = "image";
+
+// HDF5 prints a trace for each optional attribute that the library looks for in vain. The library turns that
+// off only for the first thread that calls it, and may have been built without HDF5.
+void silence_hdf5() {
+  using SetPrinter = int(std::int64_t stack, void* printer, void* data);
+  if (void* found = dlsym(RTLD_DEFAULT, "H5Eset_auto2"))
+    reinterpret_cast<SetPrinter*>(found)(0, nullptr, nullptr);
+}
 
 }  // namespace
 
@@ -102,6 +111,8 @@ NetcdfImage::NetcdfImage(std::string path, std::string bytes)
     check(records && records->fit_in(std::ssize(bytes_)) ? NC_NOERR : EPERM);
     // It reads the header in blocks, and fails if the last of them passes the end of a short file.
     bytes_.resize(std::max<std::size_t>(bytes_.size(), largest_netcdf_header));
+  } else {
+    silence_hdf5();
   }
   check(nc_open_mem(name_in_memory, NC_NOWRITE, bytes_.size(), bytes_.data(), &id_));
 }

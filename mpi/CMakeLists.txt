@@ -11,7 +11,7 @@ add_library(mdgpu_ranks STATIC
   account.cpp channel.cpp decomposition.cpp halo.cpp link_check.cpp links.cpp ranks.cpp shared_mesh.cpp subdomain.cpp
   world.cpp)
 compile_in_batches(mdgpu_ranks 12)
-target_link_libraries(mdgpu_ranks PUBLIC mdgpu_engine MPI::MPI_CXX)
+target_link_libraries(mdgpu_ranks PUBLIC mdgpu_engine MPI::MPI_CXX ${CMAKE_DL_LIBS})
 
 add_library(mdgpu_mpi_main OBJECT main.cpp)
 target_link_libraries(mdgpu_mpi_main PUBLIC mdgpu_ranks)

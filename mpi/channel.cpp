@@ -49,18 +49,16 @@ void Channel::stage(const std::vector<Part>& parts, void (Mailbox::*copy)(size_t
 void Channel::start() {
   const World& world = crew_.world;
   for (Part& part : receives_) {
-    if (part.way == Way::peer)
-      requests_.push_back(world.receive(&part.notice, sizeof(Notice), part.rank, tag_));
+    if (part.way == Way::peer) world.receive(&part.notice, sizeof(Notice), part.rank, tag_, requests_);
     if (part.way == Way::mpi)
-      requests_.push_back(
-          world.receive(mailbox_->host_boxes().in + part.offset, part.bytes, part.rank, tag_));
+      world.receive(mailbox_->host_boxes().in + part.offset, part.bytes, part.rank, tag_, requests_);
   }
   std::optional<Mailbox::Address> address;
   for (Part& part : sends_) {
     if (part.way != Way::peer) continue;
     if (!address) address = mailbox_->publish();
     part.notice = {*address, part.offset};
-    requests_.push_back(world.send(&part.notice, sizeof(Notice), part.rank, tag_));
+    world.send(&part.notice, sizeof(Notice), part.rank, tag_, requests_);
   }
   stage(sends_, &Mailbox::stage_out);
   for (const Part& part : sends_) {
@@ -77,8 +75,7 @@ void Channel::post() {
   for (const Part& part : sends_) {
     if (part.way != Way::mpi) continue;
     mailbox_->wait_until_staged();
-    requests_.push_back(
-        crew_.world.send(mailbox_->host_boxes().out + part.offset, part.bytes, part.rank, tag_));
+    crew_.world.send(mailbox_->host_boxes().out + part.offset, part.bytes, part.rank, tag_, requests_);
   }
 }
 

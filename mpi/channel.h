@@ -70,7 +70,7 @@ class Channel {
   int tag_;
   std::unique_ptr<Mailbox> mailbox_;
   std::vector<Part> sends_, receives_;
-  std::vector<MPI_Request> requests_;
+  Requests requests_;
   bool posted_ = false;
 };
 

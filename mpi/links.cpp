@@ -73,8 +73,9 @@ void look_for_tcp(World& world, io::Warnings& warnings) {
   std::vector<char> out(1 << 18), in(out.size());
   const uint64_t earlier = bytes_received_by_tcp();
   world.barrier();
-  MPI_Request requests[] = {world.receive(in.data(), in.size(), before, 0),
-                            world.send(out.data(), out.size(), next, 0)};
+  Requests requests;
+  world.receive(in.data(), in.size(), before, 0, requests);
+  world.send(out.data(), out.size(), next, 0, requests);
   world.wait(requests);
   const bool by_tcp = bytes_received_by_tcp() >= earlier + in.size();
   uint64_t found[] = {by_tcp && !std::ranges::binary_search(world.host_ranks(), before), by_tcp};

@@ -147,10 +147,9 @@ std::vector<std::string> Ranks::all_texts(const std::string& own, bool without_t
 }
 
 void Ranks::ship(std::span<const Parcel> out, std::span<const Parcel> in) {
-  std::vector<MPI_Request> requests;
-  for (const auto& [from, bytes] : in)
-    requests.push_back(world_.receive(bytes.data(), bytes.size(), from, 0));
-  for (const auto& [to, bytes] : out) requests.push_back(world_.send(bytes.data(), bytes.size(), to, 0));
+  Requests requests;
+  for (const auto& [from, bytes] : in) world_.receive(bytes.data(), bytes.size(), from, 0, requests);
+  for (const auto& [to, bytes] : out) world_.send(bytes.data(), bytes.size(), to, 0, requests);
   world_.wait(requests);
 }
 

@@ -4,10 +4,10 @@
 // calls the roll: those that are waiting too answer, so the ones that do not are the cause.
 #include "mpi/world.h"
 
+#include <dlfcn.h>
 #include <fmt/ranges.h>
 
 #include <algorithm>
-#include <boost/numeric/conversion/cast.hpp>
 #include <cstdio>
 #include <cstdlib>
 #include <thread>
@@ -52,11 +52,21 @@ void post(std::string_view text, int to, Tag tag, MPI_Comm comm) {
   MPI_Request_free(&request);
 }
 
+// Open MPI 4's banner about MPI_Abort would bury the one line that matters. Its parameter of this name can
+// be set only before the start, when it would also hide why MPI could not start.
+void silence_open_mpi() {
+  if (auto* quiet = static_cast<bool*>(dlsym(RTLD_DEFAULT, "orte_execute_quiet"))) *quiet = true;
+}
+
+// MPI counts with an int. Pieces arrive in their order, since messages of one tag do not overtake each other.
+void in_pieces(size_t bytes, const auto& pass) {
+  constexpr size_t kPiece = 1 << 30;
+  for (size_t at = 0; at < bytes; at += kPiece) pass(at, static_cast<int>(std::min(kPiece, bytes - at)));
+}
+
 }  // namespace
 
 World::World() : timeout_(io::CommandLine().timeout) {
-  // Open MPI's banner about MPI_Abort would bury the one line that matters.
-  setenv("OMPI_MCA_orte_execute_quiet", "1", 0);
   int provided = 0;
   MPI_Init_thread(nullptr, nullptr, MPI_THREAD_FUNNELED, &provided);
   find_places();
@@ -193,20 +203,21 @@ void World::fail(const std::string& message) {
   // A launcher takes a second or two to end the others, so they are told that it has been said.
   for (int other = 0; other < size_; ++other) post("", other, kReported, alarms_);
   if (leave_) leave_(text);
+  silence_open_mpi();
   MPI_Abort(MPI_COMM_WORLD, EXIT_FAILURE);
   std::_Exit(EXIT_FAILURE);
 }
 
-MPI_Request World::send(const void* data, size_t bytes, int to, int tag) const {
-  MPI_Request request = MPI_REQUEST_NULL;
-  MPI_Isend(data, boost::numeric_cast<int>(bytes), MPI_BYTE, to, tag, ranks_, &request);
-  return request;
+void World::send(const void* data, size_t bytes, int to, int tag, Requests& requests) const {
+  in_pieces(bytes, [&](size_t at, int size) {
+    MPI_Isend(static_cast<const char*>(data) + at, size, MPI_BYTE, to, tag, ranks_, &requests.emplace_back());
+  });
 }
 
-MPI_Request World::receive(void* data, size_t bytes, int from, int tag) const {
-  MPI_Request request = MPI_REQUEST_NULL;
-  MPI_Irecv(data, boost::numeric_cast<int>(bytes), MPI_BYTE, from, tag, ranks_, &request);
-  return request;
+void World::receive(void* data, size_t bytes, int from, int tag, Requests& requests) const {
+  in_pieces(bytes, [&](size_t at, int size) {
+    MPI_Irecv(static_cast<char*>(data) + at, size, MPI_BYTE, from, tag, ranks_, &requests.emplace_back());
+  });
 }
 
 void World::barrier() { await(MPI_Ibarrier, ranks_); }
@@ -217,12 +228,10 @@ void World::reduce(std::span<uint64_t> words, MPI_Op operation) {
 }
 
 std::string World::from_leader(std::string text) {
-  constexpr uint64_t kPiece = 1 << 30;  // MPI counts with an int
   uint64_t size = text.size();
   await(MPI_Ibcast, &size, 1, MPI_UINT64_T, 0, ranks_);
   text.resize(size);
-  for (uint64_t at = 0; at < size; at += kPiece)
-    await(MPI_Ibcast, text.data() + at, static_cast<int>(std::min(kPiece, size - at)), MPI_CHAR, 0, ranks_);
+  in_pieces(size, [&](size_t at, int count) { await(MPI_Ibcast, &text[at], count, MPI_CHAR, 0, ranks_); });
   return text;
 }
 

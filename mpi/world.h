@@ -10,7 +10,11 @@
 #include <string>
 #include <vector>
 
+#include "kernels/control.h"
+
 namespace mdgpu::mpi {
+
+using Requests = std::vector<MPI_Request>;
 
 class World {
  public:
@@ -42,8 +46,9 @@ class World {
   // Whether any rank is known to have given true. It never waits.
   bool spread(bool own);
 
-  MPI_Request send(const void* data, size_t bytes, int to, int tag) const;
-  MPI_Request receive(void* data, size_t bytes, int from, int tag) const;
+  // These add to the requests. Both ends must give the same size.
+  void send(const void* data, size_t bytes, int to, int tag, Requests& requests) const;
+  void receive(void* data, size_t bytes, int from, int tag, Requests& requests) const;
 
   // Every rank must call each of the rest.
   void barrier();
@@ -64,6 +69,7 @@ class World {
   enum class To { leader, all };
   template <class T>
   std::vector<T> join(const std::vector<T>& own, To to) {
+    static_assert(sizeof(T) * kMostAtoms <= INT32_MAX, "MPI counts the bytes with an int");
     const std::vector<int> bytes = all_gather(static_cast<int>(own.size() * sizeof(T)));
     std::vector<T> all(to == To::all || leads() ? std::reduce(bytes.begin(), bytes.end()) / sizeof(T) : 0);
     join(own.data(), bytes, all.data(), to);

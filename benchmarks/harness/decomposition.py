@@ -1,23 +1,22 @@
 """Counts the atoms, halos and messages of mdgpu.mpi's first domains, from a system's coordinates.
 
 This follows the rules of mpi/decomposition.cpp and kernels/halo.h for a rectangular cell, so that 48 ranks
-can be counted without the memory to run them. A test holds it to the scaling account of mdgpu.mpi. It leaves
-out the few atoms that bonded terms borrow from beyond the pair list's range.
+can be counted without the memory to run them. A test holds it to the scaling account of mdgpu.mpi.
 """
 
 import itertools
 import math
 from bisect import bisect_right
 from collections import Counter
-from collections.abc import Sequence
-from dataclasses import dataclass
+from collections.abc import Iterator, Sequence
+from dataclasses import dataclass, field
 
 from .cases import System, read
-from .tiling import read_sections, split
+from .tiling import ATOMS_IN_TERM, Section, read_sections, split
 
 MESH_WORK = {True: 0.33, False: 0.22}  # PME's share of a step on a GPU and off it, as in mpi/account.h.
 
-Point = Sequence[float]
+Point = tuple[float, ...]
 Box = list[tuple[float, float]]  # The centre and half the width, along each axis.
 
 
@@ -29,8 +28,26 @@ def advised_mesh_ranks(ranks: int, on_gpu: bool) -> int:
 class Groups:
     """The atoms of each constraint group, with its heavy atom first and inside the cell."""
 
-    lengths: Point
+    lengths: Sequence[float]
     groups: list[list[Point]]
+    # A bonded term's first atom, with each of its others that is in another group.
+    ties: list[tuple[Point, Point]] = field(default_factory=list)
+
+
+def bonded_terms(sections: dict[str, Section]) -> Iterator[list[int]]:
+    """The atoms of each, in the order of engine/bonded_setup.cpp."""
+    constants = [float(k) for k in sections["DIHEDRAL_FORCE_CONSTANT"].fields]
+    for name, section in sections.items():
+        size = 5 if name == "CMAP_INDEX" else ATOMS_IN_TERM.get(name.partition("_")[0], 0)
+        numbers = section.integers() if size else []
+        for at in range(0, len(numbers), size + 1):
+            atoms = [n - 1 if size == 5 else abs(n) // 3 for n in numbers[at : at + size]]
+            if size != 4:
+                yield atoms
+            elif constants[numbers[at + size] - 1]:
+                yield min(atoms, atoms[::-1])
+            elif min(numbers[at : at + size]) >= 0:  # Only its 1-4 pair is left.
+                yield sorted(atoms[::3])
 
 
 def read_groups(system: System) -> Groups:
@@ -48,17 +65,22 @@ def read_groups(system: System) -> Groups:
 
     numbers = [float(x) for x in split(read(system.start).decode().splitlines()[2:], 12)]
     lengths = numbers[-6:-3]
-    groups: list[list[Point]] = []
-    for leader, atoms in members.items():
-        positions = [numbers[3 * atom : 3 * atom + 3] for atom in atoms]
-        home = [x // length for x, length in zip(numbers[3 * leader : 3 * leader + 3], lengths, strict=True)]
-        for cell in itertools.product(*map(range, system.tiling)):
-            dx, dy, dz = ((cell[axis] - home[axis]) * lengths[axis] for axis in range(3))
-            groups.append([(x + dx, y + dy, z + dz) for x, y, z in positions])
-    return Groups([length * count for length, count in zip(lengths, system.tiling, strict=True)], groups)
+    ties = {(a, b) for a, *others in bonded_terms(sections) for b in others if leaders[a] != leaders[b]}
+    tiled = Groups([length * count for length, count in zip(lengths, system.tiling, strict=True)], [])
+    for cell in itertools.product(*map(range, system.tiling)):
+        axes = []
+        for axis, whole in enumerate(tiled.lengths):
+            along = [x + cell[axis] * lengths[axis] for x in numbers[axis : 3 * len(masses) : 3]]
+            axes.append(
+                [x - along[leader] // whole * whole for x, leader in zip(along, leaders, strict=True)]
+            )
+        points = list(zip(*axes, strict=True))
+        tiled.groups += [[points[atom] for atom in atoms] for atoms in members.values()]
+        tiled.ties += [(points[a], points[b]) for a, b in ties]
+    return tiled
 
 
-def choose_shape(ranks: int, lengths: Point, reach: float) -> tuple[int, ...]:
+def choose_shape(ranks: int, lengths: Sequence[float], reach: float) -> tuple[int, ...]:
     def volume(shape: tuple[int, ...]) -> float:
         edges = (edge / n + reach * (n > 1) for edge, n in zip(lengths, shape, strict=True))
         return round(math.prod(edges), 3)
@@ -92,7 +114,11 @@ class Domain:
 
 
 def cut(
-    groups: list[list[Point]], shares: Sequence[float], shape: Sequence[int], lengths: Point, block: Box
+    groups: list[list[Point]],
+    shares: Sequence[float],
+    shape: Sequence[int],
+    lengths: Sequence[float],
+    block: Box,
 ) -> list[Domain]:
     """Into layers, rows and blocks. `block` has the axes that are cut already."""
     axis = 2 - len(block)
@@ -117,7 +143,7 @@ def cut(
     ]
 
 
-def count_near(domain: Domain, bounds: Box, lengths: Point, reach: float) -> int:
+def count_near(domain: Domain, bounds: Box, lengths: Sequence[float], reach: float) -> int:
     """The domain's atoms within reach of any image of the bounds."""
     gaps = [
         abs(math.remainder(centre - other, length)) - half - other_half
@@ -188,6 +214,13 @@ def count(system: Groups, shape: tuple[int, ...], slabs: int, layout: Layout) ->
         for (sender, source), (receiver, target) in itertools.permutations(enumerate(domains), 2)
         if target.atoms and imports(receiver, sender, shape)
         if (atoms := count_near(source, target.bounds, lengths, reach + layout.strays))
+    ]
+    # Against the direction of import, messages have only the atoms that bonded terms borrow.
+    owner = {atom: rank for rank, domain in enumerate(domains) for atom in domain.atoms}
+    loans = {(other, owner[first]) for first, other in system.ties if owner[first] != owner[other]}
+    lent = Counter((owner[atom], borrower) for atom, borrower in loans)
+    halos += [
+        (sender, to, atoms) for (sender, to), atoms in sorted(lent.items()) if imports(sender, to, shape)
     ]
     # A message goes to every slab, even with no atoms, since its reply carries the slab's net force.
     meshes = [

@@ -10,7 +10,7 @@ function(set_up_mpi_test name)
   set_tests_properties(${name} PROPERTIES ENVIRONMENT "${environment}" TIMEOUT 900 RUN_SERIAL ON)
 endfunction()
 
-add_library(mpi_test_bodies OBJECT domain_test.cpp planning_test.cpp)
+add_library(mpi_test_bodies OBJECT domain_test.cpp planning_test.cpp world_test.cpp)
 compile_in_batches(mpi_test_bodies 8)
 target_link_libraries(mpi_test_bodies PUBLIC engine_test_bodies mdgpu_ranks)
 
@@ -21,6 +21,8 @@ foreach(ranks IN ITEMS 2 6)
   add_test(NAME mpi.domains-${ranks} COMMAND ${mpirun} -np ${ranks} $<TARGET_FILE:mpi_tests> [ranks])
   set_up_mpi_test(mpi.domains-${ranks})
 endforeach()
+add_test(NAME mpi.large-messages COMMAND ${mpirun} -np 2 $<TARGET_FILE:mpi_tests> [large])
+set_up_mpi_test(mpi.large-messages)
 
 if(TARGET mdgpu-emulated.mpi)
   add_executable(emulated_mpi_tests)

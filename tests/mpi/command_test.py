@@ -12,6 +12,26 @@ from support import BERENDSEN, LANGEVIN, MONTE_CARLO, TCP, Job, NetCDF
 ACCOUNT_ROW = r"(?m)^\| +(\d+) +(\d+) +(\d+)(?: +[\d.]+){6} +([\d.]+) to ([\d.]+)$"
 OUTPUTS = {"ntpr": 10, "ntwx": 20, "ntwf": 20}
 
+# With vrand, therm_par and mcbarint such that each acts within a few steps.
+COUPLINGS = (
+    {"ntt": 2, "vrand": 3, "ntp": 1, "more": "&ewald netfrc=0 /\n"},
+    {"ntt": 11, "ntp": 2},
+    {"ischeme": 1, "ithermostat": 1, "therm_par": 5, "ntp": 3, "csurften": 3, "gamma_ten": 10},
+    {"ischeme": 1, "ithermostat": 2, "therm_par": 100, "ntp": 2, "baroscalingdir": 3},
+)
+
+
+def check_couplings(job, ranks, steps, **options):
+    job.prepare()
+    for coupling in COUPLINGS:
+        with job.subTest(coupling):
+            job.write_mdin(nstlim=steps, ntpr=2, cut=6, barostat=2, mcbarint=2, **coupling)
+            job.run_on(0, **options)
+            alone = job.results()
+            job.assertRegex(job.read("mdout"), r"MC Barostat: +[1-9]\d* changes successful")
+            job.run_on(ranks, **options)
+            job.assert_same_bits(alone)
+
 
 class SameBits(Job):
     def test_dhfr(self):
@@ -36,6 +56,9 @@ class SameBits(Job):
         self.assertEqual([row[0] for row in rows], ["0", "1", "2", "3"])
         self.assertTrue(any(row[3] != row[4] for row in rows))
         self.assertRegex(self.read("mdout"), r"\| Halo: .*; \d{3,} groups changed rank\n\| Bottleneck: \w")
+
+    def test_the_other_thermostats_and_volume_moves(self):
+        check_couplings(self, ranks=3, steps=40)
 
     def test_a_restart_from_three_ranks_continues_on_two(self):
         self.prepare(nstlim=60, **LANGEVIN, **MONTE_CARLO)
@@ -114,6 +137,7 @@ class FailingJob(Job):
     def assert_one_error(self, output, pattern):
         self.assertEqual(output.count("mdgpu: error"), 1, output)
         self.assertRegex(output, f"mdgpu: error: .*{pattern}")
+        self.assertNotIn("MPI_ABORT", output)
 
     def start_long_run(self, *flags, **options):
         """Returns mpirun and the process of each rank, once steps are being taken."""
@@ -143,6 +167,9 @@ class Failures(FailingJob):
         ):
             self.assert_one_error(self.run_on(3, *flags, status=1), words)
         self.assertFalse((self.folder / "mdout").exists())
+
+    def test_mpi_explains_its_own_failure_to_start(self):
+        self.assertIn("no-such-layer", self.run_on(2, status=1, launcher=["--mca", "pml", "no-such-layer"]))
 
     def test_a_blow_up_is_explained_as_in_one_process(self):
         self.prepare(nstlim=200, dt=0.008, ntc=1, ntf=1)
@@ -199,6 +226,9 @@ class OnEmulatedGpus(FailingJob):
                 self.run_on(ranks, "--skin", 0.8, *flags, emulated=True, SIMT_SEED=seed, **machine)
                 self.assert_same_bits(alone)
                 self.assertEqual(set(re.findall(r"reaches .* by (.*)", self.read("mdout"))), links)
+
+    def test_the_other_thermostats_and_volume_moves(self):
+        check_couplings(self, ranks=2, steps=4, emulated=True, SIMT_DEVICES=2)
 
     def test_a_silent_peer_is_named_by_those_whose_gpus_wait_for_it(self):
         launcher, processes = self.start_long_run("--timeout", 8, emulated=True, SIMT_DEVICES=3)

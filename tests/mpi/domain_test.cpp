@@ -3,14 +3,10 @@
 #include "engine/minimiser.h"
 #include "mpi/ranks.h"
 #include "tests/engine/checks.h"
+#include "tests/mpi/world.h"
 
 namespace mdgpu::test {
 namespace {
-
-mpi::World& world() {
-  static mpi::World all;
-  return all;
-}
 
 // The same job alone and shared out. The leader compares them.
 struct Pair {

@@ -11,7 +11,7 @@ import time
 import unittest
 from pathlib import Path
 
-from support import LANGEVIN, MONTE_CARLO, Job, NetCDF, energy_blocks
+from support import LANGEVIN, MONTE_CARLO, ROOT, Job, NetCDF, energy_blocks
 
 BOLTZMANN = 0.0019872065  # kcal/mol/K
 BAR = 6.0221367e-2 / 4184  # kcal/mol/Å³
@@ -217,6 +217,12 @@ class Refusals(Ensemble):
             with self.subTest(lines):
                 self.write_groupfile(*lines)
                 self.assert_refused(words, "-ng", 3 if len(lines) > 2 else 2)
+
+    def test_hdf5_says_nothing_on_any_copys_thread(self):
+        self.prepare("hexamer", **SMALL)
+        output = self.run_on(0, "--replicas", 2, "-c", ROOT / "tests/io/restart-hdf5.ncrst", status=1)
+        self.assertRegex(output, "restart-hdf5.ncrst: .* atoms")
+        self.assertNotIn("HDF5-DIAG", output)
 
     def test_copies_that_cannot_exchange(self):
         self.prepare("peptide-hmr")

@@ -1,0 +1,13 @@
+// MPI can be started only once, so the tests of a process share one world.
+#pragma once
+
+#include "mpi/world.h"
+
+namespace mdgpu::test {
+
+inline mpi::World& world() {
+  static mpi::World all;
+  return all;
+}
+
+}  // namespace mdgpu::test
