@@ -17,7 +17,7 @@
 #if defined(__CUDA_ARCH__)
 #define MDGPU_UNROLL _Pragma("unroll")
 #define MDGPU_NO_UNROLL _Pragma("unroll 1")
-#elif defined(__CUDACC__) || defined(__SANITIZE_ADDRESS__)  // instrumented, it takes minutes to compile
+#elif defined(__CUDACC__) || __SANITIZE_ADDRESS__ || __SANITIZE_THREAD__  // or these take minutes to compile
 #define MDGPU_UNROLL
 #define MDGPU_NO_UNROLL
 #else

@@ -104,7 +104,7 @@ struct Ledger {
   MDGPU_INLINE LedgerSums* sums() const { return reinterpret_cast<LedgerSums*>(column(kColumns)); }
 
   MDGPU_INLINE void add(int which, int atom, int64_t term) const {
-#ifdef __CUDA_ARCH__
+#if defined(__CUDA_ARCH__) || __SANITIZE_THREAD__  // the second is for the emulator's race checker
     atomic_add(column(which) + atom, term);
 #else
     column(which)[atom] = wrapping_add(column(which)[atom], term);

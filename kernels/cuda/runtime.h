@@ -12,6 +12,12 @@
 
 #ifdef __CUDACC__
 #define MDGPU_SHARED(Type, name) __shared__ Type name
+
+// The blocks that raise the counter must have started. A fence must follow, to see what they wrote.
+__device__ inline void spin_until(const volatile unsigned* counter, unsigned least) {
+  while (*counter < least) {
+  }
+}
 #else
 #include <cuda_emulator.h>
 #endif

@@ -97,8 +97,13 @@ __global__ void __launch_bounds__(Warps* kWarp, std::min(kSearchWarps / Warps, k
     make_list<Warps>(list, cluster);
     __syncthreads();
     if (threadIdx.x == 0) {
+      // The two fences put every block's reading of the flag before its lowering.
+      if (cluster == static_cast<int>(blockIdx.x)) __threadfence();
       const auto finished = static_cast<int>(atomicInc(&list.tickets->search, clusters - 1));
-      if (finished == clusters - 1) stale = 0;  // by now every block has read it
+      if (finished == clusters - 1) {
+        __threadfence();
+        stale = 0;
+      }
       next = static_cast<int>(gridDim.x) + finished;
     }
     __syncthreads();

@@ -89,8 +89,7 @@ __global__ void __launch_bounds__(kSortThreads, kSortBlocksPerMultiprocessor)
     if (threadIdx.x == 0) {
       const unsigned ticket = drawn = atomicInc(&tickets.sort, last);
       if (ticket == last) atomicExch(&tickets.sorted, 0U);
-      while (ticket < all && static_cast<volatile unsigned&>(tickets.sorted) < ticket / parts * parts) {
-      }
+      if (ticket < all) spin_until(&tickets.sorted, ticket / parts * parts);
       __threadfence();
     }
     __syncthreads();

@@ -13,7 +13,7 @@ add_library(emulated_machine STATIC machine.cpp)
 set_target_properties(emulated_machine PROPERTIES POSITION_INDEPENDENT_CODE ON)
 
 add_library(emulated_runtime STATIC devices.cpp errors.cpp events.cpp fibers.cpp graphs.cpp ipc_memory.cpp
-            memory.cpp queue.cpp schedule.cpp shared_event.cpp shared_file.cpp streams.cpp)
+            memory.cpp queue.cpp races.cpp schedule.cpp shared_event.cpp shared_file.cpp streams.cpp)
 target_include_directories(emulated_runtime PUBLIC include)
 target_include_directories(emulated_runtime SYSTEM PUBLIC ${CUDAToolkit_INCLUDE_DIRS})
 target_link_libraries(emulated_runtime PUBLIC emulated_machine Boost::context Threads::Threads ${CMAKE_DL_LIBS})
@@ -46,3 +46,28 @@ target_link_libraries(emulator_tests PRIVATE cuda_emulator test_main)
 set_target_properties(emulator_tests PROPERTIES RUNTIME_OUTPUT_DIRECTORY ${CMAKE_CURRENT_BINARY_DIR})
 add_test(NAME emulator COMMAND emulator_tests)
 set_tests_properties(emulator PROPERTIES LABELS sanitize)
+
+# The race checker answers the calls that GCC inserts for ThreadSanitizer, whose own library is not linked.
+# Its programs are built only by name, and run by `ctest -C races`.
+if(NOT CMAKE_CXX_COMPILER_ID STREQUAL GNU OR MDGPU_SANITIZE)
+  return()
+endif()
+set(race_flags -fsanitize=thread --param=tsan-instrument-func-entry-exit=0 -O1 -g1)
+
+add_executable(race_tests EXCLUDE_FROM_ALL race_tests.cpp)
+target_compile_options(race_tests PRIVATE ${race_flags})
+target_link_libraries(race_tests PRIVATE cuda_emulator test_main)
+add_test(NAME races.checker COMMAND race_tests CONFIGURATIONS races)
+
+add_library(checked_cuda OBJECT EXCLUDE_FROM_ALL $<TARGET_PROPERTY:mdgpu_emulated_cuda,SOURCES>)
+target_compile_options(checked_cuda PRIVATE ${race_flags})
+target_link_libraries(checked_cuda PUBLIC mdgpu_kernels cuda_emulator)
+
+# These objects come first, so that the linker keeps their copies of inline functions.
+add_executable(checked_tests EXCLUDE_FROM_ALL $<TARGET_OBJECTS:checked_cuda> ../engine/emulated_test.cpp)
+target_link_libraries(checked_tests PRIVATE engine_test_bodies engine_test_samples cuda_emulator)
+add_test(NAME races.engine COMMAND checked_tests [quick] CONFIGURATIONS races)
+if(TARGET mdgpu.mpi)
+  add_executable(checked_mpi_tests EXCLUDE_FROM_ALL $<TARGET_OBJECTS:checked_cuda>)
+  target_link_libraries(checked_mpi_tests PRIVATE mpi_test_bodies engine_test_bodies engine_test_samples cuda_emulator)
+endif()

@@ -1,4 +1,5 @@
 // The fiber scheduler. A warp runs as far ahead of the others as barriers allow, which exposes races.
+// Blocks change over at barriers, and where one waits for another.
 #include "tests/emulator/fibers.h"
 
 #include <sys/mman.h>
@@ -8,9 +9,12 @@
 #include <bit>
 #include <cstdio>
 #include <cstdlib>
+#include <cstring>
 #include <numeric>
+#include <utility>
 
 #include "tests/emulator/controls.h"
+#include "tests/emulator/races.h"
 
 namespace simt {
 namespace {
@@ -21,42 +25,85 @@ struct Warp {
   int first_lane;
 };
 
+struct Block {
+  std::array<std::array<Fiber, 32>, 32> fibers;
+  std::array<Warp, 32> warps;
+  int threads_alive, threads_at_barrier, barrier_line;
+  uint3 index;
+  std::uint64_t serial;  // Differs for every block ever run.
+};
+
 Fiber host;
-std::array<std::array<Fiber, 32>, 32> fibers;
-std::array<Warp, 32> warps;
-int warp_count, threads_alive, threads_at_barrier, barrier_line;
+std::array<Block, resident_blocks> blocks;
+Block* block = blocks.data();
+std::vector<unsigned> unstarted;  // The next is last.
+int thread_count, warp_count, idle_turns;
+std::uint64_t blocks_started;
 const Work* thread_body;
 
 template <class Visit>
 void for_each_lane(int warp, unsigned lanes, Visit visit) {
-  for (; lanes != 0; lanes &= lanes - 1) visit(fibers[warp][std::countr_zero(lanes)]);
+  for (; lanes != 0; lanes &= lanes - 1) visit(block->fibers[warp][std::countr_zero(lanes)]);
 }
 
 Fiber* next_in_warp(int index) {
-  const Warp& warp = warps[index];
-  return &fibers[index][(std::countr_zero(std::rotr(warp.runnable, warp.first_lane)) + warp.first_lane) & 31];
+  const Warp& warp = block->warps[index];
+  return &block->fibers[index]
+                       [(std::countr_zero(std::rotr(warp.runnable, warp.first_lane)) + warp.first_lane) & 31];
 }
 
 Fiber* next_in_block() {
-  if (threads_alive == 0) return &host;
   const int start = pick(warp_count);
   for (int tried = 0; tried < warp_count; ++tried) {
     const int index = (start + tried) % warp_count;
-    if (warps[index].runnable == 0) continue;
-    warps[index].first_lane = pick(32);
+    if (block->warps[index].runnable == 0) continue;
+    block->warps[index].first_lane = pick(32);
     return next_in_warp(index);
   }
   fail("deadlock: a barrier or warp operation in a divergent branch", current_fiber->line);
 }
 
+uint3 unflatten(unsigned index, dim3 shape) {
+  return {index % shape.x, index / shape.x % shape.y, index / (shape.x * shape.y)};
+}
+
+void start_block() {
+  std::swap(unstarted.back(), unstarted[unstarted.size() - 1 - pick(unstarted.size())]);
+  block->index = unflatten(unstarted.back(), gridDim);
+  unstarted.pop_back();
+  block->serial = ++blocks_started;
+  block->threads_alive = thread_count;
+  for (int index = 0; index < warp_count; ++index) {
+    const unsigned lanes = ~0U >> std::max(0, 32 * (index + 1) - thread_count);
+    block->warps[index] = {.alive = lanes, .runnable = lanes, .waiting = 0, .first_lane = 0};
+  }
+  idle_turns = 0;
+  races::begin_block();
+}
+
+// Turns to the first place from this one on that has a block, or can be given one.
+Fiber* next_in_grid(int place) {
+  for (int tried = 0; tried < resident_blocks; ++tried) {
+    current_place = (place + tried) % resident_blocks;
+    block = &blocks[current_place];
+    if (block->threads_alive == 0 && unstarted.empty()) continue;
+    if (block->threads_alive == 0) start_block();
+    blockIdx = block->index;
+    return next_in_block();
+  }
+  return &host;
+}
+
 Fiber* next_after(const Fiber& fiber) {
-  return warps[fiber.warp].runnable != 0 ? next_in_warp(fiber.warp) : next_in_block();
+  if (block->warps[fiber.warp].runnable != 0) return next_in_warp(fiber.warp);
+  return block->threads_alive > 0 ? next_in_block() : next_in_grid(current_place);
 }
 
 void release_barrier_if_full() {
-  if (threads_at_barrier < threads_alive) return;
-  for (int index = 0; index < warp_count; ++index) warps[index].runnable = warps[index].alive;
-  threads_at_barrier = 0;
+  if (block->threads_at_barrier < block->threads_alive) return;
+  for (int index = 0; index < warp_count; ++index) block->warps[index].runnable = block->warps[index].alive;
+  block->threads_at_barrier = idle_turns = 0;
+  races::pass_barrier();
 }
 
 void shuffle(int warp, unsigned lanes) {
@@ -76,7 +123,7 @@ void reduce(int warp, unsigned lanes, std::int64_t result, Combine combine) {
 
 // Completes the operation at which `member` waits, if every living lane of its mask has come to it.
 void complete_if_full(const Fiber& member) {
-  Warp& warp = warps[member.warp];
+  Warp& warp = block->warps[member.warp];
   const unsigned lanes = member.mask & warp.alive;
   if ((warp.waiting & lanes) != lanes) return;
   bool same_mask = true, same_operation = true;
@@ -88,7 +135,7 @@ void complete_if_full(const Fiber& member) {
   if (!same_operation) fail("lanes of one mask are at different warp operations", member.line);
 
   switch (member.operation) {
-    case WarpOperation::synchronise: break;
+    case WarpOperation::synchronise: races::synchronise_warp(member.mask); break;
     case WarpOperation::shuffle: shuffle(member.warp, lanes); break;
     case WarpOperation::bit_or: reduce(member.warp, lanes, 0, std::bit_or()); break;
     case WarpOperation::add: reduce(member.warp, lanes, 0, std::plus()); break;
@@ -103,17 +150,17 @@ void complete_if_full(const Fiber& member) {
 void fiber_main(boost::context::detail::transfer_t from) {
   finish_switch(from, nullptr);
   const Fiber& self = *current_fiber;
-  Warp& warp = warps[self.warp];
+  Warp& warp = block->warps[self.warp];
   for (;;) {
     (*thread_body)();
     warp.alive &= ~(1U << self.lane);
     warp.runnable &= warp.alive;
-    --threads_alive;
+    --block->threads_alive;
     // As in CUDA, nobody waits for a thread that has left.
     for_each_lane(self.warp, warp.waiting, [&](const Fiber& fiber) {
       if ((warp.waiting >> fiber.lane & 1) != 0) complete_if_full(fiber);
     });
-    if (threads_at_barrier > 0) release_barrier_if_full();
+    if (block->threads_at_barrier > 0) release_barrier_if_full();
     switch_to(next_after(self));
   }
 }
@@ -130,10 +177,6 @@ void start_fiber(Fiber& fiber) {
       boost::context::detail::make_fcontext(stack + fiber.stack_size, fiber.stack_size, fiber_main);
 }
 
-uint3 unflatten(unsigned index, dim3 shape) {
-  return {index % shape.x, index / shape.x % shape.y, index / (shape.x * shape.y)};
-}
-
 }  // namespace
 
 void fail(const char* fault, int line) {
@@ -141,6 +184,14 @@ void fail(const char* fault, int line) {
   if (line != 0) std::fprintf(stderr, " (line %d, block %u, thread %u)", line, blockIdx.x, threadIdx.x);
   std::fputc('\n', stderr);
   std::abort();
+}
+
+void* copy_for_block(SharedCopies& copies, std::size_t size) {
+  void*& data = copies.data[current_place];
+  if (std::exchange(copies.filled_for_block[current_place], block->serial) == block->serial) return data;
+  if (data == nullptr) data = operator new(size);
+  races::watch(data, size);
+  return std::memset(data, 0xff, size);
 }
 
 Fiber* arrive_in_warp(WarpOperation operation, unsigned mask, std::int64_t value, int source_lane, int line) {
@@ -152,7 +203,7 @@ Fiber* arrive_in_warp(WarpOperation operation, unsigned mask, std::int64_t value
   self.source_lane = source_lane;
   self.line = line;
   self.value = value;
-  Warp& warp = warps[self.warp];
+  Warp& warp = block->warps[self.warp];
   warp.waiting |= bit;
   warp.runnable &= ~bit;
   if ((mask & warp.alive & ~warp.waiting) == 0) complete_if_full(self);
@@ -161,42 +212,42 @@ Fiber* arrive_in_warp(WarpOperation operation, unsigned mask, std::int64_t value
 
 Fiber* arrive_at_barrier(int line) {
   Fiber& self = *current_fiber;
-  if (threads_at_barrier++ > 0 && line != barrier_line) fail("threads are at different barriers", line);
-  barrier_line = self.line = line;
-  warps[self.warp].runnable &= ~(1U << self.lane);
+  if (block->threads_at_barrier++ > 0 && line != block->barrier_line)
+    fail("threads are at different barriers", line);
+  block->barrier_line = self.line = line;
+  block->warps[self.warp].runnable &= ~(1U << self.lane);
   release_barrier_if_full();
-  return threads_at_barrier == 0 ? next_in_block() : next_after(self);
+  return block->threads_at_barrier == 0 ? next_in_grid(current_place + 1 + pick(resident_blocks))
+                                        : next_after(self);
 }
 
-void run_grid(dim3 grid, dim3 block, const Work& thread) {
-  ++counters().kernels;
-  const int thread_count = block.x * block.y * block.z;
-  gridDim = grid;
-  blockDim = block;
-  thread_body = &thread;
-  warp_count = (thread_count + 31) / 32;
-  current_fiber = &host;
-  for (int index = 0; index < thread_count; ++index) {
-    Fiber& fiber = fibers[index / 32][index % 32];
-    fiber.warp = index / 32;
-    fiber.lane = index % 32;
-    fiber.index = unflatten(index, block);
-    if (fiber.context == nullptr) start_fiber(fiber);
-  }
+Fiber* give_way_to_other_blocks(int line) {
+  if (++idle_turns > 1000) fail("deadlock: blocks wait for one that has not started", line);
+  return next_in_grid(current_place + 1 + pick(resident_blocks - 1));
+}
 
-  std::vector<unsigned> order(std::size_t{grid.x} * grid.y * grid.z);
-  std::iota(order.begin(), order.end(), 0U);
-  for (std::size_t turn = 0; turn < order.size(); ++turn) {
-    std::swap(order[turn], order[turn + pick(order.size() - turn)]);
-    blockIdx = unflatten(order[turn], grid);
-    ++block_serial;
-    threads_alive = thread_count;
-    for (int index = 0; index < warp_count; ++index) {
-      const unsigned lanes = ~0U >> std::max(0, 32 * (index + 1) - thread_count);
-      warps[index] = {.alive = lanes, .runnable = lanes, .waiting = 0, .first_lane = 0};
+void run_grid(dim3 grid, dim3 shape, const Work& thread) {
+  ++counters().kernels;
+  gridDim = grid;
+  blockDim = shape;
+  thread_body = &thread;
+  thread_count = shape.x * shape.y * shape.z;
+  warp_count = (thread_count + 31) / 32;
+  for (Block& resident : blocks) {
+    for (int index = 0; index < thread_count; ++index) {
+      Fiber& fiber = resident.fibers[index / 32][index % 32];
+      fiber.warp = index / 32;
+      fiber.lane = index % 32;
+      fiber.index = unflatten(index, shape);
+      if (fiber.context == nullptr) start_fiber(fiber);
     }
-    switch_to(next_in_block());
   }
+  unstarted.resize(std::size_t{grid.x} * grid.y * grid.z);
+  std::iota(unstarted.rbegin(), unstarted.rend(), 0U);
+  current_fiber = &host;
+  runs_grid = true;
+  switch_to(next_in_grid(0));
+  runs_grid = false;
 }
 
 }  // namespace simt

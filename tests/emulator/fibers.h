@@ -1,4 +1,4 @@
-// GPU threads as fibers. One block runs at a time, and a thread gives way only where it must wait.
+// GPU threads as fibers. A few blocks take turns, and a thread gives way only where it must wait.
 #pragma once
 
 #include <sanitizer/common_interface_defs.h>
@@ -22,6 +22,7 @@ struct Fiber {
   std::size_t stack_size;
   uint3 index;
   int warp, lane;
+  bool in_kernel;
   // The warp operation or barrier at which the thread waits. `value` is the operand, then the result.
   WarpOperation operation;
   unsigned mask;
@@ -29,8 +30,19 @@ struct Fiber {
   std::int64_t value;
 };
 
+inline constexpr int resident_blocks = 3;
+
+inline thread_local bool runs_grid = false;
 inline Fiber* current_fiber = nullptr;
-inline std::uint64_t block_serial = 0;  // Differs for every block ever run.
+inline int current_place = 0;  // Of the block, among the resident ones.
+
+// A variable in shared memory. Its copies are allocated apart, so that AddressSanitizer guards each.
+struct SharedCopies {
+  void* data[resident_blocks];
+  std::uint64_t filled_for_block[resident_blocks];
+};
+
+void* copy_for_block(SharedCopies& copies, std::size_t size);
 
 // Reports a fault in device work, and aborts.
 [[noreturn]] void fail(const char* fault, int line = 0);
@@ -40,6 +52,7 @@ void run_grid(dim3 grid, dim3 block, const Work& thread);
 // These put the current thread to wait, and return the fiber to run next.
 Fiber* arrive_in_warp(WarpOperation operation, unsigned mask, std::int64_t value, int source_lane, int line);
 Fiber* arrive_at_barrier(int line);
+Fiber* give_way_to_other_blocks(int line);
 
 inline void finish_switch(boost::context::detail::transfer_t from, [[maybe_unused]] void* fake_stack) {
   auto* previous = static_cast<Fiber*>(from.data);

@@ -13,6 +13,7 @@
 #include <utility>
 
 #include "tests/emulator/fibers.h"
+#include "tests/emulator/races.h"
 
 namespace simt {
 
@@ -35,6 +36,20 @@ template <class Value>
   bits = in_warp(WarpOperation::shuffle, mask, bits, line, source_lane);
   std::memcpy(&value, &bits, sizeof value);
   return value;
+}
+
+// No thread is ever preempted, so a plain update will do, if it is not reported as one.
+template <class Value, class Change>
+[[gnu::no_sanitize_thread]] Value update(Value* address, Change change) {
+  races::update_atomically(address, sizeof(Value));
+  const Value old = *address;
+  *address = static_cast<Value>(change(old));
+  return old;
+}
+
+[[gnu::no_sanitize_thread]] inline unsigned peek(const unsigned* address) {
+  races::poll(address, sizeof *address);
+  return *address;
 }
 
 // A GPU's conversions saturate, where the host's are undefined.
@@ -68,7 +83,12 @@ SIMT_WAITS int __any_sync(unsigned mask, int predicate, SIMT_LINE) {
 SIMT_WAITS int __all_sync(unsigned mask, int predicate, SIMT_LINE) {
   return __ballot_sync(mask, !predicate, line) == 0;
 }
-inline void __threadfence() {}  // Memory is always in order here.
+inline void __threadfence() { simt::races::fence(); }
+
+// As in kernels/cuda/runtime.h.
+SIMT_WAITS void spin_until(const unsigned* counter, unsigned least, SIMT_LINE) {
+  while (simt::peek(counter) < least) simt::switch_to(simt::give_way_to_other_blocks(line));
+}
 
 // Shuffles, within groups of `width` lanes.
 template <class Value>
@@ -111,37 +131,30 @@ SIMT_WAITS unsigned __reduce_or_sync(unsigned mask, unsigned value, SIMT_LINE) {
 #undef SIMT_WAITS
 #undef SIMT_LINE
 
-// Atomics, for the types that CUDA has. No thread is ever preempted, so plain updates do.
+// Atomics, for the types that CUDA has.
 template <simt::OneOf<int, unsigned, unsigned long long, float, double> Value>
 Value atomicAdd(Value* address, std::type_identity_t<Value> value) {
-  if constexpr (std::same_as<Value, int>) {  // Wraps on a GPU.
-    return std::exchange(*address, static_cast<int>(std::int64_t{*address} + value));
-  } else {
-    return std::exchange(*address, *address + value);
-  }
+  using Wrapping = std::conditional_t<std::same_as<Value, int>, unsigned, Value>;
+  return simt::update(address, [=](Wrapping old) { return old + value; });
 }
 template <simt::OneOf<int, unsigned, long long, unsigned long long> Value>
 Value atomicOr(Value* address, std::type_identity_t<Value> value) {
-  return std::exchange(*address, *address | value);
-}
-template <simt::OneOf<int, unsigned, long long, unsigned long long> Value>
-Value atomicMin(Value* address, std::type_identity_t<Value> value) {
-  return std::exchange(*address, std::min(*address, value));
+  return simt::update(address, [=](Value old) { return old | value; });
 }
 template <simt::OneOf<int, unsigned, long long, unsigned long long> Value>
 Value atomicMax(Value* address, std::type_identity_t<Value> value) {
-  return std::exchange(*address, std::max(*address, value));
+  return simt::update(address, [=](Value old) { return std::max(old, value); });
 }
 template <simt::OneOf<int, unsigned, unsigned long long, float> Value>
 Value atomicExch(Value* address, std::type_identity_t<Value> value) {
-  return std::exchange(*address, value);
+  return simt::update(address, [=](Value /*old*/) { return value; });
 }
 inline unsigned atomicInc(unsigned* address, unsigned last) {
-  return std::exchange(*address, *address >= last ? 0 : *address + 1);
+  return simt::update(address, [=](unsigned old) { return old >= last ? 0 : old + 1; });
 }
 template <simt::OneOf<int, unsigned, unsigned long long> Value>
 Value atomicCAS(Value* address, std::type_identity_t<Value> expected, std::type_identity_t<Value> value) {
-  return std::exchange(*address, *address == expected ? value : *address);
+  return simt::update(address, [=](Value old) { return old == expected ? value : old; });
 }
 
 // Bits and numbers.

@@ -96,6 +96,25 @@ TEST_CASE("A missing barrier gives wrong results") {
   CHECK_FALSE(reverses(false));
 }
 
+TEST_CASE("Blocks take turns, each with shared memory of its own") {
+  simt::set_seed(GENERATE(0, 1, 2));
+  const Stream stream;
+  const Buffer<unsigned> arrivals({0}, stream);
+  const auto meet = [count = arrivals.data](int index) {
+    MDGPU_SHARED(unsigned, own);
+    if (index == 0) {
+      own = blockIdx.x;
+      atomicAdd(count, 1);
+      spin_until(count, gridDim.x);
+    }
+    __syncthreads();
+    return own;
+  };
+  // CUDA does not promise that all blocks of a grid are on the card at once.
+  CHECK(dies_with("has not started", [&] { run(simt::resident_blocks + 1, 2, meet); }));
+  CHECK(run(3, 2, meet) == std::vector<unsigned>{0, 0, 1, 1, 2, 2});
+}
+
 TEST_CASE("Divergent shuffles and barriers are caught") {
   CHECK(dies_with("takes no part", [] {
     run(1, 32, [](int lane) { return lane < 16 ? __shfl_xor_sync(all_lanes, lane, 16) : 0; });

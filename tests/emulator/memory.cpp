@@ -12,6 +12,7 @@
 
 #include "tests/emulator/controls.h"
 #include "tests/emulator/fibers.h"
+#include "tests/emulator/races.h"
 #include "tests/emulator/runtime.h"
 
 namespace simt {
@@ -137,7 +138,10 @@ Allocation& reserve(Space space, std::size_t size, int card) {
   char* data = pages + pages_size - round_up(size, 16);
   Allocation& allocation = memory().allocations[pages - guard_size];
   allocation = {space, data, size, pages, pages_size, card};
-  if (space == Space::device) memory().live_on_device.push_back(&allocation);
+  if (space == Space::device) {
+    memory().live_on_device.push_back(&allocation);
+    races::watch(data, size);
+  }
   watch_for_faults();
   return allocation;
 }
@@ -158,6 +162,7 @@ void retire(Allocation& allocation) {
   allocation.freed = true;
   allocation.file = nullptr;
   std::erase(memory().live_on_device, &allocation);
+  races::forget(allocation.data);
 }
 
 Allocation* allocation_at(const void* address) {
@@ -177,6 +182,7 @@ void expect_on_device(const void* address, std::size_t size) {
   if (allocation == nullptr || allocation->space != Space::device || !holds(*allocation, address, size)) {
     fail("a library was given memory that is out of bounds, freed or not on the device");
   }
+  races::touch(address, size, true);
 }
 
 }  // namespace simt
@@ -203,7 +209,10 @@ cudaError_t cudaMemsetAsync(void* to, int value, size_t size, cudaStream_t strea
   return call([&] {
     if (size == 0) return;
     require(space_of(to, size) != Space::pageable, cudaErrorInvalidValue, "memset of pageable memory");
-    enqueue(stream, [=] { std::memset(to, value, size); });
+    enqueue(stream, [=] {
+      races::touch(to, size, true);
+      std::memset(to, value, size);
+    });
   });
 }
 
@@ -223,6 +232,8 @@ cudaError_t cudaMemcpyAsync(void* to, const void* from, size_t size, cudaMemcpyK
     if (pageable && !captured) ++counters().host_waits;
     const bool lost = is_behind_broken_link(to) || is_behind_broken_link(from);
     const auto copy = [=] {
+      races::touch(from, size, false);
+      races::touch(to, size, true);
       lost ? std::memset(to, 0, size) : std::memcpy(to, from, size);
       if (actual == cudaMemcpyDeviceToHost) ++counters().copies_to_host;
     };

@@ -60,16 +60,20 @@ std::shared_ptr<Task> submit(Task task) {
 
 void wait_for(const std::shared_ptr<Task>& goal) {
   ++counters().host_waits;
-  if (goal) finish({goal});
+  if (!goal) return;
+  finish({goal});
+  races::join(races::past(), goal->past);
 }
 
 // The first poll runs nothing, to catch code that asks only once. Later ones rest, to spare the processor.
 bool poll(const std::shared_ptr<Task>& goal) {
-  if (!goal || goal->done) return true;
-  if (!std::exchange(goal->polled, true)) return false;
-  const std::uint32_t rings = bell_rings();
-  advance({goal});
-  if (!goal->done) sleep_until_rung(rings, true);
+  if (!goal) return true;
+  if (!goal->done && std::exchange(goal->polled, true)) {
+    const std::uint32_t rings = bell_rings();
+    advance({goal});
+    if (!goal->done) sleep_until_rung(rings, true);
+  }
+  if (goal->done) races::join(races::past(), goal->past);
   return goal->done;
 }
 

@@ -90,7 +90,7 @@ State& global() {
 // Device memory is accessible only while device work runs.
 void open_device_memory(bool open);
 
-// For running work: aborts unless the range lies within one live device allocation.
+// For running work: aborts unless the range lies within one live device allocation. The work may write to it.
 void expect_on_device(const void* address, std::size_t size);
 
 // streams.cpp

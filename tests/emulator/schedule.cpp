@@ -52,8 +52,10 @@ void run_tasks(Tasks& pending,
     if (ready.empty()) return;
     // The fixed schedule takes the newest, which is the order that the author least had in mind.
     const auto chosen = ready[ready.size() - 1 - pick(ready.size())];
-    if ((*chosen)->work) (*chosen)->work();
-    **chosen = {.after = {}, .work = {}, .done = true};
+    Task& task = **chosen;
+    for (const auto& earlier : task.after) races::join(task.past, earlier->past);
+    if (task.work) races::run(task.past, task.work);
+    task = {.after = {}, .work = {}, .done = true, .past = std::move(task.past)};
     pending.erase(chosen);
   }
 }

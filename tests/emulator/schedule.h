@@ -5,6 +5,8 @@
 #include <memory>
 #include <vector>
 
+#include "tests/emulator/races.h"
+
 namespace simt {
 
 // A choice below `count` for the schedule: random, or always 0 under seed 0.
@@ -21,6 +23,7 @@ struct Task {
   std::function<bool()> may_start{};  // If set, the task also waits for another process.
   std::function<bool()> is_wanted{};  // If set, another process may wait for the task.
   bool done = false, needed = false, polled = false;
+  races::Past past = races::past();  // Once the task is done, it is part of it.
 };
 
 bool all_done(const Tasks& tasks);

@@ -18,19 +18,18 @@
 #undef __shared__
 
 // One object for the block, refilled with NaN bytes for each block so that stale data cannot hide a race.
-#define MDGPU_SHARED(Type, name)     \
-  static Type name;                  \
-  static std::uint64_t name##_block; \
-  simt::refill_shared(name, name##_block)
+#define MDGPU_SHARED(Type, name)           \
+  static simt::SharedCopies name##_copies; \
+  Type& name = simt::shared<Type>(name##_copies)
 
 namespace simt {
 
 template <class Type>
-void refill_shared(Type& object, std::uint64_t& filled_for_block) {
+Type& shared(SharedCopies& copies) {
   static_assert(std::is_trivially_default_constructible_v<Type>, "shared memory is never initialised");
   static_assert(sizeof(Type) <= 48 << 10, "static shared memory is limited to 48 KiB");
-  if (std::exchange(filled_for_block, block_serial) == block_serial) return;
-  std::memset(static_cast<void*>(&object), 0xff, sizeof object);
+  static_assert(alignof(Type) <= alignof(std::max_align_t));
+  return *static_cast<Type*>(copy_for_block(copies, sizeof(Type)));
 }
 
 void launch_threads(dim3 grid, dim3 block, cudaStream_t stream, std::size_t parameter_bytes, Work thread);
@@ -42,7 +41,12 @@ void launch(void (*kernel)(Parameters...), dim3 grid, dim3 block, cudaStream_t s
   static_assert((std::is_trivially_copyable_v<Parameters> && ...), "arguments reach a GPU as bytes");
   std::size_t bytes = 0;
   ((bytes += -bytes % alignof(Parameters) + sizeof(Parameters)), ...);  // NOLINT(bugprone-sizeof-expression)
-  launch_threads(grid, block, stream, bytes, [=] { kernel(arguments...); });
+  const auto thread = [](void (*body)(Parameters...), Parameters... copies) {
+    current_fiber->in_kernel = true;
+    body(copies...);
+    current_fiber->in_kernel = false;
+  };
+  launch_threads(grid, block, stream, bytes, [=] { thread(kernel, arguments...); });
 }
 
 }  // namespace simt
