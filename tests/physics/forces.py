@@ -4,7 +4,7 @@ import re
 import sys
 
 import numpy as np
-from runs import CONFORMANCE
+from runs import CONFORMANCE, HERE
 
 sys.path.append(str(CONFORMANCE))
 import check
@@ -26,10 +26,8 @@ SYSTEMS = {
     "gb-igb8": "Protein, `igb=8`",
     "gb-nucleic-salt": "RNA, GB with salt",
 }
-# Order, points to an Å, and dsum_tol. The last two are down to the rounding of forces, and so have converged.
-EWALD_SETTINGS = [(4, 1, 1e-5), (4, 1.5, 1e-6), (6, 2, 1e-7), (6, 4, 1e-8)]
-CONVERGED = (6, 5, 1e-9)
-EWALD_LIMITS = [1e-3, 5e-4, 5e-5, 5e-5]
+# Order, points to an Å, dsum_tol and the limit. The last two are down to the rounding of forces.
+EWALD_SETTINGS = [(4, 1, 1e-5, 1e-3), (4, 1.5, 1e-6, 5e-4), (6, 2, 1e-7, 5e-5), (6, 4, 1e-8, 5e-5)]
 
 
 def evaluate(runner, case, name, ewald=None):
@@ -62,16 +60,14 @@ def against_sander(runner):
 
 
 def against_ewald(runner):
-    def evaluate_with(order, density, tolerance):
+    exact_energy = energy_blocks(HERE / "ewald" / "mdout")[1]["EELEC"]
+    exact = check.expected_numbers(HERE / "ewald" / "forces.xz")
+    rows = []
+    for order, density, tolerance, limit in EWALD_SETTINGS:
         points = round(40 * density)  # The box is a 39 Å cube.
         ewald = f"order={order}, dsum_tol={tolerance}, nfft1={points}, nfft2={points}, nfft3={points}"
-        return evaluate(runner, "energy-peptide", f"ewald-{points}", ewald)
-
-    exact_energies, exact = evaluate_with(*CONVERGED)
-    rows = []
-    for settings, limit in zip(EWALD_SETTINGS, EWALD_LIMITS, strict=True):
-        (order, density, tolerance), (energies, forces) = settings, evaluate_with(*settings)
-        error, off = relative_error(forces, exact), energies["EELEC"] - exact_energies["EELEC"]
+        energies, forces = evaluate(runner, "energy-peptide", f"ewald-{points}", ewald)
+        error, off = relative_error(forces, exact), energies["EELEC"] - exact_energy
         cells = [f"{order}", f"{1 / density:.2f}", f"{tolerance:g}", f"{off:.3f}", f"{error:.1e}"]
         rows.append([*cells, error < limit])
     header = ["`order`", "Grid, Å", "`dsum_tol`", "EELEC, kcal/mol", "RMS force error / RMS force"]

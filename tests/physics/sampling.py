@@ -1,11 +1,15 @@
 """Long runs. Each study starts its runs when it is made, and later gives tables and draws panels."""
 
 import numpy as np
+from physical_validation.util import ensemble, kinetic_energy
+from pymbar.timeseries import statistical_inefficiency
 from runs import BLOCKS, CONFORMANCE, HERE, Estimate, jackknife
+from scipy import stats
 
 BOLTZMANN = 0.0019872065  # kcal/mol/K
 BAR = 1.43933e-5  # kcal/mol/Å³
 WATER, TEMPERATURE = HERE / "water", 298
+BAR_PER_SLOPE = BOLTZMANN * TEMPERATURE / BAR
 LANGEVIN = f"temp0={TEMPERATURE}, ntt=3, gamma_ln=2,"
 
 
@@ -54,99 +58,122 @@ class Drift:
 
 
 class Thermostats:
-    """The kinetic energy of n degrees of freedom is gamma distributed: mean nkT/2, width kT √(n/2)."""
+    """The kinetic energy of n degrees of freedom is gamma distributed: mean nkT/2, width kT √(n/2).
 
-    STEP_BIAS = 0.01  # What a finite step may take from either, as a share.
+    Amber's kinetic energy is that of the mean of two half-step velocities, which reads low by a share that
+    shrinks with the step. So the distribution is tested at a short step, and its mean at the usual one too.
+    """
+
+    STEP_BIAS = 0.01  # What 2 fs may take from the mean, as a share.
+    LEAST_CHANCE = 1e-3
+    THERMOSTATS = (
+        ("Langevin", "ntt=3, gamma_ln=5,"),
+        ("Andersen", "ntt=2, vrand=100,"),
+        ("Bussi", "ntt=11, tautp=0.1,"),
+        ("Langevin, middle", "ischeme=1, ithermostat=1, therm_par=5,"),
+        ("Andersen, middle", "ischeme=1, ithermostat=2, therm_par=5,"),
+        ("Berendsen", "ntt=1, tautp=0.1,"),  # Its distribution is too narrow, which the test must find.
+    )
 
     def __init__(self, runner):
-        thermostats = {
-            "Langevin": "ntt=3, gamma_ln=5,",
-            "Andersen": "ntt=2, vrand=100,",
-            "Bussi": "ntt=11, tautp=0.1,",
-            "Langevin, middle": "ischeme=1, ithermostat=1, therm_par=5,",
-            "Andersen, middle": "ischeme=1, ithermostat=2, therm_par=5,",
-        }
-        self.runs = {
-            name: runner.dynamics(f"thermostat-{k}", WATER, 200, 0.002, 13, f"temp0={TEMPERATURE}, {cntrl}")
-            for k, (name, cntrl) in enumerate(thermostats.items())
-        }
+        def start(k, fs, cntrl):
+            interval = round(26 / fs) | 1  # Odd, so that it does not keep time with the collisions.
+            return runner.dynamics(
+                f"thermostat-{k}-{fs}fs", WATER, 100, fs / 1000, interval, f"temp0={TEMPERATURE}, {cntrl}"
+            )
 
-    def log_of(self, name):
+        self.runs = {
+            (name, fs): start(k, fs, cntrl)
+            for k, (name, cntrl) in enumerate(self.THERMOSTATS)
+            for fs in (2, 0.5)
+        }
+        self.is_short = runner.share < 1
+
+    def log_of(self, name, fs=0.5):
         """As in Amber, a collision of the middle scheme prints the mean of two unrelated velocities."""
-        log = self.runs[name].result()
+        log = self.runs[name, fs].result()
         return log[log["TEMP(K)"] > 0.7 * TEMPERATURE] if name == "Andersen, middle" else log
 
     def tables(self):
         rows = []
-        for name in self.runs:
-            log = self.log_of(name)
+        for name, _ in self.THERMOSTATS:
+            log, usual = self.log_of(name), jackknife(np.mean, self.log_of(name, 2)["TEMP(K)"])
             by_mean = jackknife(np.mean, log["TEMP(K)"])
             by_width = jackknife(np.std, log["TEMP(K)"] * np.sqrt(freedoms(log) / 2))
-            passed = all(
-                each.agrees(TEMPERATURE, self.STEP_BIAS * TEMPERATURE) for each in (by_mean, by_width)
-            )
-            rows.append([name, f"{by_mean:.1f}", f"{by_width:.1f}", passed])
-        header = ["Thermostat", "Temperature by the mean, K", "By the width, K"]
+            chance = kinetic_energy.check_distribution(
+                log["EKtot"], TEMPERATURE, freedoms(log), BOLTZMANN, verbosity=0, screen=False, filename=None,
+                ene_unit=None, temp_unit=None, data_is_uncorrelated=False,
+            )  # fmt: skip
+            if self.is_short:  # Its blocks are not independent, so their errors are too small to judge by.
+                means_hold = all(abs(mean.value / TEMPERATURE - 1) < 0.05 for mean in (usual, by_mean))
+                passed = means_hold and (name == "Berendsen" or chance > self.LEAST_CHANCE)
+            else:
+                is_canonical = chance > self.LEAST_CHANCE and by_width.agrees(TEMPERATURE)
+                means_hold = usual.agrees(TEMPERATURE, self.STEP_BIAS * TEMPERATURE) and by_mean.agrees(
+                    TEMPERATURE
+                )
+                passed = means_hold and is_canonical == (name != "Berendsen")
+            rows.append([name, f"{usual:.1f}", f"{by_mean:.1f}", f"{by_width:.0f}", f"{chance:.2g}", passed])
+        header = ["Thermostat", "Mean at 2 fs, K", "Mean at 0.5 fs, K", "By the width, K", "p"]
         yield f"Kinetic energy at {TEMPERATURE} K", header, rows
 
     def draw(self, panels):
         axes = next(panels)
-        for name in self.runs:
+        for name, _ in self.THERMOSTATS:
             axes.hist(self.log_of(name)["TEMP(K)"], 30, density=True, histtype="step", label=name)
         shape, x = freedoms(self.log_of(name)) / 2, np.linspace(*axes.get_xlim(), 200)
-        density = np.exp((shape - 1) * np.log(x / TEMPERATURE) - shape * (x / TEMPERATURE - 1))
-        axes.plot(x, density / (density.sum() * (x[1] - x[0])), "k--", label="Theory")
-        axes.set(title="Kinetic energy", xlabel="As a temperature, K", ylabel="Probability density")
+        axes.plot(x, stats.gamma.pdf(x, shape, scale=TEMPERATURE / shape), "k--", label="Theory")
+        axes.set(title="Kinetic energy, 0.5 fs", xlabel="As a temperature, K", ylabel="Probability density")
 
 
-def log_ratio(first, second):
-    """The line that ln(p₂/p₁) follows, by maximum likelihood.
-
-    Shirts, J. Chem. Theory Comput. 9, 909 (2013).
-    """
-    values, is_second = np.concatenate([first, second]), np.arange(len(first) + len(second)) >= len(first)
-    centre, unit = values.mean(), values.std()
-    terms, weights = np.vander((values - centre) / unit, 2), np.zeros(2)
-    for _ in range(20):  # Newton's method
-        chance = 1 / (1 + np.exp(-terms @ weights))
-        weights += np.linalg.solve(terms.T * (chance * (1 - chance)) @ terms, terms.T @ (is_second - chance))
-    return np.array([weights[0] / unit, weights[1] - weights[0] * centre / unit])
+def implied_difference(first, second):
+    """Of the pressures in bar, from two series of volumes: Shirts, J. Chem. Theory Comput. 9, 909 (2013)."""
+    centre, unit = first.mean(), first.std()
+    samples = [(each - centre) / unit for each in (first, second)]
+    inefficiencies = map(statistical_inefficiency, samples)
+    line, errors = ensemble.do_max_likelihood_fit(*samples, *inefficiencies, np.zeros(2), verbose=False)
+    return Estimate(-line[1] / unit * BAR_PER_SLOPE, errors[1] / unit * BAR_PER_SLOPE)
 
 
 class Barostats:
     """At two pressures, the distributions of volume have the ratio exp(-ΔP V/kT), times a constant."""
 
     HIGH = 501  # bar
-    DENSITY, ALLOWANCE = (
-        0.997,
-        0.004,
-    )  # Izadi, Anandakrishnan and Onufriev, J. Phys. Chem. Lett. 5, 3863 (2014)
+    DENSITY = 0.997  # Izadi, Anandakrishnan and Onufriev, J. Phys. Chem. Lett. 5, 3863 (2014)
+    ALLOWANCE = 0.004
+    BAROSTATS = (
+        ("Monte Carlo", 1000, "barostat=2, mcbarint=10,"),
+        ("Berendsen", 400, "barostat=1, taup=1,"),  # The test must find its distributions too narrow.
+    )
 
     def __init__(self, runner):
-        def start(name, picoseconds, cntrl):
-            return runner.dynamics(name, WATER, picoseconds, 0.002, 50, f"{LANGEVIN} ntp=1, {cntrl}")
-
-        self.low, self.high = (
-            start(f"monte-carlo-{bar}", 1000, f"barostat=2, mcbarint=10, pres0={bar},")
+        self.runs = {
+            (name, bar): runner.dynamics(
+                f"barostat-{k}-{bar}bar", WATER, length, 0.002, 50, f"{LANGEVIN} ntp=1, pres0={bar}, {cntrl}"
+            )
+            for k, (name, length, cntrl) in enumerate(self.BAROSTATS)
             for bar in (1, self.HIGH)
-        )
-        self.weak = start("berendsen", 400, "barostat=1, taup=1, pres0=1,")
+        }
         self.is_short = runner.share < 1
-        self.bar_per_slope = -BOLTZMANN * TEMPERATURE / BAR
 
-    def volumes(self):
-        return self.low.result()["VOLUME"], self.high.result()["VOLUME"]
+    def volumes(self, name="Monte Carlo"):
+        return [self.runs[name, bar].result()["VOLUME"] for bar in (1, self.HIGH)]
 
     def tables(self):
-        found = jackknife(lambda *volumes: log_ratio(*volumes)[0] * self.bar_per_slope, *self.volumes())
-        row = [f"{self.HIGH - 1}", f"{found:.0f}", found.agrees(self.HIGH - 1)]
-        yield "Volumes at two pressures", ["Difference set, bar", "Implied by the distributions"], [row]
-        rows = []
-        for name, run in (("Monte Carlo", self.low), ("Berendsen", self.weak)):
-            density = jackknife(np.mean, run.result()["Density"])
+        ratios, densities = [], []
+        for name, *_ in self.BAROSTATS:
+            density = jackknife(np.mean, self.runs[name, 1].result()["Density"])
             passed = abs(density.value - self.DENSITY) < self.ALLOWANCE + self.is_short * 4 * density.error
-            rows.append([name, f"{density:.4f}", f"{self.DENSITY} within {self.ALLOWANCE}", passed])
-        yield f"OPC water at {TEMPERATURE} K and 1 bar", ["Barostat", "Density, g/cm³", "Published"], rows
+            densities.append([name, f"{density:.4f}", f"{self.DENSITY} within {self.ALLOWANCE}", passed])
+            if name == "Berendsen" and self.is_short:
+                continue  # Its volumes may not overlap yet.
+            found = implied_difference(*self.volumes(name))
+            passed = found.agrees(self.HIGH - 1) == (name != "Berendsen")
+            ratios.append([name, f"{self.HIGH - 1}", f"{found:.0f}", passed])
+        header = ["Barostat", "Difference set, bar", "Implied by the distributions"]
+        yield "Volumes at two pressures", header, ratios
+        header = ["Barostat", "Density, g/cm³", "Published"]
+        yield f"OPC water at {TEMPERATURE} K and 1 bar", header, densities
 
     def draw(self, panels):
         axes, ratio, volumes = next(panels), next(panels), self.volumes()
@@ -159,7 +186,7 @@ class Barostats:
         both = np.minimum(low, high) >= min(20, np.minimum(low, high).max())
         centres, measured = (edges[:-1] + edges[1:])[both] / 2, np.log(high[both] / low[both])
         ratio.plot(centres, measured, "o", label="Measured")
-        slope = (self.HIGH - 1) / self.bar_per_slope
+        slope = (1 - self.HIGH) / BAR_PER_SLOPE
         ratio.plot(
             centres, measured.mean() + slope * (centres - centres.mean()), "k--", label="Slope by theory"
         )
