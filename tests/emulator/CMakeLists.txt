@@ -48,7 +48,7 @@ add_test(NAME emulator COMMAND emulator_tests)
 set_tests_properties(emulator PROPERTIES LABELS sanitize)
 
 # The race checker answers the calls that GCC inserts for ThreadSanitizer, whose own library is not linked.
-# Its programs are built only by name, and run by `ctest -C races`.
+# Its programs are left out of the usual build and tests: scripts/races asks for them.
 if(NOT CMAKE_CXX_COMPILER_ID STREQUAL GNU OR MDGPU_SANITIZE)
   return()
 endif()
@@ -67,7 +67,5 @@ target_link_libraries(checked_cuda PUBLIC mdgpu_kernels cuda_emulator)
 add_executable(checked_tests EXCLUDE_FROM_ALL $<TARGET_OBJECTS:checked_cuda> ../engine/emulated_test.cpp)
 target_link_libraries(checked_tests PRIVATE engine_test_bodies engine_test_samples cuda_emulator)
 add_test(NAME races.engine COMMAND checked_tests [quick] CONFIGURATIONS races)
-if(TARGET mdgpu.mpi)
-  add_executable(checked_mpi_tests EXCLUDE_FROM_ALL $<TARGET_OBJECTS:checked_cuda>)
-  target_link_libraries(checked_mpi_tests PRIVATE mpi_test_bodies engine_test_bodies engine_test_samples cuda_emulator)
-endif()
+
+add_custom_target(races DEPENDS race_tests checked_tests)

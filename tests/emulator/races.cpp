@@ -90,7 +90,6 @@ bool comes_before(const Access& earlier, const Access& present) {
 
 void require_order(const Access& earlier, const Access& present) {
   if ((earlier.bytes & present.bytes) == 0 || comes_before(earlier, present)) return;
-  static std::map<std::pair<unsigned, unsigned>, int> seen;
   std::fprintf(stderr, "simt: thread %u of block %u is at %#x, and thread %u of block %u%s was at %#x\n",
                present.thread, present.block, present.code, earlier.thread, earlier.block,
                earlier.time < state().task_began ? " of other work" : "", earlier.code);

@@ -29,12 +29,23 @@ if(TARGET mdgpu-emulated.mpi)
   target_link_libraries(emulated_mpi_tests PRIVATE mpi_test_bodies engine_test_bodies engine_test_samples
                                                    mdgpu_emulated_cuda)
   # Two pairs of peers, so that both transports run.
+  set(cards SIMT_DEVICES=4 SIMT_PEERS=0,1 SIMT_SEED=3 CUDA_VISIBLE_DEVICES=0,1,2,3)
   foreach(part IN ITEMS quick slow)
     string(REPLACE "[slow]" "~[quick]" filter "[ranks][${part}]")
     add_test(NAME emulated_mpi.${part} COMMAND ${mpirun} -np 4 $<TARGET_FILE:emulated_mpi_tests> ${filter})
-    set_up_mpi_test(emulated_mpi.${part} SIMT_DEVICES=4 SIMT_PEERS=0,1 SIMT_SEED=3 CUDA_VISIBLE_DEVICES=0,1,2,3)
+    set_up_mpi_test(emulated_mpi.${part} ${cards})
   endforeach()
   set_tests_properties(emulated_mpi.quick PROPERTIES LABELS sanitize)
+
+  if(TARGET races)
+    add_executable(checked_mpi_tests EXCLUDE_FROM_ALL $<TARGET_OBJECTS:checked_cuda>)
+    target_link_libraries(checked_mpi_tests PRIVATE mpi_test_bodies engine_test_bodies engine_test_samples
+                                                    cuda_emulator)
+    add_dependencies(races checked_mpi_tests)
+    add_test(NAME races.ranks COMMAND ${mpirun} -np 4 $<TARGET_FILE:checked_mpi_tests> [ranks][quick]
+             CONFIGURATIONS races)
+    set_up_mpi_test(races.ranks ${cards})
+  endif()
 endif()
 
 find_package(Python3 3.10 QUIET COMPONENTS Interpreter)
