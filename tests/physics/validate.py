@@ -9,6 +9,7 @@ seeded, and stay in the folder, so the same command goes on after an interruptio
 """
 
 import argparse
+import logging
 import shlex
 import sys
 from concurrent.futures import ThreadPoolExecutor
@@ -18,7 +19,9 @@ import numpy as np
 from forces import against_ewald, against_sander
 from matplotlib.figure import Figure
 from runs import Runner
-from sampling import Barostats, Drift, Thermostats
+
+logging.getLogger("pymbar").setLevel(logging.ERROR)  # Or importing it prints advertisements.
+from sampling import Barostats, Drift, Thermostats  # noqa: E402
 
 
 def format_table(title, header, rows):
