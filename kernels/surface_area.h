@@ -50,6 +50,11 @@ struct SumSurface {
     return tiles.bounds[block].is_within(2 * largest_radius, {x, x});
   }
 
+  // The surface is summed beside the Born passes, so it may not read what they write.
+  MDGPU_INLINE Meeting meet(int atom, int centre) const {
+    return Meeting::of(tiles, atom, centre, AtomBlock::kBornRadius);
+  }
+
   // The centre is the meeting's other atom, here and below.
   template <class M, class T = typename M::Lanes>
   MDGPU_INLINE static auto touches(const M& m) {
@@ -64,7 +69,7 @@ struct SumSurface {
         tiles.control->fault.raise(FaultKind::overlap, AtomId{centre}, AtomId{atom});
       return;
     }
-    const Meeting m = Meeting::of(tiles, atom, centre);
+    const Meeting m = meet(atom, centre);
     const Vec3f d = displacement(m);
     const float radius = m.own(AtomBlock::kSurfaceRadius), centre_radius = m.other(AtomBlock::kSurfaceRadius);
     const float r = sqrtf(kept_apart(distance2(d)));

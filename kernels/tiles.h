@@ -42,10 +42,10 @@ struct AtomBlock {
     kCharge = kFine + 3,
     kRadius,
     kScreenedRadius,
-    kBornRadius,
+    kSurfaceRadius,
+    kBornRadius,  // From here on, the fields are written between the passes.
     kInverseBornRadius,
     kIntegralWeight,
-    kSurfaceRadius,
     kFields
   };
   enum Table { kLennardJones, kNeckOnOwn, kNeckOnOther, kTables };
@@ -180,10 +180,10 @@ struct Meeting {
   int other_lane;
   bool excluded;
 
-  MDGPU_INLINE static Meeting of(const Tiles& all, int a, int b) {
+  MDGPU_INLINE static Meeting of(const Tiles& all, int a, int b, int own_fields = AtomBlock::kFields) {
     Meeting m{all, {}, {}, all.block[b / kBlockAtoms], b % kBlockAtoms, false};
     MDGPU_UNROLL
-    for (int k = 0; k < AtomBlock::kFields; ++k) m.own_field[k] = all.field(k, a);
+    for (int k = 0; k < own_fields; ++k) m.own_field[k] = all.field(k, a);
     MDGPU_UNROLL
     for (int k = 0; k < AtomBlock::kTables; ++k)
       m.own_type[k] = all.block[a / kBlockAtoms].type[k][a % kBlockAtoms];
