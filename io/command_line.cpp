@@ -2,7 +2,6 @@
 #include "io/command_line.h"
 
 #include <algorithm>
-#include <boost/algorithm/string/classification.hpp>
 #include <boost/algorithm/string/split.hpp>
 #include <boost/program_options/errors.hpp>
 #include <boost/program_options/options_description.hpp>
@@ -87,7 +86,7 @@ bool set_halo(Text value, CommandLine& result) {
 
 bool set_domains(Text value, CommandLine& result) {
   std::vector<std::string> parts;
-  boost::split(parts, value, boost::is_any_of("xX,"));
+  boost::split(parts, value, [](char c) { return c == 'x' || c == 'X' || c == ','; });
   if (parts.size() != 3) return false;
   auto& counts = result.domains.emplace();
   std::ranges::transform(parts, counts.begin(), [](Text part) { return integer_from(part, 1).value_or(0); });

@@ -52,7 +52,8 @@ def tidy(program: str, entry: dict[str, str]) -> bool:
             f"-p={folder}",
             f"--config-file={ROOT / '.clang-tidy'}",
             f"--header-filter=^{re.escape(str(ROOT))}/(io|kernels|engine|mpi|tests)/",
-            "--extra-arg=-Wno-unknown-warning-option",
+            "--extra-arg=-Wno-unknown-warning-option",  # The commands are GCC's.
+            "--extra-arg=-Wno-unused-command-line-argument",
         ]
         done = subprocess.run([program, *options, entry["file"]], capture_output=True, text=True)
     if done.returncode:

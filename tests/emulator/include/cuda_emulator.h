@@ -18,9 +18,11 @@
 #undef __shared__
 
 // One object for the block, refilled with NaN bytes for each block so that stale data cannot hide a race.
+// NOLINTBEGIN(bugprone-macro-parentheses): it is a declaration.
 #define MDGPU_SHARED(Type, name)           \
   static simt::SharedCopies name##_copies; \
   Type& name = simt::shared<Type>(name##_copies)
+// NOLINTEND(bugprone-macro-parentheses)
 
 namespace simt {
 
