@@ -64,13 +64,14 @@ class Thermostats:
     shrinks with the step. So the distribution is tested at a short step, and its mean at the usual one too.
     """
 
-    STEP_BIAS = 0.01  # What 2 fs may take from the mean, as a share.
+    STEP_BIAS = 0.01  # The share of the mean that motion within a step of 2 fs may take.
+    FRICTION = 5  # 1/ps
     LEAST_CHANCE = 1e-3
     THERMOSTATS = (
         ("Langevin", "ntt=3, gamma_ln=5,"),
         ("Andersen", "ntt=2, vrand=100,"),
         ("Bussi", "ntt=11, tautp=0.1,"),
-        ("Langevin, middle", "ischeme=1, ithermostat=1, therm_par=5,"),
+        ("Langevin, middle", f"ischeme=1, ithermostat=1, therm_par={FRICTION},"),
         ("Andersen, middle", "ischeme=1, ithermostat=2, therm_par=5,"),
         ("Berendsen", "ntt=1, tautp=0.1,"),  # Its distribution is too narrow, which the test must find.
     )
@@ -94,6 +95,11 @@ class Thermostats:
         log = self.runs[name, fs].result()
         return log[log["TEMP(K)"] > 0.7 * TEMPERATURE] if name == "Andersen, middle" else log
 
+    def expected_mean(self, name, fs):
+        """The middle scheme's friction leaves the two velocities a correlation of exp(-friction * step)."""
+        friction = self.FRICTION if name == "Langevin, middle" else 0
+        return TEMPERATURE * (1 + np.exp(-friction * fs / 1000)) / 2
+
     def tables(self):
         rows = []
         for name, _ in self.THERMOSTATS:
@@ -109,9 +115,8 @@ class Thermostats:
                 passed = means_hold and (name == "Berendsen" or chance > self.LEAST_CHANCE)
             else:
                 is_canonical = chance > self.LEAST_CHANCE and by_width.agrees(TEMPERATURE)
-                means_hold = usual.agrees(TEMPERATURE, self.STEP_BIAS * TEMPERATURE) and by_mean.agrees(
-                    TEMPERATURE
-                )
+                means_hold = by_mean.agrees(self.expected_mean(name, 0.5))
+                means_hold &= usual.agrees(self.expected_mean(name, 2), self.STEP_BIAS * TEMPERATURE)
                 passed = means_hold and is_canonical == (name != "Berendsen")
             rows.append([name, f"{usual:.1f}", f"{by_mean:.1f}", f"{by_width:.0f}", f"{chance:.2g}", passed])
         header = ["Thermostat", "Mean at 2 fs, K", "Mean at 0.5 fs, K", "By the width, K", "p"]
@@ -143,7 +148,7 @@ class Barostats:
     ALLOWANCE = 0.004
     BAROSTATS = (
         ("Monte Carlo", 1000, "barostat=2, mcbarint=10,"),
-        ("Berendsen", 400, "barostat=1, taup=1,"),  # The test must find its distributions too narrow.
+        ("Berendsen", 800, "barostat=1, taup=1,"),  # The test must find its distributions too narrow.
     )
 
     def __init__(self, runner):
