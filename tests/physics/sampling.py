@@ -1,5 +1,7 @@
 """Long runs. Each study starts its runs when it is made, and later gives tables and draws panels."""
 
+from typing import NamedTuple
+
 import numpy as np
 from physical_validation.util import ensemble, kinetic_energy
 from pymbar.timeseries import statistical_inefficiency
@@ -57,6 +59,19 @@ class Drift:
         axes.set(title="Total energy, NVE", xlabel="ns", ylabel="kT for each degree of freedom")
 
 
+class Thermostat(NamedTuple):
+    name: str
+    cntrl: str
+    is_canonical: bool = True
+    middle_friction: float = 0  # 1/ps
+    # As in Amber, a collision of the middle scheme prints the mean of two unrelated velocities.
+    prints_collisions: bool = False
+
+    def expected_mean(self, fs):
+        """The middle scheme's friction leaves the two velocities a correlation of exp(-friction * step)."""
+        return TEMPERATURE * (1 + np.exp(-self.middle_friction * fs / 1000)) / 2
+
+
 class Thermostats:
     """The kinetic energy of n degrees of freedom is gamma distributed: mean nkT/2, width kT √(n/2).
 
@@ -65,15 +80,14 @@ class Thermostats:
     """
 
     STEP_BIAS = 0.01  # The share of the mean that motion within a step of 2 fs may take.
-    FRICTION = 5  # 1/ps
     LEAST_CHANCE = 1e-3
     THERMOSTATS = (
-        ("Langevin", "ntt=3, gamma_ln=5,"),
-        ("Andersen", "ntt=2, vrand=100,"),
-        ("Bussi", "ntt=11, tautp=0.1,"),
-        ("Langevin, middle", f"ischeme=1, ithermostat=1, therm_par={FRICTION},"),
-        ("Andersen, middle", "ischeme=1, ithermostat=2, therm_par=5,"),
-        ("Berendsen", "ntt=1, tautp=0.1,"),  # Its distribution is too narrow, which the test must find.
+        Thermostat("Langevin", "ntt=3, gamma_ln=5,"),
+        Thermostat("Andersen", "ntt=2, vrand=100,"),
+        Thermostat("Bussi", "ntt=11, tautp=0.1,"),
+        Thermostat("Langevin, middle", "ischeme=1, ithermostat=1, therm_par=5,", middle_friction=5),
+        Thermostat("Andersen, middle", "ischeme=1, ithermostat=2, therm_par=5,", prints_collisions=True),
+        Thermostat("Berendsen", "ntt=1, tautp=0.1,", is_canonical=False),  # The test must find it too narrow.
     )
 
     def __init__(self, runner):
@@ -84,26 +98,20 @@ class Thermostats:
             )
 
         self.runs = {
-            (name, fs): start(k, fs, cntrl)
-            for k, (name, cntrl) in enumerate(self.THERMOSTATS)
+            (thermostat, fs): start(k, fs, thermostat.cntrl)
+            for k, thermostat in enumerate(self.THERMOSTATS)
             for fs in (2, 0.5)
         }
         self.is_short = runner.share < 1
 
-    def log_of(self, name, fs=0.5):
-        """As in Amber, a collision of the middle scheme prints the mean of two unrelated velocities."""
-        log = self.runs[name, fs].result()
-        return log[log["TEMP(K)"] > 0.7 * TEMPERATURE] if name == "Andersen, middle" else log
-
-    def expected_mean(self, name, fs):
-        """The middle scheme's friction leaves the two velocities a correlation of exp(-friction * step)."""
-        friction = self.FRICTION if name == "Langevin, middle" else 0
-        return TEMPERATURE * (1 + np.exp(-friction * fs / 1000)) / 2
+    def log_of(self, thermostat, fs=0.5):
+        log = self.runs[thermostat, fs].result()
+        return log[log["TEMP(K)"] > 0.7 * TEMPERATURE] if thermostat.prints_collisions else log
 
     def tables(self):
         rows = []
-        for name, _ in self.THERMOSTATS:
-            log, usual = self.log_of(name), jackknife(np.mean, self.log_of(name, 2)["TEMP(K)"])
+        for thermostat in self.THERMOSTATS:
+            log, usual = self.log_of(thermostat), jackknife(np.mean, self.log_of(thermostat, 2)["TEMP(K)"])
             by_mean = jackknife(np.mean, log["TEMP(K)"])
             by_width = jackknife(np.std, log["TEMP(K)"] * np.sqrt(freedoms(log) / 2))
             chance = kinetic_energy.check_distribution(
@@ -112,21 +120,23 @@ class Thermostats:
             )  # fmt: skip
             if self.is_short:  # Its blocks are not independent, so their errors are too small to judge by.
                 means_hold = all(abs(mean.value / TEMPERATURE - 1) < 0.05 for mean in (usual, by_mean))
-                passed = means_hold and (name == "Berendsen" or chance > self.LEAST_CHANCE)
+                passed = means_hold and (chance > self.LEAST_CHANCE or not thermostat.is_canonical)
             else:
                 is_canonical = chance > self.LEAST_CHANCE and by_width.agrees(TEMPERATURE)
-                means_hold = by_mean.agrees(self.expected_mean(name, 0.5))
-                means_hold &= usual.agrees(self.expected_mean(name, 2), self.STEP_BIAS * TEMPERATURE)
-                passed = means_hold and is_canonical == (name != "Berendsen")
-            rows.append([name, f"{usual:.1f}", f"{by_mean:.1f}", f"{by_width:.0f}", f"{chance:.2g}", passed])
+                means_hold = by_mean.agrees(thermostat.expected_mean(0.5))
+                means_hold &= usual.agrees(thermostat.expected_mean(2), self.STEP_BIAS * TEMPERATURE)
+                passed = means_hold and is_canonical == thermostat.is_canonical
+            figures = [f"{usual:.1f}", f"{by_mean:.1f}", f"{by_width:.0f}", f"{chance:.2g}"]
+            rows.append([thermostat.name, *figures, passed])
         header = ["Thermostat", "Mean at 2 fs, K", "Mean at 0.5 fs, K", "By the width, K", "p"]
         yield f"Kinetic energy at {TEMPERATURE} K", header, rows
 
     def draw(self, panels):
         axes = next(panels)
-        for name, _ in self.THERMOSTATS:
-            axes.hist(self.log_of(name)["TEMP(K)"], 30, density=True, histtype="step", label=name)
-        shape, x = freedoms(self.log_of(name)) / 2, np.linspace(*axes.get_xlim(), 200)
+        for thermostat in self.THERMOSTATS:
+            log = self.log_of(thermostat)
+            axes.hist(log["TEMP(K)"], 30, density=True, histtype="step", label=thermostat.name)
+        shape, x = freedoms(log) / 2, np.linspace(*axes.get_xlim(), 200)
         axes.plot(x, stats.gamma.pdf(x, shape, scale=TEMPERATURE / shape), "k--", label="Theory")
         axes.set(title="Kinetic energy, 0.5 fs", xlabel="As a temperature, K", ylabel="Probability density")
 
@@ -140,6 +150,13 @@ def implied_difference(first, second):
     return Estimate(-line[1] / unit * BAR_PER_SLOPE, errors[1] / unit * BAR_PER_SLOPE)
 
 
+class Barostat(NamedTuple):
+    name: str
+    ps: int
+    cntrl: str
+    is_canonical: bool = True
+
+
 class Barostats:
     """At two pressures, the distributions of volume have the ratio exp(-ΔP V/kT), times a constant."""
 
@@ -147,8 +164,8 @@ class Barostats:
     DENSITY = 0.997  # Izadi, Anandakrishnan and Onufriev, J. Phys. Chem. Lett. 5, 3863 (2014)
     ALLOWANCE = 0.004
     BAROSTATS = (
-        ("Monte Carlo", 1000, "barostat=2, mcbarint=10,"),
-        ("Berendsen", 800, "barostat=1, taup=1,"),  # The test must find its distributions too narrow.
+        Barostat("Monte Carlo", 1000, "barostat=2, mcbarint=10,"),
+        Barostat("Berendsen", 800, "barostat=1, taup=1,", is_canonical=False),  # To be found too narrow.
     )
 
     def __init__(self, runner):
@@ -156,7 +173,7 @@ class Barostats:
             (name, bar): runner.dynamics(
                 f"barostat-{k}-{bar}bar", WATER, length, 0.002, 50, f"{LANGEVIN} ntp=1, pres0={bar}, {cntrl}"
             )
-            for k, (name, length, cntrl) in enumerate(self.BAROSTATS)
+            for k, (name, length, cntrl, _) in enumerate(self.BAROSTATS)
             for bar in (1, self.HIGH)
         }
         self.is_short = runner.share < 1
@@ -166,14 +183,14 @@ class Barostats:
 
     def tables(self):
         ratios, densities = [], []
-        for name, *_ in self.BAROSTATS:
+        for name, *_, is_canonical in self.BAROSTATS:
             density = jackknife(np.mean, self.runs[name, 1].result()["Density"])
             passed = abs(density.value - self.DENSITY) < self.ALLOWANCE + self.is_short * 4 * density.error
             densities.append([name, f"{density:.4f}", f"{self.DENSITY} within {self.ALLOWANCE}", passed])
-            if name == "Berendsen" and self.is_short:
+            if self.is_short and not is_canonical:
                 continue  # Its volumes may not overlap yet.
             found = implied_difference(*self.volumes(name))
-            passed = found.agrees(self.HIGH - 1) == (name != "Berendsen")
+            passed = found.agrees(self.HIGH - 1) == is_canonical
             ratios.append([name, f"{self.HIGH - 1}", f"{found:.0f}", passed])
         header = ["Barostat", "Difference set, bar", "Implied by the distributions"]
         yield "Volumes at two pressures", header, ratios
