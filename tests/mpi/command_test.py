@@ -3,11 +3,12 @@
 import os
 import re
 import signal
+import subprocess
 import time
 import unittest
 from pathlib import Path
 
-from support import BERENDSEN, LANGEVIN, MONTE_CARLO, TCP, Job, NetCDF
+from support import BERENDSEN, BUILD, LANGEVIN, MONTE_CARLO, TCP, Job, NetCDF
 
 ACCOUNT_ROW = r"(?m)^\| +(\d+) +(\d+) +(\d+)(?: +[\d.]+){6} +([\d.]+) to ([\d.]+)$"
 OUTPUTS = {"ntpr": 10, "ntwx": 20, "ntwf": 20}
@@ -169,7 +170,11 @@ class Failures(FailingJob):
         self.assertFalse((self.folder / "mdout").exists())
 
     def test_mpi_explains_its_own_failure_to_start(self):
-        self.assertIn("no-such-layer", self.run_on(2, status=1, launcher=["--mca", "pml", "no-such-layer"]))
+        # Without mpirun, which in Open MPI 4.1 loses one such message in seven, from any program.
+        alone = {"OMPI_MCA_ess_singleton_isolated": "1", "OMPI_MCA_pml": "no-such-layer"}
+        job = subprocess.run([BUILD / "mdgpu.mpi"], env=os.environ | alone, capture_output=True, text=True)
+        self.assertNotEqual(job.returncode, 0)
+        self.assertIn("no-such-layer", job.stderr)
 
     def test_a_blow_up_is_explained_as_in_one_process(self):
         self.prepare(nstlim=200, dt=0.008, ntc=1, ntf=1)
