@@ -21,8 +21,9 @@ namespace {
 // The library wants a name even so, and would take some of the user's for URLs.
 constexpr const char* name_in_memory = "image";
 
-// HDF5 prints a trace for each optional attribute that the library looks for in vain. The library turns that
-// off only for the first thread that calls it, and may have been built without HDF5.
+// HDF5 prints a trace whenever the library looks for something in vain: an optional attribute or, in 4.10,
+// any file that it is about to make. The library turns that off only for the first thread that calls it, and
+// may have been built without HDF5.
 void silence_hdf5() {
   using SetPrinter = int(std::int64_t stack, void* printer, void* data);
   if (void* found = dlsym(RTLD_DEFAULT, "H5Eset_auto2"))
@@ -33,7 +34,9 @@ void silence_hdf5() {
 
 std::unique_lock<std::recursive_mutex> lock_netcdf() {
   static std::recursive_mutex library;
-  return std::unique_lock(library);
+  std::unique_lock turn(library);
+  silence_hdf5();
+  return turn;
 }
 
 NetcdfBuilder::NetcdfBuilder(std::string path, std::string_view convention, std::string_view title,
@@ -111,8 +114,6 @@ NetcdfImage::NetcdfImage(std::string path, std::string bytes)
     check(records && records->fit_in(std::ssize(bytes_)) ? NC_NOERR : EPERM);
     // It reads the header in blocks, and fails if the last of them passes the end of a short file.
     bytes_.resize(std::max<std::size_t>(bytes_.size(), largest_netcdf_header));
-  } else {
-    silence_hdf5();
   }
   check(nc_open_mem(name_in_memory, NC_NOWRITE, bytes_.size(), bytes_.data(), &id_));
 }

@@ -137,6 +137,11 @@ class WithoutGpu(Job):
         self.assertEqual(list(energy_blocks(self.folder / "mdout")), [1, 2])
         self.assertEqual(set(self.outputs()), set(OUTPUTS))
 
+    def test_no_library_speaks_in_a_good_run(self):
+        self.write_mdin(nstlim=4, ntwr=2)  # Restarts come from the writer's thread.
+        lines = self.mdgpu().stderr.splitlines()
+        self.assertEqual({line.partition(":")[0] for line in lines}, {"mdgpu"})
+
     def test_a_gpu_that_was_asked_for_must_exist(self):
         for device in ("gpu", "3"):
             self.assert_refused("a GPU was asked for, but .*--device cpu", "--device", device)
