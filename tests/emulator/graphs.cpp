@@ -1,4 +1,5 @@
 // Graphs and their execution.
+#include <algorithm>
 #include <fstream>
 #include <list>
 #include <set>

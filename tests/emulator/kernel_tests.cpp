@@ -1,4 +1,5 @@
 // The emulated device language gives CUDA's results, and catches faults planted in kernels.
+#include <algorithm>
 #include <numeric>
 
 #include "tests/emulator/fixtures.h"

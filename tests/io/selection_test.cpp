@@ -1,6 +1,7 @@
 // Masks and GROUP cards.
 #include "io/selection.h"
 
+#include <algorithm>
 #include <random>
 
 #include "io/mask.h"
