@@ -11,6 +11,7 @@ from pathlib import Path
 from support import BERENDSEN, BUILD, LANGEVIN, MONTE_CARLO, TCP, Job, NetCDF
 
 ACCOUNT_ROW = r"(?m)^\| +(\d+) +(\d+) +(\d+)(?: +[\d.]+){6} +([\d.]+) to ([\d.]+)$"
+IS_OPEN_MPI_4 = ") 4." in subprocess.check_output(["mpirun", "--version"], text=True)
 OUTPUTS = {"ntpr": 10, "ntwx": 20, "ntwf": 20}
 
 # With vrand, therm_par and mcbarint such that each acts within a few steps.
@@ -111,6 +112,7 @@ class SameBits(Job):
         self.assertRegex(self.run_on(3, launcher=TCP), r"warning: MPI uses TCP .*; ")
         self.assert_same_bits(shared_memory)
 
+    @unittest.skipUnless(IS_OPEN_MPI_4, "later launchers do not join nodes over the loopback interface")
     def test_two_nodes(self):
         # In place of ssh, this starts each node's daemon here, with a folder of its own.
         agent = self.folder / "agent"
@@ -138,7 +140,8 @@ class FailingJob(Job):
     def assert_one_error(self, output, pattern):
         self.assertEqual(output.count("mdgpu: error"), 1, output)
         self.assertRegex(output, f"mdgpu: error: .*{pattern}")
-        self.assertNotIn("MPI_ABORT", output)
+        if IS_OPEN_MPI_4:  # Later ones have no switch for their banner.
+            self.assertNotIn("MPI_ABORT", output)
 
     def start_long_run(self, *flags, **options):
         """Returns mpirun and the process of each rank, once steps are being taken."""
