@@ -177,6 +177,8 @@ class Failures(FailingJob):
         alone = {"OMPI_MCA_ess_singleton_isolated": "1", "OMPI_MCA_pml": "no-such-layer"}
         job = subprocess.run([BUILD / "mdgpu.mpi"], env=os.environ | alone, capture_output=True, text=True)
         self.assertNotEqual(job.returncode, 0)
+        if IS_OPEN_MPI_4:  # Later ones exit with an error code of MPI's.
+            self.assertEqual(job.returncode, 1)
         self.assertIn("no-such-layer", job.stderr)
 
     def test_a_blow_up_is_explained_as_in_one_process(self):
