@@ -80,12 +80,15 @@ class Thermostats:
     """
 
     STEP_BIAS = 0.01  # The share of the mean that motion within a step of 2 fs may take.
+    FRICTION = 5  # 1/ps
     LEAST_CHANCE = 1e-3
     THERMOSTATS = (
         Thermostat("Langevin", "ntt=3, gamma_ln=5,"),
         Thermostat("Andersen", "ntt=2, vrand=100,"),
         Thermostat("Bussi", "ntt=11, tautp=0.1,"),
-        Thermostat("Langevin, middle", "ischeme=1, ithermostat=1, therm_par=5,", middle_friction=5),
+        Thermostat(
+            "Langevin, middle", f"ischeme=1, ithermostat=1, therm_par={FRICTION},", middle_friction=FRICTION
+        ),
         Thermostat("Andersen, middle", "ischeme=1, ithermostat=2, therm_par=5,", prints_collisions=True),
         Thermostat("Berendsen", "ntt=1, tautp=0.1,", is_canonical=False),  # The test must find it too narrow.
     )
@@ -183,14 +186,15 @@ class Barostats:
 
     def tables(self):
         ratios, densities = [], []
-        for name, *_, is_canonical in self.BAROSTATS:
+        for barostat in self.BAROSTATS:
+            name = barostat.name
             density = jackknife(np.mean, self.runs[name, 1].result()["Density"])
             passed = abs(density.value - self.DENSITY) < self.ALLOWANCE + self.is_short * 4 * density.error
             densities.append([name, f"{density:.4f}", f"{self.DENSITY} within {self.ALLOWANCE}", passed])
-            if self.is_short and not is_canonical:
+            if self.is_short and not barostat.is_canonical:
                 continue  # Its volumes may not overlap yet.
             found = implied_difference(*self.volumes(name))
-            passed = found.agrees(self.HIGH - 1) == is_canonical
+            passed = found.agrees(self.HIGH - 1) == barostat.is_canonical
             ratios.append([name, f"{self.HIGH - 1}", f"{found:.0f}", passed])
         header = ["Barostat", "Difference set, bar", "Implied by the distributions"]
         yield "Volumes at two pressures", header, ratios
