@@ -4,6 +4,7 @@
 #include "engine/restraints.h"
 #include "engine/resume.h"
 #include "engine/settings_checks.h"
+#include "engine/tethers.h"
 #include "engine/tuning.h"
 #include "io/fingerprint.h"
 #include "io/input_files.h"
