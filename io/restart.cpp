@@ -40,6 +40,11 @@ Restart parse_restart(std::string bytes, const std::string& path, Warnings& warn
   if (!is_finite(restart)) throw Error(path, "a scale_factor makes values not finite; use another restart");
   // Some programs write a box of zero size to say that there is none.
   if (restart.box && restart.box->lengths == Vector{}) restart.box.reset();
+  // Others leave the angles of a rectangular box at 0.
+  if (restart.box && restart.box->angles == Vector{}) {
+    warnings.push_back(path + ": the angles of the box are 0, so it is taken to be rectangular");
+    restart.box->angles = {90, 90, 90};
+  }
   if (restart.box && !is_cell(*restart.box)) {
     const auto& [lengths, angles] = *restart.box;
     throw Error(path,

@@ -104,7 +104,7 @@ class AsciiReader {
     }
     const Box box{vectors[0], vectors[1]};
     // Velocities cut off after their first line look like a box line, but with no angle like a cell's.
-    if (!is_box_like(box) && box.lengths != Vector{}) {
+    if (!is_box_like(box) && box.lengths != Vector{} && box.angles != Vector{}) {
       throw Error(where(),
                   "this is not a box line; the file may be truncated, so copy it again or correct "
                   "the box");
@@ -114,7 +114,7 @@ class AsciiReader {
 
   static bool is_box_like(const Box& box) {
     constexpr double fastest = 10;  // In stored units; hydrogen at 300 K has about 1.
-    return std::ranges::min(box.angles) > fastest;
+    return std::ranges::min(box.angles == Vector{} ? box.lengths : box.angles) > fastest;
   }
 
   // For one or two atoms, velocities and box are both a single line.
