@@ -12,22 +12,37 @@ double unit_of(const io::NmrRestraint& record) { return record.sites.size() == 2
 GeometricRestraints make_restraints(std::span<const io::NmrRestraint> records, const System& system) {
   GeometricRestraints made;
   for (const io::NmrRestraint& record : records) {
-    const auto well = [unit = unit_of(record)](const io::Well& w) {
-      return Well{w.r1 * unit, w.r2 * unit, w.r3 * unit, w.r4 * unit, w.rk2, w.rk3};
+    const auto well = [&, unit = unit_of(record)](const io::Well& w) {
+      // A steered well is harmonic however far the system lags.
+      return Well{record.steered ? -HUGE_VAL : w.r1 * unit, w.r2 * unit, w.r3 * unit,
+                  record.steered ? HUGE_VAL : w.r4 * unit,  w.rk2,       w.rk3};
+    };
+    const auto averaged = [&](int end) {
+      return record.averages_r6 ? static_cast<int>(record.sites[end].size()) : 0;
     };
     const auto& [x, y, z] = record.axes;
     const auto index = static_cast<int>(made.restraints.size());
     made.restraints.push_back({static_cast<int>(made.restraint_of_point.size()),
-                               static_cast<int>(record.sites.size()), static_cast<int>(made.members.size()),
-                               to_period(record.steps), well(record.well), well(record.final_well),
-                               Vec3<bool>{x, y, z}.as<double>(), record.levels_off});
-    for (const std::vector<int>& atoms : record.sites) {
+                               static_cast<int>(record.sites.size()),
+                               static_cast<int>(made.members.size()),
+                               to_period(record.steps),
+                               well(record.well),
+                               well(record.final_well),
+                               Vec3<bool>{x, y, z}.as<double>(),
+                               record.levels_off,
+                               {averaged(0), averaged(1)}});
+    const auto add_point = [&](std::span<const int> atoms) {
       double mass = 0;
       for (const int atom : atoms) mass += system.masses[atom];
       for (const int atom : atoms)
         made.members.push_back({AtomId{atom}, static_cast<int>(made.restraint_of_point.size()),
                                 atoms.size() == 1 ? 1 : system.masses[atom] / mass});
       made.restraint_of_point.push_back(index);
+    };
+    for (const std::span<const int> atoms : record.sites) {
+      const size_t per_point = record.averages_r6 ? 1 : atoms.size();
+      for (size_t first = 0; first < atoms.size(); first += per_point)
+        add_point(atoms.subspan(first, per_point));
     }
   }
   return made;
@@ -42,7 +57,8 @@ std::string format_readings(std::span<const io::NmrRestraint> records, std::span
     if (records[k].steered)
       return io::format_steering_dump(reading.target / unit, reading.value / unit, reading.force * unit,
                                       reading.work);
-    values.push_back({records[k].sites.size() == 2 ? norm(reading.span) : reading.value / unit,
+    const bool is_span = records[k].sites.size() == 2 && !records[k].averages_r6;
+    values.push_back({is_span ? norm(reading.span) : reading.value / unit,
                       records[k].dumps_components ? std::optional(to_array(reading.span)) : std::nullopt});
   }
   return io::format_dump(counter, values);

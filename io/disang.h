@@ -46,11 +46,14 @@ struct NmrRestraint {
   bool dumps_components = false;  // outxyz
   // ialtd: E = rk2 (y - r2)⁴ anywhere below r2, and rk3 (3 w² - 2 w³ / (y - r3)) above r4, with w = r4 - r3.
   bool levels_off = false;
+  // ir6: y is ⟨r⁻⁶⟩^(-1/6) over the pairs of one atom from each site. The sites share no atom, and need no
+  // mass.
+  bool averages_r6 = false;
 
   int line = 0;
 };
 
-// Throws one Error that lists every problem, a line each.
+// A file with no records gives none. Throws one Error that lists every problem, a line each.
 std::vector<NmrRestraint> parse_disang(std::string_view text, const std::string& path, const Mdin& mdin,
                                        const Topology& topology, Warnings& warnings);
 

@@ -63,6 +63,7 @@ struct Restraint {
   Well from, to;
   Vec3d axes;  // 1 for those along which a distance counts; along one alone it has a sign
   bool levels_off;
+  int averaged[2];  // for an r⁻⁶ mean, the atoms at each end, of which each is a point; otherwise 0
 
   MDGPU_INLINE Well well_at(int64_t counter) const {
     const Period linear{period.first, period.last, period.stair, false};
@@ -98,6 +99,24 @@ struct Restraint {
     for (int k = 0; k < 4; ++k) gradient[k] = torsion.gradient[k];
     return middle + torsion.angle_from(middle);
   }
+
+  // Returns ⟨r⁻⁶⟩^(-1/6), the distance that an NOE reports, and leaves its gradient at the point `own`.
+  MDGPU_INLINE double r6_mean(const Points& all, int own, Vec3d& gradient) const {
+    constexpr double kLeastSquare = 1e-12;  // Å², so that atoms in one place give a number
+    const int second = first_point + averaged[0];
+    double sum = 0;
+    Vec3d pull{};
+    for (int i = first_point; i < second; ++i)
+      for (int j = second; j < second + averaged[1]; ++j) {
+        const Vec3d d = all.at(i) - all.at(j);
+        const double r2 = fmax(norm2(d), kLeastSquare), term = 1 / (r2 * r2 * r2);
+        sum += term;
+        if (i == own || j == own) pull += d * ((i == own ? term : -term) / r2);
+      }
+    const double y = pow(sum / averaged[0] / averaged[1], -1.0 / 6);
+    gradient = pull * (y / sum);
+    return y;
+  }
 };
 
 // What DUMPAVE shows of a restraint. The last three follow r2, as steering moves it.
@@ -130,9 +149,12 @@ struct RestraintForces {
       return;
     }
     Vec3d x[4] = {}, gradient[4] = {};
-    for (int k = 0; k < restraint.points; ++k) x[k] = points.at(restraint.first_point + k);
+    const bool averages = restraint.averaged[0] > 0;
+    if (!averages)
+      for (int k = 0; k < restraint.points; ++k) x[k] = points.at(restraint.first_point + k);
     const Well well = restraint.well_at(now.counter);
-    const double value = restraint.measure(x, (well.r2 + well.r3) / 2, gradient);
+    const double value = averages ? restraint.r6_mean(points, member.point, gradient[0])
+                                  : restraint.measure(x, (well.r2 + well.r3) / 2, gradient);
     double slope = 0;
     const double energy = now.restraint_weight * well.energy(value, restraint.levels_off, slope);
     const double force = -now.restraint_weight * slope;
@@ -142,7 +164,7 @@ struct RestraintForces {
                                : sums.torsions)
           .add(energy);
     if (!pushes) return;
-    points.push(member, gradient[member.point - restraint.first_point] * force);
+    points.push(member, gradient[averages ? 0 : member.point - restraint.first_point] * force);
     if (!speaks) return;
     Reading& reading = readings[index];
     const double work =
