@@ -47,7 +47,7 @@ class TermBuilder {
 
   void add_harmonic_terms() {
     for (const io::Bond& bond : topology_.bonds)
-      if (acts(bond.atoms) && (settings_.hydrogen_bond_terms || !bond.has_hydrogen))
+      if (acts(bond.atoms) && keeps(bond.has_hydrogen ? Omitted::hydrogen_bonds : Omitted::bonds))
         terms.add(make_term<Bond>(bond.atoms, bond.k, bond.r0, longest(bond)));
     for (const io::Angle& angle : topology_.angles)
       if (acts(angle.atoms)) terms.add(make_term<Angle>(angle.atoms, angle.k, angle.theta0));
@@ -117,6 +117,8 @@ class TermBuilder {
   BondedTerms terms;
 
  private:
+  bool keeps(Omitted kind) const { return settings_.omitted < kind; }
+
   // Terms that end on an extra point only serve to define it.
   template <size_t N>
   bool is_real(const std::array<int, N>& atoms) const {

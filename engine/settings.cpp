@@ -65,7 +65,8 @@ std::optional<SolventSettings> solvent_of(const io::Mdin& mdin) {
                          mdin.rgbmax,
                          mdin.igb == 0 ? 1 : mdin.intdiel,
                          mdin.extdiel,
-                         mdin.gbsa == 1 ? std::optional(mdin.surften) : std::nullopt};
+                         mdin.gbsa == 1 ? std::optional(mdin.surften) : std::nullopt,
+                         mdin.igb > 0};
 }
 
 double ewald_coefficient_of(const io::Mdin& mdin) {
@@ -88,7 +89,8 @@ ForceSettings forces_of(const io::Mdin& mdin, const io::CommandLine& command_lin
           .spline_order = mdin.order,
           .dispersion_correction = mdin.vdwmeth == 1,
           .remove_net_force = mdin.netfrc == 1,
-          .hydrogen_bond_terms = mdin.ntf == 1,
+          .omitted = std::min(static_cast<Omitted>(mdin.ntf - 1), Omitted::dihedrals),
+          .rebuilds_exclusions = mdin.igb == 0 && mdin.chngmask == 1,
           .skin = command_line.skin,
           .switch_start = std::max(0.0, mdin.fswitch),
           .r4_terms = mdin.lj1264 != 0,

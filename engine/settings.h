@@ -16,6 +16,10 @@ namespace mdgpu {
 enum class Thermostat { none, weak, langevin, andersen, bussi, middle_langevin, middle_andersen };
 enum class Barostat { none, weak, monte_carlo };
 
+// The bonded terms that are left out. Each value also leaves out those before it, and the last takes CHARMM's
+// Urey-Bradley terms, impropers and the correction maps along.
+enum class Omitted { nothing, hydrogen_bonds, bonds, hydrogen_angles, angles, hydrogen_dihedrals, dihedrals };
+
 // For a system with no box.
 struct SolventSettings {
   int model = 0;            // Amber's number of a generalised Born model, or 0 for vacuum
@@ -23,6 +27,7 @@ struct SolventSettings {
   double born_cutoff = 25;  // Å
   double inner_dielectric = 1, outer_dielectric = 78.5;
   std::optional<double> surface_tension{};  // kcal/mol/Å²
+  bool pairs_14_follow_dihedrals = true;    // or else they form one list, as in a box
 };
 
 struct ForceSettings {
@@ -32,7 +37,8 @@ struct ForceSettings {
   int spline_order = 4;
   bool dispersion_correction = true;
   bool remove_net_force = true;
-  bool hydrogen_bond_terms = true;  // whether bonds to hydrogen exert forces
+  Omitted omitted = Omitted::nothing;
+  bool rebuilds_exclusions = true;  // from the bonded terms, in place of the topology's list
   std::optional<double> skin;       // Å; affects speed only
   double switch_start = 0;          // Å; of the Lennard-Jones force, or 0
   bool r4_terms = true;             // of the 12-6-4 potential, if the topology has them

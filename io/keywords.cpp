@@ -315,6 +315,8 @@ class Table {
           {{one_of({2}), "Lennard-Jones PME"}});
     built("netfrc", &Mdin::netfrc, 1, one_of({0, 1}),
           "1 removes the net force that PME leaves; never under `imin=1` or `ntr=1`.");
+    built("chngmask", &Mdin::chngmask, 1, one_of({0, 1}),
+          "Excluded pairs under `igb=0`: 1 finds them from the bonded terms; 0 takes the topology's list.");
 
     off("ew_type", 0, "the plain Ewald sum", "rsum_tol maxexp mlimit");
     off("use_pme", 1, "electrostatics without the reciprocal sum");
@@ -323,7 +325,6 @@ class Table {
     off("opt_infl", 1, "PME without the optimised influence function");
     off("fft_grids_per_ang", 1.0, "another default grid density");
     off("frameon", 1, "extra points as free atoms");
-    off("chngmask", 1, "exclusions that are not rebuilt from the bonds");
     off("a b c alpha beta gamma", 0.0, "a box given in the mdin");
 
     ignored("skinnb skin_permit nbflag nbtell",

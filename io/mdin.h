@@ -90,7 +90,7 @@ struct Mdin {  // NOLINT(clang-analyzer-optin.performance.Padding): in order of 
   int baroscalingdir{};  // 0 unless ntp=2 and barostat=2
 
   int ntc{};
-  int ntf{};  // 1 if there is a noshakemask
+  int ntf{};  // 1 if there is a noshakemask; above ntc only for a single point
   double tol{};
   std::string noshakemask;  // Empty unless ntc=2
   int jfastw{};
@@ -106,6 +106,7 @@ struct Mdin {  // NOLINT(clang-analyzer-optin.performance.Padding): in order of 
   double efy{};
   double efz{};
   int efn{};
+  int ivcap{};  // 0 or 2
 
   int igb{};  // If not 0, ntb is 0
   double saltcon{};
@@ -156,12 +157,15 @@ struct Mdin {  // NOLINT(clang-analyzer-optin.performance.Padding): in order of 
   double ew_coeff{};
   int vdwmeth{};  // 0 under fswitch, or without a box
   int netfrc{};   // 0 under imin=1 or ntr=1, or without a box
+  int chngmask{};
 
   std::string path;
   std::string text;                               // The whole file, for the echo in mdout.
   std::map<std::string, int, std::less<>> lines;  // Of the keywords that the file sets.
 
   std::int64_t total_steps() const { return numexchg > 0 ? numexchg * nstlim : nstlim; }
+  // Whether the run only computes the energy of its start.
+  bool is_single_point() const { return imin == 1 ? maxcyc <= 1 : nstlim == 0; }
   int line_of(std::string_view keyword) const;  // 0 for a keyword left at its default.
   // `prod.in:7`, or `prod.in` for a keyword left at its default.
   std::string where(std::string_view keyword) const;

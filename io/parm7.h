@@ -28,6 +28,7 @@ struct Angle {
   std::array<int, 3> atoms{};
   double k = 0;
   double theta0 = 0;
+  bool has_hydrogen = false;
 };
 
 // E = k (1 + cos(periodicity phi - phase)), impropers included.
@@ -36,9 +37,10 @@ struct Dihedral {
   double k = 0;
   double periodicity = 0;  // Never negative.
   double phase = 0;
-  double scee = 0;  // Divisors of the 1-4 terms; positive wherever has_14_pair is set.
+  double scee = 0;  // Divisors of the 1-4 terms; 0 leaves that term out.
   double scnb = 0;
   bool has_14_pair = false;
+  bool has_hydrogen = false;
 };
 
 // CHARMM's E = k (phi - phi0)²
@@ -81,14 +83,17 @@ struct Topology {
   std::vector<CmapGrid> cmap_grids;
   std::vector<CmapTerm> cmap_terms;
 
-  std::vector<int> atoms_per_molecule;  // Sums to the atom count; empty if ifbox is 0.
+  std::vector<int> atoms_per_molecule;  // Sums to the atom count, or is empty: no box, or a faulty list.
   int ifbox = 0;                        // 0 none, 1 rectangular, 2 truncated octahedron, 3 general
   int numextra = 0;
+  bool has_cap = false;  // A sphere of solvent, which Amber holds together unless ivcap=2.
 
   std::vector<int> atomic_numbers;  // Guessed from name and mass where the file has none; 0 for no element.
   // Each of these is empty if the file lacks it.
   std::vector<std::string> tree_names;
-  std::vector<double> radii;  // For generalised Born, as is the next.
+  std::vector<int> residue_numbers;    // In the PDB file that it was made from, as is the next.
+  std::vector<std::string> chain_ids;  // Of each residue.
+  std::vector<double> radii;           // For generalised Born, as is the next.
   std::vector<double> screen;
   std::vector<double> lj_c;  // The 12-6-4 potential adds -C/r⁴; indexed like lj_a.
 

@@ -4,6 +4,7 @@
 #include <fmt/format.h>
 
 #include <algorithm>
+#include <bit>
 #include <charconv>
 #include <cmath>
 #include <numeric>
@@ -39,6 +40,23 @@ std::size_t edit_distance(std::string_view a, std::string_view b) {
   return row.back();
 }
 
+// Each entry has characters outside ASCII, in UTF-8, and what takes the place of any one of them.
+std::string translated(std::string_view text,
+                       std::initializer_list<std::pair<std::string_view, std::string_view>> table) {
+  std::string result;
+  while (!text.empty()) {
+    const int lead = std::countl_one(static_cast<unsigned char>(text.front()));  // Its length in bytes.
+    const std::string_view character = text.substr(0, lead);
+    const auto* entry = std::ranges::find_if(table, [&](const auto& each) {
+      return lead > 1 && std::ssize(character) == lead &&
+             each.first.find(character) != std::string_view::npos;
+    });
+    result += entry == table.end() ? text.substr(0, 1) : entry->second;
+    text.remove_prefix(entry == table.end() ? 1 : lead);
+  }
+  return result;
+}
+
 }  // namespace
 
 std::string_view trim_right(std::string_view text) {
@@ -53,6 +71,21 @@ std::string_view trim(std::string_view text) {
 
 std::string_view without_byte_order_mark(std::string_view text) {
   return text.substr(text.starts_with("\xEF\xBB\xBF") ? 3 : 0);
+}
+
+std::string with_plain_blanks(std::string_view text) {
+  std::string plain = translated(
+      text, {{"\uFEFF\u00AD\u200B\u200C\u200D\u200E\u200F\u2060", ""},
+             {"\u00A0\u2002\u2003\u2004\u2005\u2006\u2007\u2008\u2009\u200A\u202F\u205F\u3000", " "},
+             {"\u0085\u2028\u2029", "\n"}});
+  for (std::size_t at = 0; at + 1 < plain.size(); ++at) {
+    if (plain[at] == '\r' && plain[at + 1] != '\n' && plain[at + 1] != '\r') plain[at] = '\n';
+  }
+  return plain;
+}
+
+std::string with_plain_punctuation(std::string_view text) {
+  return translated(text, {{"‐‑‒–—―−", "-"}, {"‘’′", "'"}, {"″", "''"}, {"“”", "\""}});
 }
 
 std::string_view without_comment(std::string_view line) {

@@ -14,6 +14,11 @@ namespace mdgpu::io {
 std::string_view trim(std::string_view text);
 std::string_view trim_right(std::string_view text);
 std::string_view without_byte_order_mark(std::string_view text);
+// Undoes what `cat`, web pages and word processors leave in a file, and no editor shows: byte-order marks and
+// other invisible characters go, and typeset spaces and line ends become plain ones.
+std::string with_plain_blanks(std::string_view text);
+// Typeset dashes, minus signs, quotes and primes become the ASCII that was typed.
+std::string with_plain_punctuation(std::string_view text);
 // Up to a ! or # that starts a word.
 std::string_view without_comment(std::string_view line);
 std::string lower_case(std::string_view text);

@@ -198,7 +198,8 @@ TEST_CASE("Lennard-Jones follows its table", "[forces]") {
 
 TEST_CASE("Options leave out the tail and the bonds to hydrogen", "[forces]") {
   Sample sample = strained_mixture(kSquare, 10);
-  sample.settings.forces.dispersion_correction = sample.settings.forces.hydrogen_bond_terms = false;
+  sample.settings.forces.dispersion_correction = false;
+  sample.settings.forces.omitted = Omitted::hydrogen_bonds;
   const io::EnergyRecord found = Run(sample)->evaluate(Detail::energy).energies;
   for (io::Bond& bond : sample.topology.bonds) bond.k *= !bond.has_hydrogen;
   CHECK_NEAR(found.vdw, reference_energies(sample).dispersion, kEnergyTolerance);
