@@ -50,7 +50,9 @@ class TermBuilder {
       if (acts(bond.atoms) && keeps(bond.has_hydrogen ? Omitted::hydrogen_bonds : Omitted::bonds))
         terms.add(make_term<Bond>(bond.atoms, bond.k, bond.r0, longest(bond)));
     for (const io::Angle& angle : topology_.angles)
-      if (acts(angle.atoms)) terms.add(make_term<Angle>(angle.atoms, angle.k, angle.theta0));
+      if (acts(angle.atoms) && keeps(angle.has_hydrogen ? Omitted::hydrogen_angles : Omitted::angles))
+        terms.add(make_term<Angle>(angle.atoms, angle.k, angle.theta0));
+    if (!keeps(Omitted::dihedrals)) return;
     for (const io::Bond& bond : topology_.urey_bradleys)
       if (acts(bond.atoms)) terms.add(make_term<UreyBradley>(bond.atoms, bond.k, bond.r0, HUGE_VAL));
     for (const io::Improper& improper : topology_.impropers)
@@ -60,7 +62,7 @@ class TermBuilder {
   void add_dihedrals(const std::string& path) {
     std::map<std::array<int, 4>, std::vector<double>> series_of;
     for (const io::Dihedral& dihedral : topology_.dihedrals) {
-      if (!acts(dihedral.atoms) || dihedral.k == 0) continue;
+      if (!acts(dihedral.atoms) || !keeps(dihedral) || dihedral.k == 0) continue;
       const double n = rint(dihedral.periodicity);
       if (fabs(dihedral.periodicity - n) > 1e-6 || n > kHighestPeriodicity)
         throw io::Error(path, "the dihedral from {} has DIHEDRAL_PERIODICITY {}; use a whole number up to {}",
@@ -76,13 +78,16 @@ class TermBuilder {
     }
   }
 
-  // A pair that two dihedrals claim counts once in a box, and twice without, as in sander.
+  // As in sander, pairs that follow their dihedrals are left out with them, and count twice if two claim
+  // them.
   void add_14_pairs() {
+    const bool follow = settings_.solvent && settings_.solvent->pairs_14_follow_dihedrals;
     std::set<AtomPair> seen;
     const double dielectric = settings_.solvent ? settings_.solvent->inner_dielectric : 1;
     for (const io::Dihedral& dihedral : topology_.dihedrals) {
       const AtomPair ends = forwards(AtomPair{dihedral.atoms[0], dihedral.atoms[3]});
-      if (!dihedral.has_14_pair || !acts(dihedral.atoms) || (!seen.insert(ends).second && !settings_.solvent))
+      if (!dihedral.has_14_pair || !acts(dihedral.atoms) ||
+          !(follow ? keeps(dihedral) : seen.insert(ends).second))
         continue;
       for_each_pair_of_sites(topology_, links_, ends, [&](int i, int j) {
         terms.add(make_term<Pair14>(AtomPair{i, j}, plain_pair({i, j}, dihedral.scee * dielectric,
@@ -96,7 +101,7 @@ class TermBuilder {
     start.reserve(topology_.cmap_grids.size());
     for (const io::CmapGrid& grid : topology_.cmap_grids) start.push_back(store(bicubic_patches(grid)));
     for (const io::CmapTerm& term : topology_.cmap_terms)
-      if (acts(term.atoms))
+      if (acts(term.atoms) && keeps(Omitted::dihedrals))
         terms.add(make_term<CorrectionMap>(term.atoms, start[term.grid],
                                            topology_.cmap_grids[term.grid].resolution));
   }
@@ -118,6 +123,9 @@ class TermBuilder {
 
  private:
   bool keeps(Omitted kind) const { return settings_.omitted < kind; }
+  bool keeps(const io::Dihedral& dihedral) const {
+    return keeps(dihedral.has_hydrogen ? Omitted::hydrogen_dihedrals : Omitted::dihedrals);
+  }
 
   // Terms that end on an extra point only serve to define it.
   template <size_t N>
@@ -135,9 +143,11 @@ class TermBuilder {
                        bool from_14_table) const {
     const int types = topology_.lj_types[ends[0]] * topology_.lj_type_count + topology_.lj_types[ends[1]];
     const bool own_table = from_14_table && !topology_.lj14_a.empty();
-    return {charges_[ends[0]] * charges_[ends[1]] / coulomb_divisor,
-            (own_table ? topology_.lj14_a : topology_.lj_a)[types] / vdw_divisor,
-            (own_table ? topology_.lj14_b : topology_.lj_b)[types] / vdw_divisor};
+    // As in Amber, a divisor of 0 leaves its term out.
+    const auto scaled = [](double value, double divisor) { return divisor == 0 ? 0 : value / divisor; };
+    return {scaled(charges_[ends[0]] * charges_[ends[1]], coulomb_divisor),
+            scaled((own_table ? topology_.lj14_a : topology_.lj_a)[types], vdw_divisor),
+            scaled((own_table ? topology_.lj14_b : topology_.lj_b)[types], vdw_divisor)};
   }
 
   // No sound run stretches a bond this far. Three bonds of the least such length still fit the cutoff.

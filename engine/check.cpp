@@ -62,7 +62,9 @@ void describe_dynamics(const Settings& settings, Lines& lines) {
 
 void describe_settings(const Job& job, Lines& lines) {
   const Settings& settings = job.settings;
-  if (settings.minimises())
+  if (job.mdin.is_single_point())
+    lines.emplace_back("It would compute the energy of its start, and move no atom.");
+  else if (settings.minimises())
     lines.push_back(
         fmt::format("It would minimise for up to {} cycles, or until the RMS force is {:g} kcal/mol/Å.",
                     settings.steps, settings.final_force.value()));
@@ -142,7 +144,7 @@ std::string check_job(const io::CommandLine& command_line, Team& team) {
                                 : "The job would run.");
   }
   std::string text;
-  for (const std::string& line : lines) text += io::printable(line) + '\n';
+  for (const std::string& line : lines) text += io::printable(line, line.size()) + '\n';
   return text;
 }
 

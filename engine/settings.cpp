@@ -108,7 +108,7 @@ StartSettings start_of(const io::Mdin& mdin, const std::optional<io::Copy>& copy
           .time = mdin.imin == 1 ? 0 : mdin.t,
           .temperature = mdin.tempi,
           .seed = mdin.ig >= 0 ? mdin.ig
-                  : copy       ? copy->drawn_seed + copy->index
+                  : copy       ? static_cast<int>((int64_t{copy->drawn_seed} + copy->index) & INT32_MAX)
                                : draw_seed(),
           .seed_is_given = mdin.ig >= 0};
 }
@@ -125,7 +125,8 @@ OutputSettings output_of(const io::Mdin& mdin) {
           .table_interval = mdin.ntwe,
           .window_interval = mdin.ntave <= mdin.total_steps() ? mdin.ntave : 0,
           .dump_interval = mdin.dumpfreq,
-          .keeps_restarts = mdin.ntwr<0, .shows_born_energy = mdin.igb> 0,
+          .keeps_restarts = (mdin.ntwr < 0),
+          .shows_born_energy = (mdin.igb > 0),
           .shows_restraint_energies = mdin.nmropt > 0};
 }
 
@@ -140,10 +141,10 @@ double ewald_coefficient_for(double cutoff, double tolerance) {
   return high;
 }
 
-// Six digits, as pmemd's seeds have, so that the seed fits its column in mdout.
+// Any seed that ig can give again. Two of a thousand jobs then share one with a chance of 1 in 4,300.
 int draw_seed() {
   std::random_device source;
-  return std::uniform_int_distribution(0, 999'999)(source);
+  return std::uniform_int_distribution(0, INT32_MAX)(source);
 }
 
 Settings make_settings(const io::Mdin& mdin, const io::CommandLine& command_line, io::Warnings& warnings) {

@@ -83,6 +83,9 @@ void check_start(const io::Mdin& mdin, const io::FileNames& files, const io::Res
                     "has no velocities, which ntx = 5 at {} asks for; set irest=0 and ntx=1 to start afresh",
                     mdin.where("ntx"));
   if (mdin.ntb > 0) check_box(mdin, path, restart.box.value());
+  if (topology.has_cap && mdin.ivcap != 2)
+    throw io::Error(files.topology,
+                    "has a solvent cap (IFCAP), which is not built yet; set ivcap = 2 to run without it");
   if (mdin.lj1264 == 1 && topology.lj_c.empty())
     throw io::Error(mdin.where("lj1264"),
                     "lj1264 = 1, but {} has no LENNARD_JONES_CCOEF; add it with ParmEd's add12_6_4",

@@ -4,18 +4,15 @@
 #include <algorithm>
 #include <set>
 
-#include "io/namelist.h"
+#include "io/keywords.h"
 #include "io/text.h"
+#include "io/unread_text.h"
 
 namespace mdgpu::io {
 namespace {
 
 // Templates pad a group with zeros, and may do so past the size of a small system.
 constexpr std::size_t group_padding = 4096;
-
-constexpr std::string_view built_keywords =
-    "iat igr1 igr2 igr3 igr4 r1 r2 r3 r4 rk2 rk3 r1a r2a r3a r4a rk2a rk3a fxyz outxyz atnam grnam1 grnam2 "
-    "grnam3 grnam4 nstep1 nstep2 ifvari iresid ninc imult ialtd ir6";
 
 constexpr std::pair<std::string_view, double Well::*> well_numbers[] = {
     {"r1", &Well::r1}, {"r2", &Well::r2},   {"r3", &Well::r3},
@@ -61,8 +58,7 @@ class DisangReader {
 
   std::vector<NmrRestraint> read(std::string_view text, Warnings& warnings) {
     const NamelistFile file = parse_namelists(text, diagnostics_);
-    const auto is_keyword = [](std::string_view name) { return is_one_of(name, built_keywords); };
-    for (const LooseText& each : file.loose_text) refuse_stranded(each, is_keyword, diagnostics_);
+    if (!in_mdin_) check_remarks(file);
 
     std::vector<NmrRestraint> restraints;
     int end_line = 0, last_line = 0;
@@ -76,6 +72,8 @@ class DisangReader {
       check(namelist.line == last_line, "Amber skips a second &rst on a line; start a new line");
       if (!namelist.assignments.empty()) last_line = namelist.assignments.back().line;
       if (std::ranges::count(record_.iat, 0) == std::ssize(record_.iat)) {
+        check(!record_.given.empty() && record_.iat.empty(),
+              "this &rst names no atoms; give iat, or remove it");
         end_line = namelist.line;
       } else {
         check(end_line > 0,
@@ -85,8 +83,8 @@ class DisangReader {
         restraints.push_back(make_restraint(mdin_.jar == 1 && restraints.empty()));
       }
     }
-    if (restraints.empty())
-      diagnostics_.refuse(0, "holds no &rst record with atoms; add one, or remove DISANG");
+    if (restraints.empty() && mdin_.jar == 1)
+      diagnostics_.refuse(0, "holds no &rst record for jar = 1 to steer; add one, or set jar = 0");
     diagnostics_.finish(warnings);
     return restraints;
   }
@@ -96,6 +94,18 @@ class DisangReader {
   bool check(bool broken, fmt::format_string<Values...> text, Values&&... values) {
     if (broken) diagnostics_.refuse(record_.line, text, std::forward<Values>(values)...);
     return broken;
+  }
+
+  // Scripts write an empty file for a stage without restraints. One that holds only other text is the wrong
+  // file.
+  void check_remarks(const NamelistFile& file) {
+    for (const LooseText& remark : refuse_unread(file.loose_text, ControlFile::disang, diagnostics_)) {
+      if (!file.namelists.empty() || without_comment(remark.text).empty()) continue;
+      return diagnostics_.refuse(
+          remark.line,
+          "'{}' is not an &rst record, and the file holds none; check DISANG, or start remarks with #",
+          printable(remark.text, 40));
+    }
   }
 
   bool is_given(std::string_view name) const { return record_.given.contains(name); }
@@ -157,7 +167,7 @@ class DisangReader {
                                  assignment.name, feature);
     }
     diagnostics_.refuse(assignment.line, "{} is not a keyword of &rst; {}", printable(assignment.name),
-                        suggestion(assignment.name, split_words(built_keywords), "remove it"));
+                        suggestion(assignment.name, split_words(rst_keywords), "remove it"));
   }
 
   NmrRestraint make_restraint(bool steered) {
@@ -174,6 +184,7 @@ class DisangReader {
     set_wells(restraint);
 
     const auto axes = std::ranges::count(kept_.fxyz, 1);
+    if (restraint.sites.size() == 2 && averages_r6()) set_r6_mean(restraint, axes);
     if (restraint.sites.size() == 2) {
       check(axes == 0, "fxyz leaves no axis; set one or more of its three values to 1");
       restraint.axes = {kept_.fxyz[0] == 1, kept_.fxyz[1] == 1, kept_.fxyz[2] == 1};
@@ -183,6 +194,17 @@ class DisangReader {
       check(is_given("fxyz") && axes < 3, "fxyz applies only to distances; remove it");
     }
     return restraint;
+  }
+
+  bool averages_r6() const { return kept_.ir6 == 1 && length_of(record_.iat) == 2; }
+
+  void set_r6_mean(NmrRestraint& restraint, std::ptrdiff_t axes) {
+    const std::vector<int>&first = restraint.sites[0], &second = restraint.sites[1];
+    restraint.averages_r6 = first.size() > 1 || second.size() > 1;
+    if (!restraint.averages_r6) return;
+    check(std::ranges::find_first_of(first, second) != first.end(),
+          "ir6 = 1 averages over pairs, but an atom is at both ends; remove it from one");
+    check(axes < 3, "ir6 = 1 averages whole distances, so fxyz cannot apply; set fxyz = 1,1,1, or ir6 = 0");
   }
 
   void set_sites(NmrRestraint& restraint) {
@@ -250,13 +272,8 @@ class DisangReader {
       atoms.insert(atom);
       mass += topology_.masses[atom];
     }
-    if (atoms.size() > 1) {
-      check(mass == 0, "igr{} has no mass, and so no centre; add a real atom", site + 1);
-      check(
-          kept_.ir6 != 0 && length_of(record_.iat) == 2,
-          "ir6 = 1 asks for r⁻⁶ averaging over igr{}, which is not built; set ir6 = 0 for the centre of mass",
-          site + 1);
-    }
+    check(atoms.size() > 1 && mass == 0 && !averages_r6(),
+          "igr{} has no mass, and so no centre; add a real atom", site + 1);
     return {atoms.begin(), atoms.end()};
   }
 

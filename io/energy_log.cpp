@@ -1,6 +1,7 @@
 // The energies that mdout prints, as CSV.
 #include "io/energy_log.h"
 
+#include <boost/algorithm/string/replace.hpp>
 #include <vector>
 
 namespace mdgpu::io {
@@ -35,7 +36,7 @@ std::vector<Column> columns_of(const MinimisationRecord& record, bool minimisati
                                  {moves ? "EELEC" : "EEL", e.elec},
                                  {"EGB", e.egb, e.has_gb},
                                  {"ESURF", e.esurf, e.has_surface},
-                                 {"EFIELD", e.field, e.has_field},
+                                 {"ELECTRIC_FIELD", e.field, e.has_field},
                                  {"RESTRAINT", e.restraint},
                                  {"NMR Bond", e.nmr_bond, e.has_nmr},
                                  {"NMR Angle", e.nmr_angle, e.has_nmr},
@@ -58,7 +59,9 @@ void EnergyLog::begin(const MinimisationRecord& record) {
   header += '\n';
   const std::int64_t size = is_plain_file(path_) ? size_of_file(path_) : 0;
   if (size == 0) return file_.append(header);
-  if (read_part(path_, 0, header.size()) != header)
+  std::string found = read_part(path_, 0, header.size());
+  boost::replace_first(found, ",EFIELD,", ",ELECTRIC_FIELD,");  // Its name in 1.0, whose runs must resume.
+  if (!found.starts_with(header))
     throw Error(path_, "has the columns of another kind of run; give --energy-log another name");
   // Half a number would pass for a whole one, so a row that a crash has cut short is dropped.
   constexpr std::int64_t longest_row = 4096;

@@ -77,7 +77,7 @@ std::string format_energies(const EnergyRecord& record, const std::optional<Repl
   }
   // Last, because process_mdout.perl counts the lines down to Density.
   if (record.has_cmap && !record.has_charmm) add({{"CMAP", record.cmap}});
-  if (record.has_field) add({{"EFIELD", record.field}});
+  if (record.has_field) add({{"ELECTRIC_FIELD ", record.field}});
   if (replica) {
     text += fmt::format(" TEMP0  ={}  REPNUM  ={:15}  EXCHANGE#  ={}\n", fixed(replica->temperature, 15, 4),
                         replica->number, whole(replica->exchanges, 15));
@@ -141,7 +141,7 @@ std::string format_minimisation(const MinimisationRecord& record) {
   add({{"1-4 VDW", terms.vdw14}, {"1-4 EEL", terms.elec14}, {"RESTRAINT", terms.restraint}});
   if (terms.has_surface) add({{"ESURF", terms.esurf}});
   if (terms.has_cmap && !terms.has_charmm) add({{"CMAP", terms.cmap}});
-  if (terms.has_field) add({{"EFIELD", terms.field}});
+  if (terms.has_field) add({{"ELECTRIC_FIELD ", terms.field}});
   if (terms.restraint != 0) add({{"EAMBER", terms.eptot - terms.restraint}});
   return text + format_nmr(terms);
 }

@@ -40,6 +40,7 @@ Digest digest_of(std::span<const NmrRestraint> restraints) {
     add_schedule(d, r.steps);
     for (const Well& w : {r.well, r.final_well}) d.add(w.r1, w.r2, w.r3, w.r4, w.rk2, w.rk3);
     d.add(r.steered, r.axes, r.dumps_components, r.levels_off);
+    if (r.averages_r6) d.add(r.averages_r6);  // Only if set, as for keywords.
   }
   return d;
 }
@@ -75,7 +76,7 @@ Fingerprint fingerprint_of(const Mdin& mdin, const Topology& topology,
                        {"DISANG", text_of(digest_of(restraints))}};
   // Defaults are left out, so that a later mdgpu with more keywords can go on with the run.
   for (const Keyword& keyword : keywords()) {
-    if (keyword.name == "ntwr" || keyword.name == "ig") continue;
+    if (is_one_of(keyword.name, "ntwr ivcap ig")) continue;
     const std::string value = text_of(mdin, keyword.name);
     if (value != default_of(keyword)) print[std::string(keyword.name)] = value;
   }

@@ -13,7 +13,7 @@ namespace mdgpu::io {
 // A keyword's value, the same however it was spelt.
 std::string text_of(const Mdin& mdin, std::string_view keyword);
 
-// Leaves out ntwr, which changes no result, and ig, since the checkpoint holds the seed itself.
+// Leaves out ntwr and ivcap, which change no result, and ig, since the checkpoint holds the seed itself.
 Fingerprint fingerprint_of(const Mdin& mdin, const Topology& topology,
                            std::span<const NmrRestraint> restraints);
 // For the entries "-c" and "-ref".

@@ -8,13 +8,16 @@
 namespace mdgpu::io {
 namespace {
 
+// Energy decomposition tells the residues of ligand and receptor apart. Otherwise all three select alike.
+constexpr std::string_view span_cards = "atom res lres rres";
+
 enum class Kind { remark, span, find, search, end };
 
 struct Line {
   Line(std::string_view code, int line_number) : text(code), words(split_words(code)), number(line_number) {
     const std::string first = lower_case(words[0]);
     const bool numbered = words.size() > 1 && words[1].find_first_of("-0123456789") == 0;
-    if (numbered && is_one_of(first, "res atom lres rres")) kind = Kind::span;
+    if (numbered && is_one_of(first, span_cards)) kind = Kind::span;
     if (words.size() > 1) return;
     kind = first == "end"      ? Kind::end
            : first == "find"   ? Kind::find
@@ -34,6 +37,11 @@ class GroupReader {
     for (const LooseText& each : loose_text) {
       const std::string_view code = trim(without_comment(each.text));
       if (!code.empty() && !is_one_of(lower_case(code), "/ &end $end")) lines_.emplace_back(code, each.line);
+    }
+    // Between a weight and END, even `RESID 1 20` is meant as a card. As a remark, it would drop its group.
+    for (std::size_t i = 1; i + 1 < lines_.size(); ++i) {
+      if (parse_real(lines_[i - 1].text) && lines_[i].kind == Kind::remark && lines_[i + 1].kind == Kind::end)
+        lines_[i].kind = Kind::span;
     }
     rest_ = lines_;
   }
@@ -110,7 +118,7 @@ class GroupReader {
 
   void read_spans(const Line& line, GroupCards& group) {
     const std::string card = lower_case(line.words[0]);
-    bool valid = card == "res" || card == "atom";
+    bool valid = is_one_of(card, span_cards) && line.words.size() > 1;
     for (std::size_t i = 1; i < line.words.size(); i += 2) {
       // A minus sign makes each residue a group of its own, which selects the same atoms.
       const std::string_view word = line.words[i];
@@ -119,7 +127,7 @@ class GroupReader {
       if (last == 0) last = first;
       if (i > 1 && first == 0 && last == 0) continue;  // Padding
       valid = valid && first && last && *first >= 1 && *last >= *first;
-      group.spans.push_back({card == "res", first.value_or(0), last.value_or(0), !group.filters.empty()});
+      group.spans.push_back({card != "atom", first.value_or(0), last.value_or(0), !group.filters.empty()});
     }
     if (valid) return;
     diagnostics_.refuse(line.number,

@@ -39,7 +39,8 @@ std::vector<CommandLine> parse_groupfile(const CommandLine& whole, std::string_v
   constexpr std::size_t most_problems = 20;
   std::vector<CommandLine> copies;
   std::vector<std::string> problems;
-  text = without_byte_order_mark(text);
+  const std::string plain = with_plain_blanks(text);
+  text = plain;
   for (int line = 0; !text.empty() && problems.size() < most_problems;) {
     const Copy copy{.index = static_cast<int>(copies.size()),
                     .origin = fmt::format("{}:{}", whole.groupfile, line + 1)};

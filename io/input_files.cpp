@@ -27,10 +27,25 @@ std::string from_utf16(std::string_view bytes, const std::string& path) {
   }
 }
 
+void refuse_if_compressed(std::string_view bytes, const std::string& path) {
+  constexpr struct {
+    std::string_view signature, format, command;
+  } formats[] = {{"\x1F\x8B", "gzip", "gunzip"},       {"\x1F\x9D", "compress", "gunzip"},
+                 {"\xFD\x37zXZ", "xz", "unxz"},        {"\x28\xB5\x2F\xFD", "zstd", "unzstd"},
+                 {"\x04\x22\x4D\x18", "lz4", "unlz4"}, {"PK\x03\x04", "zip", "unzip"},
+                 {"7z\xBC\xAF", "7-Zip", "7z x"},      {"BZh", "bzip2", "bunzip2"}};
+  for (const auto& [signature, format, command] : formats) {
+    // A title may start with BZh too, but does not go on with the mark of a block.
+    if (bytes.starts_with(signature) && (format != "bzip2" || bytes.find("1AY&SY") == 4))
+      throw Error(path, "is compressed with {}; unpack it first, with {}", format, command);
+  }
+}
+
 }  // namespace
 
 std::string read_input(const std::string& path, const SizeLimit& limit) {
   std::string bytes = read_file(path, limit);
+  refuse_if_compressed(bytes, path);
   if (NetcdfImage::recognises(bytes)) return bytes;
   if (bytes.starts_with("\xFF\xFE") || bytes.starts_with("\xFE\xFF")) bytes = from_utf16(bytes, path);
   if (bytes.find('\n') == std::string::npos) std::ranges::replace(bytes, '\r', '\n');

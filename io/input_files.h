@@ -16,7 +16,7 @@ inline SizeLimit largest_restart(std::size_t atom_count) {
 }
 
 // NetCDF comes as it is. Text that an editor saved as UTF-16 comes as UTF-8, and lines that end in a bare
-// carriage return get a line feed. Throws Error.
+// carriage return get a line feed. Throws Error, for a compressed file too.
 std::string read_input(const std::string& path, const SizeLimit& limit);
 
 }  // namespace mdgpu::io

@@ -17,6 +17,13 @@ Range at_least(double low) { return {low}; }
 Range at_most(double high) { return {-Range::unbounded, high}; }
 Range above(double low, double high = Range::unbounded) { return {low, high, true}; }
 
+bool moves(const Mdin& in) { return in.imin == 0 && in.nstlim > 0; }
+bool has_barostat(const Mdin& in, int kind) { return moves(in) && in.ntp > 0 && in.barostat == kind; }
+
+constexpr std::string_view gbn_parameters =
+    "gbneckscale sh sc sn so ss sp gbalphah gbbetah gbgammah gbalphac gbbetac gbgammac gbalphan gbbetan "
+    "gbgamman gbalphaos gbbetaos gbgammaos gbalphap gbbetap gbgammap";
+
 class Table {
  public:
   Table() {
@@ -32,7 +39,11 @@ class Table {
     namelist_ = "debugf";
     off("do_debugf", 0, "sander's force debugging",
         "atomn nranatm ranseed neglgdel rmsfrc dumpfrc zerochg zerovdw zerodip do_dir do_rec do_adj do_self "
-        "do_bond do_angle do_ephi do_xconst do_cap");
+        "do_bond do_angle do_ephi do_xconst doxconst do_cap do_14 do_tgt do_pbdir do_pbnp do_pbfd chkvir");
+    off("do_charmm_dump_gold", 0, "a dump of forces in CHARMM's format");
+    namelist_ = "lmod";
+    add_lmod();
+    mark_idle();
   }
 
   std::vector<Keyword> rows;
@@ -78,6 +89,17 @@ class Table {
     }
   }
 
+  void absent(std::string_view names, std::string_view feature) {
+    for (const std::string_view name : split_words(names))
+      rows.push_back({name, namelist_, Support::absent, feature});
+  }
+
+  void idle(std::string_view names, std::string_view reason, bool (*holds)(const Mdin&, double)) {
+    for (const std::string_view name : split_words(names)) {
+      rows.at(std::ranges::find(rows, name, &Keyword::name) - rows.begin()).idle.push_back({reason, holds});
+    }
+  }
+
   void ignored(std::string_view names, std::string_view reason, Number fallback = 0) {
     for (const std::string_view name : split_words(names)) {
       rows.push_back({name, namelist_, Support::ignored, reason, fallback});
@@ -94,16 +116,17 @@ class Table {
     built("nstlim", &Mdin::nstlim, 1, steps_, "Number of steps; under `-rem`, between two exchanges.");
     built("numexchg", &Mdin::numexchg, 0, steps_,
           "Attempts at [replica exchange](ensembles.md), each followed by `nstlim` steps. Needs `-rem`.");
-    built("dt", &Mdin::dt, 0.001, above(0), "Time step, ps.");
+    built("dt", &Mdin::dt, 0.001, above(0), "Time step, ps. Dynamics takes at most 0.05.");
     built("t", &Mdin::t, 0, {}, "Starting time under `irest=0`, ps.");
     built("nscm", &Mdin::nscm, 1000, steps_,
           "Steps between removals of the net momentum; 0 is never, as it is under `ntr=1` or `ibelly=1`.");
 
     built("maxcyc", &Mdin::maxcyc, 1, steps_, "Most evaluations of the forces in a minimisation.");
-    built("ncyc", &Mdin::ncyc, 10, steps_, "Amber's steps of steepest descent before it changes method.");
+    built("ncyc", &Mdin::ncyc, 10, steps_, "Amber's steps of steepest descent. It has no effect.");
     built("ntmin", &Mdin::ntmin, 1, between(0, 4),
-          "Amber's method of minimisation; one method serves for all.");
-    built("dx0", &Mdin::dx0, 0.01, at_least(0), "Length of the first move, Å.");
+          "Amber's method of minimisation. It has no effect, since L-BFGS serves for all.",
+          {{one_of({5}), "DL-FIND's optimisers"}});
+    built("dx0", &Mdin::dx0, 0.01, at_least(0), "Length of Amber's first move, Å. It has no effect.");
     built("drms", &Mdin::drms, 1e-4, at_least(0), "RMS force at which a minimisation ends, kcal/mol/Å.");
     only_under("imin", "maxcyc ncyc ntmin dx0 drms");
   }
@@ -149,11 +172,14 @@ class Table {
   void add_potential() {
     built("ntc", &Mdin::ntc, 1, one_of({1, 2}), "2 constrains the bonds to hydrogen.",
           {{one_of({3}), "constraints on all bonds"}});
-    built("ntf", &Mdin::ntf, 1, one_of({1, 2}), "2 leaves out the forces of the bonds to hydrogen.",
-          {{between(3, 8), "leaving out more terms than the bonds to hydrogen"}});
+    built("ntf", &Mdin::ntf, 1, between(1, 8),
+          "2 leaves out the bonds to hydrogen. A single point may also leave out: 3 all bonds; 4 angles with "
+          "hydrogen too; 5 all angles; 6 dihedrals with hydrogen too; 7 or 8 all dihedrals.");
     built("tol", &Mdin::tol, 1e-5, above(0, 1), "Relative tolerance of SHAKE.");
     text("noshakemask", &Mdin::noshakemask, "", "Atoms whose bonds are not constrained; it sets `ntf=1`.");
-    built("jfastw", &Mdin::jfastw, 0, between(0, 4), "4 asks for SHAKE in place of SETTLE for water.");
+    built(
+        "jfastw", &Mdin::jfastw, 0, between(0, 4),
+        "Amber's choice of solver for water. It has no effect, since rigid water is always solved exactly.");
     text("watnam", &Mdin::watnam, "WAT",
          "Amber's name for water, which is recognised by its bonds in any case.");
     text("owtnm", &Mdin::owtnm, "O", "Its oxygen.");
@@ -199,6 +225,9 @@ class Table {
     built("ibelly", &Mdin::ibelly, 0, one_of({0, 1}), "1 freezes all atoms but those of the belly.");
     text("bellymask", &Mdin::bellymask, "", "The atoms that move; without it, GROUP cards are read.");
     only_under("ibelly", "bellymask");
+    built("ivcap", &Mdin::ivcap, 0, one_of({0, 2}),
+          "2 switches off a topology's solvent cap, which is otherwise refused.",
+          {{one_of({1, 3, 4, 5}), "a solvent cap"}});
     built("nmropt", &Mdin::nmropt, 0, one_of({0, 1}), "1 reads `&wt` cards and the restraints of DISANG.",
           {{one_of({2}), "refinement against NOESY volumes, shifts or couplings"}});
     built("jar", &Mdin::jar, 0, one_of({0, 1}),
@@ -229,9 +258,15 @@ class Table {
     only_under("nmropt", "iscale");
     off("itgtmd", 0, "targeted MD", "tgtrmsd tgtmdfrc tgtfitmask tgtrmsmask");
     off("ineb", 0, "the nudged elastic band", "skmin skmax tmode vv vfac nebfreq");
-    off("ivcap", 0, one_of({0, 2}), "a solvent cap", "fcap cutcap xcap ycap zcap");
     off("nrespa", 1, "multiple time steps");
 
+    off("baro_stochastic", 0, "stochastic cell rescaling");
+    absent("therm_vol", "the barostat of the middle scheme");
+    off("mask_from_ref", 0, "distances in masks that are measured in the reference");
+    off("midpoint", 0, "pmemd's midpoint decomposition");
+    off("reweight", 0, "energies of a stored trajectory");
+    off("ntwd", 0, "an output that only pmemd writes");
+    off("idssp", 0, "analysis of secondary structure");
     off("ndfmin", 0, "a count of degrees of freedom set by hand");
     off("no_intermolecular_bonds", 1, "bonds between molecules");
 
@@ -243,6 +278,12 @@ class Table {
     off("ipb", 0, "Poisson-Boltzmann solvent", "inp");
     off("irism", 0, "3D-RISM solvent");
     off("dielc", 1.0, "a scaled dielectric constant");
+    absent("scee scnb", "1-4 scale factors other than the topology's");
+    absent(gbn_parameters, "other parameters of the GBn models");
+    off("vdwmodel", 0, "another form of the van der Waals potential");
+    off("idegauss", 0, "the DEGAUSS potential");
+    off("iyammp", 0, "the YAMMP potential", "imcdo");
+    off("iextpot", 0, "an external potential");
     off("es_cutoff vdw_cutoff", 0.0, "separate cutoffs");
     off("plj1264", 0, one_of({-1, 0}), "the pairwise 12-6-4 potential");
     off("ips", 0, "the isotropic periodic sum", "mipsx mipsy mipsz mipso gridips raips dvbips");
@@ -250,11 +291,12 @@ class Table {
     off("ipol", 0, "a polarisable force field");
     off("ipgm", 0, "the polarisable Gaussian multipole model");
     off("iamoeba", 0, "the AMOEBA force field");
-    off("ifcr", 0, "charge relocation");
+    off("ifcr", 0, "charge relocation", "cropt crcut crskin crin crprintcharges");
     off("iesp", 0, "the electrostatic potential at each atom");
     off("ifqnt", 0, "QM/MM");
     off("ievb", 0, "the empirical valence bond method");
-    off("ipimd", 0, "path integrals", "itimass");
+    off("ipimd", 0, "path integrals", "itimass adiab_param restart_cmd eq_cmd");
+    off("ilscivr", 0, "semiclassical dynamics", "icorf_lsc");
     off("iemap", 0, "map restraints", "gammamap");
     off("temp0les", -1.0, at_most(0), "locally enhanced sampling");
 
@@ -262,33 +304,42 @@ class Table {
         "clambda klambda timask1 timask2 scmask scmask1 scmask2 crgmask scalpha scbeta sceeorder logdvdl "
         "dvdl_norest dynlmb ntwlambda tishake aces26 gti_add_sc gti_add_re gti_bat_sc gti_chg_keep "
         "gti_cpu_output gti_cut gti_cut_sc gti_cut_sc_on gti_cut_sc_off gti_ele_exp gti_ele_gauss gti_ele_sc "
-        "gti_lam_sch gti_output gti_scale_beta gti_syn_mass gti_vdw_exp gti_vdw_sc");
+        "gti_lam_sch gti_output gti_scale_beta gti_syn_mass gti_vdw_exp gti_vdw_sc gti_auto_alpha "
+        "gti_vdw_cap ti_vdw_mask sc_bond_mask1 sc_bond_mask2 sc_angle_mask1 sc_angle_mask2 sc_torsion_mask1 "
+        "sc_torsion_mask2");
+    off("ilrt", 0, "linear response theory", "lrt_interval lrtmask");
+    off("emil_do_calc emil_sc", 0, "absolute free energies by EMIL");
     off("ifsc", 0, "soft-core potentials");
     off("ifmbar", 0, "MBAR energies", "mbar_states mbar_lambda bar_intervall bar_l_min bar_l_max bar_l_incr");
     off("repcrd", 1, "trajectories that follow a temperature");
     off("numwatkeep", -1, "replica exchange in hybrid solvent", "hybridgb");
     off("gremd_acyc", 0, "a ladder of Hamiltonians whose ends never meet");
+    off("isynctraj", 0, "synchronised trajectories");
+    absent("mmtsb_switch mmtsb_iterations", "replica exchange through MMTSB");
     ignored("reservoir_exchange_step", "There is no reservoir.");
     only_under("numexchg", "repcrd numwatkeep gremd_acyc");
     off("iamd", 0, "accelerated MD",
-        "ethreshp alphap ethreshd alphad amdlag w_amd ethreshp_w alphap_w ethreshd_w alphad_w");
+        "ethreshp alphap ethreshd alphad amdlag iamdlag w_amd ethreshp_w alphap_w ethreshd_w alphad_w");
     off("igamd", 0, "Gaussian accelerated MD",
         "ie iep ied irest_gamd ntcmd nteb ntcmdprep ntebprep sigma0p sigma0d sigma0b bgpro2atm edpro2atm "
         "nlig ibblig atom_p atom_l dblig");
     off("scaledmd", 0, "scaled MD", "scaledmd_lambda");
     off("isgld", 0, "self-guided dynamics",
-        "isgsta isgend tsgavg tsgavp sgft sgff sgfg tempsg treflf sgmask");
-    off("icnstph", 0, "constant pH", "solvph ntcnstph ntrelax");
+        "isgsta isgend tsgavg tsgavp sgft sgff sgfg tempsg treflf sgmask sgtype sgsize");
+    off("icnstph", 0, "constant pH", "solvph ntcnstph ntrelax mccycles");
     off("iphmd", 0, "continuous constant pH");
-    off("icnste", 0, "constant redox potential", "solve ntcnste ntrelaxe");
+    off("icnste", 0, "constant redox potential", "solve ntcnste ntrelaxe mccycles_e");
     off("infe", 0, "the nonequilibrium free energy toolkit");
     off("plumed", 0, "PLUMED", "plumedfile");
-    off("mcwat", 0, "Monte Carlo moves of water", "nmd nmc mcwatmask mcligshift mcresstr mcboxshift");
+    off("mcwat", 0, "Monte Carlo moves of water",
+        "nmd nmc mcwatmask mcligshift mcresstr mcboxshift mcint mcrescyc mcwatmaxdif mcwatretry");
     off("ramdint", 0, "random acceleration MD",
         "ramdboost ramdboostfreq ramdboostrate ramdmaxdist ramdligmask ramdprotmask");
 
     ignored("dxm dele", "They tune Amber's own minimiser.");
     ignored("nkija idistr sinrtau nchain", "They apply only to other thermostats.");
+    ignored("fcap cutcap xcap ycap zcap forth xorth yorth zorth xlorth ylorth zlorth",
+            "They apply only to a solvent cap.");
     ignored("iwrap_mask", "It applies only to `iwrap=2`.");
     ignored("nsnb", "Pair lists are rebuilt whenever they need it.");
     ignored("vlimit", "Velocities are never clipped: an unstable run stops.");
@@ -329,6 +380,7 @@ class Table {
 
     ignored("skinnb skin_permit nbflag nbtell",
             "No pair is ever missed; `--skin` sets the skin of the pair list.");
+    ignored("ischrgd", "Amber has retired it.");
     ignored("eedtbdns", "There is no table of erfc.");
     ignored("indmeth diptol maxiter dipmass diptau irstdip scaldip nquench",
             "They apply only to polarisable force fields.");
@@ -336,6 +388,62 @@ class Table {
         "verbose gridpointers column_fft use_axis_opt block_fft fft_blk_y_divisor excl_recip excl_master "
         "atm_redist_freq",
         "They tune or trace Amber's own code.");
+  }
+
+  void add_lmod() {
+    off("number_lmod_iterations", 0, "a low-mode search for conformations",
+        "arnoldi_dimension conflib_filename conflib_size conf_separation_rms energy_window "
+        "explored_low_modes frequency_eigenvector_recalc frequency_ligand_rotrans lmod_job_title "
+        "lmod_minimize_grms lmod_relax_grms lmod_restart_frequency lmod_step_size_max lmod_step_size_min "
+        "lmod_trajectory_filename lmod_verbosity monte_carlo_method number_free_rotrans_modes "
+        "number_ligand_rotrans number_ligands number_lmod_moves random_seed restart_pool_size rtemperature "
+        "total_low_modes ligcent_list ligend_list ligstart_list rotmax_list rotmin_list trmax_list "
+        "trmin_list");
+    ignored("xmin_method xmin_verbosity lbfgs_memory_depth matrix_vector_product_method",
+            "They tune Amber's own minimiser.");
+  }
+
+  // Scripts fill these in whether or not they apply, and often with 0.
+  void mark_idle() {
+    using In = const Mdin&;
+    idle("ncyc dx0 jfastw", "it has no effect", [](In, double) { return true; });
+    idle("irest ntx nstlim tempi ig ntp csurften ntwv ntwf ntwe ntave ndfmin ionstepvelocities",
+         "the run is a minimisation", [](In in, double) { return in.imin == 1; });
+    idle("dt nscm nrespa nrespai ntt tautp gamma_ln vrand ischeme ithermostat therm_par isgld mcwat ramdint",
+         "no time step is taken", [](In in, double) { return !moves(in); });
+    idle("number_lmod_iterations", "ntmin is not 4", [](In in, double) { return in.ntmin != 4; });
+    idle("tempi", "velocities are read", [](In in, double) { return in.ntx > 1; });
+    idle("temp0", "no temperature is held", [](In in, double) {
+      return !moves(in) || (in.ntt == 0 && in.ischeme == 0 && !has_barostat(in, 2));
+    });
+    idle("tautp", "ntt is not 1 or 11", [](In in, double) { return in.ntt != 1 && in.ntt != 11; });
+    idle("gamma_ln", "ntt is not 3", [](In in, double) { return in.ntt != 3; });
+    idle("vrand", "ntt is not 2", [](In in, double) { return in.ntt != 2; });
+    idle("ithermostat therm_vol", "ischeme is off", [](In in, double) { return in.ischeme == 0; });
+    idle("barostat csurften ninterface therm_vol", "there is no barostat",
+         [](In in, double) { return !moves(in) || in.ntp == 0; });
+    idle("comp taup baro_stochastic", "Berendsen's barostat is off",
+         [](In in, double) { return !has_barostat(in, 1); });
+    idle("mcbarint baroscalingdir", "the Monte Carlo barostat is off",
+         [](In in, double) { return !has_barostat(in, 2); });
+    idle("tol", "nothing is constrained", [](In in, double) { return in.ntc == 1; });
+    idle("efn effreq efphase", "there is no electric field",
+         [](In in, double) { return in.efx == 0 && in.efy == 0 && in.efz == 0; });
+    idle("restraint_wt", "there is no restraintmask", [](In in, double) { return in.restraintmask.empty(); });
+    idle("ntwprt ioutfm", "no trajectory is written",
+         [](In in, double) { return in.ntwx == 0 && in.ntwv <= 0 && in.ntwf <= 0; });
+    idle("saltcon rgbmax extdiel alpb rdt rbornstat", "there are no Born radii",
+         [](In in, double) { return in.igb == 0 || in.igb == 6; });
+    idle("gbsa", "igb = 6 is vacuum", [](In in, double) { return in.igb == 6; });
+    idle(gbn_parameters, "igb is not 7 or 8", [](In in, double) { return in.igb != 7 && in.igb != 8; });
+    idle("dielc eedmeth chngmask", "igb is on", [](In in, double) { return in.igb > 0; });
+    idle(
+        "iwrap nfft1 nfft2 nfft3 order dsum_tol ew_coeff vdwmeth netfrc ew_type use_pme ee_type opt_infl "
+        "fft_grids_per_ang a b c alpha beta gamma",
+        "there is no box", [](In in, double) { return in.igb > 0 || in.ntb == 0; });
+    idle("eedmeth", "it is 4, for Coulomb's law, and there is no box",
+         [](In in, double value) { return in.ntb == 0 && value == 4; });
+    idle("dsum_tol", "ew_coeff is given", [](In in, double) { return in.ew_coeff > 0; });
   }
 
   const Range steps_ = between(0, 1e15);  // Exact in a double, and far from overflow when added up.
@@ -370,6 +478,40 @@ const Keyword* find_keyword(std::string_view name) {
   const std::span<const Keyword> all = keywords();
   const auto found = std::ranges::find(all, name, &Keyword::name);
   return found == all.end() ? nullptr : &*found;
+}
+
+std::span<const OtherNamelists> other_namelists() {
+  static constexpr OtherNamelists all[] = {
+      {"wt rst", "nmropt"},
+      {"qmmm vsolv sebomd dprc adf gau gms mrcc nw orc qc tc quick reaxff xtb dftbplus", "ifqnt"},
+      {"pb", "ipb"},
+      {"rism", "irism"},
+      {"pmd smd abmd bbmd stsm colvar", "infe"},
+      {"tgt", "itgtmd"},
+      {"emap", "iemap"},
+      {"amoeba", "iamoeba"},
+      {"pol_gauss", "ipgm"},
+      {"extpot", "iextpot"},
+      {"emil_cntrl", "emil_do_calc"},
+      {"cnstph", "icnstph"},
+      {"phmdin phmdparm phmdstrt", "iphmd"},
+      {"evb", "ievb"},
+      {"xray", "", "refinement against X-ray data"},
+      {"cryoem", "", "refinement against a cryo-EM map"},
+      {"noeexp shf pcshf align csa", "", "refinement against NOESY volumes, shifts or couplings"},
+      {"dlfind", "", "DL-FIND's optimisers"},
+      {"dipoles", "", "dipole moments of groups"}};
+  return all;
+}
+
+const OtherNamelists* find_other_namelist(std::string_view name) {
+  const std::span<const OtherNamelists> all = other_namelists();
+  const auto found = std::ranges::find_if(all, [&](const auto& each) { return is_one_of(name, each.names); });
+  return found == all.end() ? nullptr : &*found;
+}
+
+bool is_namelist(std::string_view name) {
+  return find_other_namelist(name) != nullptr || std::ranges::count(keywords(), name, &Keyword::namelist) > 0;
 }
 
 Number value_of(const Mdin& mdin, std::string_view name) {

@@ -3,6 +3,7 @@
 
 #include <algorithm>
 #include <boost/dynamic_bitset.hpp>
+#include <boost/pending/disjoint_sets.hpp>
 #include <map>
 
 #include "io/elements.h"
@@ -98,6 +99,41 @@ bool matches(std::string_view pattern, std::string_view name, bool star_is_wild)
   return at == pattern.size();
 }
 
+// Whether some other topology might have a name that fits. Names have up to four characters, and signs come
+// last (Cl-, Mg+2), so `protein`, `CA+CB`, `1to5` and `1_5` are slips.
+bool could_be_name(std::string_view pattern) {
+  const auto is_digit = [](char c) { return c >= '0' && c <= '9'; };
+  const std::size_t sign = std::min(pattern.find_first_of("+-"), pattern.size());
+  const bool joins_numbers = is_digit(pattern.front()) && is_digit(pattern.back()) &&
+                             (pattern.find_first_of("+-_") != std::string_view::npos ||
+                              pattern.find("to") != std::string_view::npos);
+  return std::ranges::count_if(pattern, [](char c) { return c != '*' && c != '='; }) <= 4 && sign > 0 &&
+         !joins_numbers &&
+         pattern.find_first_not_of("abcdefghijklmnopqrstuvwxyz0123456789'*=?+-_#") ==
+             std::string_view::npos &&
+         pattern.find_first_not_of("+-0123456789*=?", sign) == std::string_view::npos;
+}
+
+bool could_be_element(std::string_view pattern) {
+  for (int number = 1; !element_symbol(number).empty(); ++number) {
+    if (matches(pattern, lower_case(element_symbol(number)), true)) return true;
+  }
+  return false;
+}
+
+// As cpptraj numbers them: from the bonds, in the order of their first atoms, and from 1.
+std::vector<int> molecule_numbers(const Topology& topology) {
+  boost::disjoint_sets_with_storage<> sets(topology.atom_count());
+  for (const Bond& bond : topology.bonds) sets.union_set(bond.atoms[0], bond.atoms[1]);
+  std::vector<int> numbers(topology.atom_count()), number_of_root(topology.atom_count());
+  for (int atom = 0, count = 0; atom < topology.atom_count(); ++atom) {
+    int& number = number_of_root[sets.find_set(atom)];
+    if (number == 0) number = ++count;
+    numbers[atom] = number;
+  }
+  return numbers;
+}
+
 struct Problem {
   std::string text;
 };
@@ -116,7 +152,9 @@ class Evaluator {
   }
 
  private:
-  enum Kind { residue, atom, type, element };
+  enum Kind { residue, atom, type, element, chain, pdb_residue, molecule, kinds };
+
+  bool only_checks_syntax() const { return topology_.atom_count() == 0; }
 
   [[noreturn]] void fail(std::string_view cause, std::string_view remedy) const {
     const std::string place = rest_.empty() ? "its end" : fmt::format("'{}'", printable(rest_, 12));
@@ -170,59 +208,127 @@ class Evaluator {
     }
     AtomSet set = ~AtomSet(topology_.atom_count());
     if (accept('*')) return set;
-    if (!rest_.starts_with(':') && !rest_.starts_with('@')) {
-      fail("lacks a selection", "start one with : for residues or @ for atoms");
+    if (rest_.find_first_of("^:@") != 0) {
+      fail("lacks a selection", "start one with : for residues, @ for atoms or ^ for molecules");
     }
-    if (accept(':')) set = read_list(residue);
+    if (accept('^')) set = read_list(molecule);
+    if (accept(':')) set &= read_list(accept(':') ? chain : accept(';') ? pdb_residue : residue);
     if (accept('@')) set &= read_list(accept('%') ? type : accept('/') ? element : atom);
     return set;
   }
 
+  // Scripts that join items leave spare commas, which sander and cpptraj pass over.
   AtomSet read_list(Kind kind) {
     AtomSet set(topology_.atom_count());
+    bool is_empty = true;
     do {
       const std::string_view word = rest_.substr(0, rest_.find_first_of(" \t,:@&|!()<>"));
-      if (word.empty()) fail("lacks a name or number", "add one");
-      // Names may start with a digit (4YB, 1HB) or end with a sign (Cl-).
-      const std::size_t digits = word.find_first_not_of("0123456789");
-      if ((kind == residue || kind == atom) && (digits == std::string_view::npos || word[digits] == '-')) {
-        read_range(kind, set);
-      } else if (word.find_first_of("%/^;.\"") != std::string_view::npos) {
-        fail("has a name with a character that none can hold", "put a comma between names");
-      } else if (word.find('=', 1) < word.size() - 1) {
-        fail("goes on after an =, which sander would ignore and cpptraj would not",
-             "end the name there, or use *");
-      } else {
-        add_named(kind, lower_case(take(word.size())), set);
-      }
+      if (!word.empty()) read_item(kind, word, set);
+      is_empty = is_empty && word.empty();
     } while (accept(','));
+    if (is_empty) fail("lacks a name or number", "add one");
     return set;
+  }
+
+  void read_item(Kind kind, std::string_view word, AtomSet& set) {
+    // Names may start with a digit (4YB, 1HB) or end with a sign (Cl-).
+    const std::size_t digits = word.find_first_not_of("0123456789");
+    const bool is_number = digits == std::string_view::npos || word[digits] == '-';
+    if (kind == molecule && accept('*')) {
+      set.set();
+    } else if (kind == molecule || kind == pdb_residue || (is_number && (kind == residue || kind == atom))) {
+      read_range(kind, set);
+    } else if (std::ranges::any_of(word, [](unsigned char c) { return c > '~'; })) {
+      fail("has a character that is not ASCII", "type it again in a plain text editor");
+    } else if (word.find_first_of("%/^;.\"") != std::string_view::npos) {
+      fail("has a name with a character that none can hold", "put a comma between names");
+    } else if (word.find('=', 1) < word.size() - 1) {
+      fail("goes on after an =, which sander would ignore and cpptraj would not",
+           "end the name there, or use *");
+    } else {
+      add_named(kind, kind == chain ? std::string(word) : lower_case(word), set);
+      take(word.size());
+    }
+  }
+
+  // A PDB file's numbers may be 0 or negative.
+  std::optional<std::int64_t> read_number(Kind kind) {
+    const bool negative = kind == pdb_residue && accept('-');
+    const std::optional<std::int64_t> number = parse_integer(take_while("0123456789"));
+    return number && negative ? -*number : number;
   }
 
   void read_range(Kind kind, AtomSet& set) {
     const std::string_view start = rest_;
-    const std::optional<std::int64_t> first = parse_integer(take_while("0123456789"));
-    const std::optional<std::int64_t> last = accept('-') ? parse_integer(take_while("0123456789")) : first;
-    if (!first || !last || *last < *first || *last < 1) {
-      rest_ = start;
+    const std::optional<std::int64_t> first = read_number(kind);
+    const std::optional<std::int64_t> last = accept('-') ? read_number(kind) : first;
+    const std::string_view after = std::exchange(rest_, start);
+    if (!first || !last || *last < *first || (*last < 1 && kind != pdb_residue))
       fail("has a bad range", "count from 1, and put the lower number first");
+    if (!only_checks_syntax() && !add_numbered(kind, *first, *last, set)) {
+      fail("has numbers that the topology lacks",
+           kind == residue ? fmt::format("its residues are 1 to {}, whatever a PDB file calls them",
+                                         topology_.residues.size())
+                           : "mend or remove them");
+    }
+    rest_ = after;
+  }
+
+  // Returns whether the range holds any atom.
+  bool add_numbered(Kind kind, std::int64_t first, std::int64_t last, AtomSet& set) {
+    if (kind == molecule || kind == pdb_residue) {
+      const std::vector<int>& numbers = numbers_of(kind);
+      bool any = false;
+      for (std::size_t each = 0; each < numbers.size(); ++each) {
+        if (numbers[each] >= first && numbers[each] <= last) set[each] = any = true;
+      }
+      return any;
     }
     const std::int64_t count = kind == atom ? topology_.atom_count() : std::ssize(topology_.residues);
-    std::int64_t begin = std::max<std::int64_t>(*first, 1) - 1, end = std::min(*last, count);
-    if (begin >= end) return;
+    std::int64_t begin = std::max<std::int64_t>(first, 1) - 1, end = std::min(last, count);
+    if (begin >= end) return false;
     if (kind == residue) {
       begin = topology_.residues[begin].first_atom;
       end = topology_.residue_end(end - 1);
     }
     set.set(begin, end - begin, true);
+    return true;
+  }
+
+  // For each atom, the number of its molecule or residue. A PDB file's are the plain ones unless it says
+  // otherwise.
+  const std::vector<int>& numbers_of(Kind kind) {
+    std::vector<int>& numbers = numbers_[kind];
+    if (!numbers.empty()) return numbers;
+    if (kind == molecule) return numbers = molecule_numbers(topology_);
+    const bool renumbered = kind == pdb_residue && !topology_.residue_numbers.empty();
+    for (int i = 0; i < std::ssize(topology_.residues); ++i)
+      numbers.resize(topology_.residue_end(i), renumbered ? topology_.residue_numbers[i] : i + 1);
+    return numbers;
   }
 
   void add_named(Kind kind, const std::string& pattern, AtomSet& set) {
+    if (only_checks_syntax()) return;
+    if (kind == chain && topology_.chain_ids.empty())
+      fail("names a chain, but the topology has none,",
+           "add them with ParmEd's addPDB, or use ^ and a molecule's number");
     const std::map<std::string, AtomSet>& index = index_of(kind);
     const bool star_is_wild = pattern == "*" || (kind != type && !index.contains(pattern));
+    bool any = false;
     for (const auto& [name, atoms] : index) {
-      if (matches(pattern, name, star_is_wild)) set |= atoms;
+      if (!matches(pattern, name, star_is_wild)) continue;
+      set |= atoms;
+      any = true;
     }
+    // A protocol's `!:WAT,Na+,K+` is meant for any system, so a name may be absent, but not impossible.
+    if (any) return;
+    if (kind == chain)
+      fail("names a chain that the topology lacks", "mind its case, and put commas between chains");
+    if (kind == element && !could_be_element(pattern))
+      fail("has no element's symbol", "write it as in @/C,Zn");
+    if (kind != element && !could_be_name(pattern))
+      fail("has an item that nothing can match",
+           "write names of up to four characters or ranges such as 1-5, with commas between");
   }
 
   // The atoms that bear each name, so that a long mask does not go through all atoms for every name in it.
@@ -232,10 +338,12 @@ class Evaluator {
     for (std::size_t i = 0; i < topology_.residues.size(); ++i) {
       for (int each = topology_.residues[i].first_atom; each < topology_.residue_end(i); ++each) {
         const std::string_view name = kind == element   ? element_symbol(topology_.atomic_numbers.at(each))
+                                      : kind == chain   ? topology_.chain_ids[i]
                                       : kind == residue ? topology_.residues[i].name
                                       : kind == atom    ? topology_.atom_names[each]
                                                         : topology_.atom_types[each];
-        index.try_emplace(lower_case(name), topology_.atom_count()).first->second.set(each);
+        index.try_emplace(kind == chain ? std::string(name) : lower_case(name), topology_.atom_count())
+            .first->second.set(each);
       }
     }
     return index;
@@ -243,8 +351,8 @@ class Evaluator {
 
   AtomSet read_distance(const AtomSet& centres) {
     const bool outside = take(1) == ">";
-    const bool whole_residues = accept(':');
-    if (!whole_residues && !accept('@')) fail("lacks the : or @ of a distance", "write it as in :1<:5.0");
+    const Kind unit = accept(':') ? residue : accept('^') ? molecule : atom;
+    if (unit == atom && !accept('@')) fail("lacks the : or @ of a distance", "write it as in :1<:5.0");
     const std::optional<double> distance = parse_real(take_while("0123456789."));
     if (!distance) fail("lacks a distance", "write it as in :1<:5.0");
     if (positions_.size() != centres.size())
@@ -254,14 +362,14 @@ class Evaluator {
     for (const int each : members(centres)) points.push_back(positions_[each]);
     const PointTree tree(std::move(points));
     AtomSet near = centres;
-    for (std::size_t i = 0; i < topology_.residues.size(); ++i) {
-      const int begin = topology_.residues[i].first_atom, end = topology_.residue_end(i);
-      bool any = false;
-      for (int each = begin; each < end; ++each) {
-        if (!near[each]) near[each] = tree.has_point_near(positions_[each], *distance);
-        any = any || near[each];
-      }
-      if (any && whole_residues) near.set(begin, end - begin, true);
+    for (int each = 0; each < topology_.atom_count(); ++each) {
+      if (!near[each]) near[each] = tree.has_point_near(positions_[each], *distance);
+    }
+    if (unit != atom) {
+      const std::vector<int>& numbers = numbers_of(unit);
+      std::vector<bool> is_reached(numbers.size() + 1);
+      for (const int each : members(near)) is_reached[numbers[each]] = true;
+      for (std::size_t each = 0; each < numbers.size(); ++each) near[each] = is_reached[numbers[each]];
     }
     return outside ? ~near : near;
   }
@@ -270,7 +378,8 @@ class Evaluator {
   std::string_view rest_;
   const Topology& topology_;
   std::span<const Vector> positions_;
-  std::array<std::map<std::string, AtomSet>, 4> indices_;
+  std::array<std::map<std::string, AtomSet>, kinds> indices_;
+  std::array<std::vector<int>, kinds> numbers_;
 };
 
 }  // namespace

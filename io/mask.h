@@ -3,12 +3,15 @@
 //   :1-5,ALA   residues, by number from 1 or by name     @1-20,CA   atoms, likewise
 //   :1-5@CA    those atoms of those residues             @%CT,N*    atom types
 //   *          everything                                @/C,Zn     elements
+//   ^1-2       molecules, by their bonds                 ^1:ALA@CA  those atoms of those molecules
+//   ::A,B      chains of the PDB file, in its case       :;101-120  residues, by their numbers in that file
 //   M<@5       atoms within 5 Å of M, with no imaging    M<:5       residues that have such an atom
-//   M>@5       all other atoms                           M>:5       all other residues
+//   M>@5       all other atoms                           M>:5       all other residues; and ^ gives molecules
 //
 // From tightest to loosest, the operators are ( ), distances, !, & and |. Case does not matter. In a name ?
 // is any character, and * any run of them, as is = at either end; but * stands for itself in a type, and in a
-// name that the topology has (C1*). Numbers past the last atom or residue select nothing.
+// name that the topology has (C1*). A range may end past the last atom or residue, and a name may be absent,
+// but a range that holds nothing is refused, as is a name that no topology could have.
 #pragma once
 
 #include <span>

@@ -9,22 +9,20 @@
 #include "io/mdin_parts.h"
 #include "io/namelist.h"
 #include "io/text.h"
+#include "io/unread_text.h"
 
 namespace mdgpu::io {
 namespace {
-
-// Amber's other namelists, and the switch without which it does not read them.
-constexpr std::pair<std::string_view, std::string_view> dormant_namelists[] = {
-    {"wt", "nmropt"},  {"rst", "nmropt"},     {"qmmm", "ifqnt"},   {"pb", "ipb"},    {"rism", "irism"},
-    {"pmd", "infe"},   {"smd", "infe"},       {"abmd", "infe"},    {"bbmd", "infe"}, {"stsm", "infe"},
-    {"emap", "iemap"}, {"amoeba", "iamoeba"}, {"phmdin", "iphmd"}, {"evb", "ievb"},
-};
 
 // The remedy for an unknown name, which should have been the `part` of some keyword.
 std::string remedy_for(std::string_view unknown, std::string_view Keyword::*part) {
   std::vector<std::string_view> known;
   for (const Keyword& keyword : keywords()) known.push_back(keyword.*part);
   return suggestion(unknown, known, "remove it, or see docs/keywords.md");
+}
+
+std::string not_built(std::string_view feature, std::string_view remedy) {
+  return fmt::format("asks for a feature that is not built yet: {}; {}", feature, remedy);
 }
 
 class MdinReader {
@@ -36,12 +34,14 @@ class MdinReader {
     for (const Keyword& keyword : keywords()) store(keyword, keyword.fallback, keyword.fallback_text);
     const NamelistFile file = parse_namelists(text, diagnostics_);
     read_namelists(file.namelists);
+    judge_faults();
     settle_keywords(mdin_, refused_, diagnostics_);
-    std::vector<LooseText> cards = read_loose_text(file.loose_text);
+    std::vector<LooseText> cards = refuse_unread(file.loose_text, ControlFile::mdin, diagnostics_);
     // Which cards are due depends on these.
     const auto is_refused = [&](std::string_view name) { return refused_.contains(name); };
     if (std::ranges::none_of(split_words("nmropt jar ntr restraintmask ibelly bellymask"), is_refused)) {
       read_nmr_cards(file.namelists, cards, mdin_, diagnostics_);
+      std::erase_if(cards, [](const LooseText& each) { return each.closed_on == 0; });  // The title
       read_group_cards(cards, mdin_, diagnostics_);
     }
     diagnostics_.finish(warnings);
@@ -49,6 +49,14 @@ class MdinReader {
   }
 
  private:
+  // A value that cannot be used, which matters only if the run has a use for its keyword.
+  struct Fault {
+    const Keyword* keyword;
+    const Assignment* assignment;
+    double value;
+    std::string text;
+  };
+
   void store(const Keyword& keyword, Number value, std::string_view text) {
     std::visit(
         [&]<typename Member>(Member member, auto number) {
@@ -72,17 +80,21 @@ class MdinReader {
     for (const Namelist& namelist : namelists) {
       const auto& [name, line, assignments] = namelist;
       const bool first = seen.insert(name).second;
-      const auto* dormant = std::find_if(std::begin(dormant_namelists), std::end(dormant_namelists),
-                                         [&](const auto& each) { return each.first == namelist.name; });
-      if (dormant != std::end(dormant_namelists)) {
-        if (first) switches[&namelist] = dormant->second;
-      } else if (name != "cntrl" && name != "ewald" && name != "debugf") {
+      const OtherNamelists* other = find_other_namelist(name);
+      if (!is_namelist(name)) {
         diagnostics_.refuse(line, "&{} is not a namelist; {}", printable(name),
                             remedy_for(name, &Keyword::namelist));
+      } else if (other != nullptr && other->parent.empty()) {
+        diagnostics_.refuse(line, "&{} {}", name, not_built(other->feature, "remove it to run without"));
+      } else if (other != nullptr) {
+        if (first) switches[&namelist] = other->parent;
       } else if (first) {
         read_assignments(namelist);
-      } else {
+      } else if (name == "cntrl" || assignments.empty()) {
         diagnostics_.warn(line, "only the first &{} is read, as in Amber; merge the two", name);
+      } else {
+        diagnostics_.refuse(
+            line, "this &{} would not be read, since Amber reads only the first; merge the two", name);
       }
     }
     for (const auto& [namelist, name] : switches) {
@@ -99,7 +111,11 @@ class MdinReader {
     for (const Assignment& assignment : namelist.assignments) {
       const std::string& name = assignment.name;
       const Keyword* keyword = find_keyword(name);
-      if (keyword == nullptr) {
+      if (is_one_of(name, redirections)) {
+        diagnostics_.refuse(assignment.line,
+                            "{} is not read in &{}; give it a line of its own, after the closing /", name,
+                            namelist.name);
+      } else if (keyword == nullptr) {
         diagnostics_.refuse(assignment.line, "{} is not a keyword; {}", printable(name),
                             remedy_for(name, &Keyword::name));
       } else if (keyword->namelist != namelist.name) {
@@ -141,6 +157,11 @@ class MdinReader {
       diagnostics_.refuse(assignment.line, "{} = {} {}", keyword.name, printable(value.text), fault);
       return false;
     };
+    const auto set_aside = [&](double number, std::string fault) {
+      faults_.push_back({&keyword, &assignment, number, std::move(fault)});
+      return true;
+    };
+    if (keyword.support == Support::absent) return set_aside(0, not_built(keyword.meaning, "remove it"));
     if (assignment.values.size() > 1) {
       return refuse(fmt::format("is followed by '{}'; give one value, and start a comment with !",
                                 printable(assignment.values.back().text)));
@@ -156,35 +177,38 @@ class MdinReader {
     if (!real) return refuse("is not a number; write one, with a comma or blank after it");
     if (keyword.is_integer() && !integer) return refuse("is not an integer; write it with digits only");
 
-    const std::string range = keyword.range.describe();
-    const auto not_built = [&](std::string_view feature) {
-      return refuse(fmt::format("asks for a feature that is not built yet: {}; use {}", feature, range));
-    };
+    const std::string remedy = "use " + keyword.range.describe();
     for (const auto& [values, feature] : keyword.unbuilt) {
-      if (values.holds(*real)) return not_built(feature);
+      if (values.holds(*real)) return set_aside(*real, not_built(feature, remedy));
     }
     if (!keyword.range.holds(*real)) {
-      return keyword.support == Support::off_only ? not_built(keyword.meaning)
-                                                  : refuse("is out of range; use " + range);
+      return set_aside(*real, keyword.support == Support::off_only ? not_built(keyword.meaning, remedy)
+                                                                   : "is out of range; " + remedy);
     }
     store(keyword, keyword.is_integer() ? Number(*integer) : Number(*real), "");
     return true;
   }
 
-  // The lines that follow a namelist. Those before the first are a title.
-  std::vector<LooseText> read_loose_text(const std::vector<LooseText>& loose_text) {
-    const auto is_keyword = [](std::string_view name) {
-      return find_keyword(name) != nullptr || is_one_of(name, "istep1 istep2 value1 value2 iinc imult");
-    };
-    std::vector<LooseText> cards;
-    for (const LooseText& each : loose_text) {
-      if (each.closed_on > 0 && !refuse_stranded(each, is_keyword, diagnostics_)) cards.push_back(each);
+  // Only once all the namelists are read is it known what the run uses.
+  void judge_faults() {
+    for (const Fault& fault : faults_) {
+      const Keyword& keyword = *fault.keyword;
+      const int line = fault.assignment->line;
+      const auto idle = std::ranges::find_if(
+          keyword.idle, [&](const Idle& each) { return each.holds(mdin_, fault.value); });
+      if (idle != keyword.idle.end()) {
+        diagnostics_.warn(line, "ignored: {}, since {}", keyword.name, idle->reason);
+      } else {
+        diagnostics_.refuse(line, "{} = {} {}", keyword.name,
+                            printable(fault.assignment->values.front().text), fault.text);
+        refused_.insert(keyword.name);
+      }
     }
-    return cards;
   }
 
   Mdin mdin_;
   Diagnostics diagnostics_;
+  std::vector<Fault> faults_;
   std::set<std::string_view> refused_;
 };
 

@@ -1,6 +1,7 @@
 // The defaults that depend on other keywords, and the checks of the settings against each other.
 #include <algorithm>
 
+#include "io/keywords.h"
 #include "io/mask.h"
 #include "io/mdin_parts.h"
 
@@ -17,6 +18,7 @@ class Rules {
     check_exchange();
     resolve_defaults();
     check_start();
+    check_time_step();
     check_thermostat();
     check_barostat();
     check_potential();
@@ -93,6 +95,17 @@ class Rules {
          "tempi is ignored, since ntx = 5 reads the velocities");
   }
 
+  // Coarse-grained models take up to 0.04 ps. Far outside these limits, dt is in femtoseconds or seconds.
+  void check_time_step() {
+    constexpr double shortest = 1e-12, longest = 0.05;
+    if (in_.imin == 1 || (in_.dt >= shortest && in_.dt <= longest)) return;
+    const std::string text = fmt::format(
+        "dt = {} is no time step that dynamics can take; give it in ps, up to {}, as in dt = 0.002 for 2 fs",
+        in_.dt, longest);
+    check(in_.nstlim > 0, {"dt", "imin"}, text);
+    in_.dt = std::get<double>(find_keyword("dt")->fallback);
+  }
+
   void check_thermostat() {
     check(in_.gamma_ln > 0 && in_.ntt != 3, {"gamma_ln", "ntt"},
           "gamma_ln is the friction of the Langevin thermostat, which is off; set ntt = 3, or gamma_ln = 0");
@@ -140,18 +153,23 @@ class Rules {
 
   void check_potential() {
     check(
-        in_.ntf == 2 && in_.ntc == 1, {"ntf", "ntc"},
+        in_.ntf > 2 && !in_.is_single_point(), {"ntf"},
+        fmt::format(
+            "ntf = {} leaves out terms that nothing constrains, which suits only a single point; use 1 or 2",
+            in_.ntf));
+    check(
+        in_.ntf == 2 && in_.ntc == 1 && !in_.is_single_point(), {"ntf", "ntc"},
         "ntf = 2 drops the bonds to hydrogen, and ntc = 1 does not constrain them; set ntc = 2, or ntf = 1");
     check(in_.fswitch >= in_.cut, {"fswitch", "cut"},
           fmt::format("fswitch = {} is not under cut = {}; lower it, or raise cut", in_.fswitch, in_.cut));
     check(in_.fswitch > 0 && in_.ntb == 0, {"fswitch", "ntb"}, "fswitch needs a periodic box; remove it");
     check(in_.fswitch > 0 && in_.lj1264 == 1, {"fswitch", "lj1264"},
           "fswitch cannot be combined with the 12-6-4 potential; remove fswitch, or set lj1264 = 0");
-    check(in_.efn == 1 && in_.ntb == 0, {"efn", "ntb"},
+    check(in_.efn == 1 && in_.ntb == 0 && (in_.efx != 0 || in_.efy != 0 || in_.efz != 0), {"efn", "ntb"},
           "efn = 1 divides the field by the box, and there is none; set efn = 0");
     for (const auto& [name, size] :
          {std::pair{"nfft1", in_.nfft1}, {"nfft2", in_.nfft2}, {"nfft3", in_.nfft3}}) {
-      check(size > 0 && size < in_.order, {name, "order"},
+      check(in_.ntb > 0 && size > 0 && size < in_.order, {name, "order"},
             fmt::format("{} = {} is less than order = {}; raise it, or use 0", name, size, in_.order));
     }
   }
@@ -174,7 +192,7 @@ class Rules {
 
   void check_selections() {
     ignore(in_.ntc == 1, in_.noshakemask, "noshakemask", "ntc = 1 constrains nothing");
-    if (!in_.noshakemask.empty() && in_.ntf == 2) {
+    if (!in_.noshakemask.empty() && in_.ntf > 1) {
       warn(true, "ntf", "ntf is taken as 1, as in Amber, since the bonds of noshakemask need their forces");
       in_.ntf = 1;
     }

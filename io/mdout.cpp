@@ -248,8 +248,8 @@ std::string format_device(const DeviceInfo& device, std::optional<int> rank) {
 std::string format_preamble(const CommandLine& command_line, const Mdin& mdin, const Topology& topology,
                             const RunSetup& setup) {
   std::string text = format_banner(command_line) + format_echo(mdin.text);
-  if (mdin.ig == -1)
-    text += format_note(fmt::format("Note: ig = -1. Setting random seed to {}.", setup.seed)) + '\n';
+  if (mdin.ig < 0)
+    text += format_note(fmt::format("Note: ig = {}. Setting random seed to {}.", mdin.ig, setup.seed)) + '\n';
   text += setup.devices;
   if (!setup.notes.empty()) text += '\n';
   for (const std::string& note : setup.notes) text += format_note(note);

@@ -12,7 +12,9 @@ namespace mdgpu::io {
 namespace {
 
 constexpr std::string_view blanks = " \t\r\n\f\v";
-constexpr std::string_view no_break_space = "\xC2\xA0";  // Comes with text copied from web pages.
+// Word processors choose between the typeset ones by the letter before, so any may open or close a string.
+constexpr std::string_view single_quotes[] = {"'", "‘", "’"}, double_quotes[] = {"\"", "“", "”"};
+using Quotes = std::span<const std::string_view>;
 
 std::string_view leading_name(std::string_view text) {
   if (text.empty() || std::isalpha(static_cast<unsigned char>(text.front())) == 0) return {};
@@ -50,11 +52,9 @@ class Parser {
     return !rest_.empty() && characters.find(rest_.front()) != std::string_view::npos;
   }
 
-  bool at_blank() const { return at_any_of(blanks) || rest_.starts_with(no_break_space); }
+  bool at_blank() const { return at_any_of(blanks); }
 
-  void skip_blanks() {
-    while (at_blank()) take(at_any_of(blanks) ? 1 : no_break_space.size());
-  }
+  void skip_blanks() { take(rest_.find_first_not_of(blanks)); }
 
   void skip_blanks_and_comments() {
     for (skip_blanks(); at_any_of("!#"); skip_blanks()) {
@@ -140,29 +140,37 @@ class Parser {
         take(digits + 1);
       }
     }
-    value.quoted = at_any_of("'\"");
+    value.quoted = !quote_ahead(single_quotes).empty() || !quote_ahead(double_quotes).empty();
     if (value.quoted) {
       value.text = parse_string();
     } else {
       while (!rest_.empty() && !at_blank() && !at_any_of(",/!#&$")) value.text += take(1);
     }
+    value.text = with_plain_punctuation(value.text);
     return value;
+  }
+
+  // Empty if none of them is next.
+  std::string_view quote_ahead(Quotes quotes) const {
+    const auto found = std::ranges::find_if(quotes, [&](auto quote) { return rest_.starts_with(quote); });
+    return found == quotes.end() ? "" : *found;
   }
 
   // A string may run over several lines, and holds its own quote as a doubled one.
   std::string parse_string() {
-    const std::string_view quote = take(1);
+    const Quotes kind = quote_ahead(single_quotes).empty() ? double_quotes : single_quotes;
+    const std::string_view opening = take(quote_ahead(kind).size());
+    const Quotes closing = opening == kind.front() ? kind.first(1) : kind;
+    const int first_line = line_;
     std::string text;
     while (true) {
-      if (rest_.find(quote) == std::string_view::npos) {
-        diagnostics_.refuse(line_, "a string is never closed; end it with {}", quote);
-        take(rest_.find('\n'));
-        break;
+      if (rest_.empty()) {
+        diagnostics_.refuse(first_line, "a string is never closed; end it with {}", kind.front());
+        return "";
       }
-      text += take(rest_.find(quote));
-      take(1);
-      if (!rest_.starts_with(quote)) break;
-      text += take(1);
+      const bool is_quote = !take(quote_ahead(closing).size()).empty();
+      if (is_quote && quote_ahead(closing).empty()) break;
+      text += take(is_quote ? quote_ahead(closing).size() : 1);
     }
     std::erase_if(text, [](char c) { return c == '\n' || c == '\r'; });
     return text;
@@ -191,7 +199,12 @@ void Diagnostics::finish(Warnings& warnings) {
 }
 
 NamelistFile parse_namelists(std::string_view text, Diagnostics& diagnostics) {
-  return Parser(without_byte_order_mark(text), diagnostics).parse();
+  if (const std::size_t at = text.find('\0'); at != std::string_view::npos) {
+    diagnostics.refuse(static_cast<int>(std::ranges::count(text.substr(0, at), '\n')) + 1,
+                       "there are zero bytes here, as in a damaged file or one joined from UTF-16 text; save "
+                       "all of it as UTF-8");
+  }
+  return Parser(with_plain_blanks(text), diagnostics).parse();
 }
 
 template <typename Value>
@@ -229,21 +242,6 @@ void read_values(const Assignment& assignment, std::vector<Value>& array, std::s
 template void read_values(const Assignment&, std::vector<std::int64_t>&, std::size_t, Diagnostics&);
 template void read_values(const Assignment&, std::vector<double>&, std::size_t, Diagnostics&);
 template void read_values(const Assignment&, std::vector<std::string>&, std::size_t, Diagnostics&);
-
-bool refuse_stranded(const LooseText& loose, bool (*is_keyword)(std::string_view), Diagnostics& diagnostics) {
-  const auto& [text, line, closed_on] = loose;
-  const std::string_view code = std::string_view(text).substr(0, text.find_first_of("!#"));
-  const std::string name = assigned_name(code.substr(std::min(code.find_first_not_of(", \t"), code.size())));
-  const bool cut_short = line == closed_on && !code.empty() &&
-                         (code.find('=') != std::string_view::npos || (code[0] >= '0' && code[0] <= '9'));
-  if (closed_on == 0 || !(cut_short || is_keyword(name))) return false;
-  diagnostics.refuse(
-      line,
-      "'{}' would not be read, since the namelist ends on line {}; move it before the closing /, "
-      "or start it with !",
-      printable(trim(code)), closed_on);
-  return true;
-}
 
 std::string assigned_name(std::string_view text) {
   const std::string_view name = leading_name(text);

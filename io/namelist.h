@@ -88,10 +88,6 @@ void read_value(const Assignment& assignment, Value& value, Diagnostics& diagnos
   value = array[0];
 }
 
-// Refuses text after a namelist that looks like a part of it, and returns whether it did. Amber skips such
-// text, which is how `gamma_ln=1/2, temp0=400` comes to run at 300 K.
-bool refuse_stranded(const LooseText& loose, bool (*is_keyword)(std::string_view), Diagnostics& diagnostics);
-
 // The lower-case name in a text that starts `name =` or `name(2) =`; otherwise empty.
 std::string assigned_name(std::string_view text);
 

@@ -1,6 +1,7 @@
 // What nmropt=1 adds to an mdin: &wt cards, and the lines that name files.
 #include <algorithm>
 
+#include "io/keywords.h"
 #include "io/mdin_parts.h"
 #include "io/text.h"
 
@@ -28,7 +29,7 @@ Card read_card(const Namelist& namelist, Diagnostics& diagnostics) {
           read("value1", card.value1) || read("value2", card.value2) || read("iinc", card.iinc) ||
           read("imult", card.imult))) {
       diagnostics.refuse(each.line, "{} is not read in &wt; {}", printable(each.name),
-                         suggestion(each.name, split_words("type istep1 istep2 value1 value2 iinc imult"),
+                         suggestion(each.name, split_words(wt_keywords),
                                     "use type, istep1, istep2, value1, value2, iinc or imult"));
     }
   }
@@ -109,10 +110,16 @@ void read_cards(std::span<const Namelist> namelists, Mdin& mdin, Diagnostics& di
   }
 }
 
+// Restraints are left out only where the file says so.
+bool forgets_nmropt(const Mdin& mdin) { return mdin.nmropt == 0 && mdin.line_of("nmropt") == 0; }
+constexpr std::string_view needs_nmropt =
+    "would not be read without nmropt; set nmropt = 1, or nmropt = 0 to run without these restraints";
+
 // Returns whether the line is of the form `DISANG=file`.
 bool read_redirection(const LooseText& line, Mdin& mdin, Diagnostics& diagnostics) {
-  const std::string name = assigned_name(line.text);
-  if (!is_one_of(name, "disang dumpave listin listout noesy noeexp shifts pcshift dipole csa")) return false;
+  const std::string name = assigned_name(
+      std::string_view(line.text).substr(std::min(line.text.find_first_not_of(", \t"), line.text.size())));
+  if (!is_one_of(name, redirections)) return false;
   std::string_view file = trim(without_comment(std::string_view(line.text).substr(line.text.find('=') + 1)));
   if (file.size() >= 2 && (file[0] == '\'' || file[0] == '"') && file.back() == file[0]) {
     file = file.substr(1, file.size() - 2);
@@ -122,6 +129,8 @@ bool read_redirection(const LooseText& line, Mdin& mdin, Diagnostics& diagnostic
     if (mdin.nmropt == 1 && lower_case(file) != "pout") {
       diagnostics.warn(line.line, "'{}' is ignored: no such report is written", text);
     }
+  } else if (name == "disang" && forgets_nmropt(mdin)) {
+    diagnostics.refuse(line.line, "'{}' {}", text, needs_nmropt);
   } else if (mdin.nmropt == 0) {
     diagnostics.warn(line.line, "'{}' is ignored, since nmropt is off", text);
   } else if (name != "disang" && name != "dumpave") {
@@ -141,7 +150,8 @@ void refuse_mistyped_redirection(const LooseText& line, Diagnostics& diagnostics
   std::ranges::replace_if(
       text, [](char c) { return c == '=' || c == ':'; }, ' ');
   const std::vector<std::string_view> words = split_words(text);
-  if (words.size() != 2 || suggestion(words[0], names, "").empty()) return;
+  if (words.empty() || words.size() > 2) return;
+  if (!words[0].starts_with("disang") && suggestion(words[0], names, "").empty()) return;
   diagnostics.refuse(line.line, "'{}' is not understood; write DISANG=file or DUMPAVE=file",
                      printable(line.text));
 }
@@ -151,11 +161,16 @@ void refuse_mistyped_redirection(const LooseText& line, Diagnostics& diagnostics
 void read_nmr_cards(std::span<const Namelist> namelists, std::vector<LooseText>& lines, Mdin& mdin,
                     Diagnostics& diagnostics) {
   std::erase_if(lines, [&](const LooseText& line) { return read_redirection(line, mdin, diagnostics); });
+  const auto record = std::ranges::find(namelists, "rst", &Namelist::name);
+  if (record != namelists.end() && forgets_nmropt(mdin))
+    diagnostics.refuse(record->line, "this &rst {}", needs_nmropt);
   if (mdin.nmropt == 0) return;
-  for (const LooseText& line : lines) refuse_mistyped_redirection(line, diagnostics);
+  for (const LooseText& line : lines) {
+    if (line.closed_on > 0) refuse_mistyped_redirection(line, diagnostics);
+  }
   read_cards(namelists, mdin, diagnostics);
 
-  if (const auto record = std::ranges::find(namelists, "rst", &Namelist::name); record != namelists.end()) {
+  if (record != namelists.end()) {
     if (!mdin.disang.empty()) {
       diagnostics.refuse(record->line,
                          "this &rst would not be read, since DISANG names a file; move it there");

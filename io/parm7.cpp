@@ -124,6 +124,7 @@ class TopologyReader {
     topology_.pointers = pointers.values();
     topology_.ifbox = count(ifbox);
     topology_.numextra = count(numextra);
+    topology_.has_cap = count(ifcap) != 0;
     if (sections_.has("TITLE")) topology_.title = sections_.first_line("TITLE");
     if (sections_.has("CTITLE")) topology_.title = sections_.first_line("CTITLE");
     topology_.is_chamber = sections_.has("CTITLE") || sections_.has_any_starting("CHARMM_UREY_BRADLEY") ||
@@ -173,7 +174,6 @@ class TopologyReader {
     refuse_if((sections_.has("IPOL") && sections_.integers("IPOL", 1)[0] != 0) ||
                   sections_.has_any_starting("POL_GAUSS_"),
               "a polarisable force field (IPOL)");
-    refuse_if(count(ifcap) != 0, "a solvent cap (IFCAP)");
     refuse_if(count(ifpert) != 0, "perturbation data (IFPERT)");
     refuse_if(count(nparm) == 1 || sections_.has_any_starting("LES_"), "locally enhanced sampling (LES)");
   }
@@ -217,6 +217,16 @@ class TopologyReader {
     for (std::int64_t i = 0; i < starts.size(); ++i) {
       starts.require(i == 0 ? starts[i] == 1 : starts[i] > starts[i - 1], i, "is out of order");
       topology_.residues.push_back({names[i], starts.index(i, count(natom))});
+    }
+    // Only masks use these, and programs that add solvent leave them short. Numbers past 9999 may not fit.
+    if (sections_.has("RESIDUE_CHAINID")) {
+      topology_.chain_ids = sections_.names("RESIDUE_CHAINID", Parm7Sections::any_count);
+      topology_.chain_ids.resize(count(nres));
+    }
+    if (sections_.has("RESIDUE_NUMBER")) {
+      for (const std::string& number : sections_.names("RESIDUE_NUMBER", Parm7Sections::any_count))
+        topology_.residue_numbers.push_back(parse_integer(number).value_or(INT32_MIN));
+      topology_.residue_numbers.resize(count(nres), INT32_MIN);
     }
   }
 
@@ -281,8 +291,8 @@ class TopologyReader {
   void read_angles() {
     const std::vector<double> k = sections_.reals("ANGLE_FORCE_CONSTANT", count(numang));
     const std::vector<double> theta0 = sections_.reals("ANGLE_EQUIL_VALUE", count(numang));
-    for_each_term<3>("ANGLES", ntheth, ntheta, numang, [&](auto&, auto, auto atoms, int type, bool) {
-      topology_.angles.push_back({atoms, k[type], theta0[type]});
+    for_each_term<3>("ANGLES", ntheth, ntheta, numang, [&](auto&, auto, auto atoms, int type, bool hydrogen) {
+      topology_.angles.push_back({atoms, k[type], theta0[type], hydrogen});
     });
   }
 
@@ -300,14 +310,15 @@ class TopologyReader {
     const std::vector<double> phase = sections_.reals("DIHEDRAL_PHASE", count(nptra));
     const std::vector<double> scee = scale_factors("SCEE_SCALE_FACTOR", 1.2);
     const std::vector<double> scnb = scale_factors("SCNB_SCALE_FACTOR", 2.0);
-    const auto add = [&](const IndexList& list, std::int64_t at, std::array<int, 4> atoms, int type, bool) {
+    const auto add = [&](const IndexList& list, std::int64_t at, std::array<int, 4> atoms, int type,
+                         bool hydrogen) {
       bool has_14_pair = list[at + 2] >= 0 && list[at + 3] >= 0;
-      list.require(!has_14_pair || (scee[type] > 0 && scnb[type] > 0), at + 4,
-                   "gives a 1-4 pair an SCEE or SCNB scale factor that is not positive");
+      list.require(!has_14_pair || (scee[type] >= 0 && scnb[type] >= 0), at + 4,
+                   "gives a 1-4 pair a negative SCEE or SCNB scale factor");
       // A negative periodicity says that the next parameters are one more term on the same atoms.
       for (;; ++type, has_14_pair = false) {
-        topology_.dihedrals.push_back(
-            {atoms, k[type], std::abs(periodicity[type]), phase[type], scee[type], scnb[type], has_14_pair});
+        topology_.dihedrals.push_back({atoms, k[type], std::abs(periodicity[type]), phase[type], scee[type],
+                                       scnb[type], has_14_pair, hydrogen});
         if (periodicity[type] >= 0) break;
         list.require(type + 1 < count(nptra), at + 4, "starts a chain of terms that never ends");
       }
@@ -392,12 +403,20 @@ class TopologyReader {
                             });
   }
 
+  // ParmEd has been seen to miscount extra points here. The bonds tell the molecules too.
   void read_molecules() {
-    const IndexList sizes(sections_, "ATOMS_PER_MOLECULE", Parm7Sections::any_count);
-    for (std::int64_t i = 0; i < sizes.size(); ++i) sizes.index(i, count(natom));
-    require(std::accumulate(sizes.values().begin(), sizes.values().end(), std::int64_t{0}) == count(natom),
-            "ATOMS_PER_MOLECULE", "does not add up to NATOM");
-    topology_.atoms_per_molecule = sizes.values();
+    const std::vector<int> sizes = sections_.integers("ATOMS_PER_MOLECULE", Parm7Sections::any_count);
+    if (std::ranges::all_of(sizes, [](int size) { return size > 0; }) &&
+        std::accumulate(sizes.begin(), sizes.end(), std::int64_t{0}) == count(natom)) {
+      topology_.atoms_per_molecule = sizes;
+    } else {
+      // In a whole file, the box comes next.
+      require(sections_.has("BOX_DIMENSIONS"), "ATOMS_PER_MOLECULE",
+              "does not add up to NATOM, and the file seems truncated there");
+      warnings_.push_back(
+          sections_.where("ATOMS_PER_MOLECULE") +
+          ": ATOMS_PER_MOLECULE does not add up to NATOM, so molecules are found from the bonds");
+    }
   }
 
   Parm7Sections sections_;

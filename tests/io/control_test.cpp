@@ -203,7 +203,7 @@ TEST_CASE("a harmless oddity gets a warning") {
              {cntrl("vlimit=10"), "ignored: vlimit. Velocities are never clipped"},
 
              {cntrl("") + "&wt type='TEMP0' /", "in:5: &wt is ignored, since nmropt is off"},
-             {cntrl("") + "DISANG=a.rst", "'DISANG=a.rst' is ignored"},
+             {cntrl("nmropt=0") + "DISANG=a.rst", "'DISANG=a.rst' is ignored"},
              {cntrl("cut=,"), "cut is given no value"},
              {cntrl("# note"), "in:3: Amber does not take #"},
              {cntrl("ntt=3"), "holds no temperature"},

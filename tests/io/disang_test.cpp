@@ -42,9 +42,18 @@ TEST_CASE("jar = 1 steers the first record through the run") {
   CHECK((all.at(0).steered && all[0].steps == Schedule{0, 40}));
   CHECK((all[0].well == Well{-97, 3, 3, 103, 2, 2} && all[0].final_well == Well{-96, 4, 4, 104, 2, 2}));
   CHECK((!all.at(1).steered && all[1].final_well == all[0].well));
+  check_holds(error_of([] { restraints_of("", "jar=1"); }), "rst: holds no &rst record for jar");
   check_holds(error_of([] { restraints_of("&rst iat=1,5, r2=3, rk2=2 /", "jar=1"); }), "one value of r2a");
   check_holds(error_of([] { restraints_of("&rst iat=1,5, r2=3, r3=4, r2a=4, rk2=2 /", "jar=1"); }),
               "one value of r2");
+}
+
+TEST_CASE("ir6 is inherited, and applies only to a distance that has a group") {
+  const std::vector<NmrRestraint> all = restraints_of(
+      "&rst iat=1,2, ir6=1 /\n&rst iat=1,-1, igr2=6,7 /\n&rst iat=1,-1,4, igr2=6,7 /\n&rst iat=1,-1, "
+      "igr2=6,7, ir6=0 /");
+  CHECK(
+      (!all.at(0).averages_r6 && all.at(1).averages_r6 && !all.at(2).averages_r6 && !all.at(3).averages_r6));
 }
 
 TEST_CASE("records may stand in the mdin itself") {
@@ -56,15 +65,15 @@ TEST_CASE("records may stand in the mdin itself") {
 
 TEST_CASE("a record that is wrong, or asks for what we lack, is refused by name") {
   for (const auto& each :
-       Cases{{"", "rst: holds no &rst record"},
-             {"\n&rst iat=1,13 /", "rst:2: there is no atom 13"},
+       Cases{{"\n&rst iat=1,13 /", "rst:2: there is no atom 13"},
              {"&rst iat=1 /", "2, 3 or 4 atoms"},
              {"&rst iat=1,2,3,4,5 /", "2, 3 or 4 atoms"},
              {"&rst iat=1,1 /", "twice"},
              {"&rst iat=1,-1, igr1=2,3 /", "igr2 must list a group"},
              {"&rst iat=1,-1, igr2=999999999999*1 /", "igr2 has room for"},
              {"&rst iat(0)=1 /", "iat has room for"},
-             {"&rst iat=1,-1, igr2=2,3, ir6=1 /", "ir6 = 1 asks for"},
+             {"&rst iat=2,-1, igr2=2,3, ir6=1 /", "an atom is at both ends"},
+             {"&rst iat=1,-1, igr2=2,3, ir6=1, fxyz=0,0,1 /", "fxyz cannot apply"},
              {"&rst iat=1,2, atnam='CA','N9' /", "set iresid = 1"},
              {"&rst iat=1,2, iresid=1, atnam='CA','CA' /", "residue 2 has no atom named 'CA'"},
              {"&rst iat=1,2, r2=3, r3=3 /", "in rising order"},

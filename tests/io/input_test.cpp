@@ -222,7 +222,6 @@ TEST_CASE("a parm7 that is inconsistent or asks for what we lack is refused by n
            {"POINTERS", 2, -1, "is negative"},
            {"POINTERS", 9, 1, "(LES)"},
            {"POINTERS", 20, 1, "perturbation"},
-           {"POINTERS", 29, 1, "solvent cap"},
            {"CTITLE", 0, 0, "LENNARD_JONES_14_ACOEF is missing"},
            {"*LENNARD_JONES_DCOEF", 0, 0, "pairwise 12-6-4"},
            {"AMOEBA_FORCEFIELD", 0, 1, "AMOEBA"},
@@ -240,11 +239,10 @@ TEST_CASE("a parm7 that is inconsistent or asks for what we lack is refused by n
            {"BONDS_INC_HYDROGEN", 1, 0, "names an atom twice"},
            {"ANGLES_WITHOUT_HYDROGEN", 3, 2, "2 in ANGLES_WITHOUT_HYDROGEN is out of range"},
            {"*DIHEDRAL_PERIODICITY", 2, -2, "never ends"},
-           {"*SCEE_SCALE_FACTOR", 0, 0, "SCEE or SCNB"},
+           {"*SCEE_SCALE_FACTOR", 0, -1, "SCEE or SCNB"},
            {"NUMBER_EXCLUDED_ATOMS", 5, 2, "reaches outside"},
            {"EXCLUDED_ATOMS_LIST", 0, 7, "7 in EXCLUDED_ATOMS_LIST is out of range"},
-           {"CMAP_INDEX", 5, 2, "2 in CMAP_INDEX is out of range"},
-           {"ATOMS_PER_MOLECULE", 1, 2, "does not add up"}}) {
+           {"CMAP_INDEX", 5, 2, "2 in CMAP_INDEX is out of range"}}) {
     Sections sections = small_system();
     std::vector<double>& values = sections[edit.section];
     values.resize(std::max(values.size(), edit.index + 1));
@@ -253,6 +251,16 @@ TEST_CASE("a parm7 that is inconsistent or asks for what we lack is refused by n
   }
   check_holds(error_of([] { topology_of("%FLAG POINTERS\n%FORMAT(2I4)\n   1   2\n   3   x\n"); }),
               "top:4: '   x'");
+}
+
+TEST_CASE("a list of molecules that does not add up is left out, and a PDB file's numbers are read") {
+  Sections sections = small_system();
+  sections["ATOMS_PER_MOLECULE"] = {5, 2};
+  sections["*BOX_DIMENSIONS"] = {90, 20, 20, 20};
+  sections["RESIDUE_NUMBER"] = {-3, 101};
+  const Topology top = topology_of(parm7_text(sections) + "%FLAG RESIDUE_CHAINID\n%FORMAT(20a4)\nA\n");
+  CHECK(top.atoms_per_molecule.empty());
+  CHECK((top.residue_numbers == std::vector{-3, 101} && top.chain_ids == std::vector<std::string>{"A", ""}));
 }
 
 TEST_CASE("a parm7 cut off anywhere is refused") {
@@ -404,6 +412,8 @@ TEST_CASE("bad ASCII restarts are refused with their line") {
       "  30.0000000  31.0000000  32.0000000  90.0000000  90.0000000 120.0000000\n";
   CHECK((from_bytes(text).box == Box{{30, 31, 32}, {90, 90, 120}}));
   CHECK((from_bytes(text.substr(0, text.size() - 37) + "\n").box == Box{{30, 31, 32}, {90, 90, 90}}));
+  const std::string no_angles = replaced(replaced(text, " 90.0", "  0.0"), "120.0", "  0.0");
+  CHECK((from_bytes(no_angles).box == Box{{30, 31, 32}, {90, 90, 90}}));
   for (const auto& each : Cases{{replaced(text, "   8.0000000", "************"), ":4: a value overflowed"},
                                 {replaced(text, "   5.0000000", "         NaN"), ":3: 'NaN' is not a finite"},
                                 {replaced(text, "    3\n", "2000000000\n"), "truncated"},

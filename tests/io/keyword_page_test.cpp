@@ -1,10 +1,12 @@
 // Makes docs/keywords.md from the table of keywords, and checks that the stored page is current.
-#include <fmt/format.h>
+#include <fmt/ranges.h>
 
+#include <map>
 #include <utility>
 
 #include "io/files.h"
 #include "io/keywords.h"
+#include "io/text.h"
 #include "tests/io/support.h"
 
 namespace mdgpu::io {
@@ -22,6 +24,27 @@ std::string rows_of(Support support, const Describe& describe) {
     if (next != all.end() && next->support == support && next->meaning == keyword->meaning) continue;
     text +=
         fmt::format("| {} | &{} | {} |\n", std::exchange(names, ""), keyword->namelist, describe(*keyword));
+  }
+  return text;
+}
+
+std::string idle_rows() {
+  std::map<std::string_view, std::vector<std::string_view>> names_by_reason;
+  for (const Keyword& keyword : keywords()) {
+    for (const Idle& idle : keyword.idle) names_by_reason[idle.reason].push_back(keyword.name);
+  }
+  std::string text;
+  for (const auto& [reason, names] : names_by_reason)
+    text += fmt::format("| `{}` | {} |\n", fmt::join(names, "`, `"), reason);
+  return text;
+}
+
+std::string namelist_rows() {
+  std::string text;
+  for (const auto& [names, parent, feature] : other_namelists()) {
+    text += fmt::format(
+        "| `&{}` | {} |\n", fmt::join(split_words(names), "`, `&"),
+        parent.empty() ? fmt::format("Refused: {}", feature) : fmt::format("Ignored under `{}=0`", parent));
   }
   return text;
 }
@@ -48,11 +71,13 @@ std::string keyword_reference() {
       rows_of(Support::dependent, [](const Keyword& keyword) { return fmt::format("`{}`", keyword.parent); });
   const std::string ignored =
       rows_of(Support::ignored, [](const Keyword& keyword) { return keyword.meaning; });
+  const std::string absent = rows_of(Support::absent, [](const Keyword& keyword) { return keyword.meaning; });
   return fmt::format(R"(# mdin keywords
 
 <!-- Made from io/keywords.cpp. To renew it, run: build/io_tests "[renew-keywords]" -->
 
 A keyword that is not on this page is refused, as is a value that asks for something mdgpu lacks.
+A value that the run does not use is [not checked](#not-checked-where-unused).
 Defaults are those of pmemd.cuda. An mdin may be up to 16 MiB.
 
 ## Built
@@ -63,6 +88,11 @@ Defaults are those of pmemd.cuda. An mdin may be up to 16 MiB.
 ## Values that are not built yet
 
 | Keyword | Refused | Asks for |
+|---|---|---|
+{}
+## Keywords that are not built yet
+
+| Keywords | Namelist | Ask for |
 |---|---|---|
 {}
 ## Accepted only when off
@@ -79,8 +109,23 @@ Defaults are those of pmemd.cuda. An mdin may be up to 16 MiB.
 
 | Keywords | Namelist | Why |
 |---|---|---|
+{}
+## Not checked where unused
+
+For example, `barostat=0` is accepted in a run at constant volume, with a warning.
+
+| Keywords | Any number is accepted if |
+|---|---|
+{}
+## Other namelists
+
+[protocols.md](protocols.md#restraints) describes `&wt` and `&rst`. The rest belong to features that are not built.
+
+| Namelists | Treatment |
+|---|---|
 {})",
-                     built, unbuilt_values, off_only, dependent, ignored);
+                     built, unbuilt_values, absent, off_only, dependent, ignored, idle_rows(),
+                     namelist_rows());
 }
 
 TEST_CASE("docs/keywords.md is current") {

@@ -33,6 +33,9 @@ inline Topology named_atoms() {
   topology.tree_names = {"M", "M", "E", "M", "B", "E", "E", "S", "M", "M", "BLA", "BLA"};
   topology.atomic_numbers = {7, 6, 1, 6, 6, 1, 1, 7, 6, 6, 11, 17};
   topology.masses = {14, 12, 1, 12, 12, 1, 1, 14, 12, 12, 23, 35};
+  topology.residue_numbers = {-1, 0, 101, 2, 2};
+  topology.chain_ids = {"A", "a", "B", "", ""};
+  for (const int atom : {1, 2, 3, 4, 5, 6, 7, 9}) topology.bonds.push_back({{atom - 1, atom}});
   return topology;
 }
 

@@ -53,6 +53,17 @@ TEST_CASE("masks select by number, name, type, element and distance") {
                                          {"@5>@1.5", "xxx...xxxxxx"},
                                          {"@5 >: 1.5", "........xxxx"},
                                          {"!@5<@1.5 & :1", "xxx........."},
+                                         {":1,@CA,C,", ".x.x........"},
+                                         {":,3,,5,K+,Mg+2,1N1", "........xx.x"},
+                                         {"^2,4", "........xx.x"},
+                                         {"^1-2:2-3@C=", "....x...xx.."},
+                                         {"^*&!^1", "........xxxx"},
+                                         {"::A,B", "xxxx....xx.."},
+                                         {"^1::a@N9", ".......x...."},
+                                         {":;2,101", "........xxxx"},
+                                         {":;-1-0@/N", "x......x...."},
+                                         {"@9<^1.5", "xxxxxxxxxx.."},
+                                         {"@11>^1.5", "xxxxxxxx...."},
                                          {":LIG<@99", "............"}}) {
     INFO(mask);
     CHECK(mask_problem(mask).empty());
@@ -64,7 +75,10 @@ TEST_CASE("the syntax of a mask is checked without a topology") {
   for (const auto& [mask, problem] : Cases{{"1-5", "lacks a selection at '1-5'"},
                                            {":1 2", "lacks an operator at '2'"},
                                            {"@CA:1", "lacks an operator"},
-                                           {":1,", "lacks a name or number at its end"},
+                                           {":,", "lacks a name or number at its end"},
+                                           {":1–3", "not ASCII"},
+                                           {"^WAT", "bad range"},
+                                           {"::A:2", "lacks an operator"},
                                            {":5-3", "bad range"},
                                            {":1-", "bad range"},
                                            {"@0", "bad range"},
@@ -81,6 +95,26 @@ TEST_CASE("the syntax of a mask is checked without a topology") {
   std::string mask = std::string(100'000, '!') + "@1";
   for (int i = 0; i < 50'000; ++i) mask += "|(:2&@N9)";
   CHECK(select_atoms(mask, "in", named_atoms(), {}) == std::vector{0, 7});
+}
+
+TEST_CASE("an item that can match nothing is refused, though others match") {
+  for (const auto& each : Cases{{":1,2to4", "nothing can match at '2to4'"},
+                                {":1,2~4", "nothing can match"},
+                                {":1,2_4", "nothing can match"},
+                                {":1,2+4", "nothing can match"},
+                                {":1,ALA-G5", "nothing can match"},
+                                {"@N,C+CA", "nothing can match"},
+                                {"!:water", "nothing can match"},
+                                {":1,$A", "nothing can match"},
+                                {":1,-4", "bad range"},
+                                {":1,101-120", "its residues are 1 to 5"},
+                                {"@1,13", "numbers that the topology lacks"},
+                                {"^1,5", "numbers that the topology lacks"},
+                                {":;2,3", "numbers that the topology lacks"},
+                                {"::A,b", "a chain that the topology lacks"},
+                                {"@/C,Q", "no element's symbol"}}) {
+    check_holds(error_of([&] { select_atoms(each.first, "in", named_atoms(), {}); }), each.second);
+  }
 }
 
 TEST_CASE("distances agree with a search of all pairs") {
@@ -117,6 +151,8 @@ TEST_CASE("GROUP cards give restraints and then the belly, and a later group tak
     CHECK(restrained[0].summary == "restraint group 1 'Residues 1 and 4' matches 4 atoms");
     CHECK(picture(moving[0].atoms) == "..xxxxxxxxxx");
   }
+  CHECK(picture(resolve(cntrl("ntr=1") + "Hold\n1\nRRES 1 1\nLRES 3 4\nEND\nEND").restrained.at(0).atoms) ==
+        "xxxx....xxx.");
   const std::string both = cntrl("ntr=1, restraintmask=':3', restraint_wt=4") + "Hold\n1\nRES 1\nEND\nEND";
   CHECK(resolve(both).restrained.at(0).summary == "restraintmask ':3' matches 2 atoms");
   check_holds(warnings_of(both), "in:7: the GROUP cards are ignored, since a mask is given");

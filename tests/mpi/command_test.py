@@ -89,6 +89,7 @@ class SameBits(Job):
         (self.folder / "disang").write_text(
             "&rst iat=-1,3061, igr1=1,40,300,900,2000, r1=0, r2=5, r3=5, r4=99, rk2=1, rk3=1 /\n"
             "&rst iat=5,700,1500,2500, r1=-180, r2=0, r3=0, r4=180 /\n"
+            "&rst iat=-1,-1, igr1=2,800,1600, igr2=90,2400, r1=0, r2=3, r3=3, r4=99, ir6=1 /\n"
         )
         self.run_on(0, "-ref", "inpcrd")
         alone, dump = self.results(), self.read("dump")
