@@ -129,16 +129,18 @@ std::vector<io::ExchangeRow> Exchange::swap_configurations(int64_t step, Candida
     seat_.trade(partner, {});
     return decide(step, own);
   }
-  const State before = simulation.state();
-  const std::string sent = team_.from_leader([&] { return pack_configuration(before); });
+  // Of a copy's ranks, only the leader gets the atoms from state(), and the partner's from trade().
+  const State gathered = simulation.state();
+  const std::string sent = team_.from_leader([&] { return pack_configuration(gathered); });
   std::string received = seat_.trade(partner, sent);
+  const State before = unpack_configuration(sent, gathered, atoms);
   State offered = unpack_configuration(team_.from_leader([&] { return std::move(received); }), before, atoms);
   match_images(offered, before, job_.system);
   const double factor = sqrt(ladder_.temperature_of(copy_) / ladder_.temperature_of(partner));
   for (Vec3d& velocity : offered.velocities) velocity = velocity * factor;
   own.potential_of_partner = potential_of(offered, simulation, job_);
   std::vector<io::ExchangeRow> rows = decide(step, own);
-  if (!rows[copy_].accepted) simulation.load(unpack_configuration(sent, before, atoms));
+  if (!rows[copy_].accepted) simulation.load(before);
   return rows;
 }
 

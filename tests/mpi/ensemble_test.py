@@ -1,5 +1,6 @@
 """Groupfiles, --replicas and replica exchange. Usage: ensemble_test.py BUILD [unittest's arguments]"""
 
+import contextlib
 import math
 import os
 import re
@@ -39,6 +40,11 @@ class Ensemble(Job):
 
     def run_group(self, ranks, *flags, **options):
         return self.run_on(ranks, "-groupfile", "groups", *flags, **options)
+
+    def workers_of(self, run):
+        """The process IDs of a launcher's ranks, or else of the run itself."""
+        lists = Path(f"/proc/{run.pid}/task").glob("*/children")
+        return [int(rank) for path in lists for rank in path.read_text().split()] or [run.pid]
 
     def outputs(self):
         names = ("mdout*", "restrt*", "mdcrd*", "dump.*", "rem.log", ".*previous")
@@ -117,6 +123,14 @@ class Ensemble(Job):
                 "\n".join(["gas", f"{ATOMS:5}", *re.findall(".{72}", fields), ""])
             )
 
+    def prepare_ladder(self, keyword, lowest, **keywords):
+        """Four copies of the gas. Returns their values of the keyword."""
+        rungs = [round(lowest * RATIO**rung, 2) for rung in range(4)]
+        self.prepare_gas()
+        grid = "&ewald nfft1=8, nfft2=8, nfft3=8 /\n" if "ntp" in keywords else ""
+        self.write_copies(*({keyword: rung} for rung in rungs), cards=grid, **SAMPLING | keywords)
+        return rungs
+
 
 class Independent(Ensemble):
     def assert_copies_are_as_alone(self, *rank_counts, **options):
@@ -191,16 +205,15 @@ class Independent(Ensemble):
         while not (self.folder / "mdinfo.002").exists():
             self.assertIsNone(run.poll())
             time.sleep(0.01)
-        ranks = " ".join(
-            path.read_text() for path in Path(f"/proc/{run.pid}/task").glob("*/children")
-        ).split()
-        os.kill(int(ranks[-1]), signal.SIGUSR1)
+        os.kill(self.workers_of(run)[-1], signal.SIGUSR1)
         self.assertEqual(self.finish(run, 75).count("stopped on request after step"), 3)
 
 
 class Refusals(Ensemble):
+    rank_counts = (0, 2)
+
     def assert_refused(self, words, *flags):
-        for ranks in (0, 2):
+        for ranks in self.rank_counts:
             self.assertRegex(self.run_group(ranks, *flags, status=1), words)
             self.assertEqual(self.outputs(), [])
 
@@ -244,6 +257,8 @@ class Refusals(Ensemble):
 
 
 class Exchanges(Ensemble):
+    kills = range(1, 9)  # after so many tenths of a run
+
     def assert_same_on(self, kind, *rank_counts, **options):
         self.run_group(0, "-rem", kind, **options)
         accepted = {float(row[1]) > 0 if kind == 1 else row[7] == "T" for a in self.log_rows() for row in a}
@@ -261,6 +276,13 @@ class Exchanges(Ensemble):
     def test_umbrella_windows_on_any_number_of_ranks(self):
         self.prepare_windows()
         self.assert_same_on(3, 1, 2, 4, 6)
+
+    def test_positional_restraints_on_any_number_of_ranks(self):
+        self.prepare("hexamer")
+        held = {"nstlim": 2, "numexchg": 8, "ntr": 1, "restraintmask": "':1'"}
+        self.write_copies({"restraint_wt": 1}, {"restraint_wt": 200}, **SMALL | MONTE_CARLO | held)
+        shutil.copy(self.folder / "inpcrd", self.folder / "refc")
+        self.assert_same_on(3, 4)
 
     def test_outputs_carry_the_temperature_and_a_next_run_takes_it_up(self):
         self.prepare_temperatures(ntpr=3, ntwx=3, numexchg=3)
@@ -285,7 +307,7 @@ class Exchanges(Ensemble):
             prepare(nstlim=2, numexchg=3)
             self.run_group(0, "-rem", kind)
             expected = self.take_results()
-            for ranks in (0, 2, 0, 4, 0):
+            for ranks in (0, 2, 0, 6, 0):
                 self.run_group(ranks, "-rem", kind, "--resume", *ONE_STEP, status=75)
             self.run_group(0, "-rem", kind, "--resume")
             self.assert_results(expected)
@@ -298,12 +320,14 @@ class Exchanges(Ensemble):
         size = len(self.read("rem.log"))
         expected = self.take_results()
         log = self.folder / "rem.log"
-        for tenths in range(1, 9):
+        for tenths in self.kills:
             run = self.start(0, "-groupfile", "groups", "-rem", 1, "--resume")
             while run.poll() is None and not (log.exists() and log.stat().st_size > size * tenths / 10):
                 time.sleep(0.001)
-            run.kill()
-            self.assertIn(run.wait(), (0, -signal.SIGKILL))
+            with contextlib.suppress(ProcessLookupError, FileNotFoundError):
+                for worker in self.workers_of(run) if run.poll() is None else ():
+                    os.kill(worker, signal.SIGKILL)
+            self.assertIn(run.wait(), (0, -signal.SIGKILL, 128 + signal.SIGKILL))
         self.run_group(0, "-rem", 1, "--resume")
         self.assert_results(expected)
 
@@ -380,10 +404,7 @@ class Theory(Ensemble):
 
     def run_ladder(self, kind, keyword, lowest, shape, **keywords):
         """Checks the acceptance between the first two rungs, and returns the rungs."""
-        rungs = [round(lowest * RATIO**rung, 2) for rung in range(4)]
-        self.prepare_gas()
-        grid = "&ewald nfft1=8, nfft2=8, nfft3=8 /\n" if "ntp" in keywords else ""
-        self.write_copies(*({keyword: rung} for rung in rungs), cards=grid, **SAMPLING | keywords)
+        rungs = self.prepare_ladder(keyword, lowest, **keywords)
         self.run_group(0, "-rem", kind)
         attempts = self.log_rows()[1::2]
         if kind == 1:
@@ -422,6 +443,53 @@ class Theory(Ensemble):
         for copy, pressure in enumerate(self.run_ladder(3, "pres0", 8, ATOMS + 1, **GAS)):
             volume = (ATOMS + 1) * BOLTZMANN * 300 / (pressure * BAR)
             self.assert_mean([block["VOLUME"] for block in self.printed(copy)], volume, 0.02)
+
+
+class MoreRanks:
+    """Runs the ensembles of a class of tests on two ranks more than they have copies."""
+
+    rank_counts = (1,)
+    kills = (3, 6)
+
+    def start(self, ranks, *flags, **options):
+        if "--replicas" in flags:
+            ranks = flags[flags.index("--replicas") + 1] + 2
+        elif "-groupfile" in flags:
+            ranks = (self.folder / "groups").read_bytes().replace(b"\0", b"").count(b"-i ") + 2
+        return super().start(ranks, *flags, **options)
+
+
+# The tests that are struck out here run that way already.
+class IndependentOnMoreRanks(MoreRanks, Independent):
+    test_a_copy_has_the_bits_of_its_job_alone = test_the_others_go_on_without_a_copy_that_fails = None
+    test_all_stop_and_go_on = None
+
+
+class RefusalsOnMoreRanks(MoreRanks, Refusals):
+    pass
+
+
+class ExchangesOnMoreRanks(MoreRanks, Exchanges):
+    test_temperatures_on_any_number_of_ranks = test_umbrella_windows_on_any_number_of_ranks = None
+    test_positional_restraints_on_any_number_of_ranks = test_one_failure_stops_all = None
+    test_a_run_stops_and_goes_on_as_one = None
+
+
+class TheoryOnMoreRanks(Ensemble):
+    """The ladders of Theory, cut short. What has the same bits has the same averages."""
+
+    assert_same_on = Exchanges.assert_same_on
+
+    def test_each_ladder_has_the_bits_of_one_process(self):
+        for kind, keyword, lowest, system in (
+            (1, "temp0", 300, WELLS),
+            (3, "restraint_wt", 4, WELLS),
+            (1, "temp0", 300, GAS),
+            (3, "pres0", 8, GAS),
+        ):
+            with self.subTest(kind=kind, keyword=keyword):
+                self.prepare_ladder(keyword, lowest, **system | {"nstlim": 3, "numexchg": 12})
+                self.assert_same_on(kind, 6)
 
 
 class OnEmulatedGpus(Ensemble):
