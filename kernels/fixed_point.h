@@ -59,18 +59,23 @@ MDGPU_INLINE void atomic_add(Vec3<F>* sum, const Vec3<F>& term) {
   for (int axis = 0; axis < 3; ++axis) atomic_add(&(*sum)[axis].raw, term[axis].raw);
 }
 
-// For a sum that many items add to at once. Those of a warp send one atomic between them.
+#if defined(__CUDACC__) || defined(MDGPU_EMULATED)
+// The lanes of a warp that add to the same sum send one atomic between them.
 template <class F>
-MDGPU_INLINE void crowded_add(Vec3<F>* sum, Vec3<F> term) {
-#ifdef __CUDA_ARCH__
+__device__ __forceinline__ void add_by_warp(Vec3<F>* sum, Vec3<F> term) {
   const unsigned crowd = __match_any_sync(__activemask(), reinterpret_cast<unsigned long long>(sum));
   MDGPU_UNROLL
   for (int axis = 0; axis < 3; ++axis)
     term[axis].raw =
         sum_in_parts(term[axis].raw, [&](unsigned part) { return __reduce_add_sync(crowd, part); });
-  if (threadIdx.x % 32 + 1 != __ffs(crowd)) return;
+  if (static_cast<int>(threadIdx.x % 32) + 1 == __ffs(crowd)) atomic_add(sum, term);
+}
 #endif
-  atomic_add(sum, term);
+
+// For a sum that many items add to at once.
+template <class F>
+MDGPU_INLINE void crowded_add(Vec3<F>* sum, const Vec3<F>& term) {
+  MDGPU_DEVICE_OR_HOST(add_by_warp(sum, term), atomic_add(sum, term));
 }
 
 // A force beyond this (two oxygens at 0.9 Å) is a fault; below it no sum can overflow.

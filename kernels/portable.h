@@ -13,6 +13,16 @@
 #define MDGPU_INLINE [[gnu::always_inline]] inline
 #endif
 
+// Of two expressions, the first on a GPU and the second on the host. The emulator has one copy of a function
+// for both, so it chooses as it runs.
+#if defined(__CUDA_ARCH__)
+#define MDGPU_DEVICE_OR_HOST(device, host) (device)
+#elif defined(MDGPU_EMULATED)
+#define MDGPU_DEVICE_OR_HOST(device, host) (simt::on_device() ? (device) : (host))
+#else
+#define MDGPU_DEVICE_OR_HOST(device, host) (host)
+#endif
+
 // Full unrolling keeps small arrays in registers.
 #if defined(__CUDA_ARCH__)
 #define MDGPU_UNROLL _Pragma("unroll")
@@ -44,12 +54,10 @@ MDGPU_INLINE T wrapping_add(T a, T b) {
 // Returns the earlier value.
 template <class T>
 MDGPU_INLINE T atomic_add(T* target, T value) {
-#ifdef __CUDA_ARCH__
-  using Word = std::conditional_t<sizeof(T) == 8, unsigned long long, unsigned>;
-  return static_cast<T>(atomicAdd(reinterpret_cast<Word*>(target), static_cast<Word>(value)));
-#else
-  return __atomic_fetch_add(target, value, __ATOMIC_RELAXED);
-#endif
+  using Word [[maybe_unused]] = std::conditional_t<sizeof(T) == 8, unsigned long long, unsigned>;
+  return MDGPU_DEVICE_OR_HOST(
+      static_cast<T>(atomicAdd(reinterpret_cast<Word*>(target), static_cast<Word>(value))),
+      __atomic_fetch_add(target, value, __ATOMIC_RELAXED));
 }
 
 // A GPU sums 32 bits at a time over a warp, hence three parts that cannot carry.
@@ -62,24 +70,21 @@ MDGPU_INLINE int64_t sum_in_parts(int64_t value, const Sum& sum) {
   return static_cast<int64_t>(low + (middle << 24) + (high << 48));
 }
 
-MDGPU_INLINE void atomic_max(uint64_t* target, uint64_t value) {
-#ifdef __CUDA_ARCH__
-  atomicMax(reinterpret_cast<unsigned long long*>(target), value);
-#else
+inline void host_atomic_max(uint64_t* target, uint64_t value) {
   uint64_t seen = __atomic_load_n(target, __ATOMIC_RELAXED);
   while (seen < value &&
          !__atomic_compare_exchange_n(target, &seen, value, true, __ATOMIC_RELAXED, __ATOMIC_RELAXED)) {
   }
-#endif
+}
+
+MDGPU_INLINE void atomic_max(uint64_t* target, uint64_t value) {
+  MDGPU_DEVICE_OR_HOST(static_cast<void>(atomicMax(reinterpret_cast<unsigned long long*>(target), value)),
+                       host_atomic_max(target, value));
 }
 
 // Any number of items may raise one flag at once.
 MDGPU_INLINE void raise_flag(int* flag) {
-#ifdef __CUDA_ARCH__
-  atomicOr(flag, 1);
-#else
-  __atomic_store_n(flag, 1, __ATOMIC_RELAXED);
-#endif
+  MDGPU_DEVICE_OR_HOST(static_cast<void>(atomicOr(flag, 1)), __atomic_store_n(flag, 1, __ATOMIC_RELAXED));
 }
 
 // The scalar forms of what the formulas ask of a lane type; cpu/simd.h has the SIMD forms.
@@ -89,13 +94,8 @@ MDGPU_INLINE float larger(float a, float b) { return fmaxf(a, b); }
 MDGPU_INLINE float smaller(float a, float b) { return fminf(a, b); }
 
 MDGPU_INLINE void sin_cos_of_turns(float turns, float& sine, float& cosine) {
-#ifdef __CUDA_ARCH__
-  sincospif(2 * turns, &sine, &cosine);
-#else
-  const float angle = static_cast<float>(2 * kPi) * turns;
-  sine = sinf(angle);
-  cosine = cosf(angle);
-#endif
+  MDGPU_DEVICE_OR_HOST(sincospif(2 * turns, &sine, &cosine),
+                       sincosf(static_cast<float>(2 * kPi) * turns, &sine, &cosine));
 }
 
 template <class T>

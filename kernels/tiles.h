@@ -17,14 +17,9 @@ MDGPU_INLINE T quotient(const T& a, const T& b) {
   return a / b;
 }
 // A GPU's quick forms are good to 2 units in the last place; its logarithm near 1, to 4e-7.
-#ifdef __CUDA_ARCH__
-MDGPU_INLINE float inverse_sqrt(float x) { return rsqrtf(x); }
-MDGPU_INLINE float logarithm(float x) { return __logf(x); }
-MDGPU_INLINE float quotient(float a, float b) { return __fdividef(a, b); }
-#else
-MDGPU_INLINE float inverse_sqrt(float x) { return 1 / sqrtf(x); }
-MDGPU_INLINE float logarithm(float x) { return logf(x); }
-#endif
+MDGPU_INLINE float inverse_sqrt(float x) { return MDGPU_DEVICE_OR_HOST(rsqrtf(x), 1 / sqrtf(x)); }
+MDGPU_INLINE float logarithm(float x) { return MDGPU_DEVICE_OR_HOST(__logf(x), logf(x)); }
+MDGPU_INLINE float quotient(float a, float b) { return MDGPU_DEVICE_OR_HOST(__fdividef(a, b), a / b); }
 
 inline constexpr int kBlockAtoms = 32;
 
@@ -104,11 +99,8 @@ struct Ledger {
   MDGPU_INLINE LedgerSums* sums() const { return reinterpret_cast<LedgerSums*>(column(kColumns)); }
 
   MDGPU_INLINE void add(int which, int atom, int64_t term) const {
-#if defined(__CUDA_ARCH__) || __SANITIZE_THREAD__  // the second is for the emulator's race checker
-    atomic_add(column(which) + atom, term);
-#else
-    column(which)[atom] = wrapping_add(column(which)[atom], term);
-#endif
+    int64_t& sum = column(which)[atom];
+    MDGPU_DEVICE_OR_HOST(atomic_add(&sum, term), sum = wrapping_add(sum, term));
   }
 
   MDGPU_INLINE void add_force(int atom, const Vec3<Force>& f) const {

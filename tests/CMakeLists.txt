@@ -21,10 +21,11 @@ if(MDGPU_HAS_CUDA)
 endif()
 
 if(TARGET cuda_emulator)
-  # CMake gives a file one language, so the host compiler reaches each .cu file through a one-line wrapper.
+  # CMake gives a file one language, so the host compiler reaches each .cu file through a wrapper.
+  # As under nvcc, the device language comes ahead of every header.
   foreach(source IN LISTS MDGPU_CUDA_SOURCES)
     cmake_path(GET source STEM name)
-    file(CONFIGURE OUTPUT emulated/${name}.cpp CONTENT "#include \"${source}\"  // NOLINT\n")
+    file(CONFIGURE OUTPUT emulated/${name}.cpp CONTENT "#include <cuda_emulator.h>\n#include \"${source}\"  // NOLINT\n")
     list(APPEND wrappers ${CMAKE_CURRENT_BINARY_DIR}/emulated/${name}.cpp)
   endforeach()
   add_library(mdgpu_emulated_cuda OBJECT ${wrappers})

@@ -21,7 +21,7 @@ namespace {
 
 // Sets of lanes, and the lane that runs first.
 struct Warp {
-  unsigned alive, runnable, waiting;
+  unsigned alive, runnable, waiting, converging;
   int first_lane;
 };
 
@@ -75,7 +75,7 @@ void start_block() {
   block->threads_alive = thread_count;
   for (int index = 0; index < warp_count; ++index) {
     const unsigned lanes = ~0U >> std::max(0, 32 * (index + 1) - thread_count);
-    block->warps[index] = {.alive = lanes, .runnable = lanes, .waiting = 0, .first_lane = 0};
+    block->warps[index] = {.alive = lanes, .runnable = lanes, .waiting = 0, .converging = 0, .first_lane = 0};
   }
   idle_turns = 0;
   races::begin_block();
@@ -94,8 +94,23 @@ Fiber* next_in_grid(int place) {
   return &host;
 }
 
+// CUDA does not promise that lanes at one line run together, so a shuffled schedule leaves some behind.
+void release_active_lanes(int index) {
+  Warp& warp = block->warps[index];
+  const Fiber& first = block->fibers[index][std::countr_zero(warp.converging)];
+  unsigned active = 1U << first.lane;
+  for_each_lane(index, warp.converging, [&](const Fiber& fiber) {
+    if (fiber.line == first.line && pick(8) < 7) active |= 1U << fiber.lane;
+  });
+  for_each_lane(index, active, [&](Fiber& fiber) { fiber.value = active; });
+  warp.converging &= ~active;
+  warp.runnable |= active;
+}
+
 Fiber* next_after(const Fiber& fiber) {
-  if (block->warps[fiber.warp].runnable != 0) return next_in_warp(fiber.warp);
+  const Warp& warp = block->warps[fiber.warp];
+  if (warp.runnable == 0 && warp.converging != 0) release_active_lanes(fiber.warp);
+  if (warp.runnable != 0) return next_in_warp(fiber.warp);
   return block->threads_alive > 0 ? next_in_block() : next_in_grid(current_place);
 }
 
@@ -113,6 +128,16 @@ void shuffle(int warp, unsigned lanes) {
     if ((lanes >> fiber.source_lane & 1) == 0) fail("shuffle from a lane that takes no part", fiber.line);
     fiber.value = values[fiber.source_lane];
   });
+}
+
+void match(int warp, unsigned lanes) {
+  std::array<unsigned, 32> equals{};
+  for_each_lane(warp, lanes, [&](const Fiber& fiber) {
+    for_each_lane(warp, lanes, [&](const Fiber& other) {
+      equals[fiber.lane] |= unsigned{other.value == fiber.value} << other.lane;
+    });
+  });
+  for_each_lane(warp, lanes, [&](Fiber& fiber) { fiber.value = equals[fiber.lane]; });
 }
 
 template <class Combine>
@@ -137,6 +162,7 @@ void complete_if_full(const Fiber& member) {
   switch (member.operation) {
     case WarpOperation::synchronise: races::synchronise_warp(member.mask); break;
     case WarpOperation::shuffle: shuffle(member.warp, lanes); break;
+    case WarpOperation::match: match(member.warp, lanes); break;
     case WarpOperation::bit_or: reduce(member.warp, lanes, 0, std::bit_or()); break;
     case WarpOperation::add: reduce(member.warp, lanes, 0, std::plus()); break;
     case WarpOperation::minimum: reduce(member.warp, lanes, member.value, std::ranges::min); break;
@@ -207,6 +233,15 @@ Fiber* arrive_in_warp(WarpOperation operation, unsigned mask, std::int64_t value
   warp.waiting |= bit;
   warp.runnable &= ~bit;
   if ((mask & warp.alive & ~warp.waiting) == 0) complete_if_full(self);
+  return next_after(self);
+}
+
+Fiber* converge(int line) {
+  Fiber& self = *current_fiber;
+  self.line = line;
+  Warp& warp = block->warps[self.warp];
+  warp.converging |= 1U << self.lane;
+  warp.runnable &= ~(1U << self.lane);
   return next_after(self);
 }
 

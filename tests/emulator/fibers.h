@@ -14,7 +14,7 @@ inline dim3 blockDim, gridDim;
 
 namespace simt {
 
-enum class WarpOperation { synchronise, shuffle, add, minimum, maximum, bit_or };
+enum class WarpOperation { synchronise, shuffle, add, minimum, maximum, bit_or, match };
 
 struct Fiber {
   boost::context::detail::fcontext_t context;
@@ -36,6 +36,9 @@ inline thread_local bool runs_grid = false;
 inline Fiber* current_fiber = nullptr;
 inline int current_place = 0;  // Of the block, among the resident ones.
 
+// The race checker would take the flag for host memory that a kernel reads.
+[[gnu::no_sanitize_thread]] inline bool on_device() { return runs_grid; }
+
 // A variable in shared memory. Its copies are allocated apart, so that AddressSanitizer guards each.
 struct SharedCopies {
   void* data[resident_blocks];
@@ -51,6 +54,7 @@ void run_grid(dim3 grid, dim3 block, const Work& thread);
 
 // These put the current thread to wait, and return the fiber to run next.
 Fiber* arrive_in_warp(WarpOperation operation, unsigned mask, std::int64_t value, int source_lane, int line);
+Fiber* converge(int line);
 Fiber* arrive_at_barrier(int line);
 Fiber* give_way_to_other_blocks(int line);
 

@@ -9,6 +9,7 @@
 #include <concepts>
 #include <cstring>
 #include <limits>
+#include <numbers>
 #include <type_traits>
 #include <utility>
 
@@ -82,6 +83,14 @@ SIMT_WAITS int __any_sync(unsigned mask, int predicate, SIMT_LINE) {
 }
 SIMT_WAITS int __all_sync(unsigned mask, int predicate, SIMT_LINE) {
   return __ballot_sync(mask, !predicate, line) == 0;
+}
+SIMT_WAITS unsigned __activemask(SIMT_LINE) {
+  simt::switch_to(simt::converge(line));
+  return simt::current_fiber->value;
+}
+template <simt::OneOf<int, unsigned, long long, unsigned long long> Value>
+SIMT_WAITS unsigned __match_any_sync(unsigned mask, Value value, SIMT_LINE) {
+  return simt::in_warp(simt::WarpOperation::match, mask, value, line);
 }
 inline void __threadfence() { simt::races::fence(); }
 
@@ -178,6 +187,15 @@ inline long long __double2ll_rn(double value) {
 #if !__GLIBC_PREREQ(2, 42)
 inline float rsqrtf(float value) { return 1.0F / std::sqrt(value); }
 #endif
+inline void sincospif(float half_turns, float* sine, float* cosine) {
+  *sine = static_cast<float>(std::sin(std::numbers::pi * half_turns));
+  *cosine = static_cast<float>(std::cos(std::numbers::pi * half_turns));
+}
+// As the CUDA Programming Guide defines them. glibc declares a __logf of its own, but does not export it.
+#define __logf(value) (std::log2(float{value}) * std::numbers::ln2_v<float>)
+inline float __fdividef(float dividend, float divisor) {
+  return std::abs(divisor) > 0x1p126F ? dividend * 0 : dividend * (1 / divisor);
+}
 template <class Value>
 Value __ldg(const Value* address) {
   return *address;

@@ -40,6 +40,21 @@ bool reverses(bool with_barrier) {
 
 }  // namespace
 
+TEST_CASE("Lanes find which others are active, and which of those have their value") {
+  const unsigned seed = GENERATE(0, 1, 2);
+  simt::set_seed(seed);
+  const auto crowds = run(1, 32, [](int lane) {
+    return lane < 4 ? 0 : __match_any_sync(__activemask(), static_cast<unsigned long long>(lane % 2) << 40);
+  });
+  for (int lane = 4; lane < 32; ++lane) {
+    const unsigned crowd = crowds[lane], all_alike = 0x55555550U << lane % 2;
+    CHECK((crowd >> lane & 1) == 1);
+    CHECK((crowd & ~all_alike) == 0);
+    CHECK(crowds[std::countr_zero(crowd)] == crowd);
+  }
+  CHECK(((crowds[4] | crowds[5]) == 0xfffffff0) == (seed == 0));
+}
+
 TEST_CASE("Warp operations give CUDA's results under any schedule") {
   simt::set_seed(GENERATE(0, 1, 2));
   CHECK(holds_everywhere(96, [](int index) {

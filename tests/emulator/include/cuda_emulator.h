@@ -5,6 +5,8 @@
 
 #include "tests/emulator/intrinsics.h"
 
+#define MDGPU_EMULATED
+
 // The toolkit's headers already give a host compiler __global__, __device__, __forceinline__ and
 // __grid_constant__. __noinline__ is empty because libstdc++ writes __attribute__((__noinline__)).
 // NOLINTBEGIN(bugprone-reserved-identifier)
