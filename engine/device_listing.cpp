@@ -92,6 +92,8 @@ std::string list_devices() {
   } catch (const cuda::Failure& failure) {
     return text + fmt::format("\nThere is no GPU to use, because {}.\n", failure.what());
   }
+  const cuda::Versions versions = cuda::find_versions();
+  text += fmt::format("NVIDIA driver: {}\ncuFFT: {}\n", versions.driver, versions.cufft);
   const Machine machine(true);
   const auto locks = GpuLock::users();
   View usable;

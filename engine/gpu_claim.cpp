@@ -94,11 +94,14 @@ io::Warnings warn_of_sharing(const std::vector<Gpu>& chosen) {
     if (!gpu.users.empty()) busy.insert(gpu.uuid);
   }
   io::Warnings warnings;
+  // Of the MIG instances that it is given, a process sees one; from driver 570 on, one of each GPU.
   if (all.size() < chosen.size())
-    warnings.push_back(
-        fmt::format("{} ranks of a host share {} GPU{}, and take turns on {}; start one rank for each GPU, "
-                    "or let the ranks see more GPUs",
-                    chosen.size(), all.size(), all.size() == 1 ? "" : "s", all.size() == 1 ? "it" : "them"));
+    warnings.push_back(fmt::format(
+        "{} ranks of a host share {} GPU{}, and take turns on {}; {}", chosen.size(), all.size(),
+        all.size() == 1 ? "" : "s", all.size() == 1 ? "it" : "them",
+        chosen[0].uuid.starts_with("MIG-") ? "CUDA hides the other MIG instances from a process, so give "
+                                             "each rank its own, as with srun --gpus-per-task=1"
+                                           : "start one rank for each GPU, or let the ranks see more GPUs"));
   for (const std::string& uuid : busy)
     warnings.push_back(
         fmt::format("{}: too few of the GPUs open to this run are idle, so it shares {} with other work, and "
@@ -184,6 +187,7 @@ class Claim {
       return fmt::format("{} {}{}", uuid, failure.what(),
                          card.exclusive ? ", and the GPU is in exclusive-process mode" : "");
     }
+    const cuda::Versions versions = cuda::find_versions();
     device_.info.processor = io::GpuInfo{visible_devices(),
                                          static_cast<int>(cards_.size()),
                                          index,
@@ -193,7 +197,9 @@ class Claim {
                                          card.clock_ghz,
                                          card.physical_index,
                                          card.pci_bus_id,
-                                         card.uuid};
+                                         card.uuid,
+                                         versions.driver,
+                                         versions.cufft};
     own_ = {getpid(), "", {summarize(cards_, index)}};
     return "";
   }

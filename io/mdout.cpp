@@ -78,10 +78,13 @@ std::string format_processor(const GpuInfo& gpu) {
       "|           CUDA Device Core Freq: {:6.2f} GHz\n"
       "|              Physical GPU index: {:>6}\n"
       "|                      PCI bus ID: {}\n"
-      "|                            UUID: {}\n",
+      "|                            UUID: {}\n"
+      "|                   NVIDIA driver: {}\n"
+      "|                           cuFFT: {}\n",
       harmless(gpu.visible_devices.value_or("not set")), gpu.device_count, gpu.device_id, gpu.name,
       gpu.memory_mib, gpu.multiprocessors, gpu.clock_ghz,
-      gpu.physical_index ? std::to_string(*gpu.physical_index) : "unknown", gpu.pci_bus_id, gpu.uuid);
+      gpu.physical_index ? std::to_string(*gpu.physical_index) : "unknown", gpu.pci_bus_id, gpu.uuid,
+      gpu.driver_version, gpu.cufft_version);
 }
 
 std::string format_processor(const CpuInfo& cpu) {

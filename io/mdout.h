@@ -30,6 +30,8 @@ struct GpuInfo {
   std::optional<int> physical_index;  // As nvidia-smi counts; unknown without NVML.
   std::string pci_bus_id;
   std::string uuid;
+  std::string driver_version{};
+  std::string cufft_version{};
 };
 
 struct CpuInfo {

@@ -2,8 +2,8 @@
 #include <algorithm>
 #include <array>
 
+#include "kernels/cuda/fft.h"
 #include "kernels/cuda/nvml.h"
-#include "kernels/cuda/runtime.h"
 
 namespace mdgpu::cuda {
 namespace {
@@ -26,6 +26,14 @@ int attribute(cudaDeviceAttr which, int device) {
   int value = 0;
   check(cudaDeviceGetAttribute(&value, which, device), "describe the GPU");
   return value;
+}
+
+// Drivers older than CUDA 12.3 reject the question.
+std::optional<bool> is_mps_client(int device) {
+  if (int value = 0; cudaDeviceGetAttribute(&value, cudaDevAttrMpsEnabled, device) == cudaSuccess)
+    return value != 0;
+  cudaGetLastError();
+  return std::nullopt;
 }
 
 // As NVML and nvidia-smi write it. CUDA names a MIG instance like `NVIDIA A100-SXM4-40GB MIG 1g.5gb`.
@@ -52,7 +60,8 @@ void describe(int device, Card& card) {
   card.multiprocessors = properties.multiProcessorCount;
   card.clock_ghz = attribute(cudaDevAttrClockRate, device) * 1e-6;
   const int mode = attribute(cudaDevAttrComputeMode, device);
-  card.under_mps = attribute(cudaDevAttrMpsEnabled, device) != 0;
+  const std::optional<bool> is_client = is_mps_client(device);
+  card.under_mps = is_client ? *is_client : nvml::has_mps_server(card.uuid);
   card.exclusive = mode == cudaComputeModeExclusiveProcess && !card.under_mps;  // MPS's server is the one
   if (mode == cudaComputeModeProhibited) card.obstacle = card.name + " is in prohibited compute mode";
   if (properties.major < 8) card.obstacle = card.name + " is older than compute capability 8.0";
@@ -80,6 +89,20 @@ std::vector<Card> survey_cards() {
   }
   nvml::add_facts(cards);
   return cards;
+}
+
+Versions find_versions() {
+  int cuda = 0;
+  check(cudaDriverGetVersion(&cuda), "describe the driver");
+  Versions versions{nvml::driver_version().value_or("unknown") + ", for CUDA " + std::to_string(cuda / 1000) +
+                        '.' + std::to_string(cuda % 1000 / 10),
+                    ""};
+  try {
+    versions.cufft = FftLibrary().version();
+  } catch (const Failure& failure) {
+    versions.cufft = failure.what();
+  }
+  return versions;
 }
 
 void leave_card(int device) {

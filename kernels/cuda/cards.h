@@ -49,6 +49,12 @@ struct Card {
 // By CUDA's device number, and at least one; otherwise throws Failure. Creates no context.
 std::vector<Card> survey_cards();
 
+// Of what the program finds on the host. The bits of a run depend on cuFFT's.
+struct Versions {
+  std::string driver, cufft;
+};
+Versions find_versions();
+
 // Destroys whatever context a failed make_backend has left.
 void leave_card(int device);
 

@@ -5,6 +5,7 @@
 namespace mdgpu::cuda {
 
 std::vector<Card> survey_cards() { throw Failure("this mdgpu was built without CUDA"); }
+Versions find_versions() { return {}; }
 void leave_card(int /*device*/) {}
 
 }  // namespace mdgpu::cuda

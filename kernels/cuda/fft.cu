@@ -24,6 +24,7 @@ void find(void* library, const char* name, Function& function) {
 FftLibrary::FftLibrary() {
   void* library = dlopen(("libcufft.so." + std::to_string(CUFFT_VER_MAJOR)).c_str(), RTLD_NOW | RTLD_LOCAL);
   if (!library) throw Failure(std::string("cuFFT is not on LD_LIBRARY_PATH (") + dlerror() + ")");
+  find(library, "cufftGetProperty", get_property);
   find(library, "cufftPlan3d", plan);
   find(library, "cufftPlanMany", plan_many);
   find(library, "cufftSetStream", set_stream);
@@ -31,6 +32,16 @@ FftLibrary::FftLibrary() {
   find(library, "cufftExecC2R", from_waves);
   find(library, "cufftExecC2C", between_waves);
   find(library, "cufftDestroy", destroy);
+}
+
+std::string FftLibrary::version() const {
+  std::string text;
+  for (const libraryPropertyType part : {MAJOR_VERSION, MINOR_VERSION, PATCH_LEVEL}) {
+    int number = 0;
+    check_fft(get_property(part, &number), "give its version");
+    text += (text.empty() ? "" : ".") + std::to_string(number);
+  }
+  return text;
 }
 
 FftPlan::~FftPlan() {

@@ -16,7 +16,9 @@ inline std::mutex plans_and_captures;
 
 struct FftLibrary {
   FftLibrary();  // throws Failure
+  std::string version() const;
 
+  decltype(&cufftGetProperty) get_property;
   decltype(&cufftPlan3d) plan;
   decltype(&cufftPlanMany) plan_many;
   decltype(&cufftSetStream) set_stream;

@@ -3,6 +3,7 @@
 
 #include <algorithm>
 #include <array>
+#include <memory>
 #include <string_view>
 
 #include "kernels/cuda/nvml.h"
@@ -26,6 +27,14 @@ struct Symbol {
 #define MDGPU_NVML(name) (Symbol<decltype(name)>{dlsym(library, #name)})
 
 bool ok(Status status) { return status == Status::success; }
+
+void shut_down(void* library) { MDGPU_NVML(nvmlShutdown)(); }
+
+// Null without NVML. The library stays loaded, since others in this process may use it.
+std::unique_ptr<void, void (*)(void*)> start_session() {
+  void* library = dlopen("libnvidia-ml.so.1", RTLD_NOW | RTLD_LOCAL);
+  return {library && ok(MDGPU_NVML(nvmlInit_v2)()) ? library : nullptr, shut_down};
+}
 
 using Lister = Symbol<decltype(nvmlDeviceGetComputeRunningProcesses_v2)>;
 
@@ -92,10 +101,10 @@ Path path_between(void* library, Handle card, Handle other) {
 
 }  // namespace
 
-// The library stays loaded, since others in this process may use it.
 void add_facts(std::vector<Card>& cards) {
-  void* library = dlopen("libnvidia-ml.so.1", RTLD_NOW | RTLD_LOCAL);
-  if (!library || !ok(MDGPU_NVML(nvmlInit_v2)())) return;
+  const auto session = start_session();
+  void* library = session.get();
+  if (!library) return;
   std::vector<Handle> boards(cards.size());
   for (size_t k = 0; k < cards.size(); ++k) {
     Handle card = nullptr;
@@ -110,7 +119,24 @@ void add_facts(std::vector<Card>& cards) {
           path_between(library, boards[k], boards[other]);
     }
   }
-  MDGPU_NVML(nvmlShutdown)();
+}
+
+bool has_mps_server(const std::string& uuid) {
+  const auto session = start_session();
+  void* library = session.get();
+  Handle card = nullptr;
+  if (!library || !ok(MDGPU_NVML(nvmlDeviceGetHandleByUUID)(uuid.c_str(), &card))) return false;
+  const auto computing = list_processes(MDGPU_NVML(nvmlDeviceGetComputeRunningProcesses_v2), card);
+  return computing && std::any_of(computing->begin(), computing->end(),
+                                  [&](int id) { return is_mps_server(library, id); });
+}
+
+std::optional<std::string> driver_version() {
+  const auto session = start_session();
+  void* library = session.get();
+  std::array<char, 80> text{};
+  if (!library || !ok(MDGPU_NVML(nvmlSystemGetDriverVersion)(text.data(), text.size()))) return std::nullopt;
+  return text.data();
 }
 
 }  // namespace mdgpu::cuda::nvml

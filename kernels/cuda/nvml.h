@@ -8,6 +8,10 @@ namespace mdgpu::cuda::nvml {
 
 // Fills in the physical indices, the usage and the paths, as far as NVML is there and will tell.
 void add_facts(std::vector<Card>& cards);
+// Whether NVML lists the server of the Multi-Process Service on this card.
+bool has_mps_server(const std::string& uuid);
+// As in `580.65.06`.
+std::optional<std::string> driver_version();
 
 using Handle = struct Opaque*;
 
@@ -36,6 +40,7 @@ struct Memory {
 extern "C" {
 Status nvmlInit_v2();
 Status nvmlShutdown();
+Status nvmlSystemGetDriverVersion(char* version, unsigned length);
 Status nvmlSystemGetProcessName(unsigned pid, char* name, unsigned length);
 Status nvmlDeviceGetHandleByUUID(const char* uuid, Handle* card);
 Status nvmlDeviceGetDeviceHandleFromMigDeviceHandle(Handle instance, Handle* card);

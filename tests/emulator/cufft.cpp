@@ -152,6 +152,11 @@ std::optional<Layout> advanced(Layout layout, const int* embed, int stride, int 
 
 }  // namespace
 
+cufftResult cufftGetProperty(libraryPropertyType part, int* value) {
+  *value = part == MAJOR_VERSION ? CUFFT_VER_MAJOR : part == MINOR_VERSION ? 98 : 76;
+  return CUFFT_SUCCESS;
+}
+
 cufftResult cufftPlanMany(cufftHandle* handle, int rank, int* shape, int* in_embed, int in_stride,
                           int in_distance, int* out_embed, int out_stride, int out_distance, cufftType type,
                           int batch) {

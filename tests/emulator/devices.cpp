@@ -43,11 +43,16 @@ cudaDeviceProp properties_of(int device_number) {
   return device;
 }
 
+// The first driver of the toolkit's major version. It rejects what came after CUDA 12.0.
+bool has_old_driver() { return setting("SIMT_OLD_DRIVER", 0) != 0; }
+
 int attribute_of(const cudaDeviceProp& device, cudaDeviceAttr attribute) {
   switch (attribute) {
     case cudaDevAttrMultiProcessorCount: return device.multiProcessorCount;
     case cudaDevAttrClockRate: return 1'000'000;  // kHz
-    case cudaDevAttrMpsEnabled: return setting("SIMT_MPS", 0);
+    case cudaDevAttrMpsEnabled:
+      require(!has_old_driver(), cudaErrorInvalidValue);
+      return setting("SIMT_MPS", 0);
     case cudaDevAttrComputeMode:
       if (device.pciBusID == describe_card(setting("SIMT_PROHIBITED", -1)).pci_bus)
         return cudaComputeModeProhibited;
@@ -84,7 +89,7 @@ cudaError_t call(const Work& body) {
 using namespace simt;
 
 cudaError_t cudaDriverGetVersion(int* version) {
-  *version = CUDART_VERSION;
+  *version = has_old_driver() ? CUDART_VERSION / 1000 * 1000 : CUDART_VERSION;
   return cudaSuccess;
 }
 

@@ -62,6 +62,8 @@ bool share_group(const char* variable, int card, int other) {
          });
 }
 
+bool has_mig() { return setting("SIMT_MIG", 0) != 0; }
+
 Group cuda_order() {
   Group by_bus(card_count());
   std::iota(by_bus.begin(), by_bus.end(), 0);
@@ -124,7 +126,11 @@ std::size_t device_memory_size() { return setting("SIMT_MEMORY_MIB", 8192) << 20
 bool is_exclusive() { return setting("SIMT_EXCLUSIVE", 0) != 0; }
 
 Card describe_card(int card) {
-  Card result{"Emulated GPU", {}, "GPU", 0x1a + 4 * card, {}};
+  Card result{has_mig() ? "Emulated GPU MIG 1g.10gb" : "Emulated GPU",
+              {},
+              has_mig() ? "MIG" : "GPU",
+              0x1a + 4 * card,
+              {}};
   std::array<char, 24> text{};
   // mdgpu locks cards by UUID, so tests that run side by side must not have the same ones.
   const std::string state = text_setting("SIMT_STATE");
@@ -161,12 +167,13 @@ bool are_peers(int card, int other) {
 std::vector<int> visible_cards() {
   Group order = cuda_order(), visible;
   const char* list = std::getenv("CUDA_VISIBLE_DEVICES");
-  if (list == nullptr) return order;
-  for (const std::string& entry : split(list, ',')) {
+  if (list == nullptr) visible = order;
+  for (const std::string& entry : split(list != nullptr ? list : "", ',')) {
     const int card = card_named(entry, order);
     if (card < 0 || contains(visible, card)) break;
     visible.push_back(card);
   }
+  if (has_mig() && visible.size() > 1) visible.resize(1);
   return visible;
 }
 

@@ -50,6 +50,11 @@ extern "C" {
 Status nvmlInit_v2() { return simt::setting("SIMT_NVML", 1) != 0 ? Status::success : Status::no_driver; }
 Status nvmlShutdown() { return Status::success; }
 
+Status nvmlSystemGetDriverVersion(char* version, unsigned length) {
+  std::snprintf(version, length, "999.10.01");
+  return Status::success;
+}
+
 Status nvmlSystemGetProcessName(unsigned pid, char* name, unsigned length) {
   if (pid != kMpsServer) return Status::not_found;
   std::snprintf(name, length, "/usr/bin/nvidia-cuda-mps-server");

@@ -60,6 +60,18 @@ class OneProcess(Host):
         process = self.start([PROGRAM])
         self.assertEqual(self.contexts(1), [(process.pid, 2)])
 
+    def test_an_old_driver_serves_though_it_cannot_tell_of_mps(self):
+        self.machine(old_driver=1, exclusive=1)
+        self.mdgpu("--device", "gpu")
+        self.assertRegex(self.listing(), "Mode +exclusive process")
+        self.assertRegex(self.listing(SIMT_MPS="1"), "Mode +shared through MPS")
+
+    def test_the_versions_of_the_driver_and_cufft_are_printed(self):
+        self.mdgpu()
+        for text in (self.read("mdout"), self.listing()):
+            self.assertRegex(text, r"NVIDIA driver: 999\.10\.01, for CUDA 1\d\.\d\n.*cuFFT: 1\d\.98\.76\n")
+        self.assertIn("NVIDIA driver: unknown, for CUDA", self.listing(SIMT_NVML="0"))
+
     def assert_crowd_spreads_evenly(self):
         for _ in range(12):
             self.start([PROGRAM])

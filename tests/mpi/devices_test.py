@@ -57,6 +57,11 @@ class Ranks(Host):
         self.assertEqual(len(set(self.fields("UUID"))), len(set(cards)))
         self.assertIn("5.  TIMINGS", self.read("mdout"))
 
+    def test_ranks_that_see_one_mig_instance_are_told_how_to_get_their_own(self):
+        self.machine(devices=2, mig=1)
+        self.assertRegex(self.finish(self.mpirun(2)).stderr, "share 1 GPU.*MIG.*--gpus-per-task=1")
+        self.assertNotIn("share 1 GPU", self.finish(self.each_seeing("0", "1")).stderr)
+
     def test_jobs_that_start_together_each_get_a_whole_pair(self):
         self.machine(devices=6, nvlinks="0,3;1,4;2,5", users="0:900")
         jobs = [self.start(command) for command in (self.mpirun(2), self.mpirun(2))]
