@@ -6,7 +6,10 @@ if(TARGET mdgpu.mpi)
   list(APPEND programs mdgpu.mpi)
 endif()
 # A batch job then finds the libraries of modules or of conda, and cuFFT, with nothing loaded.
-set_target_properties(${programs} PROPERTIES INSTALL_RPATH_USE_LINK_PATH ON INSTALL_RPATH "${CUDAToolkit_LIBRARY_DIR}")
+# The programs have that path from the start. Otherwise CMake keeps room for it with empty entries, which the
+# loader takes for the current folder.
+set_target_properties(${programs} PROPERTIES
+  INSTALL_RPATH_USE_LINK_PATH ON INSTALL_RPATH "${CUDAToolkit_LIBRARY_DIR}" BUILD_WITH_INSTALL_RPATH ON)
 install(TARGETS ${programs})
 install(PROGRAMS tools/mdgpu_plot.py TYPE BIN RENAME mdgpu-plot)
 

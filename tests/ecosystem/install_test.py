@@ -48,6 +48,15 @@ class Installed(unittest.TestCase):
         self.assertIn("give the mdgpu command", run(PREFIX / "share/mdgpu/tools/long-run.sh").stderr)
         self.assertIn("OUTPUT_FOLDER", run(PREFIX / "share/mdgpu/inputs/umbrella/run.sh").stderr)
 
+    def test_no_program_looks_for_libraries_in_the_current_folder(self):
+        programs = [path for folder in (BUILD, PREFIX / "bin") for path in folder.glob("mdgpu*")]
+        self.assertIn(BUILD / "mdgpu", programs)
+        for program in programs:
+            for path in re.findall(r"\(R(?:UN)?PATH\).*\[(.*)\]", run("readelf", "-d", program).stdout):
+                self.assertEqual(
+                    [entry for entry in path.split(":") if not entry.startswith("/")], [], program
+                )
+
     def test_the_manual_has_no_dead_link(self):
         self.assertEqual(dead_links(PREFIX / "share/mdgpu"), [])
 
