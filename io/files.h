@@ -3,19 +3,26 @@
 #pragma once
 
 #include <cstdint>
+#include <memory>
 #include <string>
 #include <string_view>
+#include <vector>
+
+#include "io/streams.h"
 
 namespace mdgpu::io {
 
-inline constexpr std::string_view standard_output = "stdout";  // As the name of an output, as in Amber.
+class LockFile;
 
+// The absolute name, and then each that a symbolic link leads to. The last need not exist.
+std::vector<std::string> chain_of_links(const std::string& path);
 // Whether the two names lead to one file, which need not exist yet.
 bool same_file(const std::string& first, const std::string& second);
 // Equal for such names, where there are too many to compare in pairs.
 std::string identity_of(const std::string& path);
+// A regular file, unless the name is that of a stream.
 bool is_plain_file(const std::string& path);
-// What exists but is not a regular file: /dev/null, a FIFO, a folder.
+// What exists but is not a plain file: /dev/null, /dev/stdout, a FIFO, a folder.
 bool is_special_file(const std::string& path);
 
 // Neither changes a file.
@@ -33,7 +40,7 @@ struct SizeLimit {
 std::string read_file(const std::string& path, const SizeLimit& limit = {});
 // Up to `count` bytes, from `offset` on.
 std::string read_part(const std::string& path, std::int64_t offset, std::size_t count);
-// 0 for what is absent or not a regular file.
+// 0 for what is absent or not a plain file.
 std::int64_t size_of_file(const std::string& path);
 
 // Puts on the disk whatever has been written to a regular file.
@@ -43,7 +50,7 @@ enum class Sync { to_disk, none };
 
 // At every moment `path` holds either its old content or all of `bytes`: they go to a temporary beside
 // the target, which is then renamed. Symbolic links are followed and permissions kept. What is not a
-// regular file (/dev/null, a FIFO) is written directly.
+// plain file is written directly. Without a sync, several runs may replace one file, and one of them wins.
 void replace_file(const std::string& path, std::string_view bytes, Sync sync = Sync::to_disk);
 
 // Gives the file's present content a second name, in place of whatever had that.
@@ -70,13 +77,12 @@ class OutputFile {
 
  private:
   std::string path_;
-  int descriptor_;
+  Descriptor file_;
+  std::unique_ptr<LockFile> lock_file_;
 };
 
 // For others who keep files beside an output: how their names start, and how they fail.
 std::string hidden_stem(const std::string& path);
 [[noreturn]] void cannot_write(const std::string& path, int number);
-// Closes the descriptor if it refuses. Where the file system has no locks, the run goes on without.
-void lock_or_refuse(int descriptor, const std::string& path);
 
 }  // namespace mdgpu::io

@@ -26,7 +26,8 @@ FileMark mark_file(const std::string& path) {
 }
 
 bool reaches(const std::string& path, const FileMark& mark) {
-  return mark.size <= 0 || (size_of_file(path) >= mark.size && digest_up_to(path, mark.size) == mark.digest);
+  if (mark.size <= 0 || is_stream(path)) return true;
+  return size_of_file(path) >= mark.size && digest_up_to(path, mark.size) == mark.digest;
 }
 
 void cut_back(const std::string& path, const FileMark& mark) {

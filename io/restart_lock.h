@@ -1,14 +1,17 @@
 // Keeps a restart to one run. Every write replaces the restart, so the lock is on a hidden file beside it.
 #pragma once
 
+#include <memory>
 #include <string>
+
+#include "io/files.h"
 
 namespace mdgpu::io {
 
-// The lock ends with the process, however that ends. Where the file system has no locks, there is none.
+// The lock ends with the process, however that ends.
 class RestartLock {
  public:
-  // Throws Error if another run has it. Clears away the temporaries of runs that were killed.
+  // Throws Error if another run has it.
   explicit RestartLock(const std::string& restart);
   RestartLock(const RestartLock&) = delete;
   RestartLock& operator=(const RestartLock&) = delete;
@@ -16,7 +19,8 @@ class RestartLock {
 
  private:
   std::string path_;
-  int descriptor_ = -1;
+  Descriptor file_;
+  std::unique_ptr<LockFile> lock_file_;
 };
 
 }  // namespace mdgpu::io

@@ -101,12 +101,14 @@ void check_outputs(const FileNames& files, const OutputPlan& plan) {
     std::error_code missing;
     const fs::file_status status = fs::status(output.path, missing);
     if (fs::is_character_file(status)) continue;
-    if (fs::is_fifo(status) && !plan.ascii && is_one_of(output.flag, "-x -frc -v")) {
-      throw Error(output.path, "is a pipe, and a NetCDF header is rewritten at every frame; name a file");
+    const bool stream = is_stream(output.path);
+    if ((stream || fs::is_fifo(status)) && !plan.ascii && is_one_of(output.flag, "-x -frc -v")) {
+      throw Error(output.path, "is a {}, and a NetCDF header is rewritten at every frame; name a file",
+                  stream ? "stream" : "pipe");
     }
     for (const NamedFile& other : taken) {
       const bool chained = holds_state && (other.flag == "-c" || other.flag == "-ref");
-      if (!chained && same_file(output.path, other.path)) {
+      if (!chained && !(stream && is_stream(other.path)) && same_file(output.path, other.path)) {
         throw Error(output.path, "{} and {} name the same file; give {} another name", other.flag,
                     output.flag, output.flag);
       }
@@ -114,7 +116,7 @@ void check_outputs(const FileNames& files, const OutputPlan& plan) {
     check_unlocked(output.path);
     if (plan.append) check_continues(output);
     const bool exempt = output.flag == "-inf" || output.flag == checkpoint_flag;
-    if (fs::is_regular_file(status) && !plan.overwrite && !plan.append && !exempt) {
+    if (is_plain_file(output.path) && !plan.overwrite && !plan.append && !exempt) {
       throw Error(output.path, "exists already; add -O to overwrite it, or give {} another name",
                   output.flag);
     }

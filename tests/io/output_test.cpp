@@ -1,10 +1,13 @@
 // Safe writing, trajectories and mdout.
 #include <fcntl.h>
 #include <sys/stat.h>
+#include <sys/sysmacros.h>
 #include <unistd.h>
 
 #include <cmath>
+#include <sstream>
 
+#include "io/file_lock.h"
 #include "io/files.h"
 #include "io/mdout.h"
 #include "io/netcdf_image.h"
@@ -66,8 +69,22 @@ TEST_CASE("a file that a run is writing is left to that run") {
   first.append("running");
   check_holds(error_of([&] { const OutputFile second(path); }), "another run is writing");
   CHECK(read_file(path) == "running");
+  check_holds(error_of([&] { check_unlocked(path); }), "another run is writing");
   first.close();
   CHECK(error_of([&] { const OutputFile second(path); }).empty());
+}
+
+TEST_CASE("mounts whose locks bind one host only are known by their options") {
+  const auto is_local = [](unsigned device) {
+    std::istringstream mounts(
+        "40 1 0:51 / /scratch rw shared:7 - lustre mds@tcp:/a rw,localflock,lazystatfs\n"
+        "41 1 0:52 / /project rw - lustre mds@tcp:/b rw,flock\n"
+        "42 1 0:53 / /home rw - nfs4 server:/home rw,vers=4.2,local_lock=none\n"
+        "43 1 0:5 / /data rw - nfs server:/data rw,vers=3,nolock,local_lock=all\n");
+    return has_local_locks(mounts, makedev(0, device));
+  };
+  CHECK((is_local(51) && is_local(5)));
+  CHECK_FALSE((is_local(52) || is_local(53) || is_local(54)));
 }
 
 TEST_CASE("outputs are checked before any is opened") {
