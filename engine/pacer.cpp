@@ -2,6 +2,7 @@
 #include "engine/pacer.h"
 
 #include "engine/seat.h"
+#include "engine/slurm.h"
 
 namespace mdgpu {
 namespace {
@@ -9,6 +10,14 @@ namespace {
 // With outputs further apart than this, the host still looks in: for mdinfo, a fault or a request to stop.
 constexpr double kStretchSeconds = 2;
 constexpr double kEnergySeconds = 4;
+
+// At the time limit a launcher may kill its ranks before they can write, so a checkpoint comes shortly
+// before.
+bool has_neared_time_limit_since(Clock::time_point then) {
+  constexpr std::chrono::minutes kMargin(1);
+  const std::optional<Clock::time_point> end = slurm_end_time();
+  return end && then < *end - kMargin && *end - kMargin <= Clock::now();
+}
 
 }  // namespace
 
@@ -19,7 +28,8 @@ void Pacer::review(int64_t steps, bool had_energies) {
   if (team_.seat()) team_.seat()->share_stop();
   uint64_t votes[] = {stop_,
                       seconds_since(launched_) / 3600 >= command_line_.max_hours.value_or(INFINITY),
-                      seconds_since(last_checkpoint_) / 60 >= command_line_.checkpoint_minutes,
+                      seconds_since(last_checkpoint_) / 60 >= command_line_.checkpoint_minutes ||
+                          has_neared_time_limit_since(last_checkpoint_),
                       seconds_since(last_energies_) >= kEnergySeconds,
                       took > kStretchSeconds / 2,
                       took > 2 * kStretchSeconds};

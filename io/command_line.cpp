@@ -263,12 +263,12 @@ GivenFlags apply_all(const std::vector<std::string>& words, CommandLine& result,
 
 // /dev/null and the like keep their names.
 std::string numbered(const std::string& output, const Copy& copy) {
-  const bool keeps_name = output.empty() || output == standard_output || is_special_file(output);
+  const bool keeps_name = output.empty() || is_special_file(output);
   return keeps_name ? output : output + '.' + copy.number();
 }
 
 void name_files(GivenFlags given, CommandLine& result) {
-  result.check_mdin_only = result.check && !given.contains("-p") && !given.contains("-c");
+  result.check_mdin_only = result.check && !result.resume && !given.contains("-p") && !given.contains("-c");
   const std::string suffix = given["-suffix"];
   const bool is_replica = result.copy && result.replicas > 0;
   for (const std::string_view output : split_words("-o -r -x -frc -inf -v -e --energy-log")) {

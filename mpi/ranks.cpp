@@ -2,11 +2,13 @@
 #include "mpi/ranks.h"
 
 #include <algorithm>
+#include <cstdio>
 #include <set>
 #include <thread>
 
 #include "engine/job.h"
 #include "engine/seat.h"
+#include "engine/slurm.h"
 #include "engine/solvent.h"
 #include "mpi/subdomain.h"
 
@@ -38,6 +40,13 @@ void refuse_mixture(World& world, const io::DeviceInfo& device) {
 
 void Ranks::configure(const io::CommandLine& command_line) {
   world_.set_timeout(command_line.timeout);
+  // Ahead of any error that follows from it. Tasks that run different jobs are a task farm, and may go on.
+  if (const int tasks = slurm_task_count(); tasks > 1 && size() == 1 && !seat())
+    std::fprintf(stderr,
+                 "mdgpu: warning: srun has started %d tasks, but MPI has not joined them, so this one runs "
+                 "alone; if they are meant to share one run, use srun --mpi=pmix (--mpi=pmi2 for MPICH), or "
+                 "mpirun\n",
+                 tasks);
   if (command_line.starts_copies()) return;  // The rest is for the ranks of each copy.
   if (command_line.pme_ranks > world_.size())
     throw io::Error("--pme-ranks", "{} is more than the {} ranks that there are; lower it",

@@ -359,21 +359,6 @@ class Decisions(Resumable):
                 self.mdgpu(*[word for pair in own.items() for word in pair], "-inf", "held")
                 self.assertEqual(run.wait(), 0)
 
-    def test_the_slurm_script_requeues_until_the_run_is_complete(self):
-        self.prepare(nstlim=3)
-        for name, body in (("srun", 'shift; exec "$@"'), ("scontrol", 'echo "$@" >>queue')):
-            (self.folder / name).write_text(f"#!/bin/sh\n{body}\n")
-            (self.folder / name).chmod(0o755)
-        script = CONFORMANCE.parents[1] / "tools" / "long-run.sh"
-        around = self.surroundings(PATH=f"{self.folder}:{os.environ['PATH']}", SLURM_JOB_ID="7")
-        for flags, status in ((ONE_STEP, 75), (("-p", "absent"), 1), (ONE_STEP, 75), ((), 0), ((), 0)):
-            done = subprocess.run(
-                [script, *self.command(*flags, "-o", "a log")], **around, capture_output=True
-            )
-            self.assertEqual(done.returncode, status, done.stderr)
-        self.assertEqual(self.read("queue"), "requeue 7\n" * 2)
-        self.assertIn("TIMINGS", self.read("a log"))
-
 
 class OnEmulatedGpu(Resumable):
     visible_devices = "0"

@@ -65,9 +65,13 @@ endfunction()
 
 add_python_test(mpi.same-bits command_test.py SameBits)
 add_python_test(mpi.failures command_test.py Failures)
+add_library(file_system_mock MODULE file_system_mock.cpp)
+target_link_libraries(file_system_mock PRIVATE ${CMAKE_DL_LIBS})
+add_python_test(mpi.clusters cluster_test.py)
 add_python_test(ensemble.copies ensemble_test.py Independent Refusals)
 add_python_test(ensemble.exchanges ensemble_test.py Exchanges)
 add_python_test(ensemble.theory ensemble_test.py Theory)
+add_python_test(ensemble.more-ranks ensemble_test.py -k OnMoreRanks)
 add_test(NAME mpi.resume COMMAND ${Python3_EXECUTABLE} -B ${PROJECT_SOURCE_DIR}/tests/engine/resume_test.py
                                  $<TARGET_FILE:mdgpu.mpi> OnRanks)
 set_up_mpi_test(mpi.resume)
