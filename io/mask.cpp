@@ -5,6 +5,7 @@
 #include <boost/dynamic_bitset.hpp>
 #include <boost/pending/disjoint_sets.hpp>
 #include <map>
+#include <regex>
 
 #include "io/elements.h"
 #include "io/text.h"
@@ -100,18 +101,12 @@ bool matches(std::string_view pattern, std::string_view name, bool star_is_wild)
 }
 
 // Whether some other topology might have a name that fits. Names have up to four characters, and signs come
-// last (Cl-, Mg+2), so `protein`, `CA+CB`, `1to5` and `1_5` are slips.
+// last (Cl-, Mg+2), so `protein`, `CA+CB`, `H1-3`, `1to5` and `1_5` are slips.
 bool could_be_name(std::string_view pattern) {
-  const auto is_digit = [](char c) { return c >= '0' && c <= '9'; };
-  const std::size_t sign = std::min(pattern.find_first_of("+-"), pattern.size());
-  const bool joins_numbers = is_digit(pattern.front()) && is_digit(pattern.back()) &&
-                             (pattern.find_first_of("+-_") != std::string_view::npos ||
-                              pattern.find("to") != std::string_view::npos);
-  return std::ranges::count_if(pattern, [](char c) { return c != '*' && c != '='; }) <= 4 && sign > 0 &&
-         !joins_numbers &&
-         pattern.find_first_not_of("abcdefghijklmnopqrstuvwxyz0123456789'*=?+-_#") ==
-             std::string_view::npos &&
-         pattern.find_first_not_of("+-0123456789*=?", sign) == std::string_view::npos;
+  static const std::regex name(R"([a-z0-9'_#?]*(\+[0-9?]|[-+]*))"), range("[0-9]+(to|[_+])[0-9]+");
+  std::string letters(pattern);
+  std::erase_if(letters, [](char c) { return c == '*' || c == '='; });
+  return letters.size() <= 4 && std::regex_match(letters, name) && !std::regex_match(letters, range);
 }
 
 bool could_be_element(std::string_view pattern) {

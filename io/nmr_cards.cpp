@@ -144,13 +144,14 @@ bool read_redirection(const LooseText& line, Mdin& mdin, Diagnostics& diagnostic
 }
 
 // Such a line would pass for a comment, and the run go on without its restraints.
-void refuse_mistyped_redirection(const LooseText& line, Diagnostics& diagnostics) {
+void refuse_mistyped_redirection(const LooseText& line, const Mdin& mdin, Diagnostics& diagnostics) {
   constexpr std::string_view names[] = {"disang", "dumpave"};
   std::string text = lower_case(without_comment(line.text));
   std::ranges::replace_if(
       text, [](char c) { return c == '=' || c == ':'; }, ' ');
   const std::vector<std::string_view> words = split_words(text);
-  if (words.empty() || words.size() > 2) return;
+  // A longer line may be a remark on the DISANG that has been read.
+  if (words.empty() || (words.size() > 2 && !(words[0] == "disang" && mdin.disang.empty()))) return;
   if (!words[0].starts_with("disang") && suggestion(words[0], names, "").empty()) return;
   diagnostics.refuse(line.line, "'{}' is not understood; write DISANG=file or DUMPAVE=file",
                      printable(line.text));
@@ -166,7 +167,7 @@ void read_nmr_cards(std::span<const Namelist> namelists, std::vector<LooseText>&
     diagnostics.refuse(record->line, "this &rst {}", needs_nmropt);
   if (mdin.nmropt == 0) return;
   for (const LooseText& line : lines) {
-    if (line.closed_on > 0) refuse_mistyped_redirection(line, diagnostics);
+    if (line.closed_on > 0) refuse_mistyped_redirection(line, mdin, diagnostics);
   }
   read_cards(namelists, mdin, diagnostics);
 

@@ -104,6 +104,7 @@ TEST_CASE("an item that can match nothing is refused, though others match") {
                                 {":1,2+4", "nothing can match"},
                                 {":1,ALA-G5", "nothing can match"},
                                 {"@N,C+CA", "nothing can match"},
+                                {"@N,H1-3", "nothing can match"},
                                 {"!:water", "nothing can match"},
                                 {":1,$A", "nothing can match"},
                                 {":1,-4", "bad range"},

@@ -69,6 +69,7 @@ TEST_CASE("a namelist or redirection that an mdin would drop is refused") {
        Cases{{start + "LISTOUT=POUT DISANG=a", "at the start of a line"},
              {start + "/ DISANG=a", "at the start of a line"},
              {start + "&wt type='END' / DISANG=a", "would not be read"},
+             {start + "DISANG -> a", "is not understood"},
              {start + "DISANG_FILE=a", "is not understood"},
              {start + "&ewald order=6 /\n&ewald vdwmeth=0 /", "in:6: this &ewald would not be read"},
              {cntrl("nmropt=1, DISANG=a"), "give it a line of its own"},
