@@ -29,7 +29,10 @@ struct Spring {
 using Bond = Spring<&BondedSums::bond>;
 using UreyBradley = Spring<&BondedSums::urey_bradley>;
 
-// U = k (θ - θ0)², with the cosine held within ±0.999 as Amber holds it.
+// Amber takes an angle whose cosine is beyond this, within 2.56° of a straight line, to be at this limit.
+inline constexpr double kStraightCosine = 0.999;
+
+// U = k (θ - θ0)²
 struct Angle {
   AtomId atom[3];
   double stiffness, angle;
@@ -37,7 +40,10 @@ struct Angle {
   MDGPU_INLINE void operator()(const Vec3d* x, const Shared& /*shared*/, Vec3d* f, BondedSums& sums) const {
     const Vec3d u = x[0] - x[1], v = x[2] - x[1];
     const double u2 = norm2(u), v2 = norm2(v), inverse_uv = 1 / sqrt(u2 * v2);
-    const double raw = dot(u, v) * inverse_uv, cosine = raw < -0.999 ? -0.999 : raw < 0.999 ? raw : 0.999;
+    const double raw = dot(u, v) * inverse_uv;
+    const double cosine = raw < -kStraightCosine  ? -kStraightCosine
+                          : raw < kStraightCosine ? raw
+                                                  : kStraightCosine;
     const double bend = acos(cosine) - angle;
     const double pull = 2 * stiffness * bend * inverse_uv / sqrt(1 - cosine * cosine);
     const Vec3d first = (v - u * (cosine * v2 * inverse_uv)) * pull;
@@ -52,13 +58,15 @@ struct Angle {
 struct Torsion {
   double cosine, sine;
   Vec3d gradient[4];
+  bool defined;
 
   MDGPU_INLINE explicit Torsion(const Vec3d* x) {
     const Vec3d before = x[1] - x[0], axis = x[2] - x[1], after = x[3] - x[2];
     const Vec3d m = cross(before, axis), n = cross(axis, after);
     const double m2 = norm2(m), n2 = norm2(n), axis2 = norm2(axis), length = sqrt(axis2);
     // Three atoms in a line leave the angle undefined; it then counts as 90° and exerts no force.
-    const bool defined = m2 * n2 > 1e-24;
+    constexpr double kLeastNormal = 1e-3;  // Å², as in sander
+    defined = m2 >= kLeastNormal * kLeastNormal && n2 >= kLeastNormal * kLeastNormal;
     const double inverse_mn = defined ? 1 / sqrt(m2 * n2) : 0, inverse_axis2 = defined ? 1 / axis2 : 0;
     cosine = dot(m, n) * inverse_mn;
     sine = defined ? dot(before, n) * length * inverse_mn : 1;
@@ -73,7 +81,33 @@ struct Torsion {
   MDGPU_INLINE double angle_from(double zero) const { return remainder(atan2(sine, cosine) - zero, 2 * kPi); }
 };
 
+// A switch on the angle θ between two bonds: S = t (2 - t) with t = sin²θ/sin²θc, from 0 in a straight line
+// to 1 at kStraightCosine and beyond.
+struct StraightSwitch {
+  double value = 1;
+  Vec3d by_first{}, by_second{};  // gradients
+
+  MDGPU_INLINE static bool acts(const Vec3d& first, const Vec3d& second) {
+    return square(dot(first, second)) > kStraightCosine * kStraightCosine * norm2(first) * norm2(second);
+  }
+
+  MDGPU_INLINE StraightSwitch(const Vec3d& first, const Vec3d& second) {
+    if (!acts(first, second)) return;
+    constexpr double kScale = 1 / (1 - kStraightCosine * kStraightCosine);
+    const double along = dot(first, second), of_first = along / norm2(first),
+                 of_second = along / norm2(second);
+    const double t = (1 - of_first * of_second) * kScale, slope = -4 * (1 - t) * kScale;
+    value = t * (2 - t);
+    by_first = (second - first * of_first) * (slope * of_second / norm2(first));
+    by_second = (first - second * of_second) * (slope * of_first / norm2(second));
+  }
+};
+
 // U = Σ a(n) cos nφ + b(n) sin nφ, from n = 0: all of Amber's terms on these four atoms at once.
+//
+// Its force grows without limit as one of the two angles straightens, which heats a nitrile or an alkyne. So
+// there the forces are those of a(0) + S S' (U - a(0)), with a StraightSwitch on each angle. The energy that
+// is reported stays Amber's, which is 0 where φ is undefined.
 struct Dihedral {
   AtomId atom[4];
   int series, terms;  // the table holds a(0), b(0), a(1), b(1) and so on from `series`
@@ -91,7 +125,21 @@ struct Dihedral {
     }
     MDGPU_UNROLL
     for (int k = 1; k < 4; ++k) f[k] = torsion.gradient[k] * -slope;
+    if (!torsion.defined) return;
     sums.dihedral.add(energy);
+    switch_off_if_straight(x, energy - shared.table[series], f);
+  }
+
+  MDGPU_INLINE static void switch_off_if_straight(const Vec3d* x, double variation, Vec3d* f) {
+    const Vec3d before = x[1] - x[0], axis = x[2] - x[1], after = x[3] - x[2];
+    if (!StraightSwitch::acts(before, axis) && !StraightSwitch::acts(axis, after)) return;
+    const StraightSwitch near(before, axis), far(axis, after);
+    const Vec3d on_before = near.by_first * (-variation * far.value);
+    const Vec3d on_axis = (near.by_second * far.value + far.by_first * near.value) * -variation;
+    const Vec3d on_after = far.by_second * (-variation * near.value);
+    f[1] = f[1] * (near.value * far.value) + on_before - on_axis;
+    f[2] = f[2] * (near.value * far.value) + on_axis - on_after;
+    f[3] = f[3] * (near.value * far.value) + on_after;
   }
 };
 
