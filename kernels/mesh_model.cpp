@@ -38,8 +38,7 @@ std::vector<float> spline_moduli(int size, int order) {
   for (int m = 0; m < size; ++m) {
     // An odd order has a zero at half the grid size.
     const double d = smoothing(m) < 1e-7 ? (smoothing(m - 1) + smoothing(m + 1)) / 2 : smoothing(m);
-    const int frequency = m >= size / 2 ? m - size : m;
-    moduli[m] = static_cast<float>(square(aliasing_factor(frequency, size, order)) / d);
+    moduli[m] = static_cast<float>(square(aliasing_factor(signed_frequency(m, size), size, order)) / d);
   }
   return moduli;
 }

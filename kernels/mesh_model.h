@@ -111,6 +111,10 @@ struct MeshGeometry {
             1 / (kPiFloat * static_cast<float>(cell.volume))};
   }
 
+  MDGPU_INLINE bool is_skewed() const {
+    return reciprocal[0].y != 0 || reciprocal[0].z != 0 || reciprocal[1].z != 0;
+  }
+
   // The force on a charge, from the potential's slope per grid step along the cell vectors.
   template <class T>
   MDGPU_INLINE Vec3<T> force(const MeshModel& model, const T& charge, const Vec3<T>& slope) const {
@@ -144,7 +148,14 @@ struct Wave {
   }
 };
 
-// A real transform stores one of each two mirrored waves; this is ½ × how many a stored one stands for.
-MDGPU_INLINE float wave_share(int z, int size) { return z == 0 || 2 * z == size ? 0.5F : 1.0F; }
+// A real transform stores one of each two mirrored waves, but both in the planes of these z.
+//
+// On an even grid the highest frequency, Nyquist's, has no mirror image, so in a skewed cell the two waves of
+// such a pair can differ in G. The gradient of U then has the mean of the two, and only with that is the
+// product the transform of a real grid.
+MDGPU_INLINE bool stores_mirror_images(int z, int size) { return z == 0 || 2 * z == size; }
+
+// ½ × how many waves a stored one stands for.
+MDGPU_INLINE float wave_share(int z, int size) { return stores_mirror_images(z, size) ? 0.5F : 1.0F; }
 
 }  // namespace mdgpu

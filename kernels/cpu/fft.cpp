@@ -219,8 +219,12 @@ void Fft::rows_backward(int y, Scratch& scratch) const {
   execute(backward_[0], scratch.rows.get(), rows_out_ + 2 * (y - model_.rows(model_.slab).first) * depth_);
 }
 
-void Fft::plane_backward(int x, float* potential, Scratch& scratch) const {
+void Fft::plane_backward(int x, bool symmetrise, float* potential, Scratch& scratch) const {
   execute(backward_[1], plane_waves(x), scratch.plane.get());
+  // Where two mirrored waves differ, what is left of that is imaginary, and would pass into the paired row.
+  for (int y = 0; symmetrise && y < size_.y; ++y)
+    for (const int z : {0, size_.z / 2})
+      if (stores_mirror_images(z, size_.z)) scratch.plane[2 * (y * depth_ + z) + 1] = 0;
   // An odd last row is paired with zeros, since whatever lay there would change its rounding.
   std::fill_n(scratch.plane.get() + 2 * size_.y * depth_, size_.y % 2 * 2 * depth_, 0.0F);
   for (int pair = 0; pair < row_pairs_; ++pair) {

@@ -35,7 +35,8 @@ class Fft {
   void plane_forward(int x, const int32_t* charges, Scratch& scratch) const;
   void rows_forward(int y, Scratch& scratch) const;
   void rows_backward(int y, Scratch& scratch) const;
-  void plane_backward(int x, float* potential, Scratch& scratch) const;
+  // To symmetrise is to take the mean of mirrored waves; see stores_mirror_images.
+  void plane_backward(int x, bool symmetrise, float* potential, Scratch& scratch) const;
 
   // Between the halves, one thread must call these. They do nothing unless several ranks share the grid.
   void pass_to_rows() const;

@@ -71,7 +71,8 @@ class CpuMeshForces final : public MeshForces {
     });
     backend_.lap("ConvolveRows");
     fft_.pass_to_planes();
-    share_out(planes_, first_thread, [&](int x, Worker& worker) { transform_plane_back(x, worker.scratch); });
+    share_out(planes_, first_thread,
+              [&](int x, Worker& worker) { transform_plane_back(x, geometry.is_skewed(), worker.scratch); });
     backend_.lap("TransformPlanesBack");
     share_out({0, divide_up(charges.count, kLotPoints)}, 0, [&](int lot, Worker& worker) {
       gather_forces(layout_, geometry, charges, potential_planes_.data(), lot * kLotPoints,
@@ -125,9 +126,9 @@ class CpuMeshForces final : public MeshForces {
     std::fill(plane, end, 0);
   }
 
-  void transform_plane_back(int x, Fft::Scratch& scratch) {
+  void transform_plane_back(int x, bool is_skewed, Fft::Scratch& scratch) {
     float *const plane = &potential_[plane_start(x)], *const end = plane + size_.y * layout_.row;
-    fft_.plane_backward(x, plane, scratch);
+    fft_.plane_backward(x, is_skewed, plane, scratch);
     for (float* row = plane; row < end; row += layout_.row)
       for (int z = 0; z < layout_.overhang(); ++z) row[size_.z + z] = row[z];
     std::copy_n(plane, layout_.overhang() * layout_.row, end);

@@ -37,10 +37,19 @@ __global__ void __launch_bounds__(kMeshThreads)
     const auto [x, row, z] =
         Vec3<unsigned>{index / depth / rows, index / depth % rows, index % depth}.as<int>();
     const int y = slab.rows.first + row;
-    const Wave<float> wave(geometry, signed_frequency(x, model.size.x), signed_frequency(y, model.size.y),
-                           static_cast<float>(z),
-                           x + y + z == 0 ? 0 : moduli.x[x] * moduli.y[y] * moduli.z[z]);
-    waves[index] = {value.x * wave.influence, value.y * wave.influence};
+    const float modulus = x + y + z == 0 ? 0 : moduli.x[x] * moduli.y[y] * moduli.z[z];
+    const auto wave_at = [&](int at_x, int at_y) {
+      return Wave<float>(geometry, signed_frequency(at_x, model.size.x), signed_frequency(at_y, model.size.y),
+                         static_cast<float>(z), modulus);
+    };
+    const Wave<float> wave = wave_at(x, y);
+    float influence = wave.influence;
+    if (geometry.is_skewed() && stores_mirror_images(z, model.size.z))
+      influence = (influence + wave_at(wrap_once(model.size.x - x, model.size.x),
+                                       wrap_once(model.size.y - y, model.size.y))
+                                   .influence) /
+                  2;
+    waves[index] = {value.x * influence, value.y * influence};
     if (totals) {
       const float energy = wave.influence * (square(value.x) + square(value.y)) * wave_share(z, model.size.z);
       sums.energy.add(energy);

@@ -88,6 +88,22 @@ void corrupt(cufftComplex* spectrum, const Layout& layout) {
   spectrum[layout.offset(1)].x += largest;
 }
 
+// The input of an inverse real transform holds some waves twice, as mirror images. cuFFT requires that they
+// agree, and so may read either; FFTW would take their mean.
+void ignore_mirror_images(cufftComplex* spectrum, const Layout& layout, int real_length) {
+  const std::size_t length = layout.shape.back(), rows = product(layout.shape) / length;
+  const std::size_t inner = layout.shape.size() > 1 ? layout.shape.end()[-2] : 1, outer = rows / inner;
+  for (std::size_t row = 0; row < rows * layout.batch; ++row) {
+    const std::size_t x = row % rows / inner, y = row % inner;
+    const std::size_t mirror = row - row % rows + (outer - x) % outer * inner + (inner - y) % inner;
+    if (mirror >= row) continue;
+    for (const std::size_t z : {std::size_t{0}, real_length % 2 == 0 ? length - 1 : 0}) {
+      const cufftComplex wave = spectrum[layout.offset(mirror * length + z)];
+      spectrum[layout.offset(row * length + z)] = {wave.x, -wave.y};
+    }
+  }
+}
+
 // cuFFT overwrites the input of an inverse real transform.
 void overwrite(cufftComplex* spectrum, const Layout& layout) {
   const int length = layout.shape.back();
@@ -107,6 +123,7 @@ void transform(const Plan& plan, auto make_plan, From* from, To* to, auto... dir
   expect_on_device(plan.work_area, 1);
   expect_on_device(from, in.extent() * sizeof *from);
   expect_on_device(to, out.extent() * sizeof *to);
+  if constexpr (std::is_same_v<To, cufftReal>) ignore_mirror_images(from, in, plan.shape.back());
   // Estimated plans are cheap, leave the arrays alone, and always round in the same way.
   fftwf_plan fftw = make_plan(plan.shape.size(), plan.shape.data(), plan.batch, for_fftw(from),
                               in.embed.data(), in.stride, in.distance, for_fftw(to), out.embed.data(),

@@ -270,6 +270,25 @@ TEST_CASE("PME converges to Ewald's sum at the rate of its order", "[mesh]") {
     }
 }
 
+TEST_CASE("On a coarse grid, even or odd, in any cell, the forces are the gradient of the energy", "[mesh]") {
+  const io::Vector angles = GENERATE(values({kSquare, kOctahedron, kSkewed}));
+  Sample sample({{19, 19, 19}, angles}, 7, 13);
+  for (int ion = 0; ion < 6; ++ion) sample.add_ion(ion % 2 ? 2 : -2);
+  sample.settings.forces.grid = GENERATE(values<Vec3i>({{6, 8, 6}, {7, 7, 9}}));
+  sample.settings.forces.remove_net_force = false;
+  const std::vector<Vec3d> forces = Run(sample)->evaluate(Detail::energy).forces;
+  for (int atom = 0; atom < 6; ++atom) {
+    constexpr double kStep = 0.02;  // Å; the energy is good to 1e-4 kcal/mol
+    const Vec3d along = sample.direction();
+    const auto energy_at = [&](double move) {
+      Sample moved = sample;
+      moved.start.positions[atom] = to_array(sample.position(atom) + along * move);
+      return Run(moved)->probe(Detail::energy).eptot;
+    };
+    CHECK_NEAR(dot(forces[atom], along), (energy_at(-kStep) - energy_at(kStep)) / (2 * kStep), 0.02);
+  }
+}
+
 TEST_CASE("Rock salt has Madelung's energy and no forces", "[mesh][quick]") {
   constexpr double kMadelung = 1.747564594633, kSpacing = 2.8;
   // Cubic and primitive cells, each repeated until it is wider than two cutoffs.
