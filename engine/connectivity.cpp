@@ -8,27 +8,64 @@
 namespace mdgpu {
 namespace {
 
-// The barostats and wrapping of Amber go by the topology's runs of atoms, so those are kept together too,
-// unless bonds cut across them: then the runs are wrong, as LEaP's are when it links chains that lie apart.
-Lists find_molecules(const io::Topology& topology, const std::string& path, io::Warnings& warnings) {
-  std::vector<AtomPair> links;
-  links.reserve(topology.bonds.size() + topology.atom_count());
-  for (const io::Bond& bond : topology.bonds) links.push_back(bond.atoms);
-  std::vector<int> first_of_run;
-  for (const int size : topology.atoms_per_molecule)
-    first_of_run.insert(first_of_run.end(), size, static_cast<int>(first_of_run.size()));
-  if (first_of_run.empty()) return connected_sets(topology.atom_count(), links);
+// The most bonded molecules that an entry of ATOMS_PER_MOLECULE can mean to hold together, as a complex. An
+// entry with more is a solvent or a membrane, or the whole box.
+constexpr size_t kLargestComplex = 16;
+// A shorter molecule, such as a ligand, an ion or a lipid, may leave its complex and drift many cells away. A
+// barostat that moved the two as one would then fail.
+constexpr int kShortestChain = 4;  // residues
 
-  const auto across = std::ranges::find_if(
-      links, [&](const AtomPair& ends) { return first_of_run[ends[0]] != first_of_run[ends[1]]; });
-  if (across != links.end())
+int residue_of(const io::Topology& topology, int atom) {
+  const auto after = std::ranges::upper_bound(topology.residues, atom, {}, &io::Residue::first_atom);
+  return static_cast<int>(after - topology.residues.begin()) - 1;
+}
+
+// The bonded molecules in each entry of ATOMS_PER_MOLECULE. There are none if bonds cut across the entries,
+// which are then wrong, as LEaP's are when it links chains that lie apart.
+Lists listed_molecules(const io::Topology& topology, const Lists& bonded, const std::string& path,
+                       io::Warnings& warnings) {
+  const int entries = static_cast<int>(topology.atoms_per_molecule.size());
+  if (entries == 0) return {0, {}};
+  std::vector<int> entry_of;
+  for (int entry = 0; entry < entries; ++entry)
+    entry_of.insert(entry_of.end(), topology.atoms_per_molecule[entry], entry);
+  for (const io::Bond& bond : topology.bonds) {
+    if (entry_of[bond.atoms[0]] == entry_of[bond.atoms[1]]) continue;
     warnings.push_back(
         fmt::format("{}: ATOMS_PER_MOLECULE separates {} from {}, which is bonded to it; molecules follow "
                     "the bonds instead (cpptraj's fixatomorder mends the file)",
-                    path, describe_atom(topology, (*across)[0]), describe_atom(topology, (*across)[1])));
-  else
-    for (int atom = 0; atom < topology.atom_count(); ++atom) links.push_back({first_of_run[atom], atom});
-  return connected_sets(topology.atom_count(), links);
+                    path, describe_atom(topology, bond.atoms[0]), describe_atom(topology, bond.atoms[1])));
+    return {0, {}};
+  }
+  std::vector<AtomPair> members(bonded.size());
+  for (int molecule = 0; molecule < bonded.size(); ++molecule)
+    members[molecule] = {entry_of[bonded[molecule][0]], molecule};
+  return {entries, members};
+}
+
+// Molecules follow the bonds. Amber's follow ATOMS_PER_MOLECULE, so a complex that is listed there as one is
+// wrapped as one, and if it is made of chains, a barostat moves it as one.
+void find_molecules(const io::Topology& topology, const std::string& path, io::Warnings& warnings,
+                    Connectivity& connectivity) {
+  std::vector<AtomPair> links, complexes;
+  links.reserve(topology.bonds.size());
+  for (const io::Bond& bond : topology.bonds) links.push_back(bond.atoms);
+  const Lists bonded = connected_sets(topology.atom_count(), links);
+  const Lists listed = listed_molecules(topology, bonded, path, warnings);
+  const auto is_chain = [&](int molecule) {
+    const std::span<const int> atoms = bonded[molecule];
+    return residue_of(topology, atoms.back()) - residue_of(topology, atoms.front()) + 1 >= kShortestChain;
+  };
+  for (int entry = 0; entry < listed.size(); ++entry) {
+    const std::span<const int> members = listed[entry];
+    if (members.size() < 2 || members.size() > kLargestComplex) continue;
+    std::vector<AtomPair>& ties = std::ranges::all_of(members, is_chain) ? links : complexes;
+    for (const int member : members) ties.push_back({bonded[members[0]][0], bonded[member][0]});
+  }
+  connectivity.molecules =
+      links.size() == topology.bonds.size() ? bonded : connected_sets(topology.atom_count(), links);
+  connectivity.wrapped_together = connectivity.molecules;
+  wrap_together(std::move(complexes), connectivity);
 }
 
 // As in sander's PME: the ends of every bond, angle and dihedral. An extra point stands in for its owner.
@@ -81,7 +118,7 @@ Lists connected_sets(int atom_count, const std::vector<AtomPair>& links) {
   return {count, members};
 }
 
-Connectivity make_connectivity(const io::Topology& topology, const std::string& path, bool periodic,
+Connectivity make_connectivity(const io::Topology& topology, const std::string& path, bool rebuild_exclusions,
                                io::Warnings& warnings) {
   Connectivity connectivity;
   for (int atom = 0; atom < topology.atom_count(); ++atom)
@@ -90,8 +127,9 @@ Connectivity make_connectivity(const io::Topology& topology, const std::string& 
   for (int bond = 0; bond < std::ssize(topology.bonds); ++bond)
     for (const int atom : topology.bonds[bond].atoms) ends.push_back({atom, bond});
   connectivity.bonds_of = Lists(topology.atom_count(), ends);
-  connectivity.molecules = find_molecules(topology, path, warnings);
-  if (!periodic && topology.numextra == 0) {  // sander then takes the file at its word
+  find_molecules(topology, path, warnings, connectivity);
+  connectivity.has_rebuilt_exclusions = rebuild_exclusions;
+  if (!rebuild_exclusions) {
     std::vector<AtomPair> pairs = topology.exclusions;
     for (const auto& [a, b] : topology.exclusions) pairs.push_back({b, a});
     connectivity.exclusions = Lists(topology.atom_count(), pairs);
@@ -110,10 +148,18 @@ Connectivity make_connectivity(const io::Topology& topology, const std::string& 
   return connectivity;
 }
 
+void wrap_together(std::vector<AtomPair> ties, Connectivity& connectivity) {
+  if (ties.empty()) return;
+  Lists& sets = connectivity.wrapped_together;
+  for (int set = 0; set < sets.size(); ++set)
+    for (const int atom : sets[set]) ties.push_back({sets[set][0], atom});
+  sets = connected_sets(static_cast<int>(sets.values().size()), ties);
+}
+
 std::string describe_atom(const io::Topology& topology, int atom) {
-  const auto after = std::ranges::upper_bound(topology.residues, atom, {}, &io::Residue::first_atom);
-  return fmt::format("atom {} ({} of {} {})", atom + 1, topology.atom_names[atom], std::prev(after)->name,
-                     after - topology.residues.begin());
+  const int residue = residue_of(topology, atom);
+  return fmt::format("atom {} ({} of {} {})", atom + 1, topology.atom_names[atom],
+                     topology.residues[residue].name, residue + 1);
 }
 
 }  // namespace mdgpu

@@ -35,13 +35,19 @@ Lists connected_sets(int atom_count, const std::vector<AtomPair>& links);
 
 struct Connectivity {
   std::vector<bool> is_extra_point;
-  Lists bonds_of;  // indices into the topology's bonds
-  Lists molecules;
+  Lists bonds_of;          // indices into the topology's bonds
+  Lists molecules;         // which a barostat moves rigidly
+  Lists wrapped_together;  // whole molecules
+  // Then an extra point stands in for its owner, in exclusions and in 1-4 pairs.
+  bool has_rebuilt_exclusions = false;
   Lists exclusions;  // both ways round
 };
 
-Connectivity make_connectivity(const io::Topology& topology, const std::string& path, bool periodic,
+Connectivity make_connectivity(const io::Topology& topology, const std::string& path, bool rebuild_exclusions,
                                io::Warnings& warnings);
+
+// From then on, the molecules of each of these pairs are wrapped by the same translation.
+void wrap_together(std::vector<AtomPair> ties, Connectivity& connectivity);
 
 inline int other_end(const io::Bond& bond, int atom) { return bond.atoms[0] + bond.atoms[1] - atom; }
 
@@ -51,6 +57,7 @@ void for_each_pair_of_sites(const io::Topology& topology, const Connectivity& li
                             const Use& use) {
   const auto for_each_site = [&](int atom, const auto& take) {
     take(atom);
+    if (!links.has_rebuilt_exclusions) return;
     for (const int bond : links.bonds_of[atom])
       if (const int other = other_end(topology.bonds[bond], atom); links.is_extra_point[other]) take(other);
   };

@@ -28,7 +28,7 @@ io::Restart read_coordinates(const std::string& flag, const std::string& path,
   io::Restart restart = io::parse_restart(
       earlier && !(earlier->*kept).empty() ? earlier->*kept
                                            : read(path, io::largest_restart(job.topology.atom_count()), team),
-      path, job.warnings);
+      path, job.warnings, job.topology.ifbox == 2 ? io::octahedron_angles : io::right_angles);
   restart.checkpoint.reset();
   if (!(earlier && earlier->finished)) job.checkpoint.fingerprint[flag] = io::fingerprint_of(restart);
   if (replaced) job.checkpoint.*kept = io::format_netcdf_restart(restart, path);
@@ -46,6 +46,15 @@ void check_outputs(const Job& job, bool resumes) {
     io::check_appendable(file.path, file.layout);
 }
 
+// Restraints take no periodic images, so the atoms of each must be wrapped alike.
+std::vector<AtomPair> ties_of(std::span<const io::NmrRestraint> records) {
+  std::vector<AtomPair> ties;
+  for (const io::NmrRestraint& record : records)
+    for (const std::vector<int>& site : record.sites)
+      for (const int atom : site) ties.push_back({record.sites[0][0], atom});
+  return ties;
+}
+
 void build_system(const io::Restart& given, const io::Restart& reference, Job& job) {
   const io::FileNames& files = job.command_line.files;
   check_start(job.mdin, files, given, job.topology);
@@ -55,9 +64,10 @@ void build_system(const io::Restart& given, const io::Restart& reference, Job& j
       make_system(job.topology, files.topology, job.settings, job.warnings, selections);
   job.start = make_state(given, files.coordinates, job.topology, system, job.settings);
   if (!selections.restrained.empty())
-    system.tethers = make_tethers(selections.restrained, reference, files.reference, given, job.start, system,
-                                  job.warnings);
+    system.tethers = make_tethers(selections.restrained, reference, files.reference, given, job.start,
+                                  job.topology, system, job.warnings);
   system.restraints = make_restraints(job.restraint_records, system);
+  wrap_together(ties_of(job.restraint_records), system.connectivity);
   for (const auto* groups : {&selections.restrained, &selections.moving, &selections.unconstrained})
     for (const io::AtomGroup& group : *groups) system.notes.push_back(group.summary);
   if (!job.mdin.disang.empty())

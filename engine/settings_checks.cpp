@@ -35,7 +35,15 @@ void check_exchange(const io::Mdin& mdin, Thermostat thermostat, const io::Comma
         ": Berendsen's barostat does not give the volumes that exchanges assume; use barostat = 2");
 }
 
-void check_box(const io::Mdin& mdin, const std::string& path, const io::Box& box) {
+void check_box(const io::Mdin& mdin, const io::FileNames& files, const io::Box& box, int kind_of_box) {
+  const std::string& path = files.coordinates;
+  const bool is_rectangular = std::ranges::all_of(box.angles, [](double a) { return fabs(a - 90) <= 1e-4; });
+  if (is_rectangular && kind_of_box > 1)
+    throw io::Error(
+        path,
+        "has a box with right angles, but {} is for {} (IFBOX = {}); restore the angles, or if the "
+        "box is meant to be rectangular, give the topology that box with cpptraj's parmbox",
+        files.topology, kind_of_box == 2 ? "a truncated octahedron" : "a triclinic cell", kind_of_box);
   if (const double edge = std::ranges::max(box.lengths); edge >= kLongestCellEdge)
     throw io::Error(path, "a box edge of {} Å is past the limit of {} Å; use a smaller box", edge,
                     kLongestCellEdge);
@@ -43,7 +51,7 @@ void check_box(const io::Mdin& mdin, const std::string& path, const io::Box& box
     throw io::Error(mdin.where("cut"),
                     "cut = {} is not under half the box width ({:.3f} Å); lower cut or enlarge the box",
                     mdin.cut, width / 2);
-  if (mdin.ntp > 1 && std::ranges::any_of(box.angles, [](double angle) { return fabs(angle - 90) > 1e-4; }))
+  if (mdin.ntp > 1 && !is_rectangular)
     throw io::Error(mdin.where("ntp"),
                     "ntp = {} needs a rectangular box, as in Amber, and that of {} is not; set ntp = 1",
                     mdin.ntp, path);
@@ -82,7 +90,7 @@ void check_start(const io::Mdin& mdin, const io::FileNames& files, const io::Res
     throw io::Error(path,
                     "has no velocities, which ntx = 5 at {} asks for; set irest=0 and ntx=1 to start afresh",
                     mdin.where("ntx"));
-  if (mdin.ntb > 0) check_box(mdin, path, restart.box.value());
+  if (mdin.ntb > 0) check_box(mdin, files, restart.box.value(), topology.ifbox);
   if (topology.has_cap && mdin.ivcap != 2)
     throw io::Error(files.topology,
                     "has a solvent cap (IFCAP), which is not built yet; set ivcap = 2 to run without it");

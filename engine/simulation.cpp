@@ -88,7 +88,7 @@ void Simulation::add_all_forces(Detail detail, bool volume_move) {
 // The step's own evaluation gives the old energy, and whichever forces are kept serve the step.
 void Simulation::try_volume_move() {
   const MonteCarloBarostat barostat{dynamics_.pressure * kMonteCarloPressureUnitsPerBar, dynamics_.freedom,
-                                    system_.connectivity.molecules.size(), system_.volume_terms, key_};
+                                    system_.moving_molecules, system_.volume_terms, key_};
   const auto sum_energy = [&] {
     extras_.measure(&totals_.in_trial);
     domain_->sum(&totals_, &totals_.molecules);

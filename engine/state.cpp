@@ -26,36 +26,6 @@ void fit_to_rounded_cell(std::vector<Vec3d>& positions, const Cell& cell) {
   }
 }
 
-// Walks along the bonds, and brings each atom to the image nearest the atom that it was reached from.
-void join_molecules(State& state, const std::string& path, const io::Topology& topology,
-                    const Connectivity& links) {
-  std::vector<bool> reached(topology.atom_count());
-  std::vector<int> pending;
-  for (int root = 0; root < topology.atom_count(); ++root) {
-    if (reached[root]) continue;
-    reached[root] = true;
-    for (pending = {root}; !pending.empty();) {
-      const int atom = pending.back();
-      pending.pop_back();
-      for (const int bond : links.bonds_of[atom]) {
-        const int other = other_end(topology.bonds[bond], atom);
-        const Vec3d cells = rounded(state.cell.fractional(state.positions[other] - state.positions[atom]));
-        if (!reached[other]) {
-          reached[other] = true;
-          state.positions[other] -= state.cell.cartesian(cells);
-          pending.push_back(other);
-        } else if (norm2(cells) > 0) {
-          throw io::Error(
-              path,
-              "the bond from {} to {} closes a ring through the periodic boundary; check that the "
-              "coordinates and box belong to this topology",
-              describe_atom(topology, atom), describe_atom(topology, other));
-        }
-      }
-    }
-  }
-}
-
 // Like Amber's, these are neither constrained nor freed of drift. They depend on the seed alone.
 std::vector<Vec3d> first_velocities(const io::Restart& restart, const System& system,
                                     const StartSettings& start) {
@@ -76,24 +46,6 @@ void inherit(const io::Continuation& earlier, const Settings& settings, State& s
   state.grid = {earlier.pme_grid[0], earlier.pme_grid[1], earlier.pme_grid[2]};
   state.memory = {settings.dynamics.thermostat == Thermostat::weak ? earlier.previous_kinetic_energy : 0,
                   earlier.barostat_amplitude, earlier.barostat_attempts, earlier.barostat_successes};
-  // A run that does not wrap goes on from the coordinates as the user sees them.
-  if (!settings.output.wrap) return;
-  for (size_t atom = 0; atom < earlier.image_offsets.size(); ++atom) {
-    const auto& [a, b, c] = earlier.image_offsets[atom];
-    state.positions[atom] += state.cell.cartesian(Vec3i{a, b, c}.as<double>());
-  }
-}
-
-// The whole cells to take from a molecule with this centroid.
-Vec3d wrapping_cells(const Cell& cell, const Vec3d& centroid, Wrap wrap) {
-  const Vec3d s = cell.fractional(centroid);
-  if (wrap == Wrap::into_cell) return {floor(s.x), floor(s.y), floor(s.z)};
-  Vec3d best = rounded(s);
-  for (int k = 0; k < 27; ++k) {
-    const Vec3d cells = rounded(s) + Vec3i{k % 3 - 1, k / 3 % 3 - 1, k / 9 - 1}.as<double>();
-    if (norm2(cell.cartesian(s - cells)) < norm2(cell.cartesian(s - best))) best = cells;
-  }
-  return best;
 }
 
 }  // namespace
@@ -117,7 +69,12 @@ State make_state(const io::Restart& restart, const std::string& path, const io::
     return state;
   }
   if (!restart.continuation) fit_to_rounded_cell(state.positions, state.cell);
-  join_molecules(state, path, topology, system.connectivity);
+  undo_wrapping(restart, state.cell, state.positions);
+  if (const auto ring = join_molecules(topology, system.connectivity, state.cell, state.positions))
+    throw io::Error(path,
+                    "the bond from {} to {} closes a ring through the periodic boundary; check that the "
+                    "coordinates and box belong to this topology",
+                    describe_atom(topology, (*ring)[0]), describe_atom(topology, (*ring)[1]));
 
   // Under a barostat the grid is reviewed only now and then, and a restart must not bring that forward.
   const double coarsest = settings.dynamics.barostat == Barostat::none ? kCoarsestSpacing : INFINITY;
@@ -143,22 +100,7 @@ io::Restart to_restart(const State& state, const System& system, Wrap wrap) {
                           .barostat_successes = state.memory.successes,
                           .previous_kinetic_energy = state.memory.previous_kinetic,
                           .image_offsets = {}};
-  if (wrap == Wrap::none) return restart;
-
-  auto& offsets = restart.continuation->image_offsets;
-  offsets.resize(state.positions.size());
-  const Lists& molecules = system.connectivity.molecules;
-  for (int molecule = 0; molecule < molecules.size(); ++molecule) {
-    Vec3d sum{};
-    for (const int atom : molecules[molecule]) sum += state.positions[atom];
-    const Vec3d cells =
-        wrapping_cells(state.cell, sum * (1.0 / static_cast<double>(molecules[molecule].size())), wrap);
-    const Vec3i whole = cells.as<int32_t>();
-    for (const int atom : molecules[molecule]) {
-      restart.positions[atom] = to_array(state.positions[atom] - state.cell.cartesian(cells));
-      offsets[atom] = {whole.x, whole.y, whole.z};
-    }
-  }
+  if (wrap != Wrap::none) wrap_molecules(system.connectivity, state.cell, wrap, restart);
   return restart;
 }
 

@@ -3,6 +3,7 @@
 
 #include <vector>
 
+#include "engine/images.h"
 #include "engine/system.h"
 #include "kernels/random.h"
 
@@ -22,8 +23,6 @@ struct State {
 // The restart has passed check_start. Throws io::Error, naming `path`, if molecules cannot be made whole.
 State make_state(const io::Restart& restart, const std::string& path, const io::Topology& topology,
                  const System& system, const Settings& settings);
-
-enum class Wrap { none, into_cell, around_origin };
 
 // Wrapping moves whole molecules, and the continuation records by how much.
 // Of the PME grid it records the axes that the engine chose, since only those are to be inherited.

@@ -57,6 +57,20 @@ std::vector<bool> membership(const std::vector<io::AtomGroup>& groups, int atom_
   return is_member;
 }
 
+double count_moving_molecules(const System& system) {
+  const Lists& molecules = system.connectivity.molecules;
+  double count = 0;
+  for (int molecule = 0; molecule < molecules.size(); ++molecule) {
+    double mass = 0, moving = 0;
+    for (const int atom : molecules[molecule]) {
+      mass += system.masses[atom];
+      if (!system.frozen[atom]) moving += system.masses[atom];
+    }
+    count += moving / mass;
+  }
+  return count;
+}
+
 }  // namespace
 
 System make_system(const io::Topology& topology, const std::string& path, const Settings& settings,
@@ -64,7 +78,9 @@ System make_system(const io::Topology& topology, const std::string& path, const 
   check_limits(topology, path);
   const ForceSettings& forces = settings.forces;
   System system{};
-  system.connectivity = make_connectivity(topology, path, !forces.solvent, warnings);
+  // Under igb = 6, sander takes extra points for atoms of their own. Here they are as in a box.
+  const bool rebuilds = forces.rebuilds_exclusions || (forces.solvent && topology.numextra > 0);
+  system.connectivity = make_connectivity(topology, path, rebuilds, warnings);
   system.unconstrained = membership(selections.unconstrained, topology.atom_count());
   system.frozen = membership(selections.moving, topology.atom_count());
   if (!selections.moving.empty()) system.frozen.flip();
@@ -81,6 +97,7 @@ System make_system(const io::Topology& topology, const std::string& path, const 
     moving_atoms += massive && !system.frozen[atom];
     largest_charge = std::max(largest_charge, fabs(charges[atom]));
   }
+  system.moving_molecules = count_moving_molecules(system);
   system.volume_terms.dispersion =
       forces.dispersion_correction ? dispersion_tail(topology, forces.cutoff) : 0;
 

@@ -66,6 +66,8 @@ struct System {
   PairTables pair_tables;
   VolumeTerms volume_terms;
   double total_mass = 0;
+  // In the ideal gas's share of the pressure, a molecule counts by the part of its mass that is not frozen.
+  double moving_molecules = 0;
   int massive_atoms = 0;
   int degrees_of_freedom = 0, removed_freedoms = 0;  // the second are those of the overall motion
   std::vector<std::string> notes;                    // for mdout

@@ -1,23 +1,43 @@
 // Positional restraints from reference coordinates.
 #include "engine/tethers.h"
 
+#include <algorithm>
+
 namespace mdgpu {
+namespace {
+
+// The reference's molecules, each whole and in the image that the start's was brought to.
+std::vector<Vec3d> place_reference(const io::Restart& reference, const io::Restart& given, const State& start,
+                                   const io::Topology& topology, const System& system) {
+  std::vector<Vec3d> places(reference.positions.size());
+  std::ranges::transform(reference.positions, places.begin(), to_vec3);
+  if (!system.is_periodic()) return places;
+  // A ring through the boundary does no harm here, and may lie among atoms that are not restrained.
+  join_molecules(topology, system.connectivity, reference.box ? to_cell(*reference.box) : start.cell, places);
+  // If the start was wrapped, the reference may be from before that or after it.
+  std::vector<Vec3d> unwrapped = places;
+  undo_wrapping(given, start.cell, unwrapped);
+  const Lists& molecules = system.connectivity.molecules;
+  for (int molecule = 0; molecule < molecules.size(); ++molecule) {
+    double gain = 0;
+    for (const int atom : molecules[molecule])
+      gain += norm2(start.positions[atom] - places[atom]) - norm2(start.positions[atom] - unwrapped[atom]);
+    if (gain > 0)
+      for (const int atom : molecules[molecule]) places[atom] = unwrapped[atom];
+  }
+  return places;
+}
+
+}  // namespace
 
 std::vector<Tether> make_tethers(std::span<const io::AtomGroup> groups, const io::Restart& reference,
                                  const std::string& path, const io::Restart& given, const State& start,
-                                 const System& system, io::Warnings& warnings) {
+                                 const io::Topology& topology, const System& system, io::Warnings& warnings) {
   if (std::ssize(reference.positions) != system.atom_count())
     throw io::Error(path,
                     "holds {} atoms, but the topology has {}; give -ref the coordinates that belong to it",
                     reference.positions.size(), system.atom_count());
-  // Reading may have moved an atom by whole cells, to join its molecule or undo iwrap. Its reference goes
-  // along, unless that was there already.
-  const auto reference_of = [&](int atom) {
-    const Vec3d x = start.positions[atom], home = to_vec3(reference.positions[atom]);
-    const Vec3d along =
-        home + start.cell.cartesian(rounded(start.cell.fractional(x - to_vec3(given.positions[atom]))));
-    return norm2(x - along) < norm2(x - home) ? along : home;
-  };
+  const std::vector<Vec3d> places = place_reference(reference, given, start, topology, system);
   std::vector<double> weights(system.atom_count());
   for (const io::AtomGroup& group : groups)
     for (const int atom : group.atoms) weights[atom] = group.weight;
@@ -29,8 +49,8 @@ std::vector<Tether> make_tethers(std::span<const io::AtomGroup> groups, const io
     Vec3d moment{}, displacement{};
     double mass = 0;
     for (const int atom : molecules[molecule]) {
-      moment += reference_of(atom) * system.masses[atom];
-      displacement += (start.positions[atom] - reference_of(atom)) * system.masses[atom];
+      moment += places[atom] * system.masses[atom];
+      displacement += (start.positions[atom] - places[atom]) * system.masses[atom];
       mass += system.masses[atom];
     }
     // A molecule that lies close to another image of its reference has been wrapped.
@@ -40,14 +60,14 @@ std::vector<Tether> make_tethers(std::span<const io::AtomGroup> groups, const io
     const size_t earlier = tethers.size();
     for (const int atom : molecules[molecule]) {
       if (weights[atom] == 0 || system.masses[atom] == 0) continue;
-      if (const double far = norm(reference_of(atom) + start.cell.cartesian(cells) - start.positions[atom]);
+      if (const double far = norm(places[atom] + start.cell.cartesian(cells) - start.positions[atom]);
           !(weights[atom] * square(far) < kLargestEnergy))
         throw io::Error(
             path,
             "atom {} lies {:.4g} Å from its reference; give -ref the coordinates that belong to this start",
             atom + 1, far);
       tethers.push_back(
-          {AtomId{atom}, weights[atom], centre + cells, reference_of(atom) - start.cell.cartesian(centre)});
+          {AtomId{atom}, weights[atom], centre + cells, places[atom] - start.cell.cartesian(centre)});
     }
     imaged += tethers.size() > earlier && norm2(cells) > 0;
   }

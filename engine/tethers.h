@@ -6,10 +6,9 @@
 
 namespace mdgpu {
 
-// `given` holds the start's positions as its file gave them. Throws io::Error, naming `path`, for a reference
-// that does not fit.
+// `given` is the start's file. Throws io::Error, naming `path`, for a reference that does not fit.
 std::vector<Tether> make_tethers(std::span<const io::AtomGroup> groups, const io::Restart& reference,
                                  const std::string& path, const io::Restart& given, const State& start,
-                                 const System& system, io::Warnings& warnings);
+                                 const io::Topology& topology, const System& system, io::Warnings& warnings);
 
 }  // namespace mdgpu

@@ -14,4 +14,7 @@ struct Box {
   bool operator==(const Box&) const = default;
 };
 
+inline constexpr Vector right_angles{90, 90, 90};
+inline constexpr Vector octahedron_angles{109.471219, 109.471219, 109.471219};  // As LEaP writes them.
+
 }  // namespace mdgpu::io

@@ -34,16 +34,18 @@ Restart read_restart(const std::string& path, Warnings& warnings) {
   return parse_restart(read_file(path), path, warnings);
 }
 
-Restart parse_restart(std::string bytes, const std::string& path, Warnings& warnings) {
+Restart parse_restart(std::string bytes, const std::string& path, Warnings& warnings,
+                      const Vector& usual_angles) {
   Restart restart = NetcdfImage::recognises(bytes) ? parse_netcdf_restart(std::move(bytes), path, warnings)
-                                                   : parse_ascii_restart(bytes, path, warnings);
+                                                   : parse_ascii_restart(bytes, path);
   if (!is_finite(restart)) throw Error(path, "a scale_factor makes values not finite; use another restart");
   // Some programs write a box of zero size to say that there is none.
   if (restart.box && restart.box->lengths == Vector{}) restart.box.reset();
-  // Others leave the angles of a rectangular box at 0.
+  // Others leave its angles out, or at 0.
   if (restart.box && restart.box->angles == Vector{}) {
-    warnings.push_back(path + ": the angles of the box are 0, so it is taken to be rectangular");
-    restart.box->angles = {90, 90, 90};
+    warnings.push_back(fmt::format("{}: the box has no angles, so they are taken to be {:.4g} degrees", path,
+                                   usual_angles[0]));
+    restart.box->angles = usual_angles;
   }
   if (restart.box && !is_cell(*restart.box)) {
     const auto& [lengths, angles] = *restart.box;

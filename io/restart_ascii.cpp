@@ -18,7 +18,7 @@ class AsciiReader {
   AsciiReader(std::string_view text, const std::string& path)
       : rest_(trim_right(without_byte_order_mark(text))), ends_line_(text.ends_with('\n')), path_(path) {}
 
-  Restart read(Warnings& warnings) {
+  Restart read() {
     Restart restart;
     restart.title = next_line();
     const std::int64_t atom_count = read_header(restart);
@@ -33,7 +33,7 @@ class AsciiReader {
     }
     restart.positions = read_vectors(atom_count);
     if (extra >= block && !(extra == 1 && next_is_box())) restart.velocities = read_vectors(atom_count);
-    if (!rest_.empty()) restart.box = read_box(warnings);
+    if (!rest_.empty()) restart.box = read_box();
     return restart;
   }
 
@@ -95,13 +95,10 @@ class AsciiReader {
   }
 
   // Old files give only the lengths. Without a line end, those are a longer line cut in half.
-  Box read_box(Warnings& warnings) {
+  Box read_box() {
     std::vector<Vector> vectors;
     read_line(rest_.size() <= 3 * field_width && ends_line_ ? 1 : 2, vectors);
-    if (vectors.size() == 1) {
-      warnings.push_back(where() + ": the box has no angles, so it is taken to be rectangular");
-      vectors.push_back({90, 90, 90});
-    }
+    vectors.resize(2);
     const Box box{vectors[0], vectors[1]};
     // Velocities cut off after their first line look like a box line, but with no angle like a cell's.
     if (!is_box_like(box) && box.lengths != Vector{} && box.angles != Vector{}) {
@@ -140,8 +137,8 @@ void append_vectors(std::string& text, const std::vector<Vector>& vectors) {
 
 }  // namespace
 
-Restart parse_ascii_restart(std::string_view text, const std::string& path, Warnings& warnings) {
-  return AsciiReader(text, path).read(warnings);
+Restart parse_ascii_restart(std::string_view text, const std::string& path) {
+  return AsciiReader(text, path).read();
 }
 
 std::string format_ascii_restart(const Restart& restart) {

@@ -8,7 +8,7 @@
 
 namespace mdgpu::io {
 
-Restart parse_ascii_restart(std::string_view text, const std::string& path, Warnings& warnings);
+Restart parse_ascii_restart(std::string_view text, const std::string& path);
 std::string format_ascii_restart(const Restart& restart);
 
 Restart parse_netcdf_restart(std::string bytes, const std::string& path, Warnings& warnings);

@@ -115,7 +115,7 @@ struct MonteCarloBarostat {
   static constexpr double kFirstAmplitude = 0.02;
   double pressure;  // kcal/mol/Å³
   CellFreedom freedom;
-  int molecules;
+  double molecules;  // as System::moving_molecules
   VolumeTerms volume_terms;
   RandomKey key;
 

@@ -47,10 +47,13 @@ class Job(unittest.TestCase):
         scratch = tempfile.TemporaryDirectory()
         self.addCleanup(scratch.cleanup)
         self.folder = Path(scratch.name)
-        for name, suffix in (("prmtop", "parm7"), ("inpcrd", "rst7")):
-            packed = CONFORMANCE / "systems" / f"peptide-hmr.{suffix}.xz"
-            (self.folder / name).write_bytes(lzma.decompress(packed.read_bytes()))
+        self.load("peptide-hmr")
         self.write_mdin()
+
+    def load(self, system):
+        for name, suffix in (("prmtop", "parm7"), ("inpcrd", "rst7")):
+            packed = CONFORMANCE / "systems" / f"{system}.{suffix}.xz"
+            (self.folder / name).write_bytes(lzma.decompress(packed.read_bytes()))
 
     def write_mdin(self, **changes):
         values = {"irest": 1, "ntx": 5, "nstlim": 2, "dt": 0.002, "ntc": 2, "ntf": 2, "ntpr": 1, "ntwx": 1}
@@ -233,17 +236,6 @@ class WithoutGpu(Job):
             self.assertAlmostEqual(found, expected, delta=0.005)
         self.assertEqual(self.kinetic_energies(irest=0, ntt=3, gamma_ln=5)[0], 1847.9369)
         self.assertEqual(self.kinetic_energies(nstlim=0), [1847.9369])
-
-    def test_molecules_follow_the_bonds_when_their_list_does_not(self):
-        self.write_mdin(ntp=1, iwrap=1, ig=1)
-        self.mdgpu()
-        expected = self.state_in("restrt")
-        head, rest = re.split(r"(?<=%FLAG ATOMS_PER_MOLECULE)", self.read("prmtop"))
-        lines = rest.split("\n")
-        lines[2] = lines[2][8:16] + lines[2][:8] + lines[2][16:]  # the peptide's size comes second
-        (self.folder / "prmtop").write_text(head + "\n".join(lines))
-        self.assertIn("ATOMS_PER_MOLECULE separates", self.mdgpu("-O").stderr)
-        self.assertEqual(self.state_in("restrt"), expected)
 
     def test_the_log_may_go_to_the_screen_and_unused_files_may_be_named(self):
         self.assertIn(

@@ -92,9 +92,13 @@ TEST_CASE("The thermostats reach their temperature", "[dynamics]") {
 
 TEST_CASE("The Monte Carlo barostat gives an ideal gas its volume", "[dynamics]") {
   constexpr int kMolecules = 100, kSamples = 2000;
+  const int frozen = GENERATE(0, 40);  // molecules besides, which exert no pressure
   constexpr double kVolume = 40 * 40 * 40;
   Sample sample({{34, 34, 34}, kSkewed}, 4, 22);
-  for (int molecule = 0; molecule < kMolecules; ++molecule) sample.add_hydride(1);  // two atoms count as one
+  for (int molecule = 0; molecule < kMolecules + frozen; ++molecule)
+    sample.add_hydride(1);  // two atoms count as one
+  std::vector<int>& moving = sample.selections.moving.emplace_back().atoms;
+  for (int atom = 0; atom < 2 * kMolecules; ++atom) moving.push_back(atom);
   std::ranges::fill(sample.topology.charges, 0);
   std::ranges::fill(sample.topology.lj_types, kNoLj);
   sample.settings.forces.grid = {8, 8, 8};

@@ -154,6 +154,17 @@ TEST_CASE("A mixture matches the reference in any cell", "[forces]") {
   check_against_reference(strained_mixture(angles, 6));
 }
 
+TEST_CASE("With frozen atoms, the virial is still the slope of the whole energy", "[forces]") {
+  Sample sample = strained_mixture(kSkewed, 16);
+  use_fine_mesh(sample);
+  sample.settings.dynamics.barostat = Barostat::weak;
+  sample.selections.moving = {{.summary = "", .atoms = {0, 1}}};  // of a chain of six
+  const double slope =
+      sample.reference_model().scaling_derivative(to_points(sample.start.positions), lattice_of(sample));
+  CHECK_NEAR(Run(sample)->probe(Detail::energy).virial, (slope - 3 * reference_energies(sample).tail) / 2,
+             0.01 + kRelativeTolerance * fabs(slope));
+}
+
 TEST_CASE("A charged mixture in a skewed cell matches the reference", "[forces][quick]") {
   Sample sample = strained_mixture(kSkewed, 7);
   sample.add_ion(GENERATE(2.0, 0.009));  // the second is taken for rounding, and spread over all atoms

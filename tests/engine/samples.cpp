@@ -211,7 +211,7 @@ reference::Model Sample::reference_model() const {
 
 System system_of(const Sample& sample) {
   io::Warnings warnings;
-  return make_system(sample.topology, "sample.parm7", sample.settings, warnings);
+  return make_system(sample.topology, "sample.parm7", sample.settings, warnings, sample.selections);
 }
 
 State state_of(const Sample& sample, const System& system) {

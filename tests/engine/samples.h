@@ -67,6 +67,7 @@ struct Sample {
   io::Topology topology;
   io::Restart start;
   Settings settings;
+  io::Selections selections;
   int64_t first_step = 0;  // unless the start has a step of its own
 
  private:

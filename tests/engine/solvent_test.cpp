@@ -39,7 +39,7 @@ void dissolve(Sample& sample, const SolventSettings& solvent, double cutoff) {
   sample.start.box.reset();
   ForceSettings& forces = sample.settings.forces;
   forces.cutoff = cutoff;
-  forces.dispersion_correction = forces.remove_net_force = false;
+  forces.dispersion_correction = forces.remove_net_force = forces.rebuilds_exclusions = false;
   forces.solvent = solvent;
 }
 
@@ -213,6 +213,19 @@ TEST_CASE("Every model of solvent matches the reference", "[solvent]") {
 
 TEST_CASE("A solute of one block or a little more matches the reference", "[solvent][quick]") {
   check_solvent_against_reference(8, true, GENERATE(1, 2, 33));
+}
+
+// The reference's forces are differences of its energy, which the test above holds the unfrozen solute to.
+TEST_CASE("In solvent, freezing atoms changes neither the Born energy nor the forces on the rest",
+          "[solvent]") {
+  Sample sample = rod(70, kEverything, 11);
+  const Evaluation expected = Run(sample)->evaluate(Detail::energy);
+  const std::vector<int> moving{0, 7, 8, 33, 69};
+  sample.selections.moving = {{.summary = "", .atoms = moving}};
+  const Evaluation found = Run(sample)->evaluate(Detail::energy);
+  CHECK(found.energies.egb == expected.energies.egb);
+  for (int atom = 0; atom < 70; ++atom)
+    CHECK(found.forces[atom] == (std::ranges::binary_search(moving, atom) ? expected.forces[atom] : Vec3d{}));
 }
 
 TEST_CASE("In solvent, threads, graphs, output and restarts change no bit", "[solvent]") {
