@@ -27,6 +27,7 @@ from functools import partial
 from pathlib import Path
 
 from harness import machine, results
+from harness.cases import CASES, START, TOPOLOGY
 from harness.machine import CORES, MPIRUN, ROOT, TOOLKIT, Failed, Skipped
 from harness.report import format_report
 from harness.timing import positive
@@ -43,6 +44,8 @@ SWEEP_VARIANTS = [
     "--tune rounding=conversion",
 ]
 SWEEP_CASES = ["dhfr-nve-4fs", "tiled-94k"]
+# What the check at the start of a run may take, with 16 cores.
+START_UP_SECONDS = {"dhfr-usual": 1.0, "dhfr-npt-4fs": 1.0, "implicit": 1.0, "tiled-1060k": 5.0}
 CASES_AT_ONCE = 8
 CONFORMANCE = ROOT / "tests" / "conformance"
 TWO_RANKS = [MPIRUN, "--allow-run-as-root", "--oversubscribe", "--bind-to", "none", "-np", "2"]
@@ -183,6 +186,37 @@ def same_bits(stage: Stage) -> str:
     return f"identical restarts after {steps} steps: twice with graphs, once without"
 
 
+def start_up(stage: Stage) -> str:
+    """The check that each run makes of its GPU must pass, graphs included, and in time."""
+    if not stage.on_gpu:
+        raise Skipped("needs a GPU")
+    seconds = {}
+    for name in START_UP_SECONDS:
+        case = CASES[name].amended("nstlim=1,")
+        case.system.write(stage.work)
+        (stage.work / "mdin").write_text(case.mdin)
+        stage.run(*stage.mdgpu, "-O", "-p", TOPOLOGY, "-c", START)
+        mdout = (stage.work / "mdout").read_text()
+        stage.note(mdout)
+        took = re.search(r"(?s)trial steps give the same bits.*The GPU's check took ([\d.]+) s", mdout)
+        if not took:
+            raise Failed(f"{name} ran without graphs, or without trial steps")
+        seconds[name] = float(took[1])
+    outcome = "; ".join(f"{name}: {time_taken} s" for name, time_taken in seconds.items())
+    if any(seconds[name] > allowed for name, allowed in START_UP_SECONDS.items()):
+        raise Failed(f"too slow: {outcome}")
+    return outcome
+
+
+def coarse_grid(stage: Stage) -> str:
+    """cuFFT needs a symmetric input at the highest frequencies of a skewed cell. The run checks itself."""
+    job = stage.short_job(5)
+    with (stage.work / "mdin").open("a") as mdin:
+        mdin.write("&ewald nfft1=16, nfft2=16, nfft3=16 /\n")
+    stage.run(*stage.mdgpu, *job)
+    return "a grid of 16 points in an octahedron passes the start-up check"
+
+
 def ensemble(stage: Stage) -> str:
     """Copies that share the card, in one process and in two."""
     job = stage.short_job(300)
@@ -306,6 +340,8 @@ def sweep(stage: Stage) -> str:
 # unmeasured. A stage may take as much again, or 30 s more, if that leaves later ones their shares of --limit.
 STAGES: list[tuple[str, int, Callable[[Stage], str]]] = [
     ("devices", 10, list_devices),
+    ("start-up", 30, start_up),
+    ("coarse-grid", 5, coarse_grid),
     ("conformance", 50, conformance),
     ("no-graphs", 15, without_graphs),
     ("same-bits", 15, same_bits),

@@ -1,13 +1,14 @@
-// The guard against a failing card, which every run on a GPU passes first.
+// The guard against a failing card or a fault in the CUDA code, which every run on a GPU passes first.
 #pragma once
 
 #include "engine/job.h"
-#include "engine/simulation.h"
 
 namespace mdgpu {
 
-// Compares a GPU's first forces and energy with the CPU back end's, and returns a line for mdout.
-// Throws std::runtime_error if they differ, which means a failing card or a fault of ours.
-std::string check_against_cpu(Simulation& on_gpu, const Job& job, const Team& team);
+// Computes the job's first forces and takes a few of its steps, on a copy of its start. They are held to the
+// CPU's, and steps replayed from graphs to plainly launched ones. If only the graphs are wrong, the back end
+// is left without them; anything else throws std::runtime_error. Adds its findings to the roster. Every
+// process of the team must call it.
+void check_gpu(Backend& gpu, const Job& job, Team& team, Roster& roster);
 
 }  // namespace mdgpu

@@ -16,6 +16,8 @@ class Domain {
   virtual void repeat(int key, int64_t times, const Work& step) = 0;
   // Called now and then between steps, as diffusion wears the atoms' order down.
   virtual void sort() {}
+  // Makes the next evaluation build its lists anew, for atoms in a new order.
+  virtual void discard_lists() { sort(); }
   // Between steps, puts other positions, velocities and cell edges in place. Every process needs them all.
   virtual void load(const State& state) {
     store().load(state);

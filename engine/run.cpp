@@ -88,6 +88,7 @@ class Run {
     if (on_cpu && job_.command_line.copy.value_or(io::Copy{}).index == 0)
       say(fmt::format("running on the CPU ({} threads, {}) because {}", on_cpu->threads, on_cpu->simd_target,
                       on_cpu->reason));
+    if (!on_cpu) check_gpu(*device_.backend, job_, team_, roster);
     simulation_.emplace(*device_.backend, job_.system, job_.start, job_.settings,
                         team_.make_domain(*device_.backend, job_, roster));
     warn(roster.warnings);
@@ -95,7 +96,6 @@ class Run {
       job_.topology = {};
       job_.start = {};
     }
-    if (!on_cpu) roster.notes.push_back(check_against_cpu(*simulation_, job_, team_));
     return roster;
   }
 

@@ -169,6 +169,18 @@ void Simulation::advance(int64_t steps, Request request) {
   wait();
 }
 
+void Simulation::advance(const CheckStep& kind, Request request) {
+  const DynamicsSettings& d = dynamics_;
+  const auto does = [&](int64_t interval) { return kind.does_all && interval > 0; };
+  const Plan plan{request, does(d.volume_interval), does(d.drift_interval), does(d.recentre_interval),
+                  does(d.redraw_interval)};
+  if (kind.rebuilds) domain_->discard_lists();
+  backend_.upload(&store_.control()->trial.bias, &kind.volume_bias, sizeof kind.volume_bias);
+  domain_->repeat(plan.key(), 1, [&] { step(plan); });
+  ++queued_step_;
+  wait();
+}
+
 void Simulation::review_grid() {
   const Vec3i& asked = settings_.forces.grid;
   if (dynamics_.barostat == Barostat::none || smallest(asked) > 0 || !is_due(queued_step_, kGridInterval))

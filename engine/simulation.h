@@ -21,6 +21,13 @@ struct Request {
   bool energies = false, forces = false;
 };
 
+// A step outside the schedule, for the GPU's start-up check.
+struct CheckStep {
+  bool rebuilds = false;   // the lists
+  bool does_all = false;   // that the job does only now and then, such as a volume move
+  double volume_bias = 0;  // as VolumeTrial::bias
+};
+
 struct Evaluation {
   io::EnergyRecord energies;
   std::vector<Vec3d> forces;
@@ -39,6 +46,7 @@ class Simulation {
   // back.
   io::EnergyRecord start(bool velocities_in_step);
   void advance(int64_t steps, Request request = {});
+  void advance(const CheckStep& kind, Request request);
   State state();
 
   // For replica exchange, between steps. The first takes the positions, velocities and cell.

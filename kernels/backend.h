@@ -83,6 +83,9 @@ class Backend {
   virtual void repeat(int key, int64_t times, const Work& work) = 0;
   // Must be called when recorded work is out of date.
   virtual void forget_recordings() {}
+  // Whether `repeat` records. A back end that was made to do so can be told not to.
+  virtual bool uses_graphs() const { return false; }
+  virtual void allow_graphs(bool /*allowed*/) {}
 
   // From then on the work runs in one line, and each lap books the time since the last to a kernel.
   void start_profile(Profile* profile) {

@@ -160,6 +160,8 @@ struct Scaling {
 
 struct VolumeTrial {
   Totals totals;  // before the move
+  double margin;  // kcal/mol by which it met the condition of acceptance
+  double bias;    // added to the margin; 0 but in the GPU's start-up check, which needs each outcome
   int rejected;
   int64_t attempts, successes;  // in this run
 };

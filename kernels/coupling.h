@@ -164,8 +164,9 @@ struct JudgeVolume {
                         kEnergyPerTensionArea * barostat.freedom.tension *
                             (barostat.freedom.area(c.cell) - barostat.freedom.area(c.scaling.old_cell));
     const double entropy = (barostat.molecules + 1) * log(after.volume / before.volume);
-    const bool accepted =
-        work < kMonteCarloBoltzmann * c.conditions.temperature * (entropy - log(barostat.draw(c).uniform(1)));
+    c.trial.margin =
+        kMonteCarloBoltzmann * c.conditions.temperature * (entropy - log(barostat.draw(c).uniform(1))) - work;
+    const bool accepted = c.trial.margin + c.trial.bias > 0;
     c.trial.rejected = !accepted;
     ++c.trial.attempts;
     c.trial.successes += accepted;

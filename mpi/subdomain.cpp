@@ -53,11 +53,15 @@ class Subdomain final : public Domain {
     }
   }
 
+  void discard_lists() override {
+    send_groups_home();
+    health_ = kStale;
+  }
+
   void load(const State& state) override {
     watch_->lap(kOutput);
     store_.load(state);
-    send_groups_home();
-    health_ = kStale;
+    discard_lists();
   }
 
   void add_forces(Detail detail) override {

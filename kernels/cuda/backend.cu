@@ -102,9 +102,9 @@ class GpuBackend final : public Backend {
 
   void repeat(int key, int64_t times, const Work& work) override {
     while (times > 0) {
-      const int copies = tuning_.graph_steps > 0 && times >= tuning_.graph_steps ? tuning_.graph_steps : 1;
+      const int copies = uses_graphs() && times >= tuning_.graph_steps ? tuning_.graph_steps : 1;
       times -= copies;
-      if (tuning_.graph_steps == 0) {
+      if (!uses_graphs()) {
         work();
         continue;
       }
@@ -115,6 +115,9 @@ class GpuBackend final : public Backend {
   }
 
   void forget_recordings() override { recordings_.clear(); }  // CUDA lets those in flight finish
+
+  bool uses_graphs() const override { return graphs_allowed_ && tuning_.graph_steps > 0; }
+  void allow_graphs(bool allowed) override { graphs_allowed_ = allowed; }
 
   int cluster_size() const override { return kClusterSize; }
   int bundle_width(int atoms) const override { return tuning_.spreads_by_tiles(atoms) ? kTileBundle : 1; }
@@ -155,7 +158,8 @@ class GpuBackend final : public Backend {
     cudaGraph_t recording = nullptr;
     try {
       for (int copy = 0; copy < copies; ++copy) work();
-    } catch (...) {  // Other copies go on, so the capture must not outlast its turn.
+    } catch (...) {                 // Other copies go on, so the capture must not outlast its turn.
+      queue_.stream = main_.get();  // The work may have been diverted.
       if (cudaStreamEndCapture(main_.get(), &recording) == cudaSuccess) cudaGraphDestroy(recording);
       cudaGetLastError();
       throw;
@@ -169,6 +173,7 @@ class GpuBackend final : public Backend {
   }
 
   Tuning tuning_;
+  bool graphs_allowed_ = true;
   Stream main_ = make_stream(false);
   Stream second_ = make_stream(tuning_.overlap != Tuning::kEqual);
   Stream third_ = make_stream(tuning_.overlap != Tuning::kEqual);

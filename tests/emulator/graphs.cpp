@@ -3,8 +3,10 @@
 #include <fstream>
 #include <list>
 #include <set>
+#include <utility>
 
 #include "tests/emulator/controls.h"
+#include "tests/emulator/faults.h"
 #include "tests/emulator/runtime.h"
 
 // The node that CUDA's headers leave opaque.
@@ -44,8 +46,9 @@ Work compile(const Graph& graph) {
     Step& step = steps.emplace_back(Step{{}, node.work});
     for (cudaGraphNode_t earlier : node.after) step.after.push_back(earlier->index);
   }
-  return [steps = std::move(steps)] {
+  return [steps = std::move(steps), has_run = false]() mutable {
     ++counters().graph_launches;
+    if (std::exchange(has_run, true) && graph_fault() == GraphFault::replay) steps.back().work = [] {};
     Tasks tasks;
     for (const Step& step : steps) {
       Tasks after;
@@ -90,6 +93,7 @@ cudaError_t cudaGraphDestroy(cudaGraph_t graph) {
 cudaError_t cudaGraphInstantiateWithFlags(cudaGraphExec_t* executable, cudaGraph_t graph,
                                           unsigned long long /*flags*/) {
   return call([&] {
+    require(graph_fault() != GraphFault::instantiation, cudaErrorNotSupported);
     *executable = state().executables.add({std::make_shared<Work>(compile(state().graphs[graph])), nullptr});
   });
 }

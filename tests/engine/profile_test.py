@@ -48,7 +48,8 @@ class OnEmulatedGpu(Job):
         ):
             fcntl.fcntl(pipe, fcntl.F_SETPIPE_SZ, 4096)  # The first frame is stuck until it is read.
             deadline = time.monotonic() + 120
-            while (steps := len(self.read("graphs").split())) < 2 and time.monotonic() < deadline:
+            # The start-up check runs three graphs first.
+            while (steps := len(self.read("graphs").split()) - 3) < 2 and time.monotonic() < deadline:
                 time.sleep(0.05)
             frames = pipe.read()
         self.assertEqual((steps, run.returncode), (2, 0))

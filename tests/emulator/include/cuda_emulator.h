@@ -3,6 +3,7 @@
 
 #include <cuda_runtime.h>
 
+#include "tests/emulator/faults.h"
 #include "tests/emulator/intrinsics.h"
 
 #define MDGPU_EMULATED
@@ -43,6 +44,7 @@ template <class... Parameters>
 void launch(void (*kernel)(Parameters...), dim3 grid, dim3 block, cudaStream_t stream,
             const std::type_identity_t<Parameters>&... arguments) {
   static_assert((std::is_trivially_copyable_v<Parameters> && ...), "arguments reach a GPU as bytes");
+  if (loses_launch(typeid(kernel))) return;
   std::size_t bytes = 0;
   ((bytes += -bytes % alignof(Parameters) + sizeof(Parameters)), ...);  // NOLINT(bugprone-sizeof-expression)
   const auto thread = [](void (*body)(Parameters...), Parameters... copies) {

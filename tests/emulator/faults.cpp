@@ -1,0 +1,21 @@
+// Faults that a test can plant through the environment.
+#include "tests/emulator/faults.h"
+
+#include <atomic>
+#include <boost/core/demangle.hpp>
+#include <cstdlib>
+
+#include "tests/emulator/machine.h"
+
+namespace simt {
+
+bool loses_launch(const std::type_info& kernel) {
+  static const char* const text = std::getenv("SIMT_LOSE");
+  static std::atomic<std::int64_t> launches;
+  return text != nullptr && boost::core::demangle(kernel.name()).find(text) != std::string::npos &&
+         ++launches > setting("SIMT_LOSE_AFTER", 0);
+}
+
+GraphFault graph_fault() { return static_cast<GraphFault>(setting("SIMT_GRAPH_FAULT", 0)); }
+
+}  // namespace simt

@@ -1,0 +1,14 @@
+// Faults that a test can plant through the environment; see README.md.
+#pragma once
+
+#include <typeinfo>
+
+namespace simt {
+
+// Whether this launch of a kernel, known by its type, is to do nothing.
+bool loses_launch(const std::type_info& kernel);
+
+enum class GraphFault { none, replay, instantiation };
+GraphFault graph_fault();
+
+}  // namespace simt
