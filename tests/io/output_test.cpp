@@ -5,6 +5,7 @@
 #include <unistd.h>
 
 #include <cmath>
+#include <future>
 #include <sstream>
 
 #include "io/file_lock.h"
@@ -37,6 +38,21 @@ TEST_CASE("replace_file follows links and keeps permissions") {
   fs::create_symlink("loop", scratch.path("loop"));
   check_holds(error_of([&] { replace_file(scratch.path("loop"), ""); }), "loop: cannot be written");
   check_holds(error_of([&] { read_file(scratch.path("absent")); }), "absent: cannot be read");
+}
+
+TEST_CASE("runs that share an mdinfo do not fail each other") {
+  const Scratch scratch;
+  const std::string path = scratch.path("mdinfo");
+  const auto rewrite = [&](const std::string& text) {
+    return error_of([&] {
+      for (int turn = 0; turn < 300; ++turn) replace_file(path, text, Sync::none);
+    });
+  };
+  auto other = std::async(std::launch::async, rewrite, "the second");
+  CHECK(rewrite("first").empty());
+  CHECK(other.get().empty());
+  const std::string text = read_file(path);
+  CHECK(((text == "first" || text == "the second") && scratch.file_count() == 1));
 }
 
 TEST_CASE("replace_file writes straight into a FIFO") {
