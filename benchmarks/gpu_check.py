@@ -126,7 +126,7 @@ class Stage:
         for kind in ("parm7", "rst7"):
             packed = CONFORMANCE / "systems" / f"opc-octahedron.{kind}.xz"
             (self.work / kind).write_bytes(lzma.decompress(packed.read_bytes()))
-        return ["-O", "-p", "parm7", "-c", "rst7"]
+        return ["-O", "--fresh", "-p", "parm7", "-c", "rst7"]
 
 
 def list_devices(stage: Stage) -> str:

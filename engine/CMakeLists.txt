@@ -1,6 +1,7 @@
 # The engine leaves the CUDA back end unresolved: each program links the real one, the emulated one or none.
 add_library(mdgpu_engine STATIC
-  assembly.cpp atom_store.cpp bonded_setup.cpp born_setup.cpp check.cpp cmap.cpp command.cpp connectivity.cpp
+  assembly.cpp atom_store.cpp bonded_setup.cpp born_setup.cpp check.cpp close_pairs.cpp cmap.cpp command.cpp
+  connectivity.cpp
   cross_check.cpp device.cpp device_listing.cpp diagnosis.cpp domain.cpp energies.cpp ensemble.cpp exchange.cpp
   exchange_setup.cpp extra_forces.cpp force_terms.cpp frames.cpp gpu_choice.cpp gpu_claim.cpp gpu_lock.cpp
   group_layout.cpp images.cpp job.cpp ladder.cpp minimiser.cpp open_domain.cpp outputs.cpp pacer.cpp placement.cpp profiler.cpp

@@ -1,8 +1,10 @@
 // Signals, the commands that run no job, and the exit status.
 #include "engine/command.h"
 
+#include <fcntl.h>
 #include <fmt/format.h>
 #include <sysexits.h>
+#include <unistd.h>
 
 #include <csignal>
 #include <cstdlib>
@@ -26,20 +28,33 @@ std::optional<std::string> answer(const io::CommandLine& command_line, Team& tea
   return std::nullopt;
 }
 
-}  // namespace
+// Otherwise an output would get its number, and with that the messages. Writes to it still fail.
+void fill_standard_descriptors() {
+  for (const int descriptor : {STDIN_FILENO, STDOUT_FILENO, STDERR_FILENO})
+    if (fcntl(descriptor, F_GETFD) < 0) open("/dev/null", O_RDONLY);  // which takes the lowest free number
+}
 
-// Batch systems send SIGTERM or SIGUSR1 before the time limit.
+// Batch systems send the first three before the time limit, and the kernel SIGXCPU at that of CPU time.
 void handle_signals() {
   struct sigaction action {};
   action.sa_handler = [](int /*signal*/) { stop_requested = true; };
   action.sa_flags = SA_RESTART;
-  sigaction(SIGTERM, &action, nullptr);
-  sigaction(SIGUSR1, &action, nullptr);
+  for (const int number : {SIGTERM, SIGUSR1, SIGUSR2, SIGXCPU}) sigaction(number, &action, nullptr);
+  struct sigaction inherited {};
+  sigaction(SIGHUP, nullptr, &inherited);
+  if (inherited.sa_handler != SIG_IGN) sigaction(SIGHUP, &action, nullptr);  // nohup ignores it
   action.sa_flags |= SA_RESETHAND;  // a second Ctrl-C ends the program at once
   sigaction(SIGINT, &action, nullptr);
   // A file size limit or a closed pipe then shows as a failed write, which gets a message.
   std::signal(SIGXFSZ, SIG_IGN);
   std::signal(SIGPIPE, SIG_IGN);
+}
+
+}  // namespace
+
+void prepare_process() {
+  fill_standard_descriptors();
+  handle_signals();
 }
 
 int run_command(int count, const char* const* words, Team& team) {

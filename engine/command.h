@@ -5,8 +5,8 @@
 
 namespace mdgpu {
 
-// From then on SIGTERM, SIGINT and SIGUSR1 ask the run to stop.
-void handle_signals();
+// Fills any closed standard descriptor, and lets signals ask the run to stop. It comes first in main.
+void prepare_process();
 
 // Takes main's arguments. A failure ends the process, through Team::fail.
 int run_command(int count, const char* const* words, Team& team);

@@ -38,17 +38,21 @@ int cpu_threads(const io::CommandLine& command_line) {
 }
 
 Device open_device(const io::CommandLine& command_line, const HostRanks& ranks) {
-  if (command_line.device == io::Device::cpu) return on_cpu(command_line, ranks, "--device cpu was given");
+  const bool is_inherited = command_line.device_from_environment;
+  if (command_line.device == io::Device::cpu)
+    return on_cpu(command_line, ranks, is_inherited ? "MDGPU_DEVICE is cpu" : "--device cpu was given");
   try {
     Device device = claim_gpu(command_line, ranks);
     place_rank(command_line, ranks, device);
     return device;
   } catch (const cuda::Failure& failure) {
-    constexpr std::string_view kRemedy = "run on a node with a working GPU, or give --device cpu";
+    constexpr std::string_view kRemedy =
+        "run on a node with a working GPU, or give --device cpu (or set MDGPU_DEVICE=cpu)";
     if (!command_line.amber_name.empty())
       throw io::Error(command_line.amber_name, "needs a GPU, but {}; {}", failure.what(), kRemedy);
     if (command_line.device == io::Device::gpu)
-      throw io::Error("--device", "a GPU was asked for, but {}; {}", failure.what(), kRemedy);
+      throw io::Error(is_inherited ? io::device_variable : "--device", "a GPU was asked for, but {}; {}",
+                      failure.what(), kRemedy);
     if (const auto list = visible_devices(); list && names_a_card(*list))
       throw io::Error("CUDA_VISIBLE_DEVICES", "`{}` names a GPU, but {}; {}", *list, failure.what(), kRemedy);
     return on_cpu(command_line, ranks, failure.what());

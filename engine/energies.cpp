@@ -39,20 +39,24 @@ io::EnergyRecord observe(const StepRecord& step, double kinetic_factor, const Sy
       .has_surface = solvent && solvent->surface_tension,
       .has_field = norm2(settings.forces.field) > 0};
   if (!record.has_pressure) return record;
-  const Vec3d pressure = observed.pressure();
-  record.pressure = trace(pressure) / 3;
   record.ekcmt = trace(observed.molecular_kinetic());
   record.virial = trace(observed.virial());
-  record.axis_pressure = to_array(pressure);
   record.axis_ekcmt = to_array(observed.molecular_kinetic());
   record.axis_virial = to_array(observed.virial());
+  set_pressure(record, observed.pressure(), step.lengths, settings);
+  return record;
+}
+
+void set_pressure(io::EnergyRecord& record, const Vec3d& pressure, const Vec3d& lengths,
+                  const Settings& settings) {
+  record.pressure = trace(pressure) / 3;
+  record.axis_pressure = to_array(pressure);
   if (const CellFreedom& freedom = settings.dynamics.freedom; freedom.normal != CellFreedom::kNoAxis) {
     record.has_tension = true;
-    record.surface_tension = step.lengths[freedom.normal] *
+    record.surface_tension = lengths[freedom.normal] *
                              (pressure[freedom.normal] - freedom.in_plane(pressure)) /
                              (kBarAngstromsPerTension * settings.dynamics.interfaces);
   }
-  return record;
 }
 
 }  // namespace mdgpu

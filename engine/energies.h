@@ -10,4 +10,8 @@ namespace mdgpu {
 io::EnergyRecord observe(const StepRecord& step, double kinetic_factor, const System& system,
                          const Settings& settings);
 
+// From the pressure along each axis, in bar: its mean, and the surface tension.
+void set_pressure(io::EnergyRecord& record, const Vec3d& pressure, const Vec3d& lengths,
+                  const Settings& settings);
+
 }  // namespace mdgpu

@@ -6,6 +6,7 @@
 #include "engine/settings_checks.h"
 #include "engine/tethers.h"
 #include "engine/tuning.h"
+#include "io/digest.h"
 #include "io/fingerprint.h"
 #include "io/input_files.h"
 #include "io/restart_formats.h"
@@ -18,21 +19,56 @@ std::string read(const std::string& path, const io::SizeLimit& limit, Team& team
   return team.from_leader([&] { return io::read_input(path, limit); });
 }
 
-// Reads -c or -ref. If the run writes over the file, its checkpoints keep a copy, which is `kept` here. A
+// The checkpoint of step 0 holds the start of a run, and must not pass for its result. If it has taken the
+// place of that start, the file counts as it was.
+io::Restart read_result(const std::string& path, const Job& job, Team& team, io::Warnings& warnings) {
+  io::Restart restart =
+      io::parse_restart(read(path, io::largest_restart(job.topology.atom_count()), team), path, warnings,
+                        job.topology.ifbox == 2 ? io::octahedron_angles : io::right_angles);
+  const std::optional<io::Checkpoint> run = std::exchange(restart.checkpoint, {});
+  if (!run || run->finished) return restart;
+  if (run->step == 0 && run->start.empty())
+    throw io::Error(
+        path, "holds only step 0 of a run that failed or was killed, not its result; finish that run first");
+  warnings.push_back(fmt::format("{}: holds step {} of a run that {}", path, run->step,
+                                 run->blew_up ? "blew up" : "did not finish"));
+  return run->step == 0 ? io::parse_restart(run->start, path, warnings) : restart;
+}
+
+// Beside a checkpoint, an ASCII restart is the run's own unless the user has put another in its place.
+bool is_own_restart(const std::string& path, const io::Checkpoint& checkpoint) {
+  const std::vector<double>& digests = checkpoint.restart_digests;
+  return digests.empty() || !io::is_plain_file(path) ||
+         std::ranges::count(digests, io::Digest().add(io::read_file(path)).value()) > 0;
+}
+
+struct Starts {
+  io::Restart given, reference;
+  io::Warnings warnings;
+};
+
+// Reads -c and -ref. If the run writes over such a file, its checkpoints keep a copy, which is `kept` here. A
 // finished run has none, so nothing is known of that file.
-io::Restart read_coordinates(const std::string& flag, const std::string& path,
-                             std::string io::Checkpoint::*kept, const std::optional<io::Restart>& found,
-                             Job& job, Team& team) {
-  const bool replaced = is_replaced(path, job, team);
-  const io::Checkpoint* earlier = found && replaced ? &found->checkpoint.value() : nullptr;
-  io::Restart restart = io::parse_restart(
-      earlier && !(earlier->*kept).empty() ? earlier->*kept
-                                           : read(path, io::largest_restart(job.topology.atom_count()), team),
-      path, job.warnings, job.topology.ifbox == 2 ? io::octahedron_angles : io::right_angles);
-  restart.checkpoint.reset();
-  if (!(earlier && earlier->finished)) job.checkpoint.fingerprint[flag] = io::fingerprint_of(restart);
-  if (replaced) job.checkpoint.*kept = io::format_netcdf_restart(restart, path);
-  return restart;
+Starts read_starts(const std::optional<io::Restart>& found, Job& job, Team& team) {
+  Starts starts;
+  const auto read_one = [&](const std::string& flag, const std::string& path,
+                            std::string io::Checkpoint::*kept) {
+    const bool replaced = is_replaced(path, job, team);
+    const io::Checkpoint* earlier = found && replaced ? &found->checkpoint.value() : nullptr;
+    const bool is_kept = earlier && !(earlier->*kept).empty() && team.leader_finds([&] {
+      return is_own_restart(job.command_line.files.restart, *earlier);
+    });
+    io::Restart restart = is_kept ? io::parse_restart(earlier->*kept, path, starts.warnings)
+                                  : read_result(path, job, team, starts.warnings);
+    if (!(earlier && earlier->finished)) job.checkpoint.fingerprint[flag] = io::fingerprint_of(restart);
+    if (replaced) job.checkpoint.*kept = io::format_netcdf_restart(restart, path);
+    return restart;
+  };
+  const io::FileNames& files = job.command_line.files;
+  starts.given = read_one("-c", files.coordinates, &io::Checkpoint::start);
+  if (job.settings.start.reads_reference)
+    starts.reference = read_one("-ref", files.reference, &io::Checkpoint::reference);
+  return starts;
 }
 
 void check_outputs(const Job& job, bool resumes) {
@@ -40,6 +76,7 @@ void check_outputs(const Job& job, bool resumes) {
   io::OutputPlan plan = io::plan_outputs(command_line, job.mdin);
   plan.overwrite |= resumes || (command_line.resume && is_abandoned(job));
   plan.append &= !resumes;
+  plan.needs_reference &= !resumes;  // The checkpoint has it, if the restart has taken its place.
   io::check_outputs(command_line.files, plan);
   if (!plan.append) return;
   for (const auto& file : io::plan_trajectories(command_line.files, job.mdin, job.topology.atom_count()))
@@ -103,11 +140,6 @@ Job load_job(const io::CommandLine& command_line, Team& team) {
       [&] { return io::checkpoint_of(files.restart, job.settings.output.has_ascii_restart()); });
   job.topology =
       io::parse_parm7(read(files.topology, io::largest_topology, team), files.topology, job.warnings);
-  std::optional<io::Restart> found = command_line.resume ? find_checkpoint(job, team) : std::nullopt;
-  if (command_line.resume && command_line.exchanges()) agree_on_checkpoint(found, job, team);
-  const bool complete = found && found->checkpoint->finished;
-  if (team.leads() && !complete) check_outputs(job, found.has_value());
-
   if (!mdin.disang.empty())
     job.restraint_records =
         io::parse_disang(mdin.disang == mdin.path ? mdin.text : read(mdin.disang, io::largest_disang, team),
@@ -117,15 +149,21 @@ Job load_job(const io::CommandLine& command_line, Team& team) {
     job.checkpoint.fingerprint["-rem"] = fmt::format(
         "{} of {} under -rem {}", command_line.copy.value().name(), command_line.copy.value().count,
         command_line.exchange == io::ExchangeKind::temperature ? 1 : 3);
-  const io::Restart given =
-      read_coordinates("-c", files.coordinates, &io::Checkpoint::start, found, job, team);
-  const io::Restart reference =
-      job.settings.start.reads_reference
-          ? read_coordinates("-ref", files.reference, &io::Checkpoint::reference, found, job, team)
-          : io::Restart{};
-  if (found && team.leads()) check_same_job(*found, job);
+
+  std::optional<io::Restart> found = find_checkpoint(job, team);
+  Starts starts = read_starts(found, job, team);
+  if (!confirm_checkpoint(found, job, team) && found) {
+    found.reset();
+    if (job.checkpoint.keeps_inputs()) starts = read_starts(found, job, team);  // as they are now
+  }
+  std::ranges::move(starts.warnings, std::back_inserter(job.warnings));
+  const bool complete = found && found->checkpoint->finished;
+  if (team.leads() && !complete) check_outputs(job, found.has_value());
   team.any(false);  // so that no other process builds on what the leader refuses
-  if (!complete) build_system(given, reference, job);
+  if (!complete) build_system(starts.given, starts.reference, job);
+  if (!complete && job.settings.forces.single_point)
+    job.close_pairs =
+        take_close_pairs(job.system, job.start, job.topology, files, job.settings.forces, job.warnings);
   if (found) resume_from(std::move(*found), job);
   return job;
 }

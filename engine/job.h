@@ -1,6 +1,7 @@
 // A job's inputs, read and checked. Loading writes nothing.
 #pragma once
 
+#include "engine/close_pairs.h"
 #include "engine/state.h"
 #include "engine/team.h"
 #include "io/disang.h"
@@ -15,13 +16,14 @@ struct Job {
   System system;
   State start;
   std::vector<io::NmrRestraint> restraint_records;
+  std::vector<ClosePair> close_pairs;  // which the system leaves out
   std::string start_title;
   double start_time;                        // ps
   std::optional<double> start_temperature;  // K; if the start is from an exchange run
   io::Warnings warnings;
 
   std::string checkpoint_path;  // empty if the restart is thrown away
-  // What every checkpoint of this job holds. Under --resume it is the one that was found, if any; `start` is
+  // What every checkpoint of this job holds. If the job resumes, it is the one that was found; `start` is
   // then its state, and if it is finished, the job is left without a system.
   io::Checkpoint checkpoint;
   bool resumes = false;

@@ -2,6 +2,6 @@
 #include "engine/command.h"
 
 int main(int count, char** words) {
-  mdgpu::handle_signals();
+  mdgpu::prepare_process();
   return mdgpu::run_command(count, words, mdgpu::Team::alone());
 }

@@ -146,10 +146,14 @@ std::optional<io::MinimisationEnd> Minimiser::end() const {
 
 // As in Amber, the first forces are shown whole. The later are what the constraints leave, which can reach 0.
 io::MinimisationRecord Minimiser::record() {
+  return record(energies_,
+                cycles_ == 1 ? simulation_.forces() : simulation_.domain().in_input_order(force_.data()));
+}
+
+io::MinimisationRecord Minimiser::record(const io::EnergyRecord& energies,
+                                         std::span<const Vec3d> forces) const {
   io::MinimisationRecord record;
-  record.energies = energies_;
-  const std::vector<Vec3d> forces =
-      cycles_ == 1 ? simulation_.forces() : simulation_.domain().in_input_order(force_.data());
+  record.energies = energies;
   double sum = 0;
   for (int atom = 0; atom < std::ssize(forces); ++atom) {
     sum += norm2(forces[atom]);

@@ -17,6 +17,8 @@ class Minimiser {
   std::optional<io::MinimisationEnd> end() const;
   // The atom's name is left out. Only the leader's has the largest force.
   io::MinimisationRecord record();
+  io::MinimisationRecord record(const io::EnergyRecord& energies, std::span<const Vec3d> forces) const;
+  const io::EnergyRecord& energies() const { return energies_; }
   // Saves or restores all but the atoms' positions. Only the leader's recording is whole.
   void pass_through(io::Tape& tape);
   int64_t last_clash() const { return last_clash_; }  // its cycle, or 0

@@ -7,6 +7,7 @@
 #include <cstdio>
 
 #include "engine/restraints.h"
+#include "engine/resume.h"
 #include "engine/schedule.h"
 
 namespace mdgpu {
@@ -32,7 +33,7 @@ Reporter::Reporter(const Job& job, const Roster& roster, Clock::time_point launc
   if (job.resumes) {
     io::Tape tape(job.checkpoint.averages, job.checkpoint_path);
     pass_averages(tape);
-    note(fmt::format("Resumed after step {}", first_step_));
+    note(fmt::format("Resumed after step {}, from the checkpoint in {}", first_step_, job.checkpoint_path));
     mdout_.append(roster.devices);
     for (const std::string& line : roster.notes) note(line);
   } else {
@@ -118,14 +119,22 @@ void Reporter::report(int64_t step, const Snapshot& snapshot) {
   report_energies(step, snapshot);
   if (const Vec3i grid = snapshot.grid; !(grid == std::exchange(grid_, grid)))
     note(fmt::format("The box has grown, and the PME grid is now {} x {} x {}", grid.x, grid.y, grid.z));
-  if (dump_ && snapshot.readings)
-    dump_->append(format_readings(job_.restraint_records, *snapshot.readings, step - 1));
-  states_.write_frames(step, snapshot);
+  write_records(step, snapshot);
   if (schedule_of(job_.settings).restart_due(step))
     states_.write_restart(step, snapshot, save_averages(), true);
   else if (snapshot.memory)
     write_checkpoint(step, snapshot);
   if (step < job_.settings.steps) report_progress(step);
+}
+
+void Reporter::write_records(int64_t step, const Snapshot& snapshot) {
+  if (table_ && (is_due(step, output_.table_interval) || job_.settings.forces.single_point))
+    table_->write(latest_.energies,
+                  job_.system.is_periodic() ? to_array(snapshot.cell.lengths) : io::Vector{});
+  if (dump_ && snapshot.readings)
+    dump_->append(
+        format_readings(job_.restraint_records, *snapshot.readings, std::max<int64_t>(step - 1, 0)));
+  states_.write_frames(step, snapshot);
 }
 
 void Reporter::report_progress(int64_t step) {
@@ -157,9 +166,6 @@ void Reporter::report_energies(int64_t step, const Snapshot& snapshot) {
   }
   if (is_due(step, output_.window_interval))
     mdout_.append(io::format_window_averages(std::exchange(window_, {})));
-  if (table_ && is_due(step, output_.table_interval))
-    table_->write(latest_.energies,
-                  job_.system.is_periodic() ? to_array(snapshot.cell.lengths) : io::Vector{});
 }
 
 void Reporter::write_info(int64_t step) {
@@ -183,18 +189,18 @@ void Reporter::close_files(int64_t step, const Snapshot& snapshot, bool with_cop
 void Reporter::stop_early(int64_t step, const Snapshot& snapshot, std::string_view reason,
                           const std::vector<std::string>& notes) {
   // A job that is to be resumed gets only the numbered copies of an unbroken run.
-  close_files(step, snapshot, !job_.command_line.resume);
+  close_files(step, snapshot, !job_.command_line.resume && !job_.command_line.resumes_if_it_can());
   for (const std::string& line : notes) note(line);
-  const std::string message =
-      fmt::format("stopped {} after step {} of {}, which {} holds{}", reason, step, job_.settings.steps,
-                  job_.command_line.files.restart, last_checkpoint() ? "; --resume goes on from there" : "");
+  const std::string message = fmt::format("stopped {} after step {} of {}, which {} holds{}", reason, step,
+                                          job_.settings.steps, job_.command_line.files.restart,
+                                          last_checkpoint() ? fmt::format("; {}", how_to_go_on(job_)) : "");
   say(job_.command_line, message);
   note("The run " + message);
   mdout_.close();
 }
 
 // The last state is on disk before the closing lines, and is marked as finished after them. Wherever a kill
-// lands, --resume can tell what is left to do.
+// lands, the next run can tell what is left to do.
 void Reporter::finish(int64_t step, const Snapshot& snapshot, const Control& control,
                       std::optional<io::MinimisationEnd> end, const std::vector<std::string>& notes) {
   const io::Timings of_steps = timings(step);  // a large system's last restart would weigh on a short run

@@ -20,6 +20,8 @@ class Reporter {
   void report_start(const io::EnergyRecord& energies, const std::optional<io::ReplicaStamp>& replica);
   // Writes what is due, which may be nothing.
   void report(int64_t step, const Snapshot& snapshot);
+  // The part of that for mden, DUMPAVE and the trajectories. A single point is due in all of them.
+  void write_records(int64_t step, const Snapshot& snapshot);
 
   // These three need a snapshot with the state and the memory. Only a minimisation has an `end`.
   void write_checkpoint(int64_t step, const Snapshot& snapshot) {

@@ -15,6 +15,7 @@
 #include "engine/reporter.h"
 #include "engine/resume.h"
 #include "engine/seat.h"
+#include "io/plural.h"
 #include "io/restart_lock.h"
 
 namespace mdgpu {
@@ -49,8 +50,7 @@ class Run {
       failure = explain(error);
       if (writing_.valid()) writing_.wait();
       if (const auto step = reporter_ ? reporter_->last_checkpoint() : std::nullopt)
-        failure +=
-            fmt::format("\n{} holds step {}; --resume goes on from there", job_.checkpoint_path, *step);
+        failure += fmt::format("\n{} holds step {}; {}", job_.checkpoint_path, *step, how_to_go_on(job_));
     }
     if (reporter_) reporter_->report_failure(failure);
     locks_.clear();
@@ -72,7 +72,7 @@ class Run {
     if (job_.command_line.exchanges()) exchange_.emplace(job_, team_, job_.warnings);
     warn(job_.warnings);
     const Roster roster = open_simulation();
-    const std::optional<io::EnergyRecord> first = take_up_start();
+    const std::optional<Snapshot> first = take_up_start();
     if (is_asked_to_stop()) return false;
     open_outputs(roster, first);
     simulation_->domain().start_account();
@@ -86,8 +86,8 @@ class Run {
     device_ = team_.open_device(job_.command_line, roster);
     const auto* on_cpu = std::get_if<io::CpuInfo>(&device_.info.processor);
     if (on_cpu && job_.command_line.copy.value_or(io::Copy{}).index == 0)
-      say(fmt::format("running on the CPU ({} threads, {}) because {}", on_cpu->threads, on_cpu->simd_target,
-                      on_cpu->reason));
+      say(fmt::format("running on the CPU ({}, {}) because {}", io::counted(on_cpu->threads, "thread"),
+                      on_cpu->simd_target, on_cpu->reason));
     if (!on_cpu) check_gpu(*device_.backend, job_, team_, roster);
     simulation_.emplace(*device_.backend, job_.system, job_.start, job_.settings,
                         team_.make_domain(*device_.backend, job_, roster));
@@ -99,13 +99,16 @@ class Run {
     return roster;
   }
 
-  // Returns the energies of step 0, if the run has one to report.
-  std::optional<io::EnergyRecord> take_up_start() {
-    std::optional<io::EnergyRecord> first;
-    if (job_.settings.minimises())
+  // Returns step 0, if the run has one to report.
+  std::optional<Snapshot> take_up_start() {
+    std::optional<Snapshot> first;
+    if (job_.settings.minimises()) {
       minimiser_.emplace(*device_.backend, *simulation_, job_.system, job_.settings);
-    else
-      first = simulation_->start(!job_.settings.start.continues && !job_.resumes);
+    } else {
+      if (is_single_point()) simulation_->probe(Detail::energy);
+      const io::EnergyRecord energies = simulation_->start(!job_.settings.start.continues && !job_.resumes);
+      first = is_single_point() ? take_single_point(energies) : Snapshot{.energies = energies};
+    }
     if (job_.resumes) recall();
     if (exchange_) exchange_->take_up(*simulation_);
     return job_.resumes ? std::nullopt : first;
@@ -118,11 +121,12 @@ class Run {
     return stops > 0;
   }
 
-  void open_outputs(const Roster& roster, const std::optional<io::EnergyRecord>& first) {
+  void open_outputs(const Roster& roster, const std::optional<Snapshot>& first) {
     if (team_.leads()) {
       if (job_.resumes) trim_outputs(job_);
       reporter_.emplace(job_, roster, pacer_.launched());
-      if (first) reporter_->report_start(*first, stamp());
+      if (first) reporter_->report_start(first->energies.value(), stamp());
+      if (first && is_single_point()) reporter_->write_records(0, *first);
     }
     // This fixes the seed, and under -A where the outputs began. Replicas may have to step back to it.
     if ((job_.command_line.resume || exchange_) && !job_.resumes) {
@@ -133,8 +137,8 @@ class Run {
 
   void recall() {
     step_ = job_.checkpoint.step;
-    say(fmt::format("resuming after step {} of {}, which {} holds", step_, job_.settings.steps,
-                    job_.checkpoint_path));
+    say(fmt::format("resuming after step {} of {}, which {} holds{}", step_, job_.settings.steps,
+                    job_.checkpoint_path, job_.command_line.resume ? "" : "; --fresh would start afresh"));
     const std::vector<double> memory = std::move(job_.checkpoint.memory);
     io::Tape tape(memory, job_.checkpoint_path);
     pass_memory(tape);
@@ -168,6 +172,22 @@ class Run {
     if (schedule_.dump_due(step_)) snapshot.readings = simulation_->readings();
     if (checkpoint || schedule_.frame_due(step_)) snapshot.state = simulation_->state();
     if (checkpoint) snapshot.memory = save_memory();
+    return snapshot;
+  }
+
+  bool is_single_point() const { return job_.settings.forces.single_point; }
+
+  // With all that any output may want. The forces of these energies must lie in the export room.
+  Snapshot take_single_point(const io::EnergyRecord& energies) {
+    Snapshot snapshot{.energies = energies,
+                      .state = simulation_->state(),
+                      .forces = simulation_->forces(),
+                      .readings = simulation_->readings(),
+                      .cell = simulation_->control().cell,
+                      .grid = simulation_->grid()};
+    if (team_.leads())
+      add_close_pairs(job_.close_pairs, *snapshot.state, job_.system, job_.settings, *snapshot.energies,
+                      snapshot.forces);
     return snapshot;
   }
 
@@ -210,8 +230,12 @@ class Run {
       minimiser_->cycle();
       const bool shown = ++step_ == 1 || schedule_.request(step_).energies || pacer_.wants_energies();
       pacer_.review(1, shown);
-      Snapshot snapshot = take_snapshot(false);
-      if (shown || minimiser_->end() || pacer_.reason_to_stop()) snapshot.minimum = minimiser_->record();
+      Snapshot snapshot =
+          is_single_point() ? take_single_point(minimiser_->energies()) : take_snapshot(false);
+      if (is_single_point())
+        snapshot.minimum = minimiser_->record(*std::exchange(snapshot.energies, {}), snapshot.forces);
+      else if (shown || minimiser_->end() || pacer_.reason_to_stop())
+        snapshot.minimum = minimiser_->record();
       if (reporter_) reporter_->report(step_, snapshot);
     }
     if (minimiser_->last_clash() > 0)
@@ -262,14 +286,19 @@ class Run {
   std::string post_mortem(const Breakdown& breakdown) {
     std::string text = team_.leads() ? explain(breakdown, job_) : breakdown.what();
     if (writing_.valid()) writing_.wait();
+    const auto checkpoint = reporter_ ? reporter_->last_checkpoint() : std::nullopt;
+    try {
+      if (checkpoint || (team_.leads() && job_.resumes)) mark_blown_up(job_);
+    } catch (const std::exception& error) {
+      text += "\nTo start afresh, give --fresh, since " + explain(error);
+    }
     if (step_ == job_.checkpoint.step) return text;  // The start is at fault, and is on disk.
     try {
       text += '\n' + save_last_good(breakdown, *simulation_, job_, team_);
     } catch (const std::exception& error) {
       text += "\nThe last good coordinates could not be saved: " + explain(error);
     }
-    if (const auto step = reporter_ ? reporter_->last_checkpoint() : std::nullopt)
-      text += fmt::format("\n{} holds step {}", job_.checkpoint_path, *step);
+    if (checkpoint) text += fmt::format("\n{} holds step {}", job_.checkpoint_path, *checkpoint);
     return text;
   }
 

@@ -96,7 +96,8 @@ ForceSettings forces_of(const io::Mdin& mdin, const io::CommandLine& command_lin
           .r4_terms = mdin.lj1264 != 0,
           .field = {mdin.efx, mdin.efy, mdin.efz},
           .field_is_voltage = mdin.efn == 1,
-          .lenient = mdin.imin == 1,
+          .lenient = mdin.imin == 1 && !mdin.is_single_point(),
+          .single_point = mdin.is_single_point(),
           .restraint_ramps = ramps_of(mdin.weight_ramps),
           .solvent = solvent_of(mdin)};
 }

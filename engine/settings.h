@@ -45,6 +45,7 @@ struct ForceSettings {
   Vec3d field{};                    // kcal/mol/Å/e
   bool field_is_voltage = false;    // so to be divided by the cell's edges
   bool lenient = false;             // as Control::lenient
+  bool single_point = false;        // no atom moves after the first forces; see close_pairs.h
   std::vector<Ramp> restraint_ramps{};
   std::optional<SolventSettings> solvent{};
 };

@@ -4,11 +4,21 @@
 #include <algorithm>
 
 #include "engine/schedule.h"
+#include "io/digest.h"
+#include "io/restart_formats.h"
 
 namespace mdgpu {
 namespace {
 
 bool fits_ascii_frame(const io::Restart& restart) { return io::fits_ascii_frame(restart.positions); }
+
+// Of an ASCII restart as it is, and as it is about to be. A kill may leave either.
+std::vector<double> digests_of(const std::string& path, const io::Restart* next) {
+  std::vector<double> digests;
+  if (io::is_plain_file(path)) digests.push_back(io::Digest().add(io::read_file(path)).value());
+  if (next) digests.push_back(io::Digest().add(io::format_ascii_restart(*next)).value());
+  return digests;
+}
 
 }  // namespace
 
@@ -22,7 +32,7 @@ void StateWriter::write_frames(int64_t step, const Snapshot& snapshot) {
   std::vector<io::Vector> forces(snapshot.forces.size());
   std::ranges::transform(snapshot.forces, forces.begin(), to_array);
   for (auto& [plan, writer] : trajectories_) {
-    if (!is_due(step, plan.interval)) continue;
+    if (!is_due(step, plan.interval) && !job_.settings.forces.single_point) continue;
     const io::FrameLayout& layout = plan.layout;
     const io::Restart atoms =
         snapshot.state && (layout.coordinates || layout.velocities)
@@ -39,7 +49,8 @@ void StateWriter::close_trajectories() {
   for (Trajectory& trajectory : trajectories_) trajectory.writer.close();
 }
 
-void StateWriter::write_checkpoint(int64_t step, const Snapshot& snapshot, std::vector<double> averages) {
+void StateWriter::write_checkpoint(int64_t step, const Snapshot& snapshot, std::vector<double> averages,
+                                   const io::Restart* ascii_to_follow) {
   if (job_.checkpoint_path.empty()) return;
   io::Restart restart = restart_at(step, snapshot, io::RestartFormat::netcdf, true);
   restart.checkpoint = {.fingerprint = job_.checkpoint.fingerprint,
@@ -47,7 +58,10 @@ void StateWriter::write_checkpoint(int64_t step, const Snapshot& snapshot, std::
                         .start = job_.checkpoint.start,
                         .reference = job_.checkpoint.reference,
                         .averages = std::move(averages),
-                        .memory = snapshot.memory.value()};
+                        .memory = snapshot.memory.value(),
+                        .seed_is_given = job_.settings.start.seed_is_given};
+  if (job_.settings.output.has_ascii_restart() && job_.checkpoint.keeps_inputs())
+    restart.checkpoint->restart_digests = digests_of(job_.command_line.files.restart, ascii_to_follow);
   for (const io::NamedFile& output : job_.growing_files())
     restart.checkpoint->marks.push_back(io::mark_file(output.path));
   replace_checkpoint(restart);
@@ -60,12 +74,12 @@ void StateWriter::write_restart(int64_t step, const Snapshot& snapshot, std::vec
                                 bool with_copy) {
   const std::string& path = job_.command_line.files.restart;
   const OutputSettings& output = job_.settings.output;
-  const auto write = [&](const std::string& name) {
-    io::write_restart(name, restart_at(step, snapshot, output.restart_format), output.restart_format);
-  };
-  if (with_copy && output.keeps_restarts) write(io::numbered_restart(path, step));
-  write_checkpoint(step, snapshot, std::move(averages));
-  if (path != job_.checkpoint_path) write(path);
+  const bool has_copy = with_copy && output.keeps_restarts, is_apart = path != job_.checkpoint_path;
+  const io::Restart plain =
+      has_copy || is_apart ? restart_at(step, snapshot, output.restart_format) : io::Restart{};
+  if (has_copy) io::write_restart(io::numbered_restart(path, step), plain, output.restart_format);
+  write_checkpoint(step, snapshot, std::move(averages), is_apart ? &plain : nullptr);
+  if (is_apart) io::write_restart(path, plain, output.restart_format);
 }
 
 void StateWriter::mark_finished(int64_t step, const Snapshot& snapshot) {

@@ -21,12 +21,13 @@ class StateWriter {
   void close_trajectories();
 
   // These need a snapshot with the state and the memory. A checkpoint keeps `averages` for the reporter.
-  void write_checkpoint(int64_t step, const Snapshot& snapshot, std::vector<double> averages);
+  void write_checkpoint(int64_t step, const Snapshot& snapshot, std::vector<double> averages,
+                        const io::Restart* ascii_to_follow = nullptr);
   // With the checkpoint, and with the numbered copy if the run keeps them and `with_copy` allows it.
   void write_restart(int64_t step, const Snapshot& snapshot, std::vector<double> averages, bool with_copy);
   void mark_finished(int64_t step, const Snapshot& snapshot);
 
-  // The step that --resume would go on from.
+  // The step that the job would go on from.
   std::optional<int64_t> last_checkpoint() const { return last_checkpoint_; }
 
  private:

@@ -7,11 +7,13 @@
 #include <boost/program_options/options_description.hpp>
 #include <boost/program_options/parsers.hpp>
 #include <boost/program_options/value_semantic.hpp>
+#include <cstdlib>
 #include <filesystem>
 #include <functional>
 #include <map>
 
 #include "io/error.h"
+#include "io/mdout.h"
 #include "io/text.h"
 #include "io/version.h"
 
@@ -114,7 +116,8 @@ struct Flag {
 };
 
 constexpr Flag flags[] = {
-    {"-O", "", "overwrite outputs that exist", turns_on<&CommandLine::overwrite>},
+    {"-O", "", "overwrite outputs that exist, but go on if this same job was stopped or killed",
+     turns_on<&CommandLine::overwrite>},
     {"-A", "", "append to the logs and trajectories that exist", turns_on<&CommandLine::append>},
     {"-i", "FILE", "control data", names<&FileNames::mdin>},
     {"-p", "FILE", "topology", names<&FileNames::topology>},
@@ -142,6 +145,7 @@ constexpr Flag flags[] = {
     {"-AllowSmallBox", "", "ignored: small boxes always work"},
     {"--resume", "", "go on from this job's last checkpoint; with none, start; if it is complete, do nothing",
      turns_on<&CommandLine::resume>},
+    {"--fresh", "", "start from -c, even if this job was stopped or killed", turns_on<&CommandLine::fresh>},
     {"--max-hours", "H", "stop with a checkpoint, and exit status 75, after this long",
      Effect{set_amount<&CommandLine::max_hours, std::greater<>>, "a number of hours above 0, as in 23.5"}},
     {"--checkpoint-minutes", "M", "the longest time between checkpoints (default: 10)",
@@ -150,7 +154,7 @@ constexpr Flag flags[] = {
     {"--energy-log", "FILE", "the printed energies as CSV, at full precision", names<&FileNames::energy_log>},
     {"--check", "", "check the job and describe it, writing nothing; with -i alone, check the mdin",
      turns_on<&CommandLine::check>},
-    {"--device", "WHICH", "auto (the default), cpu, gpu, or the number of a GPU",
+    {"--device", "WHICH", "auto, cpu, gpu, or the number of a GPU (default: $MDGPU_DEVICE, or auto)",
      Effect{set_device, "auto, cpu, gpu or the number of a GPU"}},
     {"--threads", "N", "CPU threads", counts<&CommandLine::threads>},
     {"--skin", "A", "pair-list skin in angstroms; changes only the speed",
@@ -217,9 +221,9 @@ const Flag* find_flag(std::string_view word) {
   return nullptr;
 }
 
-void apply(const Flag& flag, const std::string& value, CommandLine& result) {
+void apply(const Flag& flag, std::string_view source, const std::string& value, CommandLine& result) {
   if (!flag.effect.apply(value, result))
-    throw Error(flag.spelling, "cannot be '{}'; give {}", printable(value), flag.effect.wanted);
+    throw Error(source, "cannot be '{}'; give {}", printable(value), flag.effect.wanted);
 }
 
 std::vector<options::option> split_options(const std::vector<std::string>& words) {
@@ -256,7 +260,8 @@ GivenFlags apply_all(const std::vector<std::string>& words, CommandLine& result,
     if (flag == nullptr) refuse(option.original_tokens.front());
     if (in_groupfile && flag->effect.file != nullptr && given.contains(flag->spelling))
       throw Error(flag->spelling, "is given twice; give each copy a line, and end none with a backslash");
-    apply(*flag, given[flag->spelling] = option.value.empty() ? "" : option.value.front(), result);
+    apply(*flag, flag->spelling, given[flag->spelling] = option.value.empty() ? "" : option.value.front(),
+          result);
   }
   return given;
 }
@@ -265,6 +270,10 @@ GivenFlags apply_all(const std::vector<std::string>& words, CommandLine& result,
 std::string numbered(const std::string& output, const Copy& copy) {
   const bool keeps_name = output.empty() || is_special_file(output);
   return keeps_name ? output : output + '.' + copy.number();
+}
+
+bool is_resumed(const CommandLine& copy) {
+  return copy.resume || (copy.resumes_if_it_can() && inspect_mdout(copy.files.mdout).is_unfinished());
 }
 
 void name_files(GivenFlags given, CommandLine& result) {
@@ -280,13 +289,23 @@ void name_files(GivenFlags given, CommandLine& result) {
   if (!is_replica) return;
   for (const std::string_view input : split_words("-i -p -c -ref")) {
     std::string& path = result.files.*find_flag(input)->effect.file;
-    const bool has_plain = is_plain_file(path), is_resumed = result.resume && path == given["-r"];
-    if (!is_plain_file(numbered(path, {})) || (has_plain && is_resumed)) continue;
+    const bool has_plain = is_plain_file(path);
+    if (!is_plain_file(numbered(path, {})) || (has_plain && path == given["-r"] && is_resumed(result)))
+      continue;
     if (has_plain)
       throw Error(input, "could mean {} for all copies, or {} and so on for each; move one of them away",
                   printable(path), printable(numbered(path, {})));
     path = numbered(path, *result.copy);
   }
+}
+
+// What depends on all the flags together.
+void complete(const GivenFlags& given, CommandLine& result) {
+  if (result.fresh && result.resume) throw Error("--fresh", "contradicts --resume; give only one of them");
+  const char* device = std::getenv(device_variable);
+  result.device_from_environment = device != nullptr && *device != '\0' && !given.contains("--device");
+  if (result.device_from_environment) apply(*find_flag("--device"), device_variable, device, result);
+  name_files(given, result);
 }
 
 }  // namespace
@@ -298,7 +317,7 @@ CommandLine parse_command_line(int count, const char* const* words) {
   const std::string name = count > 0 ? std::filesystem::path(words[0]).filename().string() : "";
   if (name.starts_with("pmemd.cuda")) result.amber_name = name;
   result.words.assign(words + std::min(count, 1), words + count);
-  name_files(apply_all(result.words, result), result);
+  complete(apply_all(result.words, result), result);
   if (result.replicas > 0 && (result.groups > 0 || !result.groupfile.empty()))
     throw Error("--replicas", "makes its own copies; leave it out, or else -ng and -groupfile");
   if (result.groups > 1 && result.groupfile.empty())
@@ -321,7 +340,7 @@ CommandLine parse_copy(const CommandLine& whole, const std::vector<std::string>&
     if (given.contains(flag)) throw Error(flag, "concerns all copies; move it to the command line");
   }
   given.insert(shared.begin(), shared.end());
-  name_files(given, result);
+  complete(given, result);
   return result;
 }
 
@@ -345,7 +364,8 @@ OutputPlan plan_outputs(const CommandLine& command_line, const Mdin& mdin) {
           .copy_interval = std::max<std::int64_t>(-mdin.ntwr, 0),
           .steps = mdin.imin == 1 ? mdin.maxcyc : mdin.total_steps(),
           .ascii_restart = mdin.ntxo == 1,
-          .exchange_log = command_line.exchanges() && command_line.copy && command_line.copy->index == 0};
+          .exchange_log = command_line.exchanges() && command_line.copy && command_line.copy->index == 0,
+          .needs_reference = mdin.ntr == 1};
 }
 
 std::string help_text() {

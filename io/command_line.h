@@ -18,6 +18,7 @@ enum class Device { automatic, cpu, gpu };
 enum class Halo { automatic, peer, mpi };
 
 inline constexpr int most_copies = 4096;
+inline constexpr const char* device_variable = "MDGPU_DEVICE";  // Stands for --device.
 
 // One of the several simulations of an ensemble.
 struct Copy {
@@ -36,12 +37,13 @@ struct CommandLine {
   bool append = false;           // -A, which wins over -O for the files that grow.
   bool check = false;            // --check
   bool check_mdin_only = false;  // --check with neither -p nor -c.
-  bool resume = false;
+  bool resume = false, fresh = false;
   std::optional<double> max_hours;
   double checkpoint_minutes = 10;
   FileNames files;  // -suffix has been applied.
   Device device = Device::automatic;
   std::optional<int> gpu_index;  // Set by `--device N`, along with Device::gpu.
+  bool device_from_environment = false;
   std::string amber_name;  // If the program was started as pmemd.cuda or the like, which asks for a GPU.
   std::optional<int> threads;
   std::optional<double> skin;  // Å
@@ -64,6 +66,8 @@ struct CommandLine {
   double timeout = 600;                       // s
 
   bool starts_copies() const { return !copy && (replicas > 0 || !groupfile.empty()); }
+  // Unlike --resume, this starts afresh where it finds no unfinished run of the same job.
+  bool resumes_if_it_can() const { return (overwrite || append) && !resume && !fresh; }
   bool exchanges() const { return exchange != ExchangeKind::none; }
   Opening opening() const { return append ? Opening::append : Opening::afresh; }
 };

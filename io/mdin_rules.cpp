@@ -4,6 +4,7 @@
 #include "io/keywords.h"
 #include "io/mask.h"
 #include "io/mdin_parts.h"
+#include "io/text.h"
 
 namespace mdgpu::io {
 namespace {
@@ -53,7 +54,8 @@ class Rules {
     ignore(true, in_.ntp, "ntp", "a minimisation keeps its box");
     for (const auto& [name, interval] :
          {std::pair{"ntwv", &in_.ntwv}, {"ntwf", &in_.ntwf}, {"ntwe", &in_.ntwe}, {"ntave", &in_.ntave}}) {
-      ignore(true, *interval, name, "it applies only to dynamics");
+      const bool has_record = in_.is_single_point() && is_one_of(name, "ntwf ntwe");
+      ignore(!has_record, *interval, name, "it applies only to dynamics");
     }
     in_.irest = in_.ntt = in_.ischeme = in_.ithermostat = in_.csurften = in_.baroscalingdir = in_.jar = 0;
     in_.nscm = 0;

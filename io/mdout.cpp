@@ -314,19 +314,27 @@ std::string format_progress(const EnergyRecord& record, const Timings& timings) 
                      ns_per_day(timings.all, timings.dt), record.temperature, left, unit);
 }
 
-LogState inspect_mdout(const std::string& path) {
+bool LoggedRun::has_restart(const std::string& path) const {
+  return !restart.empty() && (restart == harmless(path) || same_file(restart, path));
+}
+
+LoggedRun inspect_mdout(const std::string& path) {
   if (!is_plain_file(path))
-    return path == standard_output || is_special_file(path) ? LogState::other : LogState::absent;
-  LogState state = size_of_file(path) == 0 ? LogState::absent : LogState::other;
+    return {path == standard_output || is_special_file(path) ? LogState::other : LogState::absent};
+  constexpr std::string_view restart_label = "| RESTRT: ";
+  LoggedRun run{size_of_file(path) == 0 ? LogState::absent : LogState::other};
   std::ifstream file(path);
-  for (std::string line; std::getline(file, line);) {
-    if (line.find(banner) != std::string::npos) state = LogState::begun;
-    if (state == LogState::other) continue;
-    const auto words = split_words(state == LogState::begun ? std::string_view(line) : "");
-    if (words.size() > 2 && words[0] == "NSTEP" && words[2] != "0") state = LogState::under_way;
-    if (line.find(last_label) != std::string::npos) state = LogState::finished;
+  std::int64_t offset = 0;
+  for (std::string line; std::getline(file, line); offset += std::ssize(line) + 1) {
+    if (line.find(banner) != std::string::npos) run = {LogState::begun, offset};
+    if (run.state == LogState::other) continue;
+    if (run.restart.empty() && line.starts_with(restart_label))
+      run.restart = line.substr(restart_label.size());
+    const auto words = split_words(run.state == LogState::begun ? std::string_view(line) : "");
+    if (words.size() > 2 && words[0] == "NSTEP" && words[2] != "0") run.state = LogState::under_way;
+    if (line.find(last_label) != std::string::npos) run.state = LogState::finished;
   }
-  return state;
+  return run;
 }
 
 }  // namespace mdgpu::io

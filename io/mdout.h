@@ -96,8 +96,17 @@ std::string format_progress(const EnergyRecord& record, const Timings& timings);
 
 enum class LogState { absent, begun, under_way, finished, other };
 
+struct LoggedRun {
+  LogState state = LogState::absent;
+  std::int64_t begin = 0;  // In bytes, from the start of the file.
+  std::string restart{};
+
+  bool is_unfinished() const { return state == LogState::begun || state == LogState::under_way; }
+  bool has_restart(const std::string& path) const;
+};
+
 // Of the last run in a file. An empty file counts as absent, and a run is under way once it has printed a
 // step past 0. `other` is what mdgpu has not written, or what is not a regular file.
-LogState inspect_mdout(const std::string& path);
+LoggedRun inspect_mdout(const std::string& path);
 
 }  // namespace mdgpu::io

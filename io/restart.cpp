@@ -68,10 +68,10 @@ void write_restart(const std::string& path, const Restart& restart, RestartForma
                 "was not written, since the state is not finite (NaN); the run is unstable, so "
                 "minimise first or lower dt");
   }
-  if (format == RestartFormat::ascii && !fits_ascii(restart)) {
+  if (format == RestartFormat::ascii && !all_numbers(restart, [](double x) { return std::abs(x) < 1e9; })) {
     throw Error(path,
                 "was not written, since a value overflows the columns of an ASCII restart; "
-                "set ntxo=2 or iwrap=1");
+                "the run is unstable, so minimise first or lower dt");
   }
   replace_file(path, format == RestartFormat::ascii ? format_ascii_restart(restart)
                                                     : format_netcdf_restart(restart, path));

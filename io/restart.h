@@ -32,8 +32,8 @@ struct Continuation {
 // What decides a job's results, by name: keywords with their values, and files with their digests.
 using Fingerprint = std::map<std::string, std::string>;
 
-// What --resume needs besides the continuation. A finished run keeps only the first three, so that its last
-// restart does not depend on where it was interrupted.
+// What a run needs to go on, besides the continuation. A finished run keeps only the first three, so that its
+// last restart does not depend on where it was interrupted.
 struct Checkpoint {
   Fingerprint fingerprint;
   bool finished = false;  // mdout has its closing lines.
@@ -42,7 +42,13 @@ struct Checkpoint {
   // -c and -ref as the run found them, in NetCDF, if its restart takes their place.
   std::string start{}, reference{};
   std::vector<double> averages{}, memory{};  // Tapes of the reports and of the engine.
+  // If an ASCII restart takes the place of -c: digests of that file, before and after this checkpoint's
+  // write.
+  std::vector<double> restart_digests{};
+  bool seed_is_given = false;
+  bool blew_up = false;  // After this step.
 
+  bool keeps_inputs() const { return !start.empty() || !reference.empty(); }
   bool operator==(const Checkpoint&) const = default;
 };
 
@@ -68,11 +74,12 @@ Restart parse_restart(std::string bytes, const std::string& path, Warnings& warn
 
 enum class RestartFormat { ascii, netcdf };
 
-// Whether every number fits the columns of an ASCII restart: above -1000 and below 10000.
+// Whether every number keeps its seven decimals in an ASCII restart: above -1000 and below 10000. Others are
+// written with fewer.
 bool fits_ascii(const Restart& restart);
 
-// Replaces the file in one step. Throws Error, leaving the earlier file, if a number is not finite or
-// does not fit. NetCDF keeps every bit.
+// Replaces the file in one step. Throws Error, leaving the earlier file, if a number is not finite or,
+// in ASCII, has more than nine digits before the point. NetCDF keeps every bit.
 void write_restart(const std::string& path, const Restart& restart, RestartFormat format);
 
 }  // namespace mdgpu::io

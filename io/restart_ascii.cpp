@@ -1,10 +1,8 @@
 // The ASCII restart: a title; atom count, time and perhaps temp0; then positions, velocities and box in
 // 6F12.7, each starting a new line. Only the number of lines tells whether velocities and box are there.
-#include <fmt/compile.h>
-
 #include <algorithm>
-#include <iterator>
 
+#include "io/columns.h"
 #include "io/restart_formats.h"
 #include "io/text.h"
 
@@ -130,7 +128,7 @@ class AsciiReader {
 
 void append_vectors(std::string& text, const std::vector<Vector>& vectors) {
   for (std::size_t i = 0; i < vectors.size(); ++i) {
-    for (const double x : vectors[i]) fmt::format_to(std::back_inserter(text), FMT_COMPILE("{:12.7f}"), x);
+    for (const double x : vectors[i]) append_in_column<field_width, 7>(text, x);
     if (i % 2 == 1 || i + 1 == vectors.size()) text += '\n';
   }
 }

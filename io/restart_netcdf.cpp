@@ -70,8 +70,16 @@ void for_each_array(Run& run, std::string& fingerprint, std::vector<double>& mar
   visit("mdgpu_output_marks", marks);
   visit("mdgpu_first_coordinates", run.start);
   visit("mdgpu_first_reference", run.reference);
+  visit("mdgpu_restart_digests", run.restart_digests);
   visit("mdgpu_averages", run.averages);
   visit("mdgpu_memory", run.memory);  // Only the last variable may pass 4 GiB.
+}
+
+// The one list of the checkpoint's flags. Each is left out unless it is set.
+template <typename Run, typename Visit>
+void for_each_flag(Run& run, const Visit& visit) {
+  visit("mdgpu_seed_is_given", run.seed_is_given);
+  visit("mdgpu_blew_up", run.blew_up);
 }
 
 std::string length_name(const char* array) { return std::string(array) + "_length"; }
@@ -80,6 +88,7 @@ Checkpoint read_checkpoint(const NetcdfImage& file, const std::string& path) {
   Checkpoint run;
   run.finished = file.values("mdgpu_finished", 1)[0] != 0;
   run.step = exactly<std::int64_t>(file.values("mdgpu_run_step", 1)[0], "mdgpu_run_step", path);
+  for_each_flag(run, [&](const char* name, bool& flag) { flag = file.has(name); });
   std::string fingerprint;
   std::vector<double> marks;
   for_each_array(run, fingerprint, marks, [&]<typename Array>(const char* name, Array& array) {
@@ -197,6 +206,9 @@ std::string format_netcdf_restart(const Restart& restart, const std::string& pat
   if (const auto& run = restart.checkpoint) {
     add_scalar("mdgpu_finished", run->finished);
     add_scalar("mdgpu_run_step", run->step);
+    for_each_flag(*run, [&](const char* name, bool flag) {
+      if (flag) add_scalar(name, 1);
+    });
     for (const auto& [name, value] : run->fingerprint) fingerprint += fmt::format("{}={}\n", name, value);
     for (const auto& [size, digest] : run->marks)
       marks.insert(marks.end(), {static_cast<double>(size), static_cast<double>(digest)});

@@ -95,6 +95,7 @@ std::vector<NamedFile> list_outputs(const FileNames& files, const OutputPlan& pl
 
 void check_outputs(const FileNames& files, const OutputPlan& plan) {
   std::vector<NamedFile> taken = list_inputs(files, plan);
+  const bool may_replace_reference = !plan.needs_reference || same_file(files.reference, files.coordinates);
   for (const NamedFile& output : list_outputs(files, plan)) {
     const bool holds_state = output.flag == "-r" || output.flag == checkpoint_flag;
     check_writable(output.path, holds_state || output.flag == "-inf");
@@ -107,7 +108,8 @@ void check_outputs(const FileNames& files, const OutputPlan& plan) {
                   stream ? "stream" : "pipe");
     }
     for (const NamedFile& other : taken) {
-      const bool chained = holds_state && (other.flag == "-c" || other.flag == "-ref");
+      const bool chained =
+          holds_state && (other.flag == "-c" || (other.flag == "-ref" && may_replace_reference));
       if (!chained && !(stream && is_stream(other.path)) && same_file(output.path, other.path)) {
         throw Error(output.path, "{} and {} name the same file; give {} another name", other.flag,
                     output.flag, output.flag);

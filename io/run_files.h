@@ -47,8 +47,9 @@ struct OutputPlan {
   std::string dumpave{};
   std::int64_t copy_interval = 0;  // Of numbered restarts.
   std::int64_t steps = 0;
-  bool ascii_restart = false;  // ntxo = 1
-  bool exchange_log = false;   // For the first replica of an exchange run.
+  bool ascii_restart = false;    // ntxo = 1
+  bool exchange_log = false;     // For the first replica of an exchange run.
+  bool needs_reference = false;  // ntr = 1
 };
 
 struct NamedFile {
@@ -65,8 +66,8 @@ std::vector<NamedFile> list_inputs(const FileNames& files, const OutputPlan& pla
 std::vector<NamedFile> list_outputs(const FileNames& files, const OutputPlan& plan);
 
 // Refuses outputs that exist (without -O; mdinfo is exempt, as in Amber), cannot be written, are being
-// written, or name an input or each other. The restart may replace -c or -ref, and /dev/null may repeat.
-// Touches no file.
+// written, or name an input or each other. The restart may replace -c, and so a reference that is -c too.
+// /dev/null may repeat. Touches no file.
 // Under -A outputs may exist, but for numbered restarts; check_appendable() looks into trajectories.
 void check_outputs(const FileNames& files, const OutputPlan& plan);
 

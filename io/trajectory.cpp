@@ -5,14 +5,12 @@
 #include "io/trajectory.h"
 
 #include <endian.h>
-#include <fmt/compile.h>
 
 #include <algorithm>
 #include <bit>
-#include <cmath>
-#include <iterator>
 #include <stdexcept>
 
+#include "io/columns.h"
 #include "io/netcdf_image.h"
 #include "io/netcdf_records.h"
 #include "io/text.h"
@@ -61,13 +59,7 @@ constexpr std::size_t column_width = 8, fields_per_line = 10;
 // Returns false if a number fits at no precision.
 bool append_lines(std::string& text, std::span<const Vector> vectors) {
   for (std::size_t i = 0; i < 3 * vectors.size(); ++i) {
-    const double x = vectors[i / 3][i % 3];
-    const std::size_t start = text.size();
-    fmt::format_to(std::back_inserter(text), FMT_COMPILE("{:8.3f}"), x);
-    for (int decimals = 2; text.size() > start + column_width && decimals >= 0; --decimals) {
-      text.replace(start, std::string::npos, fmt::format("{:#8.{}f}", x, decimals));
-    }
-    if (text.size() > start + column_width || !std::isfinite(x)) return false;
+    if (!append_in_column<column_width, 3>(text, vectors[i / 3][i % 3])) return false;
     if ((i + 1) % fields_per_line == 0 || i + 1 == 3 * vectors.size()) text += '\n';
   }
   return true;

@@ -3,7 +3,7 @@
 #include "mpi/ranks.h"
 
 int main(int count, char** words) {
-  mdgpu::handle_signals();
+  mdgpu::prepare_process();
   mdgpu::mpi::World world;
   mdgpu::mpi::Ranks ranks(world);
   return mdgpu::run_command(count, words, ranks);

@@ -106,6 +106,8 @@ class AmberLike(Engine):
     def execute(self, steps: int, environment: Mapping[str, str] | None = None) -> Usage:
         (self.folder / "mdin").write_text(amend(self.case.mdin, f"nstlim={steps},"))
         variables = {**self.environment, **(environment or {})}
+        for restart in self.folder.glob("restrt*"):  # Or mdgpu would go on with a run that timed out.
+            restart.unlink()
         return execute([*self.command, "-O"], self.folder, self.place.timeout, variables)
 
     def first_energy(self) -> float:

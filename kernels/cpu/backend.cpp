@@ -102,7 +102,9 @@ int default_threads() { return omp_get_max_threads(); }
 
 std::string instruction_set() {
   const auto usable = hwy::SupportedTargets() & HWY_TARGETS;
-  return hwy::TargetName(usable & -usable);  // the lowest bit is the best
+  const auto best = usable & -usable;  // the lowest bit
+  const std::string name = hwy::TargetName(best);
+  return name.starts_with("AVX3") ? "AVX-512" : name;
 }
 
 }  // namespace mdgpu::cpu

@@ -81,6 +81,11 @@ class UnderAmbersNames(unittest.TestCase):
         self.assert_needs_a_gpu("mdgpu", "pmemd.cuda", *JOB)
         self.assert_needs_a_gpu("mdgpu", "pmemd.cuda_SPFP", *JOB, "--device", "auto")
 
+    def test_the_names_of_programs_for_a_cpu_need_no_gpu(self):
+        for name in ("pmemd", "sander"):
+            (FOLDER / name).symlink_to(PREFIX / "bin/mdgpu")
+            succeed(FOLDER / name, *JOB)
+
     def test_the_copies_of_a_groupfile(self):
         (FOLDER / "group").write_text(2 * (" ".join(JOB) + "\n"))
         self.assert_needs_a_gpu("mdgpu", "pmemd.cuda", "-ng", "2", "-groupfile", "group")

@@ -1,27 +1,32 @@
 """Has the programs that Amber's users run read mdgpu's output. Usage: programs_test.py PROGRAM"""
 
+import contextlib
 import csv
 import importlib.util
 import lzma
+import os
 import shutil
 import subprocess
 import sys
 import tempfile
 import unittest
 from pathlib import Path
+from unittest import mock
 
 missing = [name for name in ("cpptraj", "process_mdout.perl", "sander") if not shutil.which(name)]
-missing += [name for name in ("MDAnalysis", "parmed") if not importlib.util.find_spec(name)]
+missing += [name for name in ("MDAnalysis", "parmed", "ase") if not importlib.util.find_spec(name)]
 if missing:
     print(f"Skipped: the tests that need {', '.join(missing)}. scripts/ecosystem installs them.")
     sys.exit(77)
 
 CONFORMANCE = Path(__file__).resolve().parents[1] / "conformance"
 sys.path.insert(0, str(CONFORMANCE))
+import ase  # noqa: E402
 import MDAnalysis  # noqa: E402
 import numpy as np  # noqa: E402
 import parmed  # noqa: E402
 from amber_files import NetCDF, energy_blocks  # noqa: E402
+from ase.calculators.amber import Amber  # noqa: E402
 
 MDGPU = (Path(sys.argv.pop(1)).resolve(), "--device", "cpu", "--threads", "1")
 SCRATCH = tempfile.TemporaryDirectory()
@@ -144,6 +149,47 @@ class Restarts(unittest.TestCase):
                 ours, theirs = (energy_blocks(FOLDER / f"{name}.out")[5] for name in ("ours", "theirs"))
                 for label, tolerance in (("TIME(PS)", 1e-6), ("EKtot", 0.05), ("EPtot", 0.1)):
                     assert_close(theirs[label], ours[label], tolerance, label)
+
+
+class SinglePoints(unittest.TestCase):
+    """ASE's calculator runs whatever is called sander, and reads mden and mdfrc."""
+
+    def calculate(self, program, system, control, move):
+        """Returns the energy in eV and the forces in eV/Å."""
+        folder = Path(tempfile.mkdtemp(dir=FOLDER))
+        (folder / "sander").symlink_to(program)
+        for name, suffix in (("mm.top", "parm7"), ("start.rst7", "rst7")):
+            packed = CONFORMANCE / "systems" / f"{system}.{suffix}.xz"
+            (folder / name).write_bytes(lzma.decompress(packed.read_bytes()))
+        (folder / "mm.in").write_text(f"point\n&cntrl\n nstlim=0, ntwe=1, ntwf=1, ntwx=1, {control}\n/\n")
+        start = parmed.load_file(str(folder / "mm.top"), xyz=str(folder / "start.rst7"))
+        numbers = [atom.atomic_number for atom in start.atoms]
+        atoms = ase.Atoms(numbers, start.coordinates, cell=start.box, pbc=start.box is not None)
+        move(atoms.positions)
+        atoms.calc = Amber()
+        variables = {"PATH": f"{folder}:{os.environ['PATH']}", "MDGPU_DEVICE": "cpu", "OMP_NUM_THREADS": "1"}
+        with contextlib.chdir(folder), mock.patch.dict(os.environ, variables):
+            results = atoms.get_potential_energy(), atoms.get_forces()
+        self.assertEqual("mdgpu" in (folder / "mm.out").read_text(), program == MDGPU[0])
+        return results
+
+    def test_ase_gets_sander_s_energy_and_forces(self):
+        def stack_two_waters(positions):
+            positions[-3:] = positions[-6:-3] + 0.2
+
+        in_box = "cut=8\n/\n&ewald nfft1=36, nfft2=36, nfft3=36, eedmeth=1, eedtbdns=20000"
+        for system, control, move in (
+            ("gb-protein", "ntb=0, igb=1, cut=100", lambda _: None),
+            ("peptide", in_box, lambda _: None),
+            ("peptide", in_box, stack_two_waters),
+        ):
+            with self.subTest(system=system, move=move):
+                ours, theirs = (
+                    self.calculate(program, system, control, move)
+                    for program in (MDGPU[0], shutil.which("sander"))
+                )
+                np.testing.assert_allclose(ours[0], theirs[0], rtol=1e-5, atol=2e-3)
+                np.testing.assert_allclose(ours[1], theirs[1], rtol=1e-5, atol=2e-4)
 
 
 if __name__ == "__main__":

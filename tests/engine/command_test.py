@@ -154,6 +154,32 @@ class WithoutGpu(Job):
         self.assert_refused("CUDA_VISIBLE_DEVICES: `0` names a GPU", CUDA_VISIBLE_DEVICES="0")
         self.mdgpu("--device", "cpu", CUDA_VISIBLE_DEVICES="0")
 
+    def test_the_environment_names_the_device_unless_a_flag_does(self):
+        said = self.mdgpu(CUDA_VISIBLE_DEVICES="0", MDGPU_DEVICE="cpu").stderr
+        self.assertRegex(said, r"on the CPU \(1 thread, (?!AVX3).*because MDGPU_DEVICE is cpu")
+        self.assert_refused("MDGPU_DEVICE: a GPU was asked for", "-O", MDGPU_DEVICE="gpu")
+        self.assert_refused("MDGPU_DEVICE: cannot be 'fast'", "-O", MDGPU_DEVICE="fast")
+        self.mdgpu("-O", "--device", "cpu", MDGPU_DEVICE="gpu")
+        self.mdgpu("-O", MDGPU_DEVICE="")
+        self.mdgpu("--replicas", "2", CUDA_VISIBLE_DEVICES="0", MDGPU_DEVICE="cpu")
+
+    def test_no_message_lands_in_an_output_when_the_standard_streams_are_closed(self):
+        def run(*flags):
+            closed = ["sh", "-c", '"$@" <&- >&- 2>&-', "sh", *self.command(*flags)]
+            return subprocess.run(closed, **self.surroundings()).returncode
+
+        self.assertEqual(run("--max-hours", "1e-12"), 75)
+        self.assertEqual([name for name, held in self.outputs().items() if b"mdgpu: " in held], [])
+        self.assertEqual(run("-O", "--fresh", "-o", "stdout"), 1)  # The log is not lost unseen.
+
+    def test_no_output_replaces_the_reference(self):
+        self.write_mdin(ntr=1, restraint_wt=1, restraintmask="':1'")
+        (self.folder / "refc").write_text(self.read("inpcrd"))
+        (self.folder / "link").symlink_to("refc")
+        for flags in (("-r", "refc"), ("-r", "link"), ("-x", "refc"), ("-inf", "refc")):
+            self.assert_refused(f"-ref and {flags[0]} name the same file", "-O", *flags)
+        self.mdgpu("-O", "-c", "refc", "-r", "refc")
+
     def test_a_blow_up_names_its_step_and_atoms(self):
         self.assert_blow_up_is_explained()
 
@@ -263,6 +289,22 @@ class WithoutGpu(Job):
         self.mdgpu("-O")
         expected = energy_blocks(self.folder / "mdout")[3]["EPtot"]
         self.assertAlmostEqual(energy_blocks(self.folder / "second")[1]["EPtot"], expected, delta=0.02)
+
+    def test_an_ascii_restart_without_a_box_gives_up_decimals_when_it_must(self):
+        def send_all_off_the_page(numbers):
+            shift = -999.995 - min(numbers[: 3 * ATOMS : 3])
+            for x in range(0, 3 * ATOMS, 3):
+                numbers[x] += shift
+                numbers[x + 3 * ATOMS] = -2
+
+        self.edit_start(send_all_off_the_page)
+        self.write_mdin(ntxo=1, ntb=0, igb=6, cut=999)
+        self.mdgpu()
+        written = read_rst7(self.read("restrt"))[: 3 * ATOMS]
+        self.assertLess(min(written), -1000)
+        exact = self.state_in("restrt.checkpoint")["coordinates"]
+        self.assertLess(max(abs(a - b) for a, b in zip(written, exact, strict=True)), 6e-7)
+        self.mdgpu("-O", "-c", "restrt")
 
     def test_a_run_in_two_parts_ends_in_the_same_state(self):
         options = {

@@ -32,6 +32,8 @@ DISANG=disang
 DUMPAVE=dumpave
 """
 STORED_RUN = LANGEVIN | {"irest": 0, "ntx": 1, "tempi": 300, "nstlim": 6, "ntb": 0, "igb": 6, "ntwx": 0}
+MPIRUN = ("mpirun", "--allow-run-as-root", "--oversubscribe", "--bind-to", "none")
+UNSTABLE = {"nstlim": 100, "dt": 0.004, "ntc": 1, "ntf": 1, "ntwx": 0}
 INPUTS = {"mdin", "prmtop", "inpcrd", "refc", "disang"}
 
 
@@ -82,12 +84,16 @@ class Resumable(Job):
         self.assert_results(expected)
 
     @contextlib.contextmanager
-    def held(self, *flags):
+    def held(self, *flags, hang_up=signal.SIG_DFL):
         """A run that waits each time that it comes to write mdinfo: after one step, and at the end."""
         with contextlib.suppress(FileExistsError):
             os.mkfifo(self.folder / "held")
         with subprocess.Popen(
-            self.command(*flags, "-inf", "held"), **self.surroundings(), stderr=subprocess.PIPE, text=True
+            self.command(*flags, "-inf", "held"),
+            **self.surroundings(),
+            stderr=subprocess.PIPE,
+            text=True,
+            preexec_fn=lambda: signal.signal(signal.SIGHUP, hang_up),
         ) as run:
             try:
                 yield run
@@ -187,6 +193,22 @@ class SameBits(Resumable):
     def test_kills_and_signals_with_a_drawn_seed(self):
         self.assert_survives_kills_and_signals(signal.SIGTERM, signal.SIGINT, signal.SIGUSR1)
 
+    def test_other_signals_stop_a_run_but_a_hang_up_under_nohup_does_not(self):
+        for number, hang_up, status in (
+            (signal.SIGHUP, signal.SIG_DFL, 75),
+            (signal.SIGXCPU, signal.SIG_DFL, 75),
+            (signal.SIGUSR2, signal.SIG_DFL, 75),
+            (signal.SIGHUP, signal.SIG_IGN, 0),
+        ):
+            self.write_mdin(nstlim=6)
+            (self.folder / "mdout").write_text("")
+            with self.held("-O", hang_up=hang_up) as run:
+                self.wait_for(run, lambda: self.has_printed(1))
+                self.send(run, number)
+                with self.released():
+                    said = run.communicate()[1]
+            self.assertEqual(run.returncode, status, said)
+
     def test_a_kill_between_the_last_step_and_the_closing_lines(self):
         for keywords in ({"ntpr": 0, **LANGEVIN}, {"imin": 1, "maxcyc": 1, "ntwx": 0}):
             self.prepare(nstlim=1, **keywords)
@@ -248,6 +270,8 @@ class Decisions(Resumable):
             self.assert_refused("restrt: is not a checkpoint, but mdout is the log", "--resume", *flags)
             (self.folder / "restrt").write_bytes(whole)
         self.assert_refused("mistyped: does not exist, but mdout is the log", "--resume", "-r", "mistyped")
+        for flag, name in (("-O", "mistyped"), ("-A", "mistyped"), ("-O", "inpcrd")):
+            self.assert_refused(f"{name}: .*an unfinished run with -r restrt", "--resume", flag, "-r", name)
         (self.folder / "restrt").unlink()
         self.edit("mdout", r"(?s) NSTEP.*", "")
         self.assert_refused("restrt: does not exist", "--resume")  # The trajectory shows it.
@@ -272,6 +296,38 @@ class Decisions(Resumable):
             self.wait_for(run, lambda: self.has_printed(1) and "TIMINGS" not in self.read("mdout"))
         self.mdgpu("-O", "--resume")
         self.assert_results(expected)
+
+    def test_a_chain_that_appends_is_given_again_from_the_top(self):
+        self.prepare(nstlim=3, **LANGEVIN | {"ig": -1})
+        one, two = ("-A", "--resume", "-r", "first"), ("-A", "--resume", "-c", "first", "-r", "second")
+        self.mdgpu(*one)
+        self.mdgpu(*two, *ONE_STEP, status=75)
+        self.assertIn("the run is complete", self.mdgpu(*one).stderr)
+        self.assertIn("resuming after step 1", self.mdgpu(*two).stderr)
+        self.assertEqual(NetCDF(self.folder / "mdcrd").frames, 6)
+
+    def test_what_a_later_run_has_appended_is_not_cut_off(self):
+        self.mdgpu("-A", *ONE_STEP, status=75)
+        self.assertIn(
+            "restrt: holds step 1 of a run that did not",
+            self.mdgpu("-A", "-c", "restrt", "-r", "next").stderr,
+        )
+        self.assert_refused(".*\nmdout: a later run, with -r next, has added", "-A", "--resume")
+        self.mdgpu("-A")
+        self.assertEqual(NetCDF(self.folder / "mdcrd").frames, 5)
+
+    def test_step_0_of_a_failed_stage_does_not_pass_for_its_result(self):
+        self.write_mdin(**UNSTABLE)
+        shutil.copy(self.folder / "inpcrd", self.folder / "state")
+        for flags in (("-r", "heated"), ("-c", "state", "-r", "state", "-o", "other")):
+            self.assertIn("holds step 0", self.mdgpu("-O", "--resume", *flags, status=1).stderr)
+        self.write_mdin(ig=1, ntr=1, restraint_wt=1, restraintmask="':1'")
+        for flags in (("-c", "heated", "-ref", "inpcrd"), ("-ref", "heated")):
+            self.assert_refused("heated: holds only step 0", "-O", *flags)
+        # Where it has replaced the start, a retry still has that.
+        self.mdgpu("-O", "-ref", "inpcrd")
+        self.mdgpu("-O", "-ref", "inpcrd", "-c", "state", "-r", "state")
+        self.assertEqual(self.state_in("state"), self.state_in("restrt"))
 
     def assert_edit_is_refused(self, name, pattern, replacement, words):
         original = (self.folder / name).read_bytes()
@@ -334,7 +390,7 @@ class Decisions(Resumable):
         self.assertIn("resuming after step 3 of 6", resumed.stderr)
         summaries = [
             re.findall(r"-?\d+\.?\d*", re.search(r"(?s)A V E R A G E S.*?(?=\n\||TIMINGS)", run.stdout)[0])
-            for run in (resumed, self.mdgpu(*flags, "-O"))
+            for run in (resumed, self.mdgpu(*flags, "-O", "--fresh"))
         ]
         for found, expected in zip(*summaries, strict=True):  # Another processor rounds otherwise.
             self.assertAlmostEqual(float(found), float(expected), delta=0.02)
@@ -360,6 +416,90 @@ class Decisions(Resumable):
                 self.assertEqual(run.wait(), 0)
 
 
+class SameCommand(Resumable):
+    """Amber's usual command, with -O and no --resume."""
+
+    def assert_goes_on(self, *flags, before=lambda: None):
+        before()
+        self.mdgpu(*flags)
+        expected = self.take_results()
+        before()
+        self.assertIn("the same command goes on", self.mdgpu(*flags, *ONE_STEP, status=75).stderr)
+        self.mdgpu(*flags, *ONE_STEP, status=75)
+        self.assertIn("resuming after step 2", self.mdgpu(*flags).stderr)
+        self.assertIn("Resumed after step 2", self.read("mdout"))
+        self.assert_results(expected)
+        self.take_results()
+
+    def assert_starts_afresh(self, words, *flags):
+        said = self.mdgpu("-O", *flags, *ONE_STEP, status=75).stderr
+        self.assertRegex(said, f"(?s){words}.*stopped by --max-hours after step 1 ")
+        self.assertNotIn("resuming", said)
+
+    def test_goes_on_after_a_stop(self):
+        self.prepare(cards=CARDS, **EVERYTHING | {"nstlim": 4})
+        self.assert_goes_on("-O")
+        self.assert_goes_on("-A")
+        self.prepare(imin=1, maxcyc=4, ntwx=0, cut=7)
+        self.assert_goes_on("-O")
+
+    def test_goes_on_where_the_restart_replaces_the_start(self):
+        flags = ("-O", "-c", "state", "-r", "state")
+        for ntxo in (1, 2):
+            self.prepare(nstlim=4, ntxo=ntxo, **LANGEVIN)
+            self.assert_goes_on(
+                *flags, before=lambda: shutil.copy(self.folder / "inpcrd", self.folder / "state")
+            )
+            # New outputs make a new run, from where the last one stopped.
+            shutil.copy(self.folder / "inpcrd", self.folder / "state")
+            self.mdgpu(*flags, *ONE_STEP, status=75)
+            self.assert_starts_afresh("next: -o no longer holds", *flags, "-o", "next")
+            self.assertIn("input coords =     1.302 ps", self.read("next"))
+            # So does another start in the same file.
+            shutil.copy(self.folder / "inpcrd", self.folder / "state")
+            self.assert_starts_afresh("", *flags, "-o", "next")
+            self.assertIn("input coords =     1.300 ps", self.read("next"))
+            for name in self.outputs().keys() - INPUTS:
+                (self.folder / name).unlink()
+
+    def test_goes_on_after_a_kill_with_the_seed_that_it_drew(self):
+        self.prepare(nstlim=4, ntwr=1, **LANGEVIN | {"ig": -1})
+        with self.held("-O") as run:
+            self.wait_for(run, (self.folder / "restrt").exists)
+        self.assertIn("resuming after step 1", self.mdgpu("-O").stderr)
+        found = self.results()
+        self.edit("mdin", "ig=-1", "ig=" + re.search(r"random seed to (\d+)", self.read("mdout"))[1])
+        self.assertNotIn("resuming", self.mdgpu("-O").stderr)  # since that run has finished
+        self.assert_results(found)
+
+    def test_starts_afresh_and_says_why(self):
+        self.prepare(nstlim=4, **LANGEVIN)
+        self.assert_starts_afresh("", "-x", os.devnull)
+        self.assert_starts_afresh("starting afresh, not from step 1 in restrt: mdcrd: -x is new")
+        self.assert_starts_afresh("", "--fresh")
+        self.assert_refused("--fresh: contradicts --resume", "-O", "--fresh", "--resume")
+        for name, pattern, replacement, words in (
+            ("mdin", "gamma_ln=5", "gamma_ln=6", "gamma_ln is 6, but was 5"),
+            ("mdin", "ig=11", "ig=-1", "ig is -1, but the seed was 11"),
+            ("inpcrd", r"(\n.*\n.{11})\d", r"\g<1> ", "the starting coordinates have changed"),
+        ):
+            self.edit(name, pattern, replacement)
+            self.assert_starts_afresh(words)
+            self.assertIn(words, self.read("mdout"))
+        for name, words in (("mdcrd", "-x no longer"), ("mdout", "-o no longer"), ("restrt", "")):
+            os.truncate(self.folder / name, 2000)
+            self.assert_starts_afresh(words)
+
+    def test_a_retry_after_a_blow_up_draws_a_new_seed(self):
+        self.write_mdin(**UNSTABLE | LANGEVIN | {"ig": -1, "ntwr": 1})
+        first, again = (self.mdgpu("-O", "-o", "stdout", status=1) for _ in range(2))
+        self.assertRegex(again.stderr, r"starting afresh, not from step [1-9].*: that run blew up")
+        seeds = {re.search(r"random seed to (\d+)", run.stdout)[1] for run in (first, again)}
+        self.assertEqual(len(seeds), 2)
+        self.mdgpu("-O", "-o", "stdout", *ONE_STEP, status=75)
+        self.assertIn("resuming", self.mdgpu("-O", "-o", "stdout", *ONE_STEP, status=75).stderr)
+
+
 class OnEmulatedGpu(Resumable):
     visible_devices = "0"
 
@@ -379,8 +519,7 @@ class OnRanks(Resumable):
     ranks = 2
 
     def command(self, *flags):
-        mpirun = ["mpirun", "--allow-run-as-root", "--oversubscribe", "--bind-to", "none"]
-        return [*mpirun, "-np", str(self.ranks), *super().command(*flags)]
+        return [*MPIRUN, "-np", str(self.ranks), *super().command(*flags)]
 
     def send(self, run, number):
         """Straight to the ranks, as srun does, so that the signal is there when this returns."""
@@ -405,7 +544,7 @@ class OnRanks(Resumable):
         for _ in range(3):
             self.mdgpu("--resume", *ONE_STEP, status=75)
         self.ranks = 3
-        self.mdgpu("--resume")
+        self.assertIn("resuming after step 3", self.mdgpu("-O").stderr)
         found = self.take_results()
         self.run_unbroken()
         self.assert_results(found)

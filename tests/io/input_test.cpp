@@ -466,6 +466,9 @@ TEST_CASE("a state that cannot be written leaves the earlier restart") {
     restart.positions[2][1] = edge + std::copysign(6e-8, edge);
     CHECK_FALSE(fits_ascii(restart));
   }
+  restart.positions[2] = {-1234.567891, 123456.78901, -99999.12345};  // which give up decimals
+  CHECK((from_bytes(bytes_of(restart, RestartFormat::ascii)) == restart));
+  restart.positions[2][1] = -1e10;
   check_holds(error_of([&] { write_restart(path, restart, RestartFormat::ascii); }), "overflows");
   restart.velocities[0][0] = NAN;
   check_holds(error_of([&] { write_restart(path, restart, RestartFormat::netcdf); }), "not finite");

@@ -75,6 +75,9 @@ add_python_test(ensemble.more-ranks ensemble_test.py -k OnMoreRanks)
 add_test(NAME mpi.resume COMMAND ${Python3_EXECUTABLE} -B ${PROJECT_SOURCE_DIR}/tests/engine/resume_test.py
                                  $<TARGET_FILE:mdgpu.mpi> OnRanks)
 set_up_mpi_test(mpi.resume)
+add_test(NAME mpi.single-point COMMAND ${Python3_EXECUTABLE} -B ${PROJECT_SOURCE_DIR}/tests/engine/single_point_test.py
+                                       $<TARGET_FILE:mdgpu.mpi> OnRanks)
+set_up_mpi_test(mpi.single-point)
 
 # add_conformance(NAME PROGRAM RANKS LAUNCHER_FLAGS FLAGS CASE...)
 function(add_conformance name program ranks launcher_flags flags)

@@ -199,6 +199,25 @@ class Independent(Ensemble):
             self.run_group(ranks, "--resume", *ONE_STEP, status=status)
         self.assert_results(expected)
 
+    def test_the_same_command_goes_on_and_leaves_finished_copies_alone(self):
+        self.prepare("hexamer")
+        self.write_copies({"nstlim": 1}, {"nstlim": 3, "ig": 8}, **SMALL)
+        self.run_group(0)
+        expected = self.take_results()
+        self.run_group(0, *ONE_STEP, status=75)
+        said = self.run_group(3)
+        self.assertIn("copy 000: the run is complete", said)
+        self.assertIn("copy 001: resuming after step 1", said)
+        self.assertNotRegex(self.run_group(0), "complete|resuming")
+        self.assert_results(expected)
+
+    def test_replicas_go_on_where_the_restart_has_the_name_of_the_start(self):
+        self.prepare("hexamer", **SMALL | {"nstlim": 2})
+        flags = ("--replicas", 2, "-r", "inpcrd")
+        self.run_on(0, *flags, *ONE_STEP, status=75)
+        self.assertEqual(self.run_on(0, *flags).count("resuming after step 1"), 2)
+        self.assertIn("could mean inpcrd for all", self.run_on(0, *flags, status=1))
+
     def test_a_signal_to_one_rank_stops_every_copy(self):
         self.prepare("hexamer", **SMALL | {"nstlim": 10**9})
         run = self.start(2, "--replicas", 3)
@@ -310,6 +329,19 @@ class Exchanges(Ensemble):
             for ranks in (0, 2, 0, 6, 0):
                 self.run_group(ranks, "-rem", kind, "--resume", *ONE_STEP, status=75)
             self.run_group(0, "-rem", kind, "--resume")
+            self.assert_results(expected)
+
+    def test_the_same_command_goes_on_only_if_every_replica_can(self):
+        self.prepare_temperatures(nstlim=2, numexchg=2)
+        self.run_group(0, "-rem", 1)
+        expected = self.take_results()
+        self.run_group(0, "-rem", 1, *ONE_STEP, status=75)
+        self.assertEqual(self.run_group(2, "-rem", 1).count("resuming after step 1"), 4)
+        self.assert_results(expected)
+        for lost in ("mdout.002", "restrt.001"):
+            self.run_group(0, "-rem", 1, *ONE_STEP, status=75)
+            (self.folder / lost).unlink()
+            self.assertNotIn("resuming", self.run_group(0, "-rem", 1))
             self.assert_results(expected)
 
     def test_kills_at_any_moment_change_nothing(self):
