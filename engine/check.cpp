@@ -6,6 +6,7 @@
 #include "engine/diagnosis.h"
 #include "engine/exchange_setup.h"
 #include "engine/seat.h"
+#include "io/plural.h"
 #include "io/text.h"
 #include "io/trajectory.h"
 #include "kernels/cpu/backend.h"
@@ -29,11 +30,12 @@ void describe_dynamics(const Settings& settings, Lines& lines) {
   const DynamicsSettings& d = settings.dynamics;
   const bool warm = d.thermostat != Thermostat::none, pressed = d.barostat != Barostat::none;
   const std::string_view ensemble = pressed ? (warm ? "NPT" : "NPH") : warm ? "NVT" : "NVE";
-  lines.push_back(fmt::format("It would run {} dynamics for {}: {} steps of {:g} fs.", ensemble,
-                              duration(static_cast<double>(settings.steps) * d.time_step), settings.steps,
-                              1000 * d.time_step));
+  lines.push_back(fmt::format("It would run {} dynamics for {}: {} of {:g} fs.", ensemble,
+                              duration(static_cast<double>(settings.steps) * d.time_step),
+                              io::counted(settings.steps, "step"), 1000 * d.time_step));
   if (settings.exchange_interval > 0)
-    lines.push_back(fmt::format("It would attempt an exchange every {} steps.", settings.exchange_interval));
+    lines.push_back(fmt::format("It would attempt an exchange every {}.",
+                                io::counted(settings.exchange_interval, "step")));
   const StartSettings& start = settings.start;
   lines.push_back(start.continues ? "It continues from the velocities and time of its start."
                   : start.reads_velocities
@@ -82,38 +84,43 @@ void describe_settings(const Job& job, Lines& lines) {
 
 void describe_system(const Job& job, Lines& lines) {
   const int atoms = job.system.atom_count();
-  lines.push_back(
-      fmt::format("The system has {} atoms, of which {} are restrained to their reference positions.", atoms,
-                  job.system.tethers.size()));
+  const size_t tethers = job.system.tethers.size();
+  lines.push_back(fmt::format("The system has {}, of which {} {}.", io::counted(atoms, "atom"), tethers,
+                              tethers == 1 ? "is restrained to its reference position"
+                                           : "are restrained to their reference positions"));
   for (const std::string& note : job.system.notes) lines.push_back(note + ".");
   const auto steps = job.settings.steps;
+  const auto count_due = [&](int64_t interval) -> int64_t {
+    return interval <= 0 ? 0 : job.settings.forces.single_point ? 1 : steps / interval;
+  };
   for (const io::TrajectoryFile& file : io::plan_trajectories(job.command_line.files, job.mdin, atoms)) {
-    const int64_t frames = steps / file.interval;
+    const int64_t frames = count_due(file.interval);
     lines.push_back(
-        fmt::format("{} would get {} frames, or {}.", file.path, frames,
+        fmt::format("{} would get {}, or {}.", file.path, io::counted(frames, "frame"),
                     size(static_cast<double>(frames) * static_cast<double>(io::frame_size(file.layout)))));
   }
   constexpr double kBlockBytes = 600, kAsciiBytes = 36.5;  // of a block of energies, and of a vector
   const OutputSettings& output = job.settings.output;
-  const int64_t blocks = output.energy_interval > 0 ? steps / output.energy_interval : 0;
-  lines.push_back(fmt::format("{} would get {} blocks of energies, or about {}.",
-                              job.command_line.files.mdout, blocks,
+  const int64_t blocks = count_due(output.energy_interval);
+  lines.push_back(fmt::format("{} would get {} of energies, or about {}.", job.command_line.files.mdout,
+                              io::counted(blocks, "block"),
                               size(kBlockBytes * static_cast<double>(blocks + 10))));
   const auto add_table = [&](const std::string& path, int64_t interval, double record_bytes) {
-    if (const int64_t records = interval > 0 ? steps / interval : 0; records > 0)
-      lines.push_back(fmt::format("{} would get {} records, or about {}.", path, records,
+    if (const int64_t records = count_due(interval); records > 0)
+      lines.push_back(fmt::format("{} would get {}, or about {}.", path, io::counted(records, "record"),
                                   size(record_bytes * static_cast<double>(records))));
   };
   add_table(job.command_line.files.energies, output.table_interval, 760);
   add_table(job.mdin.dumpave, output.dump_interval,
             10.0 * static_cast<double>(job.restraint_records.size() + 1));
+  const int64_t copies =
+      output.keeps_restarts ? (steps + output.restart_interval - 1) / output.restart_interval : 0;
   const double vector_bytes = output.has_ascii_restart() ? kAsciiBytes : sizeof(Vec3d);
-  lines.push_back(fmt::format(
-      "{} would take about {}{}.", job.command_line.files.restart,
-      size(vector_bytes * atoms * (job.settings.minimises() ? 1 : 2)),
-      output.keeps_restarts ? fmt::format(", as would each of its {} copies",
-                                          (steps + output.restart_interval - 1) / output.restart_interval)
-                            : ""));
+  lines.push_back(fmt::format("{} would take about {}{}.", job.command_line.files.restart,
+                              size(vector_bytes * atoms * (job.settings.minimises() ? 1 : 2)),
+                              copies > 1    ? fmt::format(", as would each of its {} copies", copies)
+                              : copies == 1 ? ", as would its copy"
+                                            : ""));
 }
 
 }  // namespace

@@ -1,6 +1,8 @@
 // The table that --profile prints.
 #include "engine/profiler.h"
 
+#include "io/plural.h"
+
 #include <fmt/format.h>
 
 #include <algorithm>
@@ -18,8 +20,8 @@ Profiler::Profiler(Backend& backend)
 std::string Profiler::report(int64_t steps) const {
   const std::vector<double> seconds = profile_.stopwatch->read();
   const double all = std::accumulate(seconds.begin(), seconds.end(), 0.0);
-  std::string text = fmt::format("Profile of {} steps, with one kernel at a time\n{:<32}{:>12}{:>9}\n", steps,
-                                 "Kernel", "us/step", "Share");
+  std::string text = fmt::format("Profile of {}, with one kernel at a time\n{:<32}{:>12}{:>9}\n",
+                                 io::counted(steps, "step"), "Kernel", "us/step", "Share");
   const auto add_row = [&](std::string_view name, double time) {
     text += fmt::format("{:<32}{:12.1f}{:8.1f}%\n", name, 1e6 * time / static_cast<double>(steps),
                         100 * time / all);

@@ -4,6 +4,7 @@
 #include <algorithm>
 
 #include "io/keywords.h"
+#include "io/plural.h"
 #include "io/text.h"
 
 namespace mdgpu {
@@ -80,9 +81,9 @@ void check_start(const io::Mdin& mdin, const io::FileNames& files, const io::Res
   const std::string& path = files.coordinates;
   const int atom_count = topology.atom_count();
   if (std::ssize(restart.positions) != atom_count)
-    throw io::Error(
-        path, "holds {} atoms, but {} has NATOM = {}; give the coordinates that belong to this topology",
-        restart.positions.size(), files.topology, atom_count);
+    throw io::Error(path,
+                    "holds {}, but {} has NATOM = {}; give the coordinates that belong to this topology",
+                    io::counted(restart.positions.size(), "atom"), files.topology, atom_count);
   if (mdin.ntb > 0 && !restart.box)
     throw io::Error(path, "has no box, which ntb = {} needs; give the coordinates of a solvated system",
                     mdin.ntb);

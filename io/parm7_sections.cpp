@@ -7,6 +7,7 @@
 #include <utility>
 
 #include "io/error.h"
+#include "io/plural.h"
 #include "io/text.h"
 
 namespace mdgpu::io {
@@ -121,9 +122,9 @@ std::vector<Value> Parm7Sections::values(std::string_view name, std::int64_t cou
   }
   if (count != any_count && std::ssize(result) != count) {
     throw Error(where(name),
-                "section {} holds {} values where the file's counts (POINTERS) call for {}; the file is "
+                "section {} holds {} where the file's counts (POINTERS) call for {}; the file is "
                 "truncated or damaged, so copy or build it again",
-                name, result.size(), count);
+                name, counted(result.size(), "value"), count);
   }
   return result;
 }

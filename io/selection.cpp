@@ -4,6 +4,7 @@
 #include <algorithm>
 
 #include "io/mask.h"
+#include "io/plural.h"
 #include "io/text.h"
 
 namespace mdgpu::io {
@@ -55,8 +56,8 @@ std::vector<AtomGroup> from_cards(std::span<const GroupCards> list, std::string_
   }
   for (std::size_t i = 0; i < list.size(); ++i) {
     groups[i].weight = list[i].weight;
-    groups[i].summary =
-        fmt::format("{} group {} '{}' matches {} atoms", role, i + 1, list[i].title, groups[i].atoms.size());
+    groups[i].summary = fmt::format("{} group {} '{}' matches {}", role, i + 1, list[i].title,
+                                    counted(groups[i].atoms.size(), "atom"));
   }
   return groups;
 }
@@ -79,7 +80,8 @@ Selections resolve_selections(const Mdin& mdin, const Topology& topology, std::s
       problems += fmt::format("\n{}: {} selects no atoms; check its names and numbers against the topology",
                               mdin.where(keyword), name);
     }
-    groups.push_back({fmt::format("{} matches {} atoms", name, atoms.size()), weight, std::move(atoms)});
+    groups.push_back(
+        {fmt::format("{} matches {}", name, counted(atoms.size(), "atom")), weight, std::move(atoms)});
   };
   add_mask("restraintmask", mdin.restraintmask, mdin.restraint_wt, selections.restrained);
   add_mask("bellymask", mdin.bellymask, 0, selections.moving);

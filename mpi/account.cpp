@@ -1,6 +1,8 @@
 // The table at the end of mdout, and its verdict.
 #include "mpi/account.h"
 
+#include "io/plural.h"
+
 #include <fmt/format.h>
 
 #include <algorithm>
@@ -79,9 +81,9 @@ std::vector<std::string> format_account(std::span<const RankAccount> ranks, int6
   const double most = std::ranges::max(ranks, {}, &RankAccount::work).work();
   lines.push_back(fmt::format("Imbalance: the busiest rank works {:.1f}% longer than the mean",
                               100 * (most / mean_of(ranks, &RankAccount::work) - 1)));
-  lines.push_back(fmt::format("Halo: {:.2f} atoms for each owned one; {} groups changed rank",
+  lines.push_back(fmt::format("Halo: {:.2f} atoms for each owned one; {} changed rank",
                               mean_of(ranks, &RankAccount::halo_atoms) / mean_of(ranks, &RankAccount::atoms),
-                              departures));
+                              io::counted(departures, "group")));
   lines.push_back("Bottleneck: " + verdict(ranks, circumstances) + ".");
   return lines;
 }

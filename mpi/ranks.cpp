@@ -10,6 +10,7 @@
 #include "engine/seat.h"
 #include "engine/slurm.h"
 #include "engine/solvent.h"
+#include "io/plural.h"
 #include "mpi/subdomain.h"
 
 namespace mdgpu::mpi {
@@ -49,12 +50,12 @@ void Ranks::configure(const io::CommandLine& command_line) {
                  tasks);
   if (command_line.starts_copies()) return;  // The rest is for the ranks of each copy.
   if (command_line.pme_ranks > world_.size())
-    throw io::Error("--pme-ranks", "{} is more than the {} ranks that there are; lower it",
-                    command_line.pme_ranks, world_.size());
+    throw io::Error("--pme-ranks", "{} is more than the job's {}; lower it", command_line.pme_ranks,
+                    io::counted(world_.size(), "rank"));
   if (const auto& shape = command_line.domains;
       shape && int64_t{(*shape)[0]} * (*shape)[1] * (*shape)[2] != world_.size())
-    throw io::Error("--domains", "{} x {} x {} is not the {} ranks that there are; mend it, or leave it out",
-                    (*shape)[0], (*shape)[1], (*shape)[2], world_.size());
+    throw io::Error("--domains", "{} x {} x {} is not the job's {}; mend it, or leave it out", (*shape)[0],
+                    (*shape)[1], (*shape)[2], io::counted(world_.size(), "rank"));
 }
 
 std::string Ranks::from_leader(const std::function<std::string()>& make) {
@@ -97,7 +98,7 @@ Device Ranks::open_device(const io::CommandLine& command_line, Roster& roster) {
 std::unique_ptr<Domain> Ranks::make_domain(Backend& backend, const Job& job, Roster& roster) {
   const io::CommandLine& command_line = job.command_line;
   const ForceSettings& settings = job.settings.forces;
-  const std::string ranks = fmt::format("{} rank{}", size(), size() == 1 ? "" : "s");
+  const std::string ranks = io::counted(size(), "rank");
   const bool on_gpu = circumstances_.on_gpu;
   if (const auto warning =
           judge_rank_count(world_.size(), job.system.is_periodic() ? command_line.pme_ranks : 0,

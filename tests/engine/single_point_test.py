@@ -31,9 +31,12 @@ class SinglePoint(Resumable):
 
     def table(self):
         """The one record of mden, by its labels."""
-        rows = [line.split()[1:] for line in self.read("mden").splitlines()]
-        self.assertEqual(len(rows), 20)
-        return dict(zip(sum(rows[:10], []), map(float, sum(rows[10:], [])), strict=True))
+        lines = self.read("mden").splitlines()
+        self.assertEqual(len(lines), 20)
+        labels, values = (
+            [word for line in half for word in line.split()[1:]] for half in (lines[:10], lines[10:])
+        )
+        return dict(zip(labels, map(float, values), strict=True))
 
     def assert_as_sander(self, system, moves, expected, force, kinds=KINDS, **keywords):
         """`force` is along x, on the first atom that is moved."""

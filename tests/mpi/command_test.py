@@ -166,8 +166,8 @@ class Failures(FailingJob):
         self.write_mdin(nstlim=1)
         for flags, words in (
             (["-c", "absent"], "absent: cannot be read"),
-            (["--pme-ranks", 4], "--pme-ranks: 4 is more than the 3"),
-            (["--domains", "2x1x1"], "--domains: 2 x 1 x 1 is not the 3"),
+            (["--pme-ranks", 4], "--pme-ranks: 4 is more than the job's 3 ranks"),
+            (["--domains", "2x1x1"], "--domains: 2 x 1 x 1 is not the job's 3 ranks"),
             (["--halo", "fast"], "--halo: cannot be 'fast'"),
         ):
             self.assert_one_error(self.run_on(3, *flags, status=1), words)
