@@ -30,7 +30,7 @@ endif()
 
 # Laid out as in the checkout, for the links between the pages.
 set(share ${CMAKE_INSTALL_DATADIR}/mdgpu)
-install(FILES README.md LICENSE CITATION.cff DESTINATION ${share})
+install(FILES README.md CHANGELOG.md LICENSE CITATION.cff DESTINATION ${share})
 install(DIRECTORY docs inputs DESTINATION ${share} USE_SOURCE_PERMISSIONS)
 foreach(folder IN ITEMS benchmarks tests/conformance tests/emulator)
   install(FILES ${folder}/README.md DESTINATION ${share}/${folder})

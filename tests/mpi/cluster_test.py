@@ -52,10 +52,12 @@ def mock(**settings):
 
 class FileSystems(Cluster):
     def start_endless(self, **settings):
-        """Returns once it has written a checkpoint, and so has opened its outputs a second time."""
-        self.write_mdin(**SHORT | {"nstlim": 10**9, "ntpr": 100, "ntwx": 100, "ntwr": 100})
-        run = self.start(0, **mock(**settings))
-        self.wait_for(run, "restrt")
+        """Returns once it has written its one checkpoint, and so has opened its outputs a second time."""
+        self.write_mdin(**SHORT | {"nstlim": 10**9, "ntpr": 100, "ntwx": 100, "ntwr": 10**9})
+        for name in ("restrt", "mdout", "mdcrd", "mdinfo"):
+            (self.folder / name).unlink(missing_ok=True)
+        run = self.start(0, "--resume", **mock(**settings))
+        self.wait_for(run, "mdinfo")
         return run
 
     def assert_is_refused(self, flag, name, **settings):
@@ -77,7 +79,6 @@ class FileSystems(Cluster):
                 run.terminate()
                 self.finish(run, 75)
                 self.assertEqual(self.hidden_files(), [])
-                (self.folder / "restrt").unlink()
 
     def test_a_run_on_an_smb_share_goes_on_from_its_checkpoint(self):
         self.run_on(0)
@@ -103,7 +104,6 @@ class FileSystems(Cluster):
                 )
                 self.assertIn("resuming after step", said)
                 self.assertEqual(self.hidden_files(), [])
-                (self.folder / "restrt").unlink()
 
     def test_without_locks_a_run_on_another_host_is_left_alone_unless_it_stands_still(self):
         run = self.start_endless(locks="none", host="node1")
