@@ -181,7 +181,7 @@ class Independent(Ensemble):
 
     def test_the_others_go_on_without_a_copy_that_fails(self):
         self.prepare("hexamer")
-        self.write_copies({}, {"dt": 0.1}, {"ig": 8}, **SMALL | {"nstlim": 30})
+        self.write_copies({}, {"dt": 0.05}, {"ig": 8}, **SMALL | {"nstlim": 30})
         for ranks in (0, 2, 6):
             with self.subTest(ranks=ranks):
                 said = self.run_group(ranks, status=1)
