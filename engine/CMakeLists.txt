@@ -1,12 +1,12 @@
 # The engine leaves the CUDA back end unresolved: each program links the real one, the emulated one or none.
 add_library(mdgpu_engine STATIC
-  assembly.cpp atom_store.cpp bonded_setup.cpp born_setup.cpp check.cpp close_pairs.cpp cmap.cpp command.cpp
-  connectivity.cpp
-  cross_check.cpp device.cpp device_listing.cpp diagnosis.cpp domain.cpp energies.cpp ensemble.cpp exchange.cpp
-  exchange_setup.cpp extra_forces.cpp force_terms.cpp frames.cpp gpu_choice.cpp gpu_claim.cpp gpu_lock.cpp
-  group_layout.cpp images.cpp job.cpp ladder.cpp minimiser.cpp open_domain.cpp outputs.cpp pacer.cpp placement.cpp profiler.cpp
-  progress.cpp reporter.cpp restraints.cpp resume.cpp run.cpp seat.cpp settings.cpp settings_checks.cpp simulation.cpp
-  slurm.cpp solvent.cpp state.cpp state_writer.cpp surface_setup.cpp system.cpp team.cpp tethers.cpp tuning.cpp)
+  parallel/replica_hub.cpp dynamics/atom_store.cpp system/bonded.cpp system/born.cpp run/check.cpp dynamics/close_pairs.cpp system/cmap.cpp run/command.cpp
+  system/connectivity.cpp
+  run/cross_check.cpp devices/device.cpp devices/device_listing.cpp job/diagnosis.cpp dynamics/domain.cpp dynamics/energies.cpp run/ensemble.cpp methods/replica_exchange/exchange.cpp
+  methods/replica_exchange/exchange_setup.cpp dynamics/extra_forces.cpp dynamics/force_field.cpp system/extra_points.cpp devices/gpu_choice.cpp devices/gpu_claim.cpp devices/gpu_lock.cpp
+  system/constraint_groups.cpp system/images.cpp job/job.cpp methods/replica_exchange/ladder.cpp dynamics/minimiser.cpp dynamics/nonperiodic_domain.cpp output/snapshot.cpp run/wall_clock.cpp devices/placement.cpp devices/profiler.cpp
+  output/progress.cpp output/reporter.cpp system/restraints.cpp job/resume.cpp run/run.cpp parallel/replica_communicator.cpp system/settings.cpp system/settings_checks.cpp dynamics/simulation.cpp
+  parallel/slurm.cpp system/implicit_solvent.cpp system/state.cpp output/state_writer.cpp system/surface_area.cpp system/system.cpp parallel/communicator.cpp system/position_restraints.cpp devices/tuning.cpp)
 compile_in_batches(mdgpu_engine 16)
 target_link_libraries(mdgpu_engine PUBLIC mdgpu_io mdgpu_kernels)
 
@@ -15,7 +15,7 @@ find_package(PkgConfig REQUIRED)
 pkg_check_modules(HWLOC REQUIRED IMPORTED_TARGET hwloc>=2.5)
 target_link_libraries(mdgpu_engine PRIVATE OpenMP::OpenMP_CXX PkgConfig::HWLOC)
 
-add_library(mdgpu_main OBJECT main.cpp)
+add_library(mdgpu_main OBJECT run/main.cpp)
 target_link_libraries(mdgpu_main PUBLIC mdgpu_engine)
 
 add_executable(mdgpu)

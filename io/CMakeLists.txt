@@ -5,11 +5,11 @@ find_package(PkgConfig REQUIRED)
 pkg_check_modules(netcdf REQUIRED IMPORTED_TARGET GLOBAL netcdf)
 
 add_library(mdgpu_io STATIC
-  command_line.cpp disang.cpp elements.cpp energy_log.cpp energy_text.cpp exchange_log.cpp file_lock.cpp files.cpp
-  fingerprint.cpp group_cards.cpp groupfile.cpp input_files.cpp keywords.cpp lock_file.cpp marks.cpp mask.cpp mden.cpp
-  mdin.cpp mdin_rules.cpp mdout.cpp namelist.cpp netcdf_image.cpp netcdf_records.cpp nmr_cards.cpp parm7.cpp
-  parm7_sections.cpp restart.cpp restart_ascii.cpp restart_lock.cpp restart_netcdf.cpp run_files.cpp selection.cpp
-  streams.cpp text.cpp trajectory.cpp unread_text.cpp)
+  command/command_line.cpp mdin/disang.cpp topology/elements.cpp logs/energy_log.cpp logs/energy_text.cpp logs/exchange_log.cpp files/file_lock.cpp files/files.cpp
+  coordinates/fingerprint.cpp mdin/group_cards.cpp command/groupfile.cpp files/input_files.cpp mdin/keywords.cpp files/lock_file.cpp files/output_offsets.cpp topology/mask.cpp logs/mden.cpp
+  mdin/mdin.cpp mdin/mdin_rules.cpp logs/mdout.cpp mdin/namelist.cpp files/netcdf_image.cpp files/netcdf_records.cpp mdin/nmr_cards.cpp topology/parm7.cpp
+  topology/parm7_sections.cpp coordinates/restart.cpp coordinates/restart_ascii.cpp files/restart_lock.cpp coordinates/restart_netcdf.cpp files/run_files.cpp mdin/selection.cpp
+  files/streams.cpp common/text.cpp coordinates/trajectory.cpp mdin/unread_text.cpp)
 compile_in_batches(mdgpu_io 16)
 target_compile_definitions(mdgpu_io PUBLIC MDGPU_VERSION="${PROJECT_VERSION}")
 target_link_libraries(mdgpu_io PUBLIC fmt::fmt PRIVATE Boost::program_options PkgConfig::netcdf)

@@ -4,9 +4,9 @@ pkg_check_modules(HIGHWAY REQUIRED IMPORTED_TARGET libhwy>=1.0.3)
 pkg_check_modules(FFTW REQUIRED IMPORTED_TARGET fftw3f)
 
 add_library(mdgpu_kernels STATIC
-  mesh_model.cpp pair_model.cpp
-  cpu/backend.cpp cpu/fft.cpp cpu/items.cpp cpu/links.cpp cpu/mesh_forces.cpp cpu/mesh_loops.cpp cpu/pair_forces.cpp
-  cpu/pair_loop.cpp cpu/pair_search.cpp cpu/solvent.cpp)
+  nonbonded/pme.cpp nonbonded/pair_model.cpp
+  cpu/backend.cpp cpu/fft.cpp cpu/items.cpp cpu/transport.cpp cpu/pme_forces.cpp cpu/pme_loops.cpp cpu/pair_forces.cpp
+  cpu/pair_loop.cpp cpu/pair_search.cpp cpu/implicit_solvent.cpp)
 target_link_libraries(mdgpu_kernels PRIVATE OpenMP::OpenMP_CXX PkgConfig::HIGHWAY PkgConfig::FFTW)
 # The loops need vectors of a fixed width, of four floats or more. On x86 that leaves SSSE3, AVX2 and AVX-512.
 target_compile_definitions(mdgpu_kernels PRIVATE
@@ -16,7 +16,7 @@ add_library(mdgpu_no_cuda OBJECT cuda/absent.cpp cuda/cards_absent.cpp)
 target_link_libraries(mdgpu_no_cuda PUBLIC mdgpu_kernels)
 
 if(MDGPU_HAS_CUDA)
-  set(cuda_sources backend.cu cards.cu fft.cu items.cu leapfrog.cu links.cu mesh.cu nvml.cu pairs.cu scan.cu search.cu solvent.cu sort.cu spread.cu)
+  set(cuda_sources backend.cu cards.cu fft.cu items.cu leapfrog.cu transport.cu pme.cu nvml.cu pairs.cu scan.cu search.cu implicit_solvent.cu sort.cu spread.cu)
   list(TRANSFORM cuda_sources PREPEND ${CMAKE_CURRENT_SOURCE_DIR}/cuda/)
   set(MDGPU_CUDA_SOURCES ${cuda_sources} PARENT_SCOPE)
   add_library(mdgpu_cuda OBJECT ${cuda_sources})

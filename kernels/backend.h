@@ -8,9 +8,9 @@
 #include <utility>
 #include <vector>
 
+#include "kernels/core/transport.h"
 #include "kernels/item_kernels.h"
-#include "kernels/links.h"
-#include "kernels/mesh_model.h"
+#include "kernels/nonbonded/pme.h"
 #include "kernels/profile.h"
 
 namespace mdgpu {

@@ -7,17 +7,17 @@
 
 #include <variant>
 
-#include "kernels/bonded.h"
-#include "kernels/coupling.h"
-#include "kernels/descent.h"
-#include "kernels/halo.h"
-#include "kernels/leapfrog.h"
-#include "kernels/lone_pairs.h"
-#include "kernels/migration.h"
-#include "kernels/molecules.h"
-#include "kernels/reorder.h"
-#include "kernels/restraints.h"
-#include "kernels/spin.h"
+#include "kernels/bonded/bonded.h"
+#include "kernels/bonded/restraints.h"
+#include "kernels/decomposition/halo.h"
+#include "kernels/decomposition/migration.h"
+#include "kernels/integrate/coupling.h"
+#include "kernels/integrate/descent.h"
+#include "kernels/integrate/leapfrog.h"
+#include "kernels/integrate/lone_pairs.h"
+#include "kernels/integrate/molecules.h"
+#include "kernels/integrate/spin.h"
+#include "kernels/nonbonded/reorder.h"
 
 namespace mdgpu {
 

@@ -6,7 +6,7 @@
 #include <memory>
 #include <string>
 
-#include "kernels/links.h"
+#include "kernels/core/transport.h"
 
 namespace mdgpu {
 

@@ -5,7 +5,7 @@
 #include <span>
 #include <vector>
 
-#include "kernels/halo.h"
+#include "kernels/decomposition/halo.h"
 
 namespace mdgpu::mpi {
 

@@ -1,5 +1,5 @@
 // --check-links: messages go to and fro between two ranks at a time, from device memory to device memory.
-#include "engine/clock.h"
+#include "engine/parallel/clock.h"
 #include "mpi/channel.h"
 
 namespace mdgpu::mpi {

@@ -1,8 +1,8 @@
 // How each two ranks reach each other: straight from GPU to GPU, or by MPI.
 #pragma once
 
-#include "engine/team.h"
-#include "mpi/world.h"
+#include "engine/parallel/communicator.h"
+#include "mpi/communicator.h"
 
 namespace mdgpu::mpi {
 

@@ -1,6 +1,6 @@
 // The mdgpu.mpi command.
-#include "engine/command.h"
-#include "mpi/ranks.h"
+#include "engine/run/command.h"
+#include "mpi/launcher.h"
 
 int main(int count, char** words) {
   mdgpu::prepare_process();

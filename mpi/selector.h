@@ -2,7 +2,7 @@
 #pragma once
 
 #include "kernels/backend.h"
-#include "mpi/world.h"
+#include "mpi/communicator.h"
 
 namespace mdgpu::mpi {
 

@@ -5,9 +5,9 @@
 // the next evaluation, and in the rare case that one was stale already, the evaluation is done again.
 #include "mpi/subdomain.h"
 
-#include "engine/force_terms.h"
+#include "engine/dynamics/force_field.h"
 #include "mpi/halo.h"
-#include "mpi/shared_mesh.h"
+#include "mpi/shared_pme.h"
 
 namespace mdgpu::mpi {
 namespace {

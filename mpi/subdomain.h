@@ -1,9 +1,9 @@
 // One rank's part of a periodic system.
 #pragma once
 
-#include "mpi/account.h"
 #include "mpi/decomposition.h"
 #include "mpi/links.h"
+#include "mpi/timings.h"
 
 namespace mdgpu::mpi {
 

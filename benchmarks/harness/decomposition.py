@@ -1,6 +1,6 @@
 """Counts the atoms, halos and messages of mdgpu.mpi's first domains, from a system's coordinates.
 
-This follows the rules of mpi/decomposition.cpp and kernels/halo.h for a rectangular cell, so that 48 ranks
+This follows the rules of mpi/decomposition.cpp and kernels/decomposition/halo.h for a rectangular cell, so that 48 ranks
 can be counted without the memory to run them. A test holds it to the scaling account of mdgpu.mpi.
 """
 
@@ -14,7 +14,7 @@ from dataclasses import dataclass, field
 from .cases import System, read
 from .tiling import ATOMS_IN_TERM, Section, read_sections, split
 
-MESH_WORK = {True: 0.33, False: 0.22}  # PME's share of a step on a GPU and off it, as in mpi/account.h.
+MESH_WORK = {True: 0.33, False: 0.22}  # PME's share of a step on a GPU and off it, as in mpi/timings.h.
 
 Point = tuple[float, ...]
 Box = list[tuple[float, float]]  # The centre and half the width, along each axis.
@@ -35,7 +35,7 @@ class Groups:
 
 
 def bonded_terms(sections: dict[str, Section]) -> Iterator[list[int]]:
-    """The atoms of each, in the order of engine/bonded_setup.cpp."""
+    """The atoms of each, in the order of engine/system/bonded.cpp."""
     constants = [float(k) for k in sections["DIHEDRAL_FORCE_CONSTANT"].fields]
     for name, section in sections.items():
         size = 5 if name == "CMAP_INDEX" else ATOMS_IN_TERM.get(name.partition("_")[0], 0)

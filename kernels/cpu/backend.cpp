@@ -9,9 +9,9 @@
 #include <new>
 #include <numeric>
 
-#include "kernels/cpu/dealer.h"
 #include "kernels/cpu/pair_list.h"
-#include "kernels/solvent_kernels.h"
+#include "kernels/cpu/work_queue.h"
+#include "kernels/implicit/solvent_kernels.h"
 
 namespace mdgpu::cpu {
 namespace {

@@ -7,8 +7,8 @@
 
 #include <memory>
 
-#include "kernels/cpu/mesh_loops.h"
-#include "kernels/links.h"
+#include "kernels/core/transport.h"
+#include "kernels/cpu/pme_loops.h"
 
 namespace mdgpu::cpu {
 

@@ -2,7 +2,7 @@
 #include <algorithm>
 
 #include "kernels/cpu/backend.h"
-#include "kernels/cpu/dealer.h"
+#include "kernels/cpu/work_queue.h"
 
 namespace mdgpu::cpu {
 namespace {

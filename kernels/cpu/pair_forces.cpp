@@ -6,8 +6,8 @@
 #include <cstdlib>
 
 #include "kernels/cpu/backend.h"
-#include "kernels/cpu/dealer.h"
 #include "kernels/cpu/pair_list.h"
+#include "kernels/cpu/work_queue.h"
 
 namespace mdgpu::cpu {
 namespace {

@@ -7,8 +7,8 @@
 #include <array>
 #include <vector>
 
-#include "kernels/columns.h"
-#include "kernels/pair_model.h"
+#include "kernels/nonbonded/columns.h"
+#include "kernels/nonbonded/pair_model.h"
 #include "kernels/profile.h"
 
 namespace mdgpu::cpu {

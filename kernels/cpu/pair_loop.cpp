@@ -8,7 +8,7 @@
 #define HWY_TARGET_INCLUDE "kernels/cpu/pair_loop.cpp"
 #include <hwy/foreach_target.h>
 
-#include "kernels/cpu/sift.h"
+#include "kernels/cpu/prune.h"
 
 HWY_BEFORE_NAMESPACE();
 namespace mdgpu::cpu::HWY_NAMESPACE {

@@ -13,7 +13,7 @@
 #include <array>
 #include <bit>
 
-#include "kernels/vec3.h"
+#include "kernels/core/vec3.h"
 
 HWY_BEFORE_NAMESPACE();
 namespace mdgpu::cpu::HWY_NAMESPACE {

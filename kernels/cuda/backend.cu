@@ -2,7 +2,7 @@
 #include <map>
 
 #include "kernels/cuda/fft.h"
-#include "kernels/solvent_kernels.h"
+#include "kernels/implicit/solvent_kernels.h"
 
 namespace mdgpu::cuda {
 namespace {

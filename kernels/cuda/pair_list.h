@@ -2,7 +2,7 @@
 // the list's range of any of its own.
 #pragma once
 
-#include "kernels/cuda/sieve.h"
+#include "kernels/cuda/prune_test.h"
 
 namespace mdgpu::cuda {
 

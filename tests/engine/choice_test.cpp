@@ -1,8 +1,8 @@
 // The choice of GPUs and the division of cores, on hosts that are only described.
 #include <algorithm>
 
-#include "engine/gpu_choice.h"
-#include "engine/placement.h"
+#include "engine/devices/gpu_choice.h"
+#include "engine/devices/placement.h"
 #include "tests/catch.h"
 
 namespace mdgpu {

@@ -1,8 +1,8 @@
 // Binds the tests to the CPU back end, and adds its own: threads, instruction sets, and long runs.
 #include <hwy/targets.h>
 
+#include "kernels/core/random.h"
 #include "kernels/cpu/backend.h"
-#include "kernels/random.h"
 #include "tests/engine/checks.h"
 
 namespace mdgpu::test {

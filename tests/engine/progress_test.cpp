@@ -1,5 +1,5 @@
 // The progress of a batch job, on a made-up clock.
-#include "engine/progress.h"
+#include "engine/output/progress.h"
 
 #include <algorithm>
 #include <cstdlib>

@@ -1,5 +1,5 @@
 // What sander cannot check step by step: the minimiser, the stochastic couplings and the electric field.
-#include "engine/minimiser.h"
+#include "engine/dynamics/minimiser.h"
 #include "tests/engine/checks.h"
 
 namespace mdgpu::test {

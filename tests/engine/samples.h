@@ -3,7 +3,7 @@
 
 #include <random>
 
-#include "engine/simulation.h"
+#include "engine/dynamics/simulation.h"
 #include "kernels/cuda/tuning.h"
 #include "tests/reference/model.h"
 

@@ -1,8 +1,8 @@
 // Implicit solvent and vacuum: the reference's energies and forces, overlaps, and the same bits.
 #include "tests/reference/solvent.h"
 
-#include "engine/solvent_tables.h"
-#include "engine/team.h"
+#include "engine/parallel/communicator.h"
+#include "engine/system/solvent_tables.h"
 #include "tests/engine/checks.h"
 #include "tests/io/support.h"
 

@@ -4,11 +4,11 @@
 #include <algorithm>
 #include <map>
 
-#include "io/disang.h"
-#include "io/mask.h"
-#include "io/mdout.h"
-#include "io/restart_formats.h"
-#include "io/selection.h"
+#include "io/coordinates/restart_formats.h"
+#include "io/logs/mdout.h"
+#include "io/mdin/disang.h"
+#include "io/mdin/selection.h"
+#include "io/topology/mask.h"
 
 namespace mdgpu::io {
 namespace {

@@ -3,12 +3,12 @@
 #include <random>
 #include <set>
 
-#include "io/command_line.h"
-#include "io/files.h"
-#include "io/keywords.h"
-#include "io/mdin.h"
-#include "io/namelist.h"
-#include "io/text.h"
+#include "io/command/command_line.h"
+#include "io/common/text.h"
+#include "io/files/files.h"
+#include "io/mdin/keywords.h"
+#include "io/mdin/mdin.h"
+#include "io/mdin/namelist.h"
 #include "tests/io/mdin_support.h"
 
 namespace mdgpu::io {

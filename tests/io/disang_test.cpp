@@ -1,5 +1,5 @@
 // DISANG and DUMPAVE. What is inherited, and the columns, are those of sander 26.
-#include "io/disang.h"
+#include "io/mdin/disang.h"
 
 #include "tests/io/mdin_support.h"
 

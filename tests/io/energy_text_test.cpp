@@ -1,6 +1,6 @@
 // The optional lines of energy blocks, minimisation and mden, against text that sander 26 wrote.
-#include "io/mden.h"
-#include "io/mdout.h"
+#include "io/logs/mden.h"
+#include "io/logs/mdout.h"
 #include "tests/io/mdin_support.h"
 
 namespace mdgpu::io {

@@ -1,5 +1,5 @@
 // Replays the fuzzers' seeds and what they have found. See scripts/fuzz.
-#include "io/files.h"
+#include "io/files/files.h"
 #include "tests/fuzz/targets.h"
 #include "tests/io/support.h"
 

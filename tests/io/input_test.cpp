@@ -5,12 +5,12 @@
 #include <map>
 #include <random>
 
-#include "io/elements.h"
-#include "io/files.h"
-#include "io/netcdf_image.h"
-#include "io/parm7.h"
-#include "io/restart.h"
-#include "io/text.h"
+#include "io/common/text.h"
+#include "io/coordinates/restart.h"
+#include "io/files/files.h"
+#include "io/files/netcdf_image.h"
+#include "io/topology/elements.h"
+#include "io/topology/parm7.h"
 #include "tests/io/support.h"
 
 namespace mdgpu::io {

@@ -4,9 +4,9 @@
 #include <map>
 #include <utility>
 
-#include "io/files.h"
-#include "io/keywords.h"
-#include "io/text.h"
+#include "io/common/text.h"
+#include "io/files/files.h"
+#include "io/mdin/keywords.h"
 #include "tests/io/support.h"
 
 namespace mdgpu::io {
@@ -74,7 +74,7 @@ std::string keyword_reference() {
   const std::string absent = rows_of(Support::absent, [](const Keyword& keyword) { return keyword.meaning; });
   return fmt::format(R"(# mdin keywords
 
-<!-- Made from io/keywords.cpp. To renew it, run: build/io_tests "[renew-keywords]" -->
+<!-- Made from io/mdin/keywords.cpp. To renew it, run: build/io_tests "[renew-keywords]" -->
 
 A keyword that is not on this page is refused, as is a value that asks for something mdgpu lacks.
 A value that the run does not use is [not checked](#not-checked-where-unused).

@@ -3,8 +3,8 @@
 
 #include <string>
 
-#include "io/mdin.h"
-#include "io/parm7.h"
+#include "io/mdin/mdin.h"
+#include "io/topology/parm7.h"
 #include "tests/io/support.h"
 
 namespace mdgpu::io {

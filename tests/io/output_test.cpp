@@ -8,12 +8,12 @@
 #include <future>
 #include <sstream>
 
-#include "io/file_lock.h"
-#include "io/files.h"
-#include "io/mdout.h"
-#include "io/netcdf_image.h"
-#include "io/run_files.h"
-#include "io/trajectory.h"
+#include "io/coordinates/trajectory.h"
+#include "io/files/file_lock.h"
+#include "io/files/files.h"
+#include "io/files/netcdf_image.h"
+#include "io/files/run_files.h"
+#include "io/logs/mdout.h"
 #include "tests/io/support.h"
 
 namespace mdgpu::io {

@@ -1,10 +1,10 @@
 // Masks and GROUP cards.
-#include "io/selection.h"
+#include "io/mdin/selection.h"
 
 #include <algorithm>
 #include <random>
 
-#include "io/mask.h"
+#include "io/topology/mask.h"
 #include "tests/io/mdin_support.h"
 
 namespace mdgpu::io {

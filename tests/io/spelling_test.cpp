@@ -1,7 +1,7 @@
 // Input that is mistyped, pasted or filled in by a script is read as it was meant, or refused by name.
-#include "io/disang.h"
-#include "io/fingerprint.h"
-#include "io/input_files.h"
+#include "io/coordinates/fingerprint.h"
+#include "io/files/input_files.h"
+#include "io/mdin/disang.h"
 #include "tests/io/mdin_support.h"
 
 namespace mdgpu::io {

@@ -10,7 +10,7 @@
 #include <string>
 #include <string_view>
 
-#include "io/error.h"
+#include "io/common/error.h"
 #include "tests/catch.h"
 
 namespace mdgpu::io {

@@ -1,8 +1,8 @@
 // The kinds of trajectory, appending to them, and the checks on a run's further outputs.
-#include "io/trajectory.h"
+#include "io/coordinates/trajectory.h"
 
-#include "io/command_line.h"
-#include "io/netcdf_image.h"
+#include "io/command/command_line.h"
+#include "io/files/netcdf_image.h"
 #include "tests/io/mdin_support.h"
 
 namespace mdgpu::io {

@@ -1,7 +1,7 @@
 // Domains against one process, bit for bit, on systems made to be awkward. Every rank runs every test.
-#include "engine/job.h"
-#include "engine/minimiser.h"
-#include "mpi/ranks.h"
+#include "engine/dynamics/minimiser.h"
+#include "engine/job/job.h"
+#include "mpi/launcher.h"
 #include "tests/engine/checks.h"
 #include "tests/mpi/world.h"
 

@@ -1,8 +1,8 @@
 // The geometry of domains, their balance, and the account's advice. None of it needs more than one process.
 #include <numeric>
 
-#include "mpi/account.h"
 #include "mpi/decomposition.h"
+#include "mpi/timings.h"
 #include "tests/engine/checks.h"
 
 namespace mdgpu::test {

@@ -1,7 +1,7 @@
 // MPI can be started only once, so the tests of a process share one world.
 #pragma once
 
-#include "mpi/world.h"
+#include "mpi/communicator.h"
 
 namespace mdgpu::test {
 

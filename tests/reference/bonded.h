@@ -1,7 +1,7 @@
 // Amber's bonded energies, straight from their definitions. Units are Å, radians and kcal/mol.
 #pragma once
 
-#include "io/parm7.h"
+#include "io/topology/parm7.h"
 #include "tests/reference/geometry.h"
 
 namespace mdgpu::reference {

@@ -6,7 +6,7 @@
 #include <numbers>
 #include <vector>
 
-#include "io/geometry.h"
+#include "io/common/geometry.h"
 
 namespace mdgpu::reference {
 

@@ -5,7 +5,7 @@
 #include <map>
 #include <set>
 
-#include "io/parm7.h"
+#include "io/topology/parm7.h"
 #include "tests/reference/geometry.h"
 
 namespace mdgpu::reference {

@@ -4,7 +4,7 @@
 
 #include <functional>
 
-#include "io/parm7.h"
+#include "io/topology/parm7.h"
 #include "tests/reference/geometry.h"
 
 namespace mdgpu::reference {

@@ -1,0 +1,249 @@
+// Ranks that see the same cards choose together, by trying every set. `Cost` says what makes a set good.
+#include "engine/devices/gpu_choice.h"
+
+#include <algorithm>
+#include <climits>
+#include <iterator>
+#include <tuple>
+
+namespace mdgpu {
+namespace {
+
+// 16 cards have at most 12,870 sets of one size. Of more cards, only the least loaded and fastest are tried.
+constexpr size_t kMostTried = 16;
+
+// Less is better, and each line counts only where those above are equal.
+struct Cost {
+  int own_ranks = 0;
+  int users = 0;
+  int activity = 0;  // of cards with users, in coarse steps: a context may lie idle
+  int slowness = INT_MIN;
+  int unlike_pairs = 0;
+  int worst_link = INT_MIN;
+  int all_links = 0;
+  int links_cut = 0;  // to the idle cards that are left for later jobs
+  int displays = 0;   // in coarse steps of memory
+
+  auto operator<=>(const Cost&) const = default;  // NOLINT(modernize-use-nullptr): a false alarm
+};
+
+class Chooser {
+ public:
+  // Returns the view as places in this chooser's list.
+  std::set<int> add(const View& view) {
+    std::set<int> places;
+    for (const Gpu& gpu : view) {
+      const auto known = std::ranges::find(gpus_, gpu.uuid, &Gpu::uuid);
+      places.insert(known - gpus_.begin());
+      if (known == gpus_.end())
+        gpus_.push_back(gpu);
+      else
+        known->closeness.insert(gpu.closeness.begin(), gpu.closeness.end());
+    }
+    return places;
+  }
+
+  void finish_adding() {
+    taken_.resize(gpus_.size());
+    for (Gpu& gpu : gpus_) {
+      std::vector<int>& row = closeness_.emplace_back();
+      for (const Gpu& other : gpus_) {
+        row.push_back(gpu.closeness[other.uuid]);
+        // A slightly higher clock is not worth a worse link.
+        if (other.model == gpu.model) gpu.speed = std::max(gpu.speed, other.speed);
+      }
+    }
+  }
+
+  int untaken(const std::set<int>& view) const {
+    return std::ranges::count_if(view, [&](int card) { return taken_[card] == 0; });
+  }
+
+  // A card for each rank in turn, or nothing.
+  std::vector<Gpu> take(const std::set<int>& view, size_t ranks) {
+    std::vector<int> open;
+    std::ranges::copy_if(view, std::back_inserter(open), [&](int card) { return has_room(card); });
+    const std::vector<int> cards = chain(best_set(open, std::min(ranks, open.size())));
+    std::map<int, int> shares;
+    for (size_t rank = 0; rank < ranks; ++rank) {
+      const auto next = std::ranges::min_element(
+          cards, {}, [&](int card) { return std::tuple(!has_room(card), shares[card], load(card)); });
+      if (next == cards.end() || !has_room(*next)) return {};
+      ++shares[*next];
+      ++taken_[*next];
+    }
+    std::vector<Gpu> chosen;
+    for (const int card : cards) chosen.insert(chosen.end(), shares[card], gpus_[card]);
+    return chosen;
+  }
+
+ private:
+  bool has_room(int card) const { return !gpus_[card].exclusive || taken_[card] == 0; }
+
+  std::tuple<int, size_t, int> load(int card) const {
+    return {taken_[card], gpus_[card].users.size(), -gpus_[card].speed};
+  }
+
+  Cost cost_of(const std::vector<int>& cards) const {
+    std::vector<char> ours(taken_.size());
+    for (const int card : cards) ours[card] = true;
+    Cost cost;
+    for (const int card : cards) {
+      const Gpu& gpu = gpus_[card];
+      cost.own_ranks += taken_[card];
+      cost.users += gpu.users.size();
+      cost.activity += gpu.users.empty() ? 0 : gpu.busy_percent / 34;
+      cost.slowness = std::max(cost.slowness, -gpu.speed);
+      cost.displays += gpu.used_mib / 64;
+      for (int other = 0; other < std::ssize(gpus_); ++other) {
+        if (other == card) continue;
+        const int closeness = closeness_[card][other];
+        if (ours[other] || taken_[other] > 0) {
+          cost.unlike_pairs += gpus_[other].speed != gpu.speed;
+          cost.worst_link = std::max(cost.worst_link, -closeness);
+          cost.all_links -= 1 << closeness;
+        } else if (gpus_[other].users.empty()) {
+          cost.links_cut += 1 << closeness;
+        }
+      }
+    }
+    return cost;
+  }
+
+  // Of equal sets, the first in CUDA's order.
+  std::vector<int> best_set(std::vector<int> open, size_t size) const {
+    std::ranges::stable_sort(open, {}, [&](int card) { return load(card); });
+    open.resize(std::min(open.size(), std::max(size, kMostTried)));
+    std::ranges::sort(open);
+    std::vector<int> is_in(open.size());
+    std::fill_n(is_in.begin(), size, 1);
+    std::vector<int> best, cards;
+    Cost least;
+    do {
+      cards.clear();
+      for (size_t k = 0; k < open.size(); ++k)
+        if (is_in[k]) cards.push_back(open[k]);
+      if (const Cost cost = cost_of(cards); best.empty() || cost < least) {
+        best = cards;
+        least = cost;
+      }
+    } while (std::prev_permutation(is_in.begin(), is_in.end()));
+    return best;
+  }
+
+  // Neighbouring ranks talk most, so each card is followed by the closest that is left.
+  std::vector<int> chain(std::vector<int> cards) const {
+    for (auto next = cards.begin(); cards.end() - next > 1;) {
+      const std::vector<int>& closeness = closeness_[*next++];
+      const auto closest =
+          std::max_element(next, cards.end(), [&](int a, int b) { return closeness[a] < closeness[b]; });
+      std::rotate(next, closest, closest + 1);
+    }
+    return cards;
+  }
+
+  std::vector<Gpu> gpus_;
+  std::vector<std::vector<int>> closeness_;
+  std::vector<int> taken_;  // by ranks of this job
+};
+
+}  // namespace
+
+Gpu summarize(const std::vector<cuda::Card>& cards, int device) {
+  const cuda::Card& card = cards[device];
+  const cuda::Usage usage = card.usage.value_or(cuda::Usage{});
+  Gpu gpu{card.uuid,
+          card.name,
+          static_cast<int>(card.multiprocessors * card.clock_ghz * 1000),
+          card.exclusive,
+          usage.busy_percent,
+          usage.memory_mib,
+          {usage.processes.begin(), usage.processes.end()},
+          {}};
+  // Any path with peer access is better than any without.
+  constexpr int kPeerBonus = static_cast<int>(cuda::Path::nvlink) + 1;
+  for (size_t other = 0; other < cards.size(); ++other) {
+    const auto [peer_access, path] = card.links[other];
+    gpu.closeness[cards[other].uuid] = static_cast<int>(path) + (peer_access ? kPeerBonus : 0);
+  }
+  return gpu;
+}
+
+void add_users(Gpu& gpu, const std::map<std::string, std::multiset<int>>& locks) {
+  const auto holders = locks.find(gpu.uuid);
+  if (holders == locks.end()) return;
+  std::multiset<int> all;
+  std::ranges::set_union(gpu.users, holders->second, std::inserter(all, all.end()));
+  gpu.users = std::move(all);
+}
+
+std::vector<Gpu> choose_gpus(const std::vector<View>& views) {
+  Chooser chooser;
+  std::map<std::set<int>, std::vector<size_t>> groups;  // the ranks with each view
+  for (size_t rank = 0; rank < views.size(); ++rank) groups[chooser.add(views[rank])].push_back(rank);
+  chooser.finish_adding();
+
+  std::vector<Gpu> chosen(views.size());
+  while (!groups.empty()) {
+    // Those with the fewest cards to spare go first.
+    const auto group = std::min_element(groups.begin(), groups.end(), [&](const auto& a, const auto& b) {
+      return chooser.untaken(a.first) + b.second.size() < chooser.untaken(b.first) + a.second.size();
+    });
+    const std::vector<size_t>& ranks = group->second;
+    const std::vector<Gpu> taken = chooser.take(group->first, ranks.size());
+    if (taken.empty()) return {};
+    for (size_t k = 0; k < ranks.size(); ++k) chosen[ranks[k]] = taken[k];
+    groups.erase(group);
+  }
+  return chosen;
+}
+
+std::vector<Gpu> choose_gpus_for_threads(const std::vector<View>& views, const std::vector<int>& processes,
+                                         std::vector<Gpu>& claimed) {
+  struct Party {  // the threads of a process that see the same cards
+    std::vector<size_t> threads;
+    size_t cards = 1, idle = 0;
+  };
+  std::vector<Party> parties;
+  std::set<std::string> idle;
+  for (size_t thread = 0; thread < views.size(); ++thread) {
+    auto party = std::ranges::find_if(parties, [&](const Party& each) {
+      return processes[each.threads[0]] == processes[thread] &&
+             std::ranges::equal(views[each.threads[0]], views[thread], {}, &Gpu::uuid, &Gpu::uuid);
+    });
+    if (party == parties.end()) {
+      party = parties.emplace(party);
+      for (const Gpu& gpu : views[thread]) {
+        if (!gpu.users.empty()) continue;
+        ++party->idle;
+        idle.insert(gpu.uuid);
+      }
+    }
+    party->threads.push_back(thread);
+  }
+  const auto crowding = [](const Party& party) {
+    const bool can_spread = party.cards < std::min(party.threads.size(), party.idle);
+    return can_spread ? static_cast<double>(party.threads.size()) / static_cast<double>(party.cards) : 0;
+  };
+  for (size_t given = parties.size(); given < idle.size(); ++given)
+    if (Party& neediest = *std::ranges::max_element(parties, {}, crowding); crowding(neediest) > 0)
+      ++neediest.cards;
+
+  std::vector<View> wishes;
+  for (const Party& party : parties) wishes.insert(wishes.end(), party.cards, views[party.threads[0]]);
+  if (views.size() > 1 && processes.front() == processes.back())  // which no card keeps out twice
+    for (View& view : wishes)
+      for (Gpu& gpu : view) gpu.exclusive = false;
+  claimed = choose_gpus(wishes);
+  if (claimed.empty()) return {};
+  std::vector<Gpu> chosen(views.size());
+  size_t first = 0;
+  for (const auto& [threads, cards, unused] : parties) {
+    for (size_t k = 0; k < threads.size(); ++k)
+      chosen[threads[k]] = claimed[first + k * cards / threads.size()];
+    first += cards;
+  }
+  return chosen;
+}
+
+}  // namespace mdgpu

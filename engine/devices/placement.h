@@ -1,0 +1,42 @@
+// The cores that a process runs on, and how many threads it should start there.
+#pragma once
+
+#include <memory>
+#include <set>
+#include <string>
+#include <vector>
+
+#include "engine/devices/device.h"
+
+struct hwloc_topology;
+
+namespace mdgpu {
+
+// Hardware threads, as Linux numbers them.
+using Cores = std::set<int>;
+
+std::string format_cores(const Cores& cores);  // as in `0-7,16-23`
+std::string host_name();
+
+// This host, as hwloc sees it. A set is empty where hwloc cannot tell.
+class Machine {
+ public:
+  explicit Machine(bool with_pci);
+
+  Cores allowed() const;  // by the job's cpuset
+  Cores bound() const;    // this process's
+  Cores near(const std::string& pci_bus_id) const;
+  void bind(const Cores& cores, bool only_this_thread = false) const;
+
+ private:
+  std::shared_ptr<hwloc_topology> topology_;
+};
+
+// The rank's part of its cores, if each core is divided among the ranks that may run on it. At least 1.
+int fair_threads(const std::vector<Cores>& by_rank, int rank);
+
+// Binds an unbound process near its GPU, if it has one, and lowers OpenMP's default to this rank's part of
+// the cores. Fills in the device's host and cores, and adds to its warnings.
+void place_rank(const io::CommandLine& command_line, const HostRanks& ranks, Device& device);
+
+}  // namespace mdgpu

@@ -1,0 +1,160 @@
+// Uploads, sorts and downloads the atoms.
+#include "engine/dynamics/atom_store.h"
+
+#include <algorithm>
+
+namespace mdgpu {
+namespace {
+
+template <class T>
+std::vector<T> picked(const std::vector<T>& by_id, const std::vector<int>& ids) {
+  std::vector<T> values(ids.size());
+  std::ranges::transform(ids, values.begin(), [&](int atom) { return by_id[atom]; });
+  return values;
+}
+
+Control first_control(const State& state, const ForceSettings& settings, double skin) {
+  const double cutoff = settings.cutoff;
+  Control control{};
+  control.lenient = settings.lenient;
+  control.step = state.step;
+  control.cell = control.list.cell = state.cell;
+  control.memory = state.memory;
+  control.list.cutoff = cutoff;
+  // A cell is always wider than two cutoffs, so the range never passes the next brick.
+  control.list.range = cutoff + std::min(skin, 0.99 * cutoff);
+  return control;
+}
+
+}  // namespace
+
+void BinStore::lay_out(const Vec3i& shape, int sets, int items) {
+  shape_ = shape;
+  count_ = sets * shape.x * shape.y * shape.z;
+  population_.reserve(count_ + 1);
+  start_.reserve(count_ + 1);
+  ticket_.reserve(items);
+  backend_.prepare_prefix_sums(count_ + 1);
+}
+
+Vec3i BinStore::shape_for(const Vec3i& extent, double volume_per_atom, int bins_per_cube) {
+  const Vec3d cubes = extent.as<double>() * (1 / kLatticeScale / cbrt(8 * volume_per_atom));
+  const auto count = [](double wanted) { return std::max(1, static_cast<int>(lround(wanted))); };
+  return {count(cubes.x), count(cubes.y), count(cubes.z * bins_per_cube)};
+}
+
+AtomStore::AtomStore(Backend& backend, const System& system, const State& state,
+                     const ForceSettings& settings, const std::function<bool(const Vec3d&)>& is_own)
+    : backend_(backend),
+      control_(backend,
+               std::vector{first_control(state, settings, settings.skin.value_or(backend.default_skin()))}),
+      slot_by_id_(backend, std::vector(system.atom_count(), kNoAtom)),
+      shapes_(backend, system.layout.shapes),
+      sites_of_kind_(backend, system.layout.sites_of_kind),
+      molecule_masses_(backend, system.layout.molecule_masses),
+      centre_sums_(backend, molecule_masses_.size()) {
+  const GroupLayout& layout = system.layout;
+  std::vector<Group> groups;
+  std::vector<int> ids;
+  for (const Group& group : layout.groups) {
+    const auto members = layout.atom_in_slot.begin() + group.first;
+    if (!is_own(state.positions[*members])) continue;
+    groups.emplace_back(group).first = static_cast<int>(ids.size());
+    ids.insert(ids.end(), members, members + layout.sites_of_kind[group.kind]);
+  }
+  owned_ = static_cast<int>(ids.size());
+  group_count_ = static_cast<int>(groups.size());
+  // A share of the atoms gets coarser bins, so that their number shrinks with it.
+  bin_shape_ = BinStore::shape_for(state.cell.brick(),
+                                   state.cell.volume / std::max(owned_, system.atom_count() / 64 + 1), 1);
+  bundle_ = backend.bundle_width(system.atom_count());
+  bin_shape_ = {round_up(bin_shape_.x, bundle_), round_up(bin_shape_.y, bundle_), bin_shape_.z};
+  reserve(owned_, group_count_);
+  groups_.upload(groups);
+  position_.upload(picked(state.positions, ids));
+  velocity_.upload(picked(state.velocities, ids));
+  label_.upload(picked(system.labels, ids));
+  sort_groups();  // which also fills in all that derives from positions and labels
+}
+
+void AtomStore::reserve(int slots, int groups) {
+  const auto reserve_all = [](int size, auto&... buffers) { (buffers.reserve(size), ...); };
+  reserve_all(slots, position_, velocity_, label_, site_, mesh_point_, anchor_, spare_position_,
+              spare_velocity_, spare_force_, spare_label_);
+  force_.reserve(3 * position_.size());
+  reserve_all(groups, groups_, spare_groups_);
+  group_bins_.lay_out(bin_shape_, static_cast<int>(sites_of_kind_.size()) + 1, groups);
+}
+
+Atoms AtomStore::atoms() const {
+  return {.owned = owned_,
+          .count = owned_ + halo_,
+          .capacity = static_cast<int>(position_.size()),
+          .position = position_.data(),
+          .velocity = velocity_.data(),
+          .label = label_.data(),
+          .slot_by_id = slot_by_id_.data(),
+          .site = site_.data(),
+          .mesh_point = mesh_point_.data(),
+          .anchor = anchor_.data(),
+          .force = force_.data(),
+          .control = control()};
+}
+
+Groups AtomStore::groups() const {
+  return {group_count_, groups_.data(), shapes_.data(), static_cast<int>(sites_of_kind_.size()),
+          sites_of_kind_.data()};
+}
+
+void AtomStore::clear_forces() {
+  force_.clear();
+  backend_.clear(&control()->totals, sizeof(Totals));
+}
+
+void AtomStore::sort_groups() {
+  group_bins_.clear();
+  backend_.run(BinGroups{group_bins_.bins(), atoms(), groups(), bundle_});
+  group_bins_.accumulate();
+  spare_groups_.copy_from(groups_);
+  spare_position_.copy_from(position_);
+  spare_velocity_.copy_from(velocity_);
+  spare_label_.copy_from(label_);
+  backend_.run(MoveGroups{group_bins_.bins(), atoms(), groups(), spare_groups_.data(), spare_position_.data(),
+                          spare_velocity_.data(), spare_label_.data(), sorted_slots_.data()});
+}
+
+void AtomStore::load(const State& state) {
+  position_.upload(in_slot_order(state.positions));
+  velocity_.upload(in_slot_order(state.velocities));
+  backend_.upload(&control()->cell, &state.cell, sizeof(Cell));
+  backend_.clear(&control()->fault, sizeof(Fault));
+  clear_forces();
+}
+
+void AtomStore::set_halo(int count) {
+  halo_ = count;
+  reserve(owned_ + halo_, group_count_);
+}
+
+void AtomStore::regroup(const Traveller* arrivals, int arrival_count, int leaver_count) {
+  group_count_ += arrival_count;
+  reserve(owned_ + arrival_count * kMostGroupSites, group_count_);
+  backend_.run(UnpackTravellers{atoms(), groups(), arrival_count, arrivals});
+  sort_groups();
+  group_count_ -= leaver_count;
+  owned_ = group_count_ > 0 ? sorted_slots_.download()[0] : 0;
+}
+
+std::vector<Vec3d> AtomStore::in_slot_order(const std::vector<Vec3d>& by_id) const {
+  std::vector<Vec3d> by_slot(owned_);
+  std::ranges::transform(label_.download(0, owned_), by_slot.begin(),
+                         [&](const Label& label) { return by_id[index_of(label.id)]; });
+  return by_slot;
+}
+
+std::vector<Vec3d> AtomStore::in_input_order(const Vec3d* by_slot) const {
+  backend_.run(ToInputOrder{atoms(), by_slot, spare_position_.data()});
+  return spare_position_.download(0, owned_);
+}
+
+}  // namespace mdgpu

@@ -1,0 +1,189 @@
+// While atoms overlap, the energy says nothing, and each atom just moves a short way along its force. From
+// then on every step is tried, and kept only if it leads down and into no overlap.
+#include "engine/dynamics/minimiser.h"
+
+#include <algorithm>
+
+namespace mdgpu {
+namespace {
+
+constexpr size_t kMemories = 6;
+constexpr double kLongestUntangle = 0.15, kLongestStep = 0.5;  // Å, for any atom
+// Å for each kcal/mol/Å of force, when nothing better is known.
+constexpr double kUntangleLength = 2e-4;  // which leaves the stiffest bonds stable
+constexpr double kFirstLength = 5e-4;
+// Untangling ends when the length of the whole force is below this, or so many cycles after the last clash.
+constexpr double kTangledForce = 3e4;
+constexpr int64_t kMostUntangling = 30;
+// After these failures in a row the history is dropped, and then the search is given up.
+constexpr int kFailuresToForget = 4, kFailuresToStall = 12;
+
+}  // namespace
+
+Minimiser::Minimiser(Backend& backend, Simulation& simulation, const System& system, const Settings& settings)
+    : backend_(backend),
+      simulation_(simulation),
+      settings_(settings),
+      all_atoms_(system.atom_count()),
+      count_(simulation.bodies().atoms.owned),
+      // As in Amber, extra points count towards the RMS force.
+      degrees_of_freedom_(system.degrees_of_freedom + 3 * (system.atom_count() - system.massive_atoms)) {
+  backend_.copy(base_.data(), simulation.bodies().atoms.position, count_ * sizeof(Vec3d));
+}
+
+double Minimiser::dot(const Vector& x, const Vector& y) {
+  product_.clear();
+  backend_.run(DotProduct{count_, x.data(), y.data(), product_.data()});
+  simulation_.domain().sum(product_);
+  return product_.download()[0].value();
+}
+
+void Minimiser::blend(Vector& out, double a, const Vector& x, double b, const Vector& y) {
+  backend_.run(Blend{count_, out.data(), a, x.data(), b, y.data()});
+}
+
+void Minimiser::move(double length, double longest) {
+  backend_.run(Descend{simulation_.bodies(), base_.data(), direction_.data(), length, longest,
+                       settings_.dynamics.shake_tolerance, spare_.s.data()});
+  simulation_.place_lone_pairs();
+}
+
+io::EnergyRecord Minimiser::evaluate() {
+  const io::EnergyRecord energies = simulation_.probe(Detail::energy);
+  backend_.copy(trial_force_.data(), simulation_.domain().store().export_room(), count_ * sizeof(Vec3d));
+  if (settings_.dynamics.constrain_hydrogens)
+    backend_.run(FreeForces{simulation_.bodies(), trial_force_.data()});
+  return energies;
+}
+
+bool Minimiser::has_clashes() const {
+  const Totals& totals = simulation_.control().totals;
+  return totals.pairs.clashes + totals.bonded.clashes > 0;
+}
+
+void Minimiser::accept(const io::EnergyRecord& energies, double force2) {
+  backend_.copy(base_.data(), simulation_.bodies().atoms.position, count_ * sizeof(Vec3d));
+  std::swap(force_, trial_force_);
+  energies_ = energies;
+  force2_ = force2;
+  failures_ = 0;
+  length_ = 1;
+}
+
+void Minimiser::cycle() {
+  if (cycles_++ > 0) simulation_.count_cycle();
+  if (!untangling_) return try_step();
+  // The first cycle only meets the constraints.
+  if (cycles_ > 1) direction_.copy_from(force_);
+  move(cycles_ > 1 ? kUntangleLength : 0, kLongestUntangle);
+  const io::EnergyRecord energies = evaluate();
+  accept(energies, dot(trial_force_, trial_force_));
+  if (has_clashes()) last_clash_ = cycles_;
+  untangling_ =
+      is_tangled(force2_) || (force2_ > square(kTangledForce) && cycles_ < last_clash_ + kMostUntangling);
+  if (!untangling_) choose_direction();
+}
+
+void Minimiser::try_step() {
+  move(length_, kLongestStep);
+  const io::EnergyRecord energies = evaluate();
+  const double force2 = dot(trial_force_, trial_force_), rise = energies.eptot - energies_.eptot;
+  const double pull_before = dot(force_, spare_.s), pull_after = dot(trial_force_, spare_.s);
+  // Near the bottom, a pair that crosses the cutoff changes the energy more than the step does, so the forces
+  // decide (Hager and Zhang, SIAM J. Optim. 16, 170, 2005).
+  const double noise = 1e-6 * (fabs(energies_.elec) + fabs(energies_.vdw)) + 1e-5;
+  const bool leads_down = rise < -1e-4 * pull_before || (rise < noise && pull_after > -0.8 * pull_before);
+  if (pull_before > 0 && leads_down && !is_tangled(force2)) {
+    if (pull_after < pull_before) {
+      blend(spare_.y, 1, force_, -1, trial_force_);
+      spare_.sy = pull_before - pull_after;
+      spare_.yy = dot(spare_.y, spare_.y);
+      history_.push_front(std::move(spare_));
+      spare_ = history_.size() > kMemories ? std::move(history_.back()) : make_memory();
+      if (history_.size() > kMemories) history_.pop_back();
+    }
+    accept(energies, force2);
+    return choose_direction();
+  }
+  // An atom that is being pulled through another would hold up all the rest.
+  if (is_tangled(force2) && failures_ > kFailuresToForget) {
+    history_.clear();
+    untangling_ = true;
+    last_clash_ = cycles_;
+    return accept(energies, force2);
+  }
+  // To the bottom of the parabola through both energies.
+  length_ *= std::clamp(rise + pull_before > 0 ? pull_before / (2 * (rise + pull_before)) : 0, 0.1, 0.5);
+  if (++failures_ == kFailuresToForget || (pull_before <= 0 && !history_.empty())) {
+    history_.clear();
+    length_ = 1;
+    choose_direction();
+  }
+  move(0, kLongestStep);
+}
+
+void Minimiser::choose_direction() {
+  direction_.copy_from(force_);
+  double share[kMemories];
+  for (size_t k = 0; k < history_.size(); ++k) {
+    share[k] = dot(history_[k].s, direction_) / history_[k].sy;
+    blend(direction_, 1, direction_, -share[k], history_[k].y);
+  }
+  blend(direction_, history_.empty() || history_[0].yy <= 0 ? kFirstLength : history_[0].sy / history_[0].yy,
+        direction_, 0, direction_);
+  for (size_t k = history_.size(); k-- > 0;)
+    blend(direction_, 1, direction_, share[k] - dot(history_[k].y, direction_) / history_[k].sy,
+          history_[k].s);
+}
+
+std::optional<io::MinimisationEnd> Minimiser::end() const {
+  if (!untangling_ && force2_ <= square(settings_.final_force.value()) * degrees_of_freedom_)
+    return io::MinimisationEnd::converged;
+  if (cycles_ >= settings_.steps) return io::MinimisationEnd::out_of_cycles;
+  if (failures_ >= kFailuresToStall) return io::MinimisationEnd::stalled;
+  return std::nullopt;
+}
+
+// As in Amber, the first forces are shown whole. The later are what the constraints leave, which can reach 0.
+io::MinimisationRecord Minimiser::record() {
+  return record(energies_,
+                cycles_ == 1 ? simulation_.forces() : simulation_.domain().in_input_order(force_.data()));
+}
+
+io::MinimisationRecord Minimiser::record(const io::EnergyRecord& energies,
+                                         std::span<const Vec3d> forces) const {
+  io::MinimisationRecord record;
+  record.energies = energies;
+  double sum = 0;
+  for (int atom = 0; atom < std::ssize(forces); ++atom) {
+    sum += norm2(forces[atom]);
+    const double size = std::max(largest(forces[atom]), -smallest(forces[atom]));
+    if (size > record.largest_force) std::tie(record.largest_force, record.atom) = std::pair(size, atom);
+  }
+  record.rms_force = sqrt(sum / degrees_of_freedom_);
+  return record;
+}
+
+void Minimiser::pass_through(io::Tape& tape) {
+  size_t memories = end() ? 0 : history_.size();
+  tape(cycles_, last_clash_, force2_, length_, untangling_, failures_, memories);
+  io::pass(tape, energies_);
+  if (end()) return;
+
+  Domain& domain = simulation_.domain();
+  const auto pass = [&](Vector& vector) {
+    std::vector<Vec3d> by_id =
+        tape.plays() ? std::vector<Vec3d>(all_atoms_) : domain.in_input_order(vector.data());
+    for (Vec3d& value : by_id) tape(value.x, value.y, value.z);
+    if (tape.plays()) vector.upload(domain.store().in_slot_order(by_id));
+  };
+  for (Vector* vector : {&base_, &force_, &direction_}) pass(*vector);
+  for (size_t k = 0; k < memories; ++k) {
+    if (tape.plays()) history_.push_back(make_memory());
+    tape(history_[k].sy, history_[k].yy);
+    pass(history_[k].s);
+    pass(history_[k].y);
+  }
+}
+
+}  // namespace mdgpu

@@ -1,0 +1,64 @@
+// Energy minimisation by L-BFGS (Nocedal, Math. Comp. 35, 773, 1980). The vectors stay in the back end's
+// memory, and their products are integer sums, so the path is the same on any number of threads or ranks.
+#pragma once
+
+#include <deque>
+
+#include "engine/dynamics/simulation.h"
+
+namespace mdgpu {
+
+class Minimiser {
+ public:
+  Minimiser(Backend& backend, Simulation& simulation, const System& system, const Settings& settings);
+
+  // Evaluates the forces once. Afterwards the atoms are at the lowest point so far, which the rest describe.
+  void cycle();
+  std::optional<io::MinimisationEnd> end() const;
+  // The atom's name is left out. Only the leader's has the largest force.
+  io::MinimisationRecord record();
+  io::MinimisationRecord record(const io::EnergyRecord& energies, std::span<const Vec3d> forces) const;
+  const io::EnergyRecord& energies() const { return energies_; }
+  // Saves or restores all but the atoms' positions. Only the leader's recording is whole.
+  void pass_through(io::Tape& tape);
+  int64_t last_clash() const { return last_clash_; }  // its cycle, or 0
+
+ private:
+  using Vector = Buffer<Vec3d>;
+
+  // A past move s, and the fall y of the force along it.
+  struct Memory {
+    Vector s, y;
+    double sy, yy;
+  };
+
+  void move(double length, double longest);
+  io::EnergyRecord evaluate();
+  bool has_clashes() const;
+  bool is_tangled(double force2) const { return has_clashes() || force2 > DotProduct::kLargestTerm; }
+  void accept(const io::EnergyRecord& energies, double force2);
+  void try_step();
+  void choose_direction();
+  double dot(const Vector& x, const Vector& y);
+  void blend(Vector& out, double a, const Vector& x, double b, const Vector& y);
+  Vector make_vector() { return Vector(backend_, count_); }
+  Memory make_memory() { return {make_vector(), make_vector(), 0, 0}; }
+
+  Backend& backend_;
+  Simulation& simulation_;
+  const Settings& settings_;
+  int all_atoms_, count_, degrees_of_freedom_;
+  Vector base_ = make_vector(), force_ = make_vector(), trial_force_ = make_vector(),
+         direction_ = make_vector();
+  Memory spare_ = make_memory();
+  std::deque<Memory> history_;  // the newest first
+  Buffer<WideSum> product_{backend_, 1};
+
+  int64_t cycles_ = 0, last_clash_ = 0;
+  io::EnergyRecord energies_;
+  double force2_ = 0, length_ = 1;
+  bool untangling_ = true;
+  int failures_ = 0;  // in a row
+};
+
+}  // namespace mdgpu

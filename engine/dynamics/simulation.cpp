@@ -1,0 +1,273 @@
+// The time step, and the schedule of what happens only now and then. Every interval counts the steps of the
+// whole chain of runs, so that a restart changes nothing.
+#include "engine/dynamics/simulation.h"
+
+#include <algorithm>
+
+#include "engine/dynamics/energies.h"
+#include "engine/dynamics/schedule.h"
+#include "engine/system/pme_grid.h"
+
+namespace mdgpu {
+namespace {
+
+// Water moves about a cluster's width in this many steps. Unmeasured on a GPU.
+constexpr int64_t kSortInterval = 500;
+// Reviewing a default grid under a barostat makes the host wait, so it is done seldom.
+constexpr int64_t kGridInterval = 10 * kSortInterval;
+
+}  // namespace
+
+Simulation::Simulation(Backend& backend, const System& system, const State& state, const Settings& settings,
+                       std::unique_ptr<Domain> domain)
+    : backend_(backend),
+      system_(system),
+      settings_(settings),
+      angles_(state.angles),
+      key_(state.key),
+      first_step_(state.step - state.steps_into_run),
+      queued_step_(state.step),
+      grid_(state.grid),
+      domain_(domain ? std::move(domain) : make_whole_domain(backend, system, state, settings.forces)) {
+  backend_.run(protocol(false));
+  place_extra_points();
+}
+
+void Simulation::place_extra_points() {
+  backend_.run(PlaceExtraPoints{bodies()});
+  extras_.place_lone_pairs();
+}
+
+void Simulation::load(const State& state) {
+  domain_->load(state);
+  if (system_.is_periodic() && dynamics_.barostat == Barostat::none) fit_grid(state.cell);
+  place_extra_points();
+}
+
+// As a ramp that never ends, which recorded steps read from the back end's memory.
+void Simulation::set_temperature(double kelvin) {
+  if (temperature_ramps_.size() == 0) backend_.forget_recordings();
+  temperature_ramps_.upload({Ramp{{0, 0, 1, false}, kelvin, kelvin}});
+  backend_.run(protocol(false));
+}
+
+void Simulation::scale_velocities(double factor) {
+  const Scaling scaling{factor, {}, {}};
+  backend_.upload(&store_.control()->scaling, &scaling, sizeof scaling);
+  rescale(true, false);
+}
+
+void Simulation::step(const Plan& plan) {
+  const bool stops_drift = plan.remove_drift && system_.is_periodic();
+  const bool stops_spin = plan.remove_drift && !system_.is_periodic();
+  const bool scales_velocities = dynamics_.has_scaling_thermostat() || stops_drift;
+  const bool scales_cell = dynamics_.barostat == Barostat::weak;
+  const bool energies = plan.request.energies;
+  const Detail detail = energies ? Detail::energy : scales_cell ? Detail::virial : Detail::forces;
+
+  add_all_forces(detail, plan.volume_move);
+  if (plan.request.forces) export_forces();
+  if (plan.redraw) redraw_velocities();
+  move_atoms(energies || scales_velocities, plan.redraw);
+  if (energies || scales_velocities || scales_cell) sum_totals(plan.volume_move);
+  backend_.run(finish_step(stops_drift));
+  if (scales_velocities || scales_cell) rescale(scales_velocities, scales_cell);
+  if (stops_spin || plan.recentre) stop_spin(plan.recentre);
+}
+
+void Simulation::add_all_forces(Detail detail, bool volume_move) {
+  domain_->add_forces(volume_move ? Detail::energy : detail);
+  if (volume_move) try_volume_move();
+  if (detail >= Detail::virial && dynamics_.barostat != Barostat::none) {
+    sum_centres();
+    backend_.run(MolecularVirial{store_.molecules(), &totals_.molecules});
+  }
+  extras_.add(detail == Detail::energy ? &totals_.external : nullptr);
+}
+
+// The step's own evaluation gives the old energy, and whichever forces are kept serve the step.
+void Simulation::try_volume_move() {
+  const MonteCarloBarostat barostat{dynamics_.pressure * kMonteCarloPressureUnitsPerBar, dynamics_.freedom,
+                                    system_.moving_molecules, system_.volume_terms, key_};
+  const auto sum_energy = [&] {
+    extras_.measure(&totals_.in_trial);
+    domain_->sum(&totals_, &totals_.molecules);
+  };
+  sum_energy();
+  backend_.run(store_.trial_copy(false));
+  backend_.run(ProposeVolume{store_.control(), barostat});
+  rescale(false, true);
+  store_.clear_forces();
+  domain_->add_forces(Detail::energy);
+  sum_energy();
+  backend_.run(JudgeVolume{store_.control(), barostat});
+  backend_.run(store_.trial_copy(true));
+}
+
+// Andersen's thermostat.
+void Simulation::redraw_velocities() {
+  const double freedoms = system_.degrees_of_freedom;
+  const double share = sqrt(freedoms / (freedoms + system_.removed_freedoms));
+  backend_.run(HalfStepBack{bodies(), dynamics_.step(), share, key_, &totals_.motion});
+}
+
+void Simulation::move_atoms(bool with_sums, bool redrawn) {
+  const double h = dynamics_.step(), friction = dynamics_.half_friction(),
+               tolerance = dynamics_.shake_tolerance;
+  const double kept = exp(-dynamics_.collision_frequency * dynamics_.time_step);
+  MotionSums* sums = with_sums ? &totals_.motion : nullptr;
+  if (dynamics_.thermostat == Thermostat::middle_langevin)
+    backend_.run(Leapfrog<true>{bodies(), h, kept, h, sqrt(1 - kept * kept), 0, tolerance, key_, sums});
+  else if (dynamics_.thermostat == Thermostat::middle_andersen)
+    backend_.run(Leapfrog<true>{bodies(), h, 1, h, 0, 1 - kept, tolerance, key_, sums});
+  else
+    backend_.run(Leapfrog<false>{bodies(), h, (1 - friction) / (1 + friction), h / (1 + friction),
+                                 sqrt(4 * friction) / (1 + friction), 0, tolerance, key_, sums, redrawn});
+  extras_.place_lone_pairs();
+}
+
+// Over the ranks. A volume move has already summed those of the force field.
+void Simulation::sum_totals(bool after_volume_move) {
+  domain_->sum(after_volume_move ? static_cast<void*>(&totals_.molecules) : &totals_, &totals_.gather);
+}
+
+void Simulation::sum_centres() {
+  Buffer<CentreSums>& sums = store_.centre_sums();
+  if (sums.size() == 0) return;
+  backend_.run(ClearCentres{sums.data(), static_cast<int>(sums.size())});
+  backend_.run(SumCentres{store_.molecules()});
+  domain_->sum(sums);
+}
+
+void Simulation::rescale(bool velocities, bool positions) {
+  if (positions) sum_centres();
+  backend_.run(Rescale{store_.molecules(), velocities, positions});
+}
+
+void Simulation::stop_spin(bool only_recentres) {
+  const SumSpin sum{store_.atoms(), store_.groups(), dynamics_.step(), spin_.data()};
+  spin_.clear();
+  backend_.run(sum);
+  backend_.run(StopSpin{sum, system_.total_mass, only_recentres});
+}
+
+void Simulation::advance(int64_t steps, Request request) {
+  const DynamicsSettings& d = dynamics_;
+  for (const int64_t last = queued_step_ + steps; queued_step_ < last;) {
+    if (is_due(queued_step_, kSortInterval)) domain_->sort();
+    const int64_t special =
+        std::min(last, next_due(queued_step_, {d.volume_interval, d.drift_interval, d.recentre_interval,
+                                               d.redraw_interval, kSortInterval}));
+    domain_->repeat(Plan{}.key(), special - queued_step_ - 1, [&] { step({}); });
+    const Plan plan{special == last ? request : Request{}, is_due(special, d.volume_interval),
+                    is_due(special, d.drift_interval), is_due(special, d.recentre_interval),
+                    is_due(special, d.redraw_interval)};
+    domain_->repeat(plan.key(), 1, [&] { step(plan); });
+    queued_step_ = special;
+    review_grid();
+  }
+  wait();
+}
+
+void Simulation::advance(const CheckStep& kind, Request request) {
+  const DynamicsSettings& d = dynamics_;
+  const auto does = [&](int64_t interval) { return kind.does_all && interval > 0; };
+  const Plan plan{request, does(d.volume_interval), does(d.drift_interval), does(d.recentre_interval),
+                  does(d.redraw_interval)};
+  if (kind.rebuilds) domain_->discard_lists();
+  backend_.upload(&store_.control()->trial.bias, &kind.volume_bias, sizeof kind.volume_bias);
+  domain_->repeat(plan.key(), 1, [&] { step(plan); });
+  ++queued_step_;
+  wait();
+}
+
+void Simulation::review_grid() {
+  const Vec3i& asked = settings_.forces.grid;
+  if (dynamics_.barostat == Barostat::none || smallest(asked) > 0 || !is_due(queued_step_, kGridInterval))
+    return;
+  wait();
+  fit_grid(control_.cell);
+}
+
+void Simulation::fit_grid(const Cell& cell) {
+  const Vec3i grid = choose_grid(settings_.forces.grid, grid_, cell, kCoarsestSpacing);
+  if (!(grid == grid_)) domain_->set_grid(grid_ = grid);
+}
+
+void Simulation::wait() {
+  control_ = domain_->wait();
+  const Fault fault = control_.halted() ? control_.halt : control_.fault;
+  if (fault.kind() != FaultKind::none) throw Breakdown(fault, control_.step - first_step_ + 1);
+}
+
+io::EnergyRecord Simulation::read_and_clear() {
+  sum_totals(false);
+  wait();
+  store_.clear_forces();
+  return observe({control_.totals, control_.cell.volume, control_.cell.lengths}, 1, system_, settings_);
+}
+
+io::EnergyRecord Simulation::probe(Detail detail) {
+  add_all_forces(detail, false);
+  export_forces();
+  return read_and_clear();
+}
+
+io::EnergyRecord Simulation::start(bool velocities_in_step) {
+  add_all_forces(Detail::energy, false);
+  backend_.run(HalfStepBack{bodies(), velocities_in_step ? dynamics_.step() : 0, 0, key_, &totals_.motion});
+  return read_and_clear();
+}
+
+State Simulation::state() {
+  wait();
+  return {domain_->in_input_order(store_.atoms().position),
+          domain_->in_input_order(store_.atoms().velocity),
+          control_.cell,
+          angles_,
+          grid_,
+          settings_.forces.grid,
+          control_.step,
+          key_,
+          control_.memory};
+}
+
+void Simulation::pass_through(io::Tape& tape) {
+  VolumeTrial trial = control_.trial;
+  std::vector<Reading> readings = extras_.readings();
+  tape(trial.attempts, trial.successes);
+  for (Reading& reading : readings) tape(reading.target, reading.force, reading.work);
+  if (!tape.plays()) return;
+  backend_.upload(&store_.control()->trial, &trial, sizeof trial);
+  extras_.restore(readings);
+}
+
+// Under friction the mean of two half-step velocities gives too little kinetic energy, by this factor.
+io::EnergyRecord Simulation::energies() const {
+  return observe(control_.last, 1 + dynamics_.half_friction(), system_, settings_);
+}
+
+Bodies Simulation::bodies() const {
+  return {store_.atoms(), store_.groups(), settings_.forces.remove_net_force ? 1 / system_.total_mass : 0};
+}
+
+Protocol Simulation::protocol(bool counts_a_step) const {
+  const auto ramps = [](const Buffer<Ramp>& all, double otherwise) {
+    return Ramps{all.data(), static_cast<int>(all.size()), otherwise};
+  };
+  return {store_.control(), first_step_, ramps(temperature_ramps_, dynamics_.temperature),
+          ramps(restraint_ramps_, 1), counts_a_step};
+}
+
+FinishStep Simulation::finish_step(bool remove_drift) const {
+  const DynamicsSettings& d = dynamics_;
+  FinishStep finish{protocol(true), system_.volume_terms, {}, {}, remove_drift ? 1 / system_.total_mass : 0};
+  if (d.has_scaling_thermostat())
+    finish.thermostat = {d.time_step / d.thermostat_time, d.thermostat == Thermostat::bussi,
+                         system_.degrees_of_freedom, key_};
+  if (d.barostat == Barostat::weak)
+    finish.barostat = {d.compressibility * d.time_step / d.barostat_time, d.pressure, d.freedom};
+  return finish;
+}
+
+}  // namespace mdgpu

@@ -1,0 +1,286 @@
+// Finds what a run goes on from, and makes sure that it belongs to the job.
+#include "engine/job/resume.h"
+
+#include <fmt/ranges.h>
+
+#include "engine/parallel/replica_communicator.h"
+#include "io/coordinates/fingerprint.h"
+#include "io/files/input_files.h"
+#include "io/files/netcdf_image.h"
+#include "io/logs/mdout.h"
+
+namespace mdgpu {
+namespace {
+
+// If the restart's format has changed, the checkpoint is in the other place, and must be found to be refused.
+std::string locate_checkpoint(const Job& job) {
+  const bool is_ascii = job.settings.output.has_ascii_restart();
+  for (const bool ascii : {is_ascii, !is_ascii}) {
+    std::string path = io::checkpoint_of(job.command_line.files.restart, ascii);
+    if (io::size_of_file(path) > 0 && io::NetcdfImage::recognises(io::read_part(path, 0, 4))) return path;
+  }
+  return "";
+}
+
+// Whether the outputs are those of a run that took steps, and did not finish.
+bool holds_work(const io::FileNames& files, io::LogState log) {
+  constexpr int64_t kLargestHeader = 4096;
+  return log == io::LogState::under_way ||
+         (log == io::LogState::begun && io::size_of_file(files.trajectory) > kLargestHeader);
+}
+
+// A checkpoint that is lost or damaged must not pass for one that was never written. Only -O or -A, with no
+// restart in the way, says that it is so.
+void check_nothing_is_lost(const Job& job, bool is_start) {
+  const io::CommandLine& given = job.command_line;
+  const bool has_restart = !is_start && io::is_plain_file(given.files.restart);
+  if ((given.overwrite || given.append) && !has_restart) return;
+  if (!holds_work(given.files, io::inspect_mdout(given.files.mdout).state)) return;
+  throw io::Error(
+      job.checkpoint_path,
+      "{}, but {} is the log of an unfinished run; put its checkpoint back or correct -r, or remove "
+      "that run's outputs to start afresh",
+      io::is_plain_file(job.checkpoint_path) ? "is not a checkpoint" : "does not exist", given.files.mdout);
+}
+
+// Not even -O lets --resume write over an unfinished run that has its checkpoint under another name, unless
+// that is the start of this job.
+void check_restart_is_not_mistyped(const io::FileNames& files) {
+  const io::LoggedRun log = io::inspect_mdout(files.mdout);
+  if (log.restart.empty() || !holds_work(files, log.state)) return;
+  if (log.has_restart(files.restart) || log.has_restart(files.coordinates)) return;
+  throw io::Error(files.restart,
+                  "has nothing to resume, but {} is the log of an unfinished run with -r {}; correct -r, or "
+                  "give --fresh in place of --resume",
+                  files.mdout, log.restart);
+}
+
+// A finished run's checkpoint is stale once its restart is gone or a later run with that restart has begun.
+// It is also the start of a job that has it for -c and a log of its own to write.
+bool is_superseded(const io::CommandLine& given, bool is_start) {
+  const io::FileNames& files = given.files;
+  if (!io::is_plain_file(files.restart)) return true;
+  const io::LoggedRun log = io::inspect_mdout(files.mdout);
+  if (log.state != io::LogState::absent) return log.is_unfinished() && log.has_restart(files.restart);
+  if (is_start || !given.resume) return true;
+  throw io::Error(
+      files.restart,
+      "is the end of a complete run, but {} is not its log; put that back, or give a new run its own -r",
+      files.mdout);
+}
+
+io::Restart read_checkpoint(const std::string& path, const Job& job, Team& team, io::Warnings& edits) {
+  return io::parse_restart(
+      team.from_leader([&] { return io::read_file(path, io::largest_restart(job.topology.atom_count())); }),
+      path, edits);
+}
+
+// For --resume.
+std::optional<io::Restart> require_checkpoint(const Job& job, Team& team, bool is_start) {
+  if (job.checkpoint_path.empty())
+    throw io::Error(job.command_line.files.restart,
+                    "cannot keep a checkpoint for --resume; give -r the name of a file");
+  const std::string path = team.from_leader([&] {
+    std::string located = locate_checkpoint(job);
+    if (located.empty()) check_nothing_is_lost(job, is_start);
+    return located;
+  });
+  if (path.empty()) return std::nullopt;
+  io::Warnings edits;
+  io::Restart found = read_checkpoint(path, job, team, edits);
+  if (found.checkpoint) return found;
+  if (is_start || (!found.continuation && edits.empty())) return std::nullopt;
+  throw io::Error(
+      path,
+      "{}, so --resume cannot go on from it; give it to -c with irest = 1 and new outputs, or "
+      "remove it to start afresh",
+      edits.empty() ? "is a numbered copy, or from an older mdgpu" : "was edited by another program");
+}
+
+// For -O and -A, which may write over whatever is no checkpoint. A finished one matters only to a copy.
+std::optional<io::Restart> look_for_checkpoint(const Job& job, Team& team) {
+  if (!job.command_line.resumes_if_it_can() || job.checkpoint_path.empty()) return std::nullopt;
+  io::Warnings edits;
+  const std::string path = team.from_leader([&]() -> std::string {
+    try {
+      std::string located = locate_checkpoint(job);
+      const auto run =
+          located.empty() ? std::nullopt : read_checkpoint(located, job, Team::alone(), edits).checkpoint;
+      return run && (!run->finished || team.seat()) ? located : "";
+    } catch (const io::Error&) {
+      return "";
+    }
+  });
+  return path.empty() ? std::nullopt : std::optional(read_checkpoint(path, job, team, edits));
+}
+
+// Replicas go on from one step, but a kill may have come while only some had written their checkpoint. Those
+// step back to their previous one.
+void agree_on_checkpoint(std::optional<io::Restart>& found, Job& job, Team& team) {
+  struct Stage {
+    int64_t step = 0;  // A copy with no checkpoint starts afresh, which is to go on from step 0.
+    bool finished = false;
+
+    auto operator<=>(const Stage&) const = default;  // NOLINT(modernize-use-nullptr): a false alarm
+  };
+  const auto stage_of = [](const std::optional<io::Restart>& restart) {
+    return restart ? Stage{restart->checkpoint->step, restart->checkpoint->finished} : Stage{};
+  };
+  const Stage own = stage_of(found);
+  const std::vector<Stage> all = team.seat()->gather(own);
+  const auto least = std::ranges::min_element(all);
+  if (own == *least) return;
+  const std::string path = io::previous_checkpoint(job.checkpoint_path);
+  if (io::Warnings edits; team.leader_finds([&] { return io::is_plain_file(path); })) {
+    found = read_checkpoint(path, job, team, edits);
+    job.steps_back = found->checkpoint && stage_of(found) == *least;
+  }
+  if (job.steps_back) return;
+  const std::string cause =
+      fmt::format("holds step {}, but {} has only come to step {}, and replicas go on together", own.step,
+                  io::Copy{static_cast<int>(least - all.begin())}.name(), least->step);
+  if (job.command_line.resume)
+    throw io::Error(job.checkpoint_path,
+                    "{}; put its checkpoint back, or give each restart to -c with irest = 1 and new outputs",
+                    cause);
+  if (!own.finished)
+    job.warnings.push_back(fmt::format("starting afresh: {} {}", job.checkpoint_path, cause));
+  found.reset();
+}
+
+void list_lost_outputs(const io::Checkpoint& checkpoint, const Job& job, std::vector<std::string>& problems) {
+  const io::CommandLine& given = job.command_line;
+  const io::GrowingFiles outputs = job.growing_files();
+  for (size_t k = 0; k < std::min(outputs.size(), checkpoint.marks.size()); ++k) {
+    const auto& [flag, path] = outputs[k];
+    const io::FileMark mark = checkpoint.marks[k];
+    if (path.empty()) continue;
+    if (!io::reaches(path, mark))
+      problems.push_back(fmt::format("{}: {} no longer holds the {} bytes that it had at step {}", path, flag,
+                                     mark.size, checkpoint.step));
+    if (mark.size >= 0 || io::is_special_file(path)) continue;
+    if (!given.resume && flag != "--energy-log")
+      problems.push_back(fmt::format("{}: {} is new to the run, and would lack its first steps", path, flag));
+    else if (io::size_of_file(path) > 0 && !given.overwrite)
+      problems.push_back(fmt::format("{}: {} is new to the run, and exists already", path, flag));
+  }
+  // To cut the outputs back would destroy what -A has added since.
+  const io::LoggedRun log = io::inspect_mdout(given.files.mdout);
+  if (const int64_t size = checkpoint.marks.at(0).size;
+      size > 0 && log.begin >= size && !log.has_restart(given.files.restart))
+    problems.push_back(
+        fmt::format("{}: a later run, with -r {}, has added to it", given.files.mdout, log.restart));
+}
+
+// All that keeps the job from going on from this checkpoint.
+std::vector<std::string> list_obstacles(const io::Restart& found, const Job& job) {
+  const io::Checkpoint& checkpoint = found.checkpoint.value();
+  std::vector<std::string> problems =
+      io::list_changes(checkpoint.fingerprint, job.checkpoint.fingerprint, job.mdin, job.command_line.files);
+  const StartSettings& start = job.settings.start;
+  const bool by_choice = !job.command_line.resume;
+  if (found.continuation &&
+      (start.seed_is_given ? found.continuation->seed != start.seed : by_choice && checkpoint.seed_is_given))
+    problems.push_back(fmt::format("{}: ig is {}, but the seed was {}", job.mdin.where("ig"), job.mdin.ig,
+                                   found.continuation->seed));
+  if (by_choice && checkpoint.blew_up) problems.emplace_back("that run blew up");
+  if (!checkpoint.finished) list_lost_outputs(checkpoint, job, problems);
+  return problems;
+}
+
+void check_same_job(const io::Restart& found, const Job& job) {
+  const std::vector<std::string> problems = list_obstacles(found, job);
+  if (problems.empty()) return;
+  throw io::Error(
+      locate_checkpoint(job),
+      "--resume needs the inputs and outputs of the run that wrote this; put them back, or give it "
+      "to -c with irest = 1 and new outputs, or remove it to start afresh\n{}",
+      fmt::join(problems, "\n"));
+}
+
+}  // namespace
+
+bool is_replaced(const std::string& input, const Job& job, Team& team) {
+  return team.leader_finds([&] {
+    return !job.checkpoint_path.empty() && (io::same_file(input, job.command_line.files.restart) ||
+                                            io::same_file(input, job.checkpoint_path));
+  });
+}
+
+std::optional<io::Restart> find_checkpoint(Job& job, Team& team) {
+  const io::CommandLine& given = job.command_line;
+  const bool is_start = is_replaced(given.files.coordinates, job, team);
+  std::optional<io::Restart> found =
+      given.resume ? require_checkpoint(job, team, is_start) : look_for_checkpoint(job, team);
+  if (found && found->checkpoint->finished &&
+      team.leader_finds([&] { return is_superseded(given, is_start); }))
+    found.reset();
+  if (given.resume && !found && team.leads()) check_restart_is_not_mistyped(given.files);
+  if (given.exchanges()) agree_on_checkpoint(found, job, team);
+  return found;
+}
+
+// A copy that has finished is left alone if any other goes on. Replicas go on only if all of them can.
+bool confirm_checkpoint(const std::optional<io::Restart>& found, Job& job, Team& team) {
+  if (job.command_line.resume) {
+    if (found && team.leads()) check_same_job(*found, job);
+    return found.has_value();
+  }
+  std::string obstacle = team.from_leader([&] {
+    const std::vector<std::string> all = found ? list_obstacles(*found, job) : std::vector<std::string>{};
+    return all.empty() ? "" : all.front();
+  });
+  const bool fits = found && obstacle.empty(), is_unfinished = found && !found->checkpoint->finished;
+  uint64_t votes[] = {fits && is_unfinished, !fits};
+  if (team.seat()) team.seat()->sum(votes);
+  const auto [going_on, starting] = votes;
+  if (fits && going_on > 0 && !(job.command_line.exchanges() && starting > 0)) return true;
+  if (is_unfinished)
+    job.warnings.push_back(fmt::format("starting afresh, not from step {} in {}: {}", found->checkpoint->step,
+                                       job.checkpoint_path,
+                                       fits ? "another replica cannot go on" : obstacle));
+  return false;
+}
+
+bool is_abandoned(const Job& job) {
+  const io::FileNames& files = job.command_line.files;
+  if (io::is_plain_file(files.restart) || !io::is_plain_file(files.mdout)) return false;
+  const io::LogState log = io::inspect_mdout(files.mdout).state;
+  return !holds_work(files, log) && (log == io::LogState::begun || io::size_of_file(files.mdout) == 0);
+}
+
+void resume_from(io::Restart found, Job& job) {
+  job.resumes = true;
+  job.checkpoint = std::move(found.checkpoint.value());
+  if (job.checkpoint.finished) return;
+  job.settings.start.seed = found.continuation.value().seed;
+  Settings going_on = job.settings;
+  going_on.start.continues = true;
+  going_on.start.reads_velocities = !found.velocities.empty();
+  const int64_t first_step = job.start.step;
+  job.start = make_state(found, job.checkpoint_path, job.topology, job.system, going_on);
+  job.start.steps_into_run = job.start.step - first_step;
+}
+
+void trim_outputs(const Job& job) {
+  if (job.steps_back)
+    io::replace_file(job.checkpoint_path, io::read_file(io::previous_checkpoint(job.checkpoint_path)));
+  const io::GrowingFiles outputs = job.growing_files();
+  for (size_t k = 0; k < outputs.size(); ++k) io::cut_back(outputs[k].path, job.checkpoint.marks.at(k));
+}
+
+void mark_blown_up(const Job& job) {
+  io::Warnings edits;
+  io::Restart restart = read_checkpoint(job.checkpoint_path, job, Team::alone(), edits);
+  restart.checkpoint.value().blew_up = true;
+  io::write_restart(job.checkpoint_path, restart, io::RestartFormat::netcdf);
+}
+
+std::string_view how_to_go_on(const Job& job) {
+  const io::CommandLine& given = job.command_line;
+  return given.resumes_if_it_can() ? "the same command goes on from there"
+         : given.fresh             ? "--resume, in place of --fresh, goes on from there"
+                                   : "--resume goes on from there";
+}
+
+}  // namespace mdgpu

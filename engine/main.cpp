@@ -1,7 +1,0 @@
-// The mdgpu command.
-#include "engine/command.h"
-
-int main(int count, char** words) {
-  mdgpu::prepare_process();
-  return mdgpu::run_command(count, words, mdgpu::Team::alone());
-}

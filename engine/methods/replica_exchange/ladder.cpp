@@ -1,0 +1,97 @@
+// Pairs the rungs, applies the rule, and keeps the tallies.
+#include "engine/methods/replica_exchange/ladder.h"
+
+#include <algorithm>
+#include <cmath>
+
+#include "kernels/core/units.h"
+
+namespace mdgpu {
+namespace {
+
+double thermal_energy(const Bath& bath) { return kBoltzmann * bath.temperature; }
+
+// u(other) - u(own) on one rung.
+double cost_of_swap(const Bath& bath, const Candidate& own, const Candidate& other) {
+  return (own.potential_of_partner - own.potential + bath.pressure * (other.volume - own.volume) -
+          bath.tension * (other.area - own.area)) /
+         thermal_energy(bath);
+}
+
+}  // namespace
+
+Ladder::Ladder(io::ExchangeKind kind, std::vector<Bath> baths, std::vector<int> holders)
+    : kind_(kind), baths_(std::move(baths)), holders_(std::move(holders)), tallies_(baths_.size()) {}
+
+int Ladder::rung_of(int copy) const {
+  return static_cast<int>(std::ranges::find(holders_, copy) - holders_.begin());
+}
+
+// As in Amber, attempt 1 pairs the second rung with the third, and the last Hamiltonian with the first.
+bool Ladder::looks_up(int rung, int64_t attempt) const {
+  const bool is_ring = kind_ == io::ExchangeKind::hamiltonian && size() % 2 == 0;
+  return rung % 2 == attempt % 2 && (rung + 1 < size() || is_ring);
+}
+
+int Ladder::partner_of(int copy, int64_t attempt) const {
+  const int rung = rung_of(copy), below = (rung + size() - 1) % size();
+  return holders_[looks_up(rung, attempt) ? (rung + 1) % size() : looks_up(below, attempt) ? below : rung];
+}
+
+std::vector<io::ExchangeRow> Ladder::decide(int64_t attempt, std::vector<Candidate> candidates,
+                                            std::span<const double> chances) {
+  const bool by_temperature = kind_ == io::ExchangeKind::temperature;
+  std::vector<io::ExchangeRow> rows(size());
+  std::vector<int> next_holders = holders_;
+  for (int low = 0; low < size(); ++low) {
+    if (!looks_up(low, attempt)) continue;
+    const int high = (low + 1) % size();
+    Candidate &a = candidates[holders_[low]], &b = candidates[holders_[high]];
+    if (by_temperature) {
+      a.potential_of_partner = b.potential;
+      b.potential_of_partner = a.potential;
+    } else {
+      tallies_[low].right.add((a.potential - b.potential_of_partner) / thermal_energy(baths_[low]));
+      tallies_[high].left.add((b.potential - a.potential_of_partner) / thermal_energy(baths_[high]));
+    }
+    if (!(chances[low] < exp(-cost_of_swap(baths_[low], a, b) - cost_of_swap(baths_[high], b, a)))) continue;
+    ++tallies_[low].successes;
+    rows[holders_[low]].accepted = rows[holders_[high]].accepted = true;
+    if (by_temperature) std::swap(next_holders[low], next_holders[high]);
+  }
+  for (int rung = 0; rung < size(); ++rung) {
+    const int copy = holders_[rung], partner = partner_of(copy, attempt);
+    const Candidate& own = candidates[copy];
+    const Tally& tally = tallies_[rung];
+    const double kt = thermal_energy(baths_[rung]);
+    rows[copy] = {.number = copy + 1,
+                  .partner = partner + 1,
+                  .accepted = rows[copy].accepted,
+                  .temperature = baths_[rung].temperature,
+                  .new_temperature = temperature_of(next_holders[rung]),
+                  .kinetic_temperature = own.kinetic_temperature,
+                  .potential = own.potential,
+                  .potential_of_partner = partner == copy ? own.potential : own.potential_of_partner,
+                  .over_left = kt * tally.left.estimate,
+                  .over_right = kt * tally.right.estimate,
+                  .success_rate = 2 * static_cast<double>(tally.successes) / static_cast<double>(attempt)};
+  }
+  holders_ = std::move(next_holders);
+  return rows;
+}
+
+// The larger exponent is taken out, so that none overflows.
+void Ladder::Perturbation::add(double exponent) {
+  const auto earlier = static_cast<double>(samples++);
+  if (earlier == 0) estimate = exponent;
+  const double top = std::max(estimate, exponent);
+  estimate = top + log((earlier * exp(estimate - top) + exp(exponent - top)) / (earlier + 1));
+}
+
+void Ladder::pass_through(io::Tape& tape) {
+  for (int& holder : holders_) tape(holder);
+  for (Tally& t : tallies_)
+    tape(t.successes, t.left.estimate, t.left.samples, t.right.estimate, t.right.samples);
+}
+
+}  // namespace mdgpu

@@ -1,0 +1,72 @@
+// The decisions of replica exchange, which every copy makes alike. The rungs of a ladder are temperatures, in
+// rising order, or Hamiltonians, in the order of the copies. Neighbours i and j, which hold the
+// configurations a and b, swap them with the chance
+//
+//   min(1, exp[u_i(a) + u_j(b) - u_i(b) - u_j(a)]),   where   u_i(x) = [U_i(x) + P_i V(x) - γ_i A(x)] / kT_i.
+//
+// Sugita and Okamoto, Chem. Phys. Lett. 314, 141 (1999); for constant pressure, Okabe, Kawata, Okamoto and
+// Mikami, Chem. Phys. Lett. 335, 435 (2001); for Hamiltonians, Sugita, Kitao and Okamoto, J. Chem. Phys. 113,
+// 6042 (2000).
+#pragma once
+
+#include <span>
+#include <vector>
+
+#include "io/common/archive.h"
+#include "io/logs/exchange_log.h"
+
+namespace mdgpu {
+
+// What a rung holds fixed.
+struct Bath {
+  double temperature;                // K
+  double pressure = 0, tension = 0;  // kcal/mol/Å³ and kcal/mol/Å²; 0 without a barostat
+};
+
+// What a copy brings to an attempt.
+struct Candidate {
+  double potential;
+  double potential_of_partner = 0;  // under its own Hamiltonian, where Hamiltonians differ
+  double volume = 0, area = 0;
+  double kinetic_temperature = 0;
+};
+
+class Ladder {
+ public:
+  // `holders` names the copy on each rung.
+  Ladder(io::ExchangeKind kind, std::vector<Bath> baths, std::vector<int> holders);
+
+  int size() const { return static_cast<int>(baths_.size()); }
+  double temperature_of(int copy) const { return baths_[rung_of(copy)].temperature; }
+  // Attempts count from 1. A copy that sits out is its own partner.
+  int partner_of(int copy, int64_t attempt) const;
+
+  // Takes the candidates by copy, and a number between 0 and 1 for each rung. Returns the rows by copy.
+  std::vector<io::ExchangeRow> decide(int64_t attempt, std::vector<Candidate> candidates,
+                                      std::span<const double> chances);
+  void pass_through(io::Tape& tape);
+
+ private:
+  // Zwanzig's estimate of a rung's free energy less its neighbour's, in kT: ln <exp(ΔU/kT)>.
+  struct Perturbation {
+    double estimate = 0;
+    int64_t samples = 0;
+
+    void add(double exponent);
+  };
+
+  struct Tally {
+    int64_t successes = 0;  // with the next rung up
+    Perturbation left, right;
+  };
+
+  int rung_of(int copy) const;
+  bool looks_up(int rung, int64_t attempt) const;
+
+  io::ExchangeKind kind_;
+  std::vector<Bath> baths_;
+  std::vector<int> holders_;
+  std::vector<Tally> tallies_;
+};
+
+}  // namespace mdgpu

@@ -1,0 +1,33 @@
+// Tells whoever is watching how far the run has come.
+#pragma once
+
+#include <cstdio>
+#include <string>
+
+#include "io/command/command_line.h"
+
+namespace mdgpu {
+
+// A line on stderr, which names the copy if the job is one.
+void say(const io::CommandLine& job, const std::string& text);
+
+// On a terminal, one line that is rewritten. Elsewhere, plain lines at ever longer intervals.
+// A failed write is ignored, since nobody may be watching.
+class Progress {
+ public:
+  Progress(std::FILE* stream, bool on_terminal) : stream_(stream), on_terminal_(on_terminal) {}
+
+  // `seconds` count from the first step.
+  bool is_due(double seconds) const { return seconds >= next_; }
+  void show(const std::string& line, double seconds);
+  // Wipes the terminal's line, to make way for a message or the prompt.
+  void clear();
+
+ private:
+  std::FILE* stream_;
+  bool on_terminal_;
+  double next_ = on_terminal_ ? 0 : 10;
+  size_t width_ = 0;  // of the line on the terminal
+};
+
+}  // namespace mdgpu

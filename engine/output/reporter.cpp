@@ -1,0 +1,249 @@
+// Writes mdout, mdinfo, mden, DUMPAVE and the energy and exchange logs, and tells the StateWriter when to
+// write.
+#include "engine/output/reporter.h"
+
+#include <unistd.h>
+
+#include <cstdio>
+
+#include "engine/dynamics/schedule.h"
+#include "engine/job/resume.h"
+#include "engine/system/restraints.h"
+
+namespace mdgpu {
+namespace {
+
+constexpr double kInfoSeconds = 5;  // between rewrites of mdinfo
+
+// Or else the energies scroll past there.
+bool has_terminal_to_itself(const std::string& mdout) {
+  return isatty(STDERR_FILENO) && mdout != io::standard_output && !io::same_file(mdout, "/dev/stderr");
+}
+
+}  // namespace
+
+Reporter::Reporter(const Job& job, const Roster& roster, Clock::time_point launched)
+    : job_(job),
+      output_(job.settings.output),
+      opening_(job.resumes ? io::Opening::append : job.command_line.opening()),
+      mdout_(job.command_line.files.mdout, opening_),
+      progress_(stderr, has_terminal_to_itself(job.command_line.files.mdout)),
+      states_(job, [this](const std::string& text) { warn(text); }),
+      grid_(job.start.grid) {
+  if (job.resumes) {
+    io::Tape tape(job.checkpoint.averages, job.checkpoint_path);
+    pass_averages(tape);
+    note(fmt::format("Resumed after step {}, from the checkpoint in {}", first_step_, job.checkpoint_path));
+    mdout_.append(roster.devices);
+    for (const std::string& line : roster.notes) note(line);
+  } else {
+    write_preamble(roster);
+  }
+  const io::FileNames& files = job.command_line.files;
+  states_.open_trajectories(opening_);
+  if (output_.table_interval > 0) table_.emplace(files.energies, opening_);
+  if (output_.dump_interval > 0) dump_.emplace(job.mdin.dumpave, opening_);
+  if (!files.energy_log.empty()) energy_log_.emplace(files.energy_log, opening_, job.settings.minimises());
+  if (io::plan_outputs(job.command_line, job.mdin).exchange_log) {
+    exchange_log_.emplace(files.exchange_log, opening_);
+    if (!job.resumes)
+      exchange_log_->append(io::format_exchange_header(job.command_line.exchange,
+                                                       job.settings.steps / job.settings.exchange_interval,
+                                                       files.exchange_log));
+  }
+  setup_seconds_ = seconds_since(launched);
+  began_ = last_info_ = Clock::now();
+}
+
+void Reporter::warn(const std::string& text) {
+  progress_.clear();
+  say(job_.command_line, "warning: " + text);
+  note("Warning: " + text);
+}
+
+void Reporter::write_preamble(const Roster& roster) {
+  const Job& job = job_;
+  io::RunSetup setup;
+  setup.devices = roster.devices;
+  setup.notes = roster.notes;
+  setup.box = box_of(job.start.cell, job.start.angles);
+  setup.pme_grid = {grid_.x, grid_.y, grid_.z};
+  setup.ewald_coefficient = job.settings.forces.ewald_coefficient;
+  setup.seed = job.settings.start.seed;
+  setup.begin_time = job.start_time;
+  setup.coordinates_title = job.start_title;
+  setup.notes.insert(setup.notes.end(), job.system.notes.begin(), job.system.notes.end());
+  for (const io::Warnings* warnings : {&job.warnings, &roster.warnings})
+    for (const std::string& warning : *warnings) setup.notes.push_back("Warning: " + warning);
+  mdout_.append(io::format_preamble(job.command_line, job.mdin, job.topology, setup));
+}
+
+void Reporter::pass_averages(io::Tape& tape) {
+  statistics_.pass_through(tape);
+  window_.pass_through(tape);
+  io::pass(tape, latest_.energies);
+  tape(latest_.rms_force, latest_.largest_force, latest_.atom);
+  latest_.atom_name = job_.topology.atom_names.at(latest_.atom);
+}
+
+std::vector<double> Reporter::save_averages() {
+  io::Tape tape;
+  pass_averages(tape);
+  return tape.take_recording();
+}
+
+void Reporter::record(int64_t step, const io::EnergyRecord& energies) {
+  io::EnergyRecord& record = latest_.energies = energies;
+  record.step = step;
+  record.time = job_.time_at(step);
+  record.has_charmm = job_.topology.is_chamber;
+  record.has_gb = output_.shows_born_energy;
+  record.has_nmr = output_.shows_restraint_energies;
+}
+
+void Reporter::print_latest(const std::optional<io::ReplicaStamp>& replica) {
+  mdout_.append(job_.settings.minimises() ? io::format_minimisation(latest_)
+                                          : io::format_energies(latest_.energies, replica));
+  if (energy_log_) energy_log_->write(latest_);
+}
+
+void Reporter::report_start(const io::EnergyRecord& energies,
+                            const std::optional<io::ReplicaStamp>& replica) {
+  record(0, energies);
+  if (energy_log_) energy_log_->begin(latest_);
+  if (!job_.settings.start.continues || job_.settings.steps == 0) print_latest(replica);
+}
+
+void Reporter::report(int64_t step, const Snapshot& snapshot) {
+  if (exchange_log_) exchange_log_->append(snapshot.exchange_log);
+  report_energies(step, snapshot);
+  if (const Vec3i grid = snapshot.grid; !(grid == std::exchange(grid_, grid)))
+    note(fmt::format("The box has grown, and the PME grid is now {} x {} x {}", grid.x, grid.y, grid.z));
+  write_records(step, snapshot);
+  if (schedule_of(job_.settings).restart_due(step))
+    states_.write_restart(step, snapshot, save_averages(), true);
+  else if (snapshot.memory)
+    write_checkpoint(step, snapshot);
+  if (step < job_.settings.steps) report_progress(step);
+}
+
+void Reporter::write_records(int64_t step, const Snapshot& snapshot) {
+  if (table_ && (is_due(step, output_.table_interval) || job_.settings.forces.single_point))
+    table_->write(latest_.energies,
+                  job_.system.is_periodic() ? to_array(snapshot.cell.lengths) : io::Vector{});
+  if (dump_ && snapshot.readings)
+    dump_->append(
+        format_readings(job_.restraint_records, *snapshot.readings, std::max<int64_t>(step - 1, 0)));
+  states_.write_frames(step, snapshot);
+}
+
+void Reporter::report_progress(int64_t step) {
+  const std::optional<io::Copy>& copy = job_.command_line.copy;  // The first speaks for all.
+  if (const double seconds = seconds_since(began_); progress_.is_due(seconds) && !(copy && copy->index > 0))
+    progress_.show((copy ? copy->name() + ": " : "") + io::format_progress(latest_.energies, timings(step)),
+                   seconds);
+  if (!std::exchange(has_info_, true)) write_info(step);  // over that of an earlier job
+  if (seconds_since(last_info_) < kInfoSeconds) return;
+  write_info(step);
+  last_info_ = Clock::now();
+  last_info_step_ = step;
+}
+
+void Reporter::report_energies(int64_t step, const Snapshot& snapshot) {
+  const bool print = is_due(step, output_.energy_interval);
+  if (snapshot.minimum) {
+    latest_ = *snapshot.minimum;
+    latest_.atom_name = job_.topology.atom_names[latest_.atom];
+    record(step, snapshot.minimum->energies);
+    if (print || step == 1) print_latest(snapshot.replica);
+  }
+  if (!snapshot.energies) return;
+  record(step, *snapshot.energies);
+  if (print) print_latest(snapshot.replica);
+  if (is_due(step, output_.sample_interval())) {
+    statistics_.add(latest_.energies);
+    window_.add(latest_.energies);
+  }
+  if (is_due(step, output_.window_interval))
+    mdout_.append(io::format_window_averages(std::exchange(window_, {})));
+}
+
+void Reporter::write_info(int64_t step) {
+  io::replace_file(job_.command_line.files.mdinfo,
+                   job_.settings.minimises() ? io::format_minimisation(latest_)
+                                             : io::format_mdinfo(latest_.energies, timings(step)),
+                   io::Sync::none);
+}
+
+void Reporter::close_files(int64_t step, const Snapshot& snapshot, bool with_copy) {
+  states_.close_trajectories();
+  if (table_) table_->close();
+  if (dump_) dump_->close();
+  if (exchange_log_) exchange_log_->close();
+  if (energy_log_) energy_log_->close();
+  states_.write_restart(step, snapshot, save_averages(), with_copy);
+  write_info(step);
+  progress_.clear();
+}
+
+void Reporter::stop_early(int64_t step, const Snapshot& snapshot, std::string_view reason,
+                          const std::vector<std::string>& notes) {
+  // A job that is to be resumed gets only the numbered copies of an unbroken run.
+  close_files(step, snapshot, !job_.command_line.resume && !job_.command_line.resumes_if_it_can());
+  for (const std::string& line : notes) note(line);
+  const std::string message = fmt::format("stopped {} after step {} of {}, which {} holds{}", reason, step,
+                                          job_.settings.steps, job_.command_line.files.restart,
+                                          last_checkpoint() ? fmt::format("; {}", how_to_go_on(job_)) : "");
+  say(job_.command_line, message);
+  note("The run " + message);
+  mdout_.close();
+}
+
+// The last state is on disk before the closing lines, and is marked as finished after them. Wherever a kill
+// lands, the next run can tell what is left to do.
+void Reporter::finish(int64_t step, const Snapshot& snapshot, const Control& control,
+                      std::optional<io::MinimisationEnd> end, const std::vector<std::string>& notes) {
+  const io::Timings of_steps = timings(step);  // a large system's last restart would weigh on a short run
+  close_files(step, snapshot, true);
+  if (statistics_.count() == 0) statistics_.add(latest_.energies);
+  mdout_.append(end ? io::format_minimisation_end(latest_, *end) : io::format_averages(statistics_));
+  if (job_.settings.dynamics.barostat == Barostat::monte_carlo)
+    mdout_.append(io::format_barostat_counts(control.trial.attempts, control.trial.successes));
+  if (job_.system.is_periodic())
+    note(fmt::format("Pair list builds: {}, with a skin of {:.2f} A", control.list.builds,
+                     control.list.range - control.list.cutoff));
+  for (const std::string& line : notes) note(line);
+
+  const std::string& log = job_.command_line.files.mdout;
+  const int64_t unclosed = io::size_of_file(log);
+  try {
+    mdout_.append(io::format_timings(of_steps));
+    if (io::is_plain_file(log)) io::sync_file(log);
+    states_.mark_finished(step, snapshot);
+  } catch (const io::Error&) {
+    if (io::is_plain_file(log)) mdout_.truncate(unclosed);
+    throw;
+  }
+  mdout_.close();
+}
+
+void Reporter::report_failure(const std::string& message) noexcept {
+  try {
+    progress_.clear();
+    note("ERROR: " + message);
+  } catch (const std::exception&) {
+    // A full disk is one of the failures; the message still reaches stderr.
+  }
+}
+
+io::Timings Reporter::timings(int64_t step) const {
+  return {.recent = {last_info_step_ > first_step_ ? step - last_info_step_ : 0, seconds_since(last_info_)},
+          .all = {step - first_step_, seconds_since(began_)},
+          .total_steps = job_.settings.steps,
+          .dt = job_.settings.dynamics.time_step,
+          .setup_seconds = setup_seconds_,
+          .minimisation = job_.settings.minimises(),
+          .earlier_steps = first_step_};
+}
+
+}  // namespace mdgpu

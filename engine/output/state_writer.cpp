@@ -1,0 +1,124 @@
+// Wraps the atoms as each file needs them, and orders the writes so that a kill never loses a checkpoint.
+#include "engine/output/state_writer.h"
+
+#include <algorithm>
+
+#include "engine/dynamics/schedule.h"
+#include "io/common/digest.h"
+#include "io/coordinates/restart_formats.h"
+
+namespace mdgpu {
+namespace {
+
+bool fits_ascii_frame(const io::Restart& restart) { return io::fits_ascii_frame(restart.positions); }
+
+// Of an ASCII restart as it is, and as it is about to be. A kill may leave either.
+std::vector<double> digests_of(const std::string& path, const io::Restart* next) {
+  std::vector<double> digests;
+  if (io::is_plain_file(path)) digests.push_back(io::Digest().add(io::read_file(path)).value());
+  if (next) digests.push_back(io::Digest().add(io::format_ascii_restart(*next)).value());
+  return digests;
+}
+
+}  // namespace
+
+void StateWriter::open_trajectories(io::Opening opening) {
+  for (const io::TrajectoryFile& plan :
+       io::plan_trajectories(job_.command_line.files, job_.mdin, job_.system.atom_count()))
+    trajectories_.emplace_back(plan, job_, opening);
+}
+
+void StateWriter::write_frames(int64_t step, const Snapshot& snapshot) {
+  std::vector<io::Vector> forces(snapshot.forces.size());
+  std::ranges::transform(snapshot.forces, forces.begin(), to_array);
+  for (auto& [plan, writer] : trajectories_) {
+    if (!is_due(step, plan.interval) && !job_.settings.forces.single_point) continue;
+    const io::FrameLayout& layout = plan.layout;
+    const io::Restart atoms =
+        snapshot.state && (layout.coordinates || layout.velocities)
+            ? wrapped_to_fit(*snapshot.state, plan.path,
+                             layout.ascii && layout.coordinates ? fits_ascii_frame : nullptr)
+            : io::Restart{};
+    writer.write_frame({job_.time_at(step), atoms.positions, atoms.velocities, forces,
+                        box_of(snapshot.cell, job_.start.angles),
+                        snapshot.replica.value_or(io::ReplicaStamp{})});
+  }
+}
+
+void StateWriter::close_trajectories() {
+  for (Trajectory& trajectory : trajectories_) trajectory.writer.close();
+}
+
+void StateWriter::write_checkpoint(int64_t step, const Snapshot& snapshot, std::vector<double> averages,
+                                   const io::Restart* ascii_to_follow) {
+  if (job_.checkpoint_path.empty()) return;
+  io::Restart restart = restart_at(step, snapshot, io::RestartFormat::netcdf, true);
+  restart.checkpoint = {.fingerprint = job_.checkpoint.fingerprint,
+                        .step = step,
+                        .start = job_.checkpoint.start,
+                        .reference = job_.checkpoint.reference,
+                        .averages = std::move(averages),
+                        .memory = snapshot.memory.value(),
+                        .seed_is_given = job_.settings.start.seed_is_given};
+  if (job_.settings.output.has_ascii_restart() && job_.checkpoint.keeps_inputs())
+    restart.checkpoint->restart_digests = digests_of(job_.command_line.files.restart, ascii_to_follow);
+  for (const io::NamedFile& output : job_.growing_files())
+    restart.checkpoint->marks.push_back(io::mark_file(output.path));
+  replace_checkpoint(restart);
+  last_checkpoint_ = step;
+}
+
+// A resumed run does not come back for the numbered copy, so that goes before the checkpoint. An ASCII
+// restart may replace -c, so it goes after.
+void StateWriter::write_restart(int64_t step, const Snapshot& snapshot, std::vector<double> averages,
+                                bool with_copy) {
+  const std::string& path = job_.command_line.files.restart;
+  const OutputSettings& output = job_.settings.output;
+  const bool has_copy = with_copy && output.keeps_restarts, is_apart = path != job_.checkpoint_path;
+  const io::Restart plain =
+      has_copy || is_apart ? restart_at(step, snapshot, output.restart_format) : io::Restart{};
+  if (has_copy) io::write_restart(io::numbered_restart(path, step), plain, output.restart_format);
+  write_checkpoint(step, snapshot, std::move(averages), is_apart ? &plain : nullptr);
+  if (is_apart) io::write_restart(path, plain, output.restart_format);
+}
+
+void StateWriter::mark_finished(int64_t step, const Snapshot& snapshot) {
+  if (job_.checkpoint_path.empty()) return;
+  io::Restart restart = restart_at(step, snapshot, io::RestartFormat::netcdf);
+  restart.checkpoint = {.fingerprint = job_.checkpoint.fingerprint, .finished = true, .step = step};
+  replace_checkpoint(restart);
+}
+
+// Amber wraps a truncated octahedron into its familiar shape.
+io::Restart StateWriter::wrapped_to_fit(const State& state, const std::string& path,
+                                        bool (*fits)(const io::Restart&)) {
+  const Wrap wrap = job_.topology.ifbox == 2 ? Wrap::around_origin : Wrap::into_cell;
+  io::Restart restart = to_restart(state, job_.system, job_.settings.output.wrap ? wrap : Wrap::none);
+  if (!fits || !job_.system.is_periodic() || fits(restart)) return restart;
+  if (!std::exchange(warned_of_wrapping_, true))
+    warn_(fmt::format("{}: molecules have drifted past the columns of an ASCII {}, so it is wrapped", path,
+                      fits == fits_ascii_frame ? "trajectory" : "restart"));
+  return to_restart(state, job_.system, wrap);
+}
+
+io::Restart StateWriter::restart_at(int64_t step, const Snapshot& snapshot, io::RestartFormat format,
+                                    bool resumable) {
+  io::Restart restart = wrapped_to_fit(snapshot.state.value(), job_.command_line.files.restart,
+                                       format == io::RestartFormat::ascii ? io::fits_ascii : nullptr);
+  restart.title = job_.topology.title;
+  restart.time = job_.time_at(step);
+  if (snapshot.replica) restart.temperature = snapshot.replica->temperature;
+  if (job_.settings.minimises()) restart.velocities.clear();
+  if (job_.settings.minimises() && !resumable) restart.continuation.reset();
+  return restart;
+}
+
+// A replica keeps its previous checkpoint, in case another is killed before it has this one.
+void StateWriter::replace_checkpoint(const io::Restart& restart) {
+  const std::string& path = job_.checkpoint_path;
+  if (job_.command_line.exchanges() && last_checkpoint_)
+    io::duplicate_file(path, io::previous_checkpoint(path));
+  io::write_restart(path, restart, io::RestartFormat::netcdf);
+}
+
+}  // namespace mdgpu

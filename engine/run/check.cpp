@@ -1,0 +1,158 @@
+// Puts a job into plain words.
+#include "engine/run/check.h"
+
+#include <array>
+
+#include "engine/job/diagnosis.h"
+#include "engine/methods/replica_exchange/exchange_setup.h"
+#include "engine/parallel/replica_communicator.h"
+#include "io/common/plural.h"
+#include "io/common/text.h"
+#include "io/coordinates/trajectory.h"
+#include "kernels/cpu/backend.h"
+
+namespace mdgpu {
+namespace {
+
+using Lines = std::vector<std::string>;
+
+std::string duration(double ps) {
+  return ps < 1000 ? fmt::format("{:g} ps", ps) : fmt::format("{:g} ns", ps / 1000);
+}
+
+std::string size(double bytes) {
+  return bytes < 1e6   ? fmt::format("{:.0f} kB", ceil(bytes / 1e3))
+         : bytes < 1e9 ? fmt::format("{:.1f} MB", bytes / 1e6)
+                       : fmt::format("{:.1f} GB", bytes / 1e9);
+}
+
+void describe_dynamics(const Settings& settings, Lines& lines) {
+  const DynamicsSettings& d = settings.dynamics;
+  const bool warm = d.thermostat != Thermostat::none, pressed = d.barostat != Barostat::none;
+  const std::string_view ensemble = pressed ? (warm ? "NPT" : "NPH") : warm ? "NVT" : "NVE";
+  lines.push_back(fmt::format("It would run {} dynamics for {}: {} of {:g} fs.", ensemble,
+                              duration(static_cast<double>(settings.steps) * d.time_step),
+                              io::counted(settings.steps, "step"), 1000 * d.time_step));
+  if (settings.exchange_interval > 0)
+    lines.push_back(fmt::format("It would attempt an exchange every {}.",
+                                io::counted(settings.exchange_interval, "step")));
+  const StartSettings& start = settings.start;
+  lines.push_back(start.continues ? "It continues from the velocities and time of its start."
+                  : start.reads_velocities
+                      ? "It takes the velocities of its start."
+                      : fmt::format("It draws velocities for {:g} K.", start.temperature));
+  constexpr std::array kThermostats{
+      "", "Berendsen", "Langevin", "Andersen", "Bussi", "middle-scheme Langevin", "middle-scheme Andersen"};
+  if (warm)
+    lines.push_back(fmt::format("The {} thermostat holds {:g} K.",
+                                kThermostats[static_cast<int>(d.thermostat)], d.temperature));
+  for (const Ramp& ramp : d.temperature_ramps)
+    lines.push_back(
+        ramp.period.last == 0
+            ? fmt::format("From step {} on, its target is {:g} K instead.", ramp.period.first, ramp.from)
+            : fmt::format("From step {} to {}, its target goes from {:g} to {:g} K instead.",
+                          ramp.period.first, ramp.period.last, ramp.from, ramp.to));
+  constexpr std::array kFreedoms{"isotropically", "semi-isotropically", "along each axis"};
+  if (pressed)
+    lines.push_back(fmt::format(
+        "The {} barostat holds {:g} bar {}{}.", d.barostat == Barostat::weak ? "Berendsen" : "Monte Carlo",
+        d.pressure, kFreedoms[d.freedom.kind],
+        d.freedom.tension == 0
+            ? ""
+            : fmt::format(", with a surface tension of {:g} dyn/cm", d.freedom.tension / d.interfaces)));
+}
+
+void describe_settings(const Job& job, Lines& lines) {
+  const Settings& settings = job.settings;
+  if (job.mdin.is_single_point())
+    lines.emplace_back("It would compute the energy of its start, and move no atom.");
+  else if (settings.minimises())
+    lines.push_back(
+        fmt::format("It would minimise for up to {} cycles, or until the RMS force is {:g} kcal/mol/Å.",
+                    settings.steps, settings.final_force.value()));
+  else
+    describe_dynamics(settings, lines);
+  const ForceSettings& forces = settings.forces;
+  lines.push_back(fmt::format(
+      "Forces: {}, with a cutoff of {:g} Å; bonds to hydrogen are {}.",
+      !forces.solvent              ? "a periodic box and PME"
+      : forces.solvent->model == 0 ? "vacuum"
+                                   : fmt::format("generalised Born solvent (igb={})", forces.solvent->model),
+      forces.cutoff, settings.dynamics.constrain_hydrogens ? "constrained" : "flexible"));
+  if (norm2(forces.field) > 0) lines.emplace_back("An electric field acts on all charges.");
+}
+
+void describe_system(const Job& job, Lines& lines) {
+  const int atoms = job.system.atom_count();
+  const size_t tethers = job.system.tethers.size();
+  lines.push_back(fmt::format("The system has {}, of which {} {}.", io::counted(atoms, "atom"), tethers,
+                              tethers == 1 ? "is restrained to its reference position"
+                                           : "are restrained to their reference positions"));
+  for (const std::string& note : job.system.notes) lines.push_back(note + ".");
+  const auto steps = job.settings.steps;
+  const auto count_due = [&](int64_t interval) -> int64_t {
+    return interval <= 0 ? 0 : job.settings.forces.single_point ? 1 : steps / interval;
+  };
+  for (const io::TrajectoryFile& file : io::plan_trajectories(job.command_line.files, job.mdin, atoms)) {
+    const int64_t frames = count_due(file.interval);
+    lines.push_back(
+        fmt::format("{} would get {}, or {}.", file.path, io::counted(frames, "frame"),
+                    size(static_cast<double>(frames) * static_cast<double>(io::frame_size(file.layout)))));
+  }
+  constexpr double kBlockBytes = 600, kAsciiBytes = 36.5;  // of a block of energies, and of a vector
+  const OutputSettings& output = job.settings.output;
+  const int64_t blocks = count_due(output.energy_interval);
+  lines.push_back(fmt::format("{} would get {} of energies, or about {}.", job.command_line.files.mdout,
+                              io::counted(blocks, "block"),
+                              size(kBlockBytes * static_cast<double>(blocks + 10))));
+  const auto add_table = [&](const std::string& path, int64_t interval, double record_bytes) {
+    if (const int64_t records = count_due(interval); records > 0)
+      lines.push_back(fmt::format("{} would get {}, or about {}.", path, io::counted(records, "record"),
+                                  size(record_bytes * static_cast<double>(records))));
+  };
+  add_table(job.command_line.files.energies, output.table_interval, 760);
+  add_table(job.mdin.dumpave, output.dump_interval,
+            10.0 * static_cast<double>(job.restraint_records.size() + 1));
+  const int64_t copies =
+      output.keeps_restarts ? (steps + output.restart_interval - 1) / output.restart_interval : 0;
+  const double vector_bytes = output.has_ascii_restart() ? kAsciiBytes : sizeof(Vec3d);
+  lines.push_back(fmt::format("{} would take about {}{}.", job.command_line.files.restart,
+                              size(vector_bytes * atoms * (job.settings.minimises() ? 1 : 2)),
+                              copies > 1    ? fmt::format(", as would each of its {} copies", copies)
+                              : copies == 1 ? ", as would its copy"
+                                            : ""));
+}
+
+}  // namespace
+
+std::string check_job(const io::CommandLine& command_line, Team& team) {
+  Job job = command_line.check_mdin_only ? load_mdin(command_line, team) : load_job(command_line, team);
+  if (command_line.exchanges() && !command_line.check_mdin_only && !job.checkpoint.finished)
+    make_ladder(job, *team.seat(), job.warnings);
+  if (!team.leads()) return {};
+  if (job.checkpoint.finished) return "The run is complete, so --resume would do nothing.\n";
+  Lines lines;
+  for (const std::string& warning : job.warnings) lines.push_back("Warning: " + warning);
+  describe_settings(job, lines);
+  if (command_line.check_mdin_only) {
+    if (job.settings.start.reads_reference)
+      lines.emplace_back("Some atoms are restrained to their reference positions.");
+    lines.push_back(job.mdin.path +
+                    " is sound. Give -p and -c to check its masks, files and first forces too.");
+  } else {
+    const auto backend = cpu::make_backend(cpu_threads(command_line));
+    try {
+      Simulation(*backend, job.system, job.start, job.settings).probe(Detail::energy);
+    } catch (const Breakdown& breakdown) {
+      throw std::runtime_error(explain(breakdown, job));
+    }
+    describe_system(job, lines);
+    lines.push_back(job.resumes ? fmt::format("The job would resume after step {}.", job.checkpoint.step)
+                                : "The job would run.");
+  }
+  std::string text;
+  for (const std::string& line : lines) text += io::printable(line, line.size()) + '\n';
+  return text;
+}
+
+}  // namespace mdgpu

@@ -1,0 +1,11 @@
+// --check: whether a job would run, and what it would do.
+#pragma once
+
+#include "engine/parallel/communicator.h"
+
+namespace mdgpu {
+
+// Throws whatever a run would throw up to its first forces. It opens no GPU, and writes no file.
+std::string check_job(const io::CommandLine& command_line, Team& team);
+
+}  // namespace mdgpu

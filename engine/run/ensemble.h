@@ -1,0 +1,12 @@
+// Several simulations in one job: those of a groupfile, or of --replicas.
+#pragma once
+
+#include "engine/run/run.h"
+
+namespace mdgpu {
+
+// Runs the copies, or under --check describes them, on any number of processes. A failure throws or calls
+// Team::fail; that of one copy does so when all others have ended.
+Outcome run_ensemble(const io::CommandLine& whole, Team& processes, std::atomic<bool>& stop);
+
+}  // namespace mdgpu

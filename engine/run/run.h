@@ -1,0 +1,17 @@
+// One job, from its command line to its last output.
+#pragma once
+
+#include <atomic>
+
+#include "engine/parallel/communicator.h"
+
+namespace mdgpu {
+
+enum class Outcome { finished, stopped };
+
+// A failure throws or calls Team::fail. Until the first forces are found good, nothing is written.
+// Within seconds of `stop` being set, or of --max-hours, the run writes a checkpoint and returns.
+// A copy of an ensemble leaves its seat, and so returns only when all have ended.
+Outcome run_job(const io::CommandLine& command_line, Team& team, const std::atomic<bool>& stop);
+
+}  // namespace mdgpu

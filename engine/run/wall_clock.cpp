@@ -1,0 +1,47 @@
+// All that the wall clock and signals decide in a run.
+#include "engine/run/wall_clock.h"
+
+#include "engine/parallel/replica_communicator.h"
+#include "engine/parallel/slurm.h"
+
+namespace mdgpu {
+namespace {
+
+// With outputs further apart than this, the host still looks in: for mdinfo, a fault or a request to stop.
+constexpr double kStretchSeconds = 2;
+constexpr double kEnergySeconds = 4;
+
+// At the time limit a launcher may kill its ranks before they can write, so a checkpoint comes shortly
+// before.
+bool has_neared_time_limit_since(Clock::time_point then) {
+  constexpr std::chrono::minutes kMargin(1);
+  const std::optional<Clock::time_point> end = slurm_end_time();
+  return end && then < *end - kMargin && *end - kMargin <= Clock::now();
+}
+
+}  // namespace
+
+void Pacer::review(int64_t steps, bool had_energies) {
+  const double took = seconds_since(last_review_);
+  last_review_ = Clock::now();
+  if (had_energies) last_energies_ = last_review_;
+  if (team_.seat()) team_.seat()->share_stop();
+  uint64_t votes[] = {stop_,
+                      seconds_since(launched_) / 3600 >= command_line_.max_hours.value_or(INFINITY),
+                      seconds_since(last_checkpoint_) / 60 >= command_line_.checkpoint_minutes ||
+                          has_neared_time_limit_since(last_checkpoint_),
+                      seconds_since(last_energies_) >= kEnergySeconds,
+                      took > kStretchSeconds / 2,
+                      took > 2 * kStretchSeconds};
+  team_.sum(votes);
+  if (command_line_.exchanges()) team_.seat()->sum(votes);
+  const auto [signalled, out_of_time, checkpoint, energies, long_enough, too_long] = votes;
+  if (out_of_time) reason_to_stop_ = "by --max-hours";
+  if (signalled) reason_to_stop_ = "on request";
+  wants_checkpoint_ = checkpoint;
+  wants_energies_ = energies;
+  if (steps == stretch_ && !long_enough) stretch_ *= 2;
+  if (too_long) stretch_ = (steps + 1) / 2;
+}
+
+}  // namespace mdgpu

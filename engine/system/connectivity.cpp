@@ -1,0 +1,165 @@
+// Neighbours, molecules and exclusions from a topology.
+#include "engine/system/connectivity.h"
+
+#include <algorithm>
+#include <boost/pending/disjoint_sets.hpp>
+#include <numeric>
+
+namespace mdgpu {
+namespace {
+
+// The most bonded molecules that an entry of ATOMS_PER_MOLECULE can mean to hold together, as a complex. An
+// entry with more is a solvent or a membrane, or the whole box.
+constexpr size_t kLargestComplex = 16;
+// A shorter molecule, such as a ligand, an ion or a lipid, may leave its complex and drift many cells away. A
+// barostat that moved the two as one would then fail.
+constexpr int kShortestChain = 4;  // residues
+
+int residue_of(const io::Topology& topology, int atom) {
+  const auto after = std::ranges::upper_bound(topology.residues, atom, {}, &io::Residue::first_atom);
+  return static_cast<int>(after - topology.residues.begin()) - 1;
+}
+
+// The bonded molecules in each entry of ATOMS_PER_MOLECULE. There are none if bonds cut across the entries,
+// which are then wrong, as LEaP's are when it links chains that lie apart.
+Lists listed_molecules(const io::Topology& topology, const Lists& bonded, const std::string& path,
+                       io::Warnings& warnings) {
+  const int entries = static_cast<int>(topology.atoms_per_molecule.size());
+  if (entries == 0) return {0, {}};
+  std::vector<int> entry_of;
+  for (int entry = 0; entry < entries; ++entry)
+    entry_of.insert(entry_of.end(), topology.atoms_per_molecule[entry], entry);
+  for (const io::Bond& bond : topology.bonds) {
+    if (entry_of[bond.atoms[0]] == entry_of[bond.atoms[1]]) continue;
+    warnings.push_back(
+        fmt::format("{}: ATOMS_PER_MOLECULE separates {} from {}, which is bonded to it; molecules follow "
+                    "the bonds instead (cpptraj's fixatomorder mends the file)",
+                    path, describe_atom(topology, bond.atoms[0]), describe_atom(topology, bond.atoms[1])));
+    return {0, {}};
+  }
+  std::vector<AtomPair> members(bonded.size());
+  for (int molecule = 0; molecule < bonded.size(); ++molecule)
+    members[molecule] = {entry_of[bonded[molecule][0]], molecule};
+  return {entries, members};
+}
+
+// Molecules follow the bonds. Amber's follow ATOMS_PER_MOLECULE, so a complex that is listed there as one is
+// wrapped as one, and if it is made of chains, a barostat moves it as one.
+void find_molecules(const io::Topology& topology, const std::string& path, io::Warnings& warnings,
+                    Connectivity& connectivity) {
+  std::vector<AtomPair> links, complexes;
+  links.reserve(topology.bonds.size());
+  for (const io::Bond& bond : topology.bonds) links.push_back(bond.atoms);
+  const Lists bonded = connected_sets(topology.atom_count(), links);
+  const Lists listed = listed_molecules(topology, bonded, path, warnings);
+  const auto is_chain = [&](int molecule) {
+    const std::span<const int> atoms = bonded[molecule];
+    return residue_of(topology, atoms.back()) - residue_of(topology, atoms.front()) + 1 >= kShortestChain;
+  };
+  for (int entry = 0; entry < listed.size(); ++entry) {
+    const std::span<const int> members = listed[entry];
+    if (members.size() < 2 || members.size() > kLargestComplex) continue;
+    std::vector<AtomPair>& ties = std::ranges::all_of(members, is_chain) ? links : complexes;
+    for (const int member : members) ties.push_back({bonded[members[0]][0], bonded[member][0]});
+  }
+  connectivity.molecules =
+      links.size() == topology.bonds.size() ? bonded : connected_sets(topology.atom_count(), links);
+  connectivity.wrapped_together = connectivity.molecules;
+  wrap_together(std::move(complexes), connectivity);
+}
+
+// As in sander's PME: the ends of every bond, angle and dihedral. An extra point stands in for its owner.
+Lists find_exclusions(const io::Topology& topology, const Connectivity& connectivity) {
+  std::vector<AtomPair> pairs;
+  const auto exclude = [&](int a, int b) {
+    if (connectivity.is_extra_point[a] || connectivity.is_extra_point[b]) return;
+    for_each_pair_of_sites(topology, connectivity, {a, b}, [&](int i, int j) {
+      if (i != j) pairs.insert(pairs.end(), {{i, j}, {j, i}});
+    });
+  };
+  for (int atom = 0; atom < topology.atom_count(); ++atom) exclude(atom, atom);
+  for (const io::Bond& bond : topology.bonds) exclude(bond.atoms[0], bond.atoms[1]);
+  for (const io::Angle& angle : topology.angles) exclude(angle.atoms[0], angle.atoms[2]);
+  for (const io::Dihedral& dihedral : topology.dihedrals) exclude(dihedral.atoms[0], dihedral.atoms[3]);
+  return {topology.atom_count(), pairs};
+}
+
+}  // namespace
+
+// A counting sort by key, and then one of each short list.
+Lists::Lists(int keys, const std::vector<AtomPair>& pairs) : first_(keys + 1), values_(pairs.size()) {
+  for (const auto& [key, value] : pairs) ++first_[key];
+  std::partial_sum(first_.begin(), first_.end(), first_.begin());
+  for (const auto& [key, value] : pairs) values_[--first_[key]] = value;
+  int kept = 0;
+  for (int key = 0; key < keys; ++key) {
+    const std::span list(values_.data() + first_[key], values_.data() + first_[key + 1]);
+    std::ranges::sort(list);
+    first_[key] = kept;
+    for (const int value : list)
+      if (kept == first_[key] || value != values_[kept - 1]) values_[kept++] = value;
+  }
+  first_[keys] = kept;
+  values_.resize(kept);
+  values_.shrink_to_fit();
+}
+
+Lists connected_sets(int atom_count, const std::vector<AtomPair>& links) {
+  boost::disjoint_sets_with_storage<> sets(atom_count);
+  for (const auto& [a, b] : links) sets.union_set(a, b);
+  std::vector<int> number_of_root(atom_count, -1);
+  std::vector<AtomPair> members(atom_count);
+  int count = 0;
+  for (int atom = 0; atom < atom_count; ++atom) {
+    int& number = number_of_root[sets.find_set(atom)];
+    if (number < 0) number = count++;
+    members[atom] = {number, atom};
+  }
+  return {count, members};
+}
+
+Connectivity make_connectivity(const io::Topology& topology, const std::string& path, bool rebuild_exclusions,
+                               io::Warnings& warnings) {
+  Connectivity connectivity;
+  for (int atom = 0; atom < topology.atom_count(); ++atom)
+    connectivity.is_extra_point.push_back(topology.atom_types[atom] == "EP" || topology.masses[atom] == 0);
+  std::vector<AtomPair> ends;
+  for (int bond = 0; bond < std::ssize(topology.bonds); ++bond)
+    for (const int atom : topology.bonds[bond].atoms) ends.push_back({atom, bond});
+  connectivity.bonds_of = Lists(topology.atom_count(), ends);
+  find_molecules(topology, path, warnings, connectivity);
+  connectivity.has_rebuilt_exclusions = rebuild_exclusions;
+  if (!rebuild_exclusions) {
+    std::vector<AtomPair> pairs = topology.exclusions;
+    for (const auto& [a, b] : topology.exclusions) pairs.push_back({b, a});
+    connectivity.exclusions = Lists(topology.atom_count(), pairs);
+    return connectivity;
+  }
+  connectivity.exclusions = find_exclusions(topology, connectivity);
+
+  const auto unused = std::ranges::find_if(topology.exclusions, [&](const AtomPair& pair) {
+    return !std::ranges::binary_search(connectivity.exclusions[pair[0]], pair[1]);
+  });
+  if (unused != topology.exclusions.end())
+    warnings.push_back(
+        fmt::format("{}: EXCLUDED_ATOMS_LIST pairs {} with {}, but they end no bond, angle or dihedral; as "
+                    "in sander, such pairs are not excluded",
+                    path, describe_atom(topology, (*unused)[0]), describe_atom(topology, (*unused)[1])));
+  return connectivity;
+}
+
+void wrap_together(std::vector<AtomPair> ties, Connectivity& connectivity) {
+  if (ties.empty()) return;
+  Lists& sets = connectivity.wrapped_together;
+  for (int set = 0; set < sets.size(); ++set)
+    for (const int atom : sets[set]) ties.push_back({sets[set][0], atom});
+  sets = connected_sets(static_cast<int>(sets.values().size()), ties);
+}
+
+std::string describe_atom(const io::Topology& topology, int atom) {
+  const int residue = residue_of(topology, atom);
+  return fmt::format("atom {} ({} of {} {})", atom + 1, topology.atom_names[atom],
+                     topology.residues[residue].name, residue + 1);
+}
+
+}  // namespace mdgpu

@@ -1,0 +1,70 @@
+// What follows from the bonds alone: neighbours, molecules and exclusions.
+#pragma once
+
+#include <array>
+#include <span>
+#include <string>
+#include <vector>
+
+#include "io/topology/parm7.h"
+
+namespace mdgpu {
+
+using AtomPair = std::array<int, 2>;
+
+// A list of numbers for each of many keys, in one array.
+class Lists {
+ public:
+  Lists() = default;
+  // From (key, value) pairs. Each list comes out sorted and without repeats.
+  Lists(int keys, const std::vector<AtomPair>& pairs);
+
+  int size() const { return static_cast<int>(first_.size()) - 1; }
+  std::span<const int> operator[](int key) const {
+    return {values_.data() + first_[key], values_.data() + first_[key + 1]};
+  }
+  const std::vector<int>& firsts() const { return first_; }
+  const std::vector<int>& values() const { return values_; }
+
+ private:
+  std::vector<int> first_, values_;
+};
+
+// The sets of atoms that the links join, in the order of their first atoms.
+Lists connected_sets(int atom_count, const std::vector<AtomPair>& links);
+
+struct Connectivity {
+  std::vector<bool> is_extra_point;
+  Lists bonds_of;          // indices into the topology's bonds
+  Lists molecules;         // which a barostat moves rigidly
+  Lists wrapped_together;  // whole molecules
+  // Then an extra point stands in for its owner, in exclusions and in 1-4 pairs.
+  bool has_rebuilt_exclusions = false;
+  Lists exclusions;  // both ways round
+};
+
+Connectivity make_connectivity(const io::Topology& topology, const std::string& path, bool rebuild_exclusions,
+                               io::Warnings& warnings);
+
+// From then on, the molecules of each of these pairs are wrapped by the same translation.
+void wrap_together(std::vector<AtomPair> ties, Connectivity& connectivity);
+
+inline int other_end(const io::Bond& bond, int atom) { return bond.atoms[0] + bond.atoms[1] - atom; }
+
+// Calls use(i, j) for two atoms, and for their extra points in their places.
+template <class Use>
+void for_each_pair_of_sites(const io::Topology& topology, const Connectivity& links, const AtomPair& atoms,
+                            const Use& use) {
+  const auto for_each_site = [&](int atom, const auto& take) {
+    take(atom);
+    if (!links.has_rebuilt_exclusions) return;
+    for (const int bond : links.bonds_of[atom])
+      if (const int other = other_end(topology.bonds[bond], atom); links.is_extra_point[other]) take(other);
+  };
+  for_each_site(atoms[0], [&](int i) { for_each_site(atoms[1], [&](int j) { use(i, j); }); });
+}
+
+// As in `atom 12 (CA of ALA 2)`.
+std::string describe_atom(const io::Topology& topology, int atom);
+
+}  // namespace mdgpu

@@ -1,0 +1,75 @@
+// Moves atoms by whole cells.
+#include "engine/system/images.h"
+
+#include "engine/system/settings.h"
+
+namespace mdgpu {
+namespace {
+
+// The whole cells to take from a molecule with this centroid.
+Vec3d wrapping_cells(const Cell& cell, const Vec3d& centroid, Wrap wrap) {
+  const Vec3d s = cell.fractional(centroid);
+  if (wrap == Wrap::into_cell) return {floor(s.x), floor(s.y), floor(s.z)};
+  Vec3d best = rounded(s);
+  for (int k = 0; k < 27; ++k) {
+    const Vec3d cells = rounded(s) + Vec3i{k % 3 - 1, k / 3 % 3 - 1, k / 9 - 1}.as<double>();
+    if (norm2(cell.cartesian(s - cells)) < norm2(cell.cartesian(s - best))) best = cells;
+  }
+  return best;
+}
+
+}  // namespace
+
+void wrap_molecules(const Connectivity& links, const Cell& cell, Wrap wrap, io::Restart& restart) {
+  auto& offsets = restart.continuation.value().image_offsets;
+  offsets.resize(restart.positions.size());
+  for (int set = 0; set < links.wrapped_together.size(); ++set) {
+    const std::span<const int> atoms = links.wrapped_together[set];
+    Vec3d sum{};
+    for (const int atom : atoms) sum += to_vec3(restart.positions[atom]);
+    const Vec3d cells = wrapping_cells(cell, sum * (1.0 / static_cast<double>(atoms.size())), wrap);
+    const Vec3i whole = cells.as<int32_t>();
+    for (const int atom : atoms) {
+      restart.positions[atom] = to_array(to_vec3(restart.positions[atom]) - cell.cartesian(cells));
+      offsets[atom] = {whole.x, whole.y, whole.z};
+    }
+  }
+}
+
+void undo_wrapping(const io::Restart& restart, const Cell& cell, std::vector<Vec3d>& positions) {
+  if (!restart.continuation) return;
+  for (size_t atom = 0; atom < restart.continuation->image_offsets.size(); ++atom) {
+    const auto& [a, b, c] = restart.continuation->image_offsets[atom];
+    positions[atom] += cell.cartesian(Vec3i{a, b, c}.as<double>());
+  }
+}
+
+// Walks along the bonds, and brings each atom to the image nearest the atom that it was reached from.
+std::optional<AtomPair> join_molecules(const io::Topology& topology, const Connectivity& links,
+                                       const Cell& cell, std::vector<Vec3d>& positions) {
+  std::optional<AtomPair> ring;
+  std::vector<bool> reached(topology.atom_count());
+  std::vector<int> pending;
+  for (int root = 0; root < topology.atom_count(); ++root) {
+    if (reached[root]) continue;
+    reached[root] = true;
+    for (pending = {root}; !pending.empty();) {
+      const int atom = pending.back();
+      pending.pop_back();
+      for (const int bond : links.bonds_of[atom]) {
+        const int other = other_end(topology.bonds[bond], atom);
+        const Vec3d cells = rounded(cell.fractional(positions[other] - positions[atom]));
+        if (!reached[other]) {
+          reached[other] = true;
+          positions[other] -= cell.cartesian(cells);
+          pending.push_back(other);
+        } else if (norm2(cells) > 0 && !ring) {
+          ring = {atom, other};
+        }
+      }
+    }
+  }
+  return ring;
+}
+
+}  // namespace mdgpu

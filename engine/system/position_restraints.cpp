@@ -1,0 +1,82 @@
+// Positional restraints from reference coordinates.
+#include "engine/system/position_restraints.h"
+
+#include <algorithm>
+
+namespace mdgpu {
+namespace {
+
+// The reference's molecules, each whole and in the image that the start's was brought to.
+std::vector<Vec3d> place_reference(const io::Restart& reference, const io::Restart& given, const State& start,
+                                   const io::Topology& topology, const System& system) {
+  std::vector<Vec3d> places(reference.positions.size());
+  std::ranges::transform(reference.positions, places.begin(), to_vec3);
+  if (!system.is_periodic()) return places;
+  // A ring through the boundary does no harm here, and may lie among atoms that are not restrained.
+  join_molecules(topology, system.connectivity, reference.box ? to_cell(*reference.box) : start.cell, places);
+  // If the start was wrapped, the reference may be from before that or after it.
+  std::vector<Vec3d> unwrapped = places;
+  undo_wrapping(given, start.cell, unwrapped);
+  const Lists& molecules = system.connectivity.molecules;
+  for (int molecule = 0; molecule < molecules.size(); ++molecule) {
+    double gain = 0;
+    for (const int atom : molecules[molecule])
+      gain += norm2(start.positions[atom] - places[atom]) - norm2(start.positions[atom] - unwrapped[atom]);
+    if (gain > 0)
+      for (const int atom : molecules[molecule]) places[atom] = unwrapped[atom];
+  }
+  return places;
+}
+
+}  // namespace
+
+std::vector<Tether> make_tethers(std::span<const io::AtomGroup> groups, const io::Restart& reference,
+                                 const std::string& path, const io::Restart& given, const State& start,
+                                 const io::Topology& topology, const System& system, io::Warnings& warnings) {
+  if (std::ssize(reference.positions) != system.atom_count())
+    throw io::Error(path,
+                    "holds {} atoms, but the topology has {}; give -ref the coordinates that belong to it",
+                    reference.positions.size(), system.atom_count());
+  const std::vector<Vec3d> places = place_reference(reference, given, start, topology, system);
+  std::vector<double> weights(system.atom_count());
+  for (const io::AtomGroup& group : groups)
+    for (const int atom : group.atoms) weights[atom] = group.weight;
+
+  std::vector<Tether> tethers;
+  const Lists& molecules = system.connectivity.molecules;
+  int imaged = 0;
+  for (int molecule = 0; molecule < molecules.size(); ++molecule) {
+    Vec3d moment{}, displacement{};
+    double mass = 0;
+    for (const int atom : molecules[molecule]) {
+      moment += places[atom] * system.masses[atom];
+      displacement += (start.positions[atom] - places[atom]) * system.masses[atom];
+      mass += system.masses[atom];
+    }
+    // A molecule that lies close to another image of its reference has been wrapped.
+    const Vec3d away = start.cell.fractional(displacement * (1 / mass));
+    const Vec3d cells = system.is_periodic() && norm(away - rounded(away)) < 0.25 ? rounded(away) : Vec3d{};
+    const Vec3d centre = start.cell.fractional(moment * (1 / mass));
+    const size_t earlier = tethers.size();
+    for (const int atom : molecules[molecule]) {
+      if (weights[atom] == 0 || system.masses[atom] == 0) continue;
+      if (const double far = norm(places[atom] + start.cell.cartesian(cells) - start.positions[atom]);
+          !(weights[atom] * square(far) < kLargestEnergy))
+        throw io::Error(
+            path,
+            "atom {} lies {:.4g} Å from its reference; give -ref the coordinates that belong to this start",
+            atom + 1, far);
+      tethers.push_back(
+          {AtomId{atom}, weights[atom], centre + cells, places[atom] - start.cell.cartesian(centre)});
+    }
+    imaged += tethers.size() > earlier && norm2(cells) > 0;
+  }
+  if (imaged > 0)
+    warnings.push_back(fmt::format(
+        "{}: {} of the restrained molecules lie whole cells from their references, as after iwrap = 1; "
+        "they are held to the nearest images",
+        path, imaged));
+  return tethers;
+}
+
+}  // namespace mdgpu

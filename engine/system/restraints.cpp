@@ -1,0 +1,67 @@
+// Restraints from DISANG's records.
+#include "engine/system/restraints.h"
+
+namespace mdgpu {
+namespace {
+
+// From the file's unit of a restraint's coordinate to the kernel's.
+double unit_of(const io::NmrRestraint& record) { return record.sites.size() == 2 ? 1 : kPi / 180; }
+
+}  // namespace
+
+GeometricRestraints make_restraints(std::span<const io::NmrRestraint> records, const System& system) {
+  GeometricRestraints made;
+  for (const io::NmrRestraint& record : records) {
+    const auto well = [&, unit = unit_of(record)](const io::Well& w) {
+      // A steered well is harmonic however far the system lags.
+      return Well{record.steered ? -HUGE_VAL : w.r1 * unit, w.r2 * unit, w.r3 * unit,
+                  record.steered ? HUGE_VAL : w.r4 * unit,  w.rk2,       w.rk3};
+    };
+    const auto averaged = [&](int end) {
+      return record.averages_r6 ? static_cast<int>(record.sites[end].size()) : 0;
+    };
+    const auto& [x, y, z] = record.axes;
+    const auto index = static_cast<int>(made.restraints.size());
+    made.restraints.push_back({static_cast<int>(made.restraint_of_point.size()),
+                               static_cast<int>(record.sites.size()),
+                               static_cast<int>(made.members.size()),
+                               to_period(record.steps),
+                               well(record.well),
+                               well(record.final_well),
+                               Vec3<bool>{x, y, z}.as<double>(),
+                               record.levels_off,
+                               {averaged(0), averaged(1)}});
+    const auto add_point = [&](std::span<const int> atoms) {
+      double mass = 0;
+      for (const int atom : atoms) mass += system.masses[atom];
+      for (const int atom : atoms)
+        made.members.push_back({AtomId{atom}, static_cast<int>(made.restraint_of_point.size()),
+                                atoms.size() == 1 ? 1 : system.masses[atom] / mass});
+      made.restraint_of_point.push_back(index);
+    };
+    for (const std::span<const int> atoms : record.sites) {
+      const size_t per_point = record.averages_r6 ? 1 : atoms.size();
+      for (size_t first = 0; first < atoms.size(); first += per_point)
+        add_point(atoms.subspan(first, per_point));
+    }
+  }
+  return made;
+}
+
+std::string format_readings(std::span<const io::NmrRestraint> records, std::span<const Reading> readings,
+                            int64_t counter) {
+  std::vector<io::DumpValue> values;
+  for (size_t k = 0; k < records.size(); ++k) {
+    const Reading& reading = readings[k];
+    const double unit = unit_of(records[k]);
+    if (records[k].steered)
+      return io::format_steering_dump(reading.target / unit, reading.value / unit, reading.force * unit,
+                                      reading.work);
+    const bool is_span = records[k].sites.size() == 2 && !records[k].averages_r6;
+    values.push_back({is_span ? norm(reading.span) : reading.value / unit,
+                      records[k].dumps_components ? std::optional(to_array(reading.span)) : std::nullopt});
+  }
+  return io::format_dump(counter, values);
+}
+
+}  // namespace mdgpu

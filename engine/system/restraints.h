@@ -1,0 +1,15 @@
+// Puts a job's restraints in the kernels' terms.
+#pragma once
+
+#include "engine/system/state.h"
+#include "io/mdin/disang.h"
+
+namespace mdgpu {
+
+GeometricRestraints make_restraints(std::span<const io::NmrRestraint> records, const System& system);
+
+// A line of DUMPAVE.
+std::string format_readings(std::span<const io::NmrRestraint> records, std::span<const Reading> readings,
+                            int64_t counter);
+
+}  // namespace mdgpu

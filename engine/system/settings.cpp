@@ -1,0 +1,162 @@
+// From Amber's keywords to settings.
+#include "engine/system/settings.h"
+
+#include <algorithm>
+#include <random>
+
+#include "engine/system/settings_checks.h"
+
+namespace mdgpu {
+namespace {
+
+std::vector<Ramp> ramps_of(const std::vector<io::Ramp>& cards) {
+  std::vector<Ramp> ramps(cards.size());
+  std::ranges::transform(cards, ramps.begin(), [](const io::Ramp& card) {
+    return Ramp{to_period(card.steps), card.from, card.to};
+  });
+  return ramps;
+}
+
+Thermostat thermostat_of(const io::Mdin& mdin) {
+  if (mdin.ischeme == 1)
+    return mdin.ithermostat == 1 ? Thermostat::middle_langevin : Thermostat::middle_andersen;
+  switch (mdin.ntt) {
+    case 1: return Thermostat::weak;
+    case 2: return Thermostat::andersen;
+    case 3: return mdin.gamma_ln > 0 ? Thermostat::langevin : Thermostat::none;
+    case 11: return Thermostat::bussi;
+    default: return Thermostat::none;
+  }
+}
+
+DynamicsSettings dynamics_of(const io::Mdin& mdin) {
+  const bool has_friction = thermostat_of(mdin) == Thermostat::langevin || mdin.ischeme == 1;
+  const Barostat barostat = mdin.ntp == 0        ? Barostat::none
+                            : mdin.barostat == 1 ? Barostat::weak
+                                                 : Barostat::monte_carlo;
+  return {.time_step = mdin.imin == 1 ? 0 : mdin.dt,
+          .constrain_hydrogens = mdin.ntc == 2,
+          .shake_tolerance = mdin.tol,
+          .drift_interval = has_friction ? 0 : mdin.nscm,  // friction does that job
+          .thermostat = thermostat_of(mdin),
+          .temperature = mdin.temp0,
+          .thermostat_time = mdin.tautp,
+          .collision_frequency = mdin.ischeme == 1 ? mdin.therm_par : mdin.gamma_ln,
+          .barostat = barostat,
+          .pressure = mdin.pres0,
+          .barostat_time = mdin.taup,
+          .compressibility = mdin.comp * 1e-6,
+          .volume_interval = barostat == Barostat::monte_carlo ? mdin.mcbarint : 0,
+          .freedom = {mdin.ntp == 2   ? CellFreedom::anisotropic
+                      : mdin.ntp == 3 ? CellFreedom::semi_isotropic
+                                      : CellFreedom::isotropic,
+                      mdin.csurften - 1, mdin.csurften > 0 ? mdin.ninterface * mdin.gamma_ten : 0,
+                      mdin.baroscalingdir - 1},
+          .interfaces = mdin.ninterface,
+          .redraw_interval = mdin.ntt == 2 ? mdin.vrand : 0,
+          .recentre_interval = has_friction && mdin.ntb == 0 ? mdin.nscm : 0,
+          .temperature_ramps = ramps_of(mdin.temp0_ramps)};
+}
+
+std::optional<SolventSettings> solvent_of(const io::Mdin& mdin) {
+  if (mdin.ntb > 0) return std::nullopt;
+  return SolventSettings{mdin.igb == 6 ? 0 : mdin.igb,
+                         mdin.saltcon,
+                         mdin.rgbmax,
+                         mdin.igb == 0 ? 1 : mdin.intdiel,
+                         mdin.extdiel,
+                         mdin.gbsa == 1 ? std::optional(mdin.surften) : std::nullopt,
+                         mdin.igb > 0};
+}
+
+double ewald_coefficient_of(const io::Mdin& mdin) {
+  if (mdin.ntb == 0) return 1 / mdin.cut;  // unused
+  const double beta = mdin.ew_coeff > 0 ? mdin.ew_coeff : ewald_coefficient_for(mdin.cut, mdin.dsum_tol);
+  // Below, the direct sum is not converged at all; above, its polynomials would lose accuracy.
+  constexpr double kLeast = 1, kMost = 5.5;
+  if (beta * mdin.cut >= kLeast && beta * mdin.cut <= kMost) return beta;
+  throw io::Error(
+      mdin.where(mdin.ew_coeff > 0 ? "ew_coeff" : "dsum_tol"),
+      "the Ewald coefficient {:.4g} times cut = {} is outside {} to {}; set dsum_tol between 1e-3 and "
+      "1e-12 and leave ew_coeff out",
+      beta, mdin.cut, kLeast, kMost);
+}
+
+ForceSettings forces_of(const io::Mdin& mdin, const io::CommandLine& command_line) {
+  return {.cutoff = mdin.cut,
+          .ewald_coefficient = ewald_coefficient_of(mdin),
+          .grid = {mdin.nfft1, mdin.nfft2, mdin.nfft3},
+          .spline_order = mdin.order,
+          .dispersion_correction = mdin.vdwmeth == 1,
+          .remove_net_force = mdin.netfrc == 1,
+          .omitted = std::min(static_cast<Omitted>(mdin.ntf - 1), Omitted::dihedrals),
+          .rebuilds_exclusions = mdin.igb == 0 && mdin.chngmask == 1,
+          .skin = command_line.skin,
+          .switch_start = std::max(0.0, mdin.fswitch),
+          .r4_terms = mdin.lj1264 != 0,
+          .field = {mdin.efx, mdin.efy, mdin.efz},
+          .field_is_voltage = mdin.efn == 1,
+          .lenient = mdin.imin == 1 && !mdin.is_single_point(),
+          .single_point = mdin.is_single_point(),
+          .restraint_ramps = ramps_of(mdin.weight_ramps),
+          .solvent = solvent_of(mdin)};
+}
+
+StartSettings start_of(const io::Mdin& mdin, const std::optional<io::Copy>& copy) {
+  return {.continues = mdin.irest == 1,
+          .reads_velocities = mdin.ntx == 5,
+          .reads_reference = mdin.ntr == 1,
+          .time = mdin.imin == 1 ? 0 : mdin.t,
+          .temperature = mdin.tempi,
+          .seed = mdin.ig >= 0 ? mdin.ig
+                  : copy       ? static_cast<int>((int64_t{copy->drawn_seed} + copy->index) & INT32_MAX)
+                               : draw_seed(),
+          .seed_is_given = mdin.ig >= 0};
+}
+
+OutputSettings output_of(const io::Mdin& mdin) {
+  const auto interval = [&](int64_t own) { return own < 0 ? mdin.ntwx : own; };
+  return {.energy_interval = mdin.ntpr,
+          .frame_interval = mdin.ntwx,
+          .force_interval = interval(mdin.ntwf),
+          .restart_interval = std::abs(mdin.ntwr),
+          .restart_format = mdin.ntxo == 1 ? io::RestartFormat::ascii : io::RestartFormat::netcdf,
+          .wrap = mdin.iwrap == 1,
+          .velocity_interval = interval(mdin.ntwv),
+          .table_interval = mdin.ntwe,
+          .window_interval = mdin.ntave <= mdin.total_steps() ? mdin.ntave : 0,
+          .dump_interval = mdin.dumpfreq,
+          .keeps_restarts = (mdin.ntwr < 0),
+          .shows_born_energy = (mdin.igb > 0),
+          .shows_restraint_energies = mdin.nmropt > 0};
+}
+
+}  // namespace
+
+double ewald_coefficient_for(double cutoff, double tolerance) {
+  double low = 0, high = 30 / cutoff;
+  for (int halving = 0; halving < 60; ++halving) {
+    const double beta = (low + high) / 2;
+    (erfc(beta * cutoff) / cutoff < tolerance ? high : low) = beta;
+  }
+  return high;
+}
+
+// Any seed that ig can give again. Two of a thousand jobs then share one with a chance of 1 in 4,300.
+int draw_seed() {
+  std::random_device source;
+  return std::uniform_int_distribution(0, INT32_MAX)(source);
+}
+
+Settings make_settings(const io::Mdin& mdin, const io::CommandLine& command_line, io::Warnings& warnings) {
+  check_mdin(mdin, thermostat_of(mdin), command_line, warnings);
+  return {.steps = mdin.imin == 1 ? mdin.maxcyc : mdin.total_steps(),
+          .forces = forces_of(mdin, command_line),
+          .dynamics = dynamics_of(mdin),
+          .start = start_of(mdin, command_line.copy),
+          .output = output_of(mdin),
+          .final_force = mdin.imin == 1 ? std::optional(mdin.drms) : std::nullopt,
+          .exchange_interval = mdin.numexchg > 0 ? mdin.nstlim : 0};
+}
+
+}  // namespace mdgpu

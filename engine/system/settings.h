@@ -1,0 +1,137 @@
+// What a run is to do, in the engine's own words. Amber's keywords stop here.
+#pragma once
+
+#include <optional>
+#include <string>
+#include <vector>
+
+#include "io/command/command_line.h"
+#include "io/coordinates/restart.h"
+#include "io/mdin/mdin.h"
+#include "io/topology/parm7.h"
+#include "kernels/integrate/coupling.h"
+
+namespace mdgpu {
+
+enum class Thermostat { none, weak, langevin, andersen, bussi, middle_langevin, middle_andersen };
+enum class Barostat { none, weak, monte_carlo };
+
+// The bonded terms that are left out. Each value also leaves out those before it, and the last takes CHARMM's
+// Urey-Bradley terms, impropers and the correction maps along.
+enum class Omitted { nothing, hydrogen_bonds, bonds, hydrogen_angles, angles, hydrogen_dihedrals, dihedrals };
+
+// For a system with no box.
+struct SolventSettings {
+  int model = 0;            // Amber's number of a generalised Born model, or 0 for vacuum
+  double salt = 0;          // M
+  double born_cutoff = 25;  // Å
+  double inner_dielectric = 1, outer_dielectric = 78.5;
+  std::optional<double> surface_tension{};  // kcal/mol/Å²
+  bool pairs_14_follow_dihedrals = true;    // or else they form one list, as in a box
+};
+
+struct ForceSettings {
+  double cutoff = 8;                // Å
+  double ewald_coefficient = 0.35;  // 1/Å
+  Vec3i grid{};                     // 0 leaves an axis to the engine
+  int spline_order = 4;
+  bool dispersion_correction = true;
+  bool remove_net_force = true;
+  Omitted omitted = Omitted::nothing;
+  bool rebuilds_exclusions = true;  // from the bonded terms, in place of the topology's list
+  std::optional<double> skin;       // Å; affects speed only
+  double switch_start = 0;          // Å; of the Lennard-Jones force, or 0
+  bool r4_terms = true;             // of the 12-6-4 potential, if the topology has them
+  Vec3d field{};                    // kcal/mol/Å/e
+  bool field_is_voltage = false;    // so to be divided by the cell's edges
+  bool lenient = false;             // as Control::lenient
+  bool single_point = false;        // no atom moves after the first forces; see close_pairs.h
+  std::vector<Ramp> restraint_ramps{};
+  std::optional<SolventSettings> solvent{};
+};
+
+// Times are in ps, temperatures in K and pressures in bar. An interval of 0 means never.
+struct DynamicsSettings {
+  double time_step = 0.001;
+  bool constrain_hydrogens = false;
+  double shake_tolerance = 1e-5;
+  int64_t drift_interval = 0;
+
+  Thermostat thermostat = Thermostat::none;
+  double temperature = 300, thermostat_time = 1;
+  double collision_frequency = 0;  // 1/ps
+
+  Barostat barostat = Barostat::none;
+  double pressure = 1, barostat_time = 1;
+  double compressibility = 0;  // 1/bar
+  int64_t volume_interval = 0;
+  CellFreedom freedom{};
+  int interfaces = 1;
+
+  int64_t redraw_interval = 0;    // of Andersen's thermostat
+  int64_t recentre_interval = 0;  // of a system with no box, whose drift friction leaves
+  std::vector<Ramp> temperature_ramps{};
+
+  double step() const { return time_step * kTimeUnitsPerPs; }
+  bool has_scaling_thermostat() const {
+    return thermostat == Thermostat::weak || thermostat == Thermostat::bussi;
+  }
+  double half_friction() const {
+    return thermostat == Thermostat::langevin ? collision_frequency * time_step / 2 : 0;
+  }
+};
+
+struct StartSettings {
+  bool continues = false;  // the file's velocities are half a step back, and its clock runs on
+  bool reads_velocities = false;
+  bool reads_reference = false;  // the positions that atoms are tethered to
+  double time = 0, temperature = 0;
+  int seed = 0;
+  bool seed_is_given = false;  // or else it was drawn
+};
+
+struct OutputSettings {
+  int64_t energy_interval = 0, frame_interval = 0, force_interval = 0, restart_interval = 0;
+  io::RestartFormat restart_format = io::RestartFormat::netcdf;
+  bool wrap = false;
+  int64_t velocity_interval = 0, table_interval = 0, window_interval = 0, dump_interval = 0;
+  bool keeps_restarts = false;                                       // a numbered copy of each
+  bool shows_born_energy = false, shows_restraint_energies = false;  // even where they are 0
+
+  bool has_ascii_restart() const { return restart_format == io::RestartFormat::ascii; }
+  // Of the averages. As in Amber, running averages take every step.
+  int64_t sample_interval() const { return window_interval > 0 ? 1 : energy_interval; }
+};
+
+struct Settings {
+  int64_t steps = 0;  // or the most cycles of a minimisation
+  ForceSettings forces;
+  DynamicsSettings dynamics;
+  StartSettings start;
+  OutputSettings output;
+  std::optional<double> final_force{};  // the RMS at which a minimisation ends, kcal/mol/Å
+  int64_t exchange_interval = 0;
+
+  bool minimises() const { return final_force.has_value(); }
+};
+
+int draw_seed();
+// Draws a seed if the mdin leaves it open. Throws io::Error.
+Settings make_settings(const io::Mdin& mdin, const io::CommandLine& command_line, io::Warnings& warnings);
+
+// The β at which erfc(β cutoff)/cutoff falls to the tolerance.
+double ewald_coefficient_for(double cutoff, double tolerance);
+
+inline Period to_period(const io::Schedule& s) { return {s.first, s.last, s.stair, s.geometric}; }
+inline Vec3d to_vec3(const io::Vector& v) { return {v[0], v[1], v[2]}; }
+inline io::Vector to_array(const Vec3d& v) { return {v.x, v.y, v.z}; }
+
+inline io::Box box_of(const Cell& cell, const Vec3d& angles) {
+  return {to_array(cell.lengths), to_array(angles)};
+}
+
+inline Cell to_cell(const io::Box& box) {
+  return Cell::from_lengths_and_angles(to_vec3(box.lengths), to_vec3(box.angles));
+}
+
+}  // namespace mdgpu

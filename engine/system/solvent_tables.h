@@ -1,0 +1,41 @@
+// What the forces of a system without a box need from its topology, laid out for the kernels.
+#pragma once
+
+#include "engine/system/implicit_solvent.h"
+#include "engine/system/system.h"
+#include "kernels/implicit/solvent_kernels.h"
+
+namespace mdgpu {
+
+struct Solvent {
+  struct Table {
+    int types = 0;
+    std::vector<Couple<float>> entries;
+  };
+
+  BornModel model{};
+  std::vector<AtomBlock> blocks;
+  Table tables[AtomBlock::kTables];
+  std::vector<int> first_exclusions;
+  std::vector<TileExclusions> exclusions;
+  std::vector<Rescaling> rescaling;  // empty in vacuum
+
+  std::vector<int> centres;  // empty without a surface term
+  std::vector<SurfaceWeights> surface_weights;
+  float largest_surface_radius = 0;
+
+  void set(int field, int atom, double value) {
+    blocks[atom / kBlockAtoms].field[field][atom % kBlockAtoms] = static_cast<float>(value);
+  }
+  void set_type(AtomBlock::Table table, int atom, int type) {
+    blocks[atom / kBlockAtoms].type[table][atom % kBlockAtoms] = type;
+  }
+};
+
+// The parts of make_solvent.
+void add_born_model(const io::Topology& topology, const std::string& path, const SolventSettings& settings,
+                    Solvent& solvent);
+void add_surface(const io::Topology& topology, const Connectivity& connectivity, double tension,
+                 Solvent& solvent);
+
+}  // namespace mdgpu

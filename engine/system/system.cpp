@@ -1,0 +1,127 @@
+// Assembles a System: charges, masses, the volume's terms and the degrees of freedom.
+#include "engine/system/system.h"
+
+#include <algorithm>
+#include <numeric>
+
+#include "engine/system/implicit_solvent.h"
+
+namespace mdgpu {
+namespace {
+
+// The pair list packs a type into 15 bits, and the table of types is square.
+constexpr int kMostLjTypes = 4000;
+
+void check_limits(const io::Topology& topology, const std::string& path) {
+  if (topology.atom_count() > kMostAtoms)
+    throw io::Error(path, "{} atoms are past the limit of {}; use a smaller system", topology.atom_count(),
+                    kMostAtoms);
+  if (topology.lj_type_count > kMostLjTypes)
+    throw io::Error(path, "{} Lennard-Jones types are past the limit of {}; merge those that are alike",
+                    topology.lj_type_count, kMostLjTypes);
+  for (int atom = 0; atom < topology.atom_count(); ++atom)
+    if (const double charge = topology.charges[atom] / kElementaryCharge; fabs(charge) > kLargestCharge)
+      throw io::Error(path, "{} has a CHARGE of {:.4g} e, past the limit of {} e; mend the topology",
+                      describe_atom(topology, atom), charge, kLargestCharge);
+}
+
+// As in Amber, a net charge under 0.01 e is rounding and is spread over all atoms; a larger one is real.
+std::vector<double> neutralised_charges(const io::Topology& topology, double ewald_coefficient,
+                                        System& system) {
+  std::vector<double> charges = topology.charges;
+  const double net = std::accumulate(charges.begin(), charges.end(), 0.0);
+  const bool neutral = fabs(net / kElementaryCharge) < 0.01;
+  system.notes.push_back(
+      fmt::format("Sum of charges: {:.8f} e; {}", net / kElementaryCharge,
+                  neutral ? "forcing neutrality" : "assuming a uniform neutralising plasma"));
+  system.volume_terms.plasma = neutral ? 0 : -kPi * square(net / ewald_coefficient) / 2;
+  if (neutral)
+    for (double& charge : charges) charge -= net / topology.atom_count();
+  return charges;
+}
+
+double dispersion_tail(const io::Topology& topology, double cutoff) {
+  const int types = topology.lj_type_count;
+  std::vector<double> population(types);
+  for (const int type : topology.lj_types) ++population[type];
+  double sum = 0;
+  for (int i = 0; i < types; ++i)
+    for (int j = 0; j < types; ++j) sum += population[i] * population[j] * topology.lj_b[i * types + j];
+  return -2 * kPi * sum / (3 * pow(cutoff, 3));
+}
+
+std::vector<bool> membership(const std::vector<io::AtomGroup>& groups, int atom_count) {
+  std::vector<bool> is_member(atom_count);
+  for (const io::AtomGroup& group : groups)
+    for (const int atom : group.atoms) is_member[atom] = true;
+  return is_member;
+}
+
+double count_moving_molecules(const System& system) {
+  const Lists& molecules = system.connectivity.molecules;
+  double count = 0;
+  for (int molecule = 0; molecule < molecules.size(); ++molecule) {
+    double mass = 0, moving = 0;
+    for (const int atom : molecules[molecule]) {
+      mass += system.masses[atom];
+      if (!system.frozen[atom]) moving += system.masses[atom];
+    }
+    count += moving / mass;
+  }
+  return count;
+}
+
+}  // namespace
+
+System make_system(const io::Topology& topology, const std::string& path, const Settings& settings,
+                   io::Warnings& warnings, const io::Selections& selections) {
+  check_limits(topology, path);
+  const ForceSettings& forces = settings.forces;
+  System system{};
+  // Under igb = 6, sander takes extra points for atoms of their own. Here they are as in a box.
+  const bool rebuilds = forces.rebuilds_exclusions || (forces.solvent && topology.numextra > 0);
+  system.connectivity = make_connectivity(topology, path, rebuilds, warnings);
+  system.unconstrained = membership(selections.unconstrained, topology.atom_count());
+  system.frozen = membership(selections.moving, topology.atom_count());
+  if (!selections.moving.empty()) system.frozen.flip();
+  int moving_atoms = 0;
+  const std::vector<double> charges =
+      forces.solvent ? topology.charges : neutralised_charges(topology, forces.ewald_coefficient, system);
+  double largest_charge = 0;
+  for (int atom = 0; atom < topology.atom_count(); ++atom) {
+    const bool massive = !system.connectivity.is_extra_point[atom];
+    system.labels.push_back({AtomId{atom}, topology.lj_types[atom], static_cast<float>(charges[atom])});
+    system.masses.push_back(massive ? topology.masses[atom] : 0);
+    system.total_mass += system.masses.back();
+    system.massive_atoms += massive;
+    moving_atoms += massive && !system.frozen[atom];
+    largest_charge = std::max(largest_charge, fabs(charges[atom]));
+  }
+  system.moving_molecules = count_moving_molecules(system);
+  system.volume_terms.dispersion =
+      forces.dispersion_correction ? dispersion_tail(topology, forces.cutoff) : 0;
+
+  system.pair_model = make_pair_model(
+      forces.cutoff, forces.ewald_coefficient, largest_charge,
+      {topology.lj_type_count, topology.lj_a, topology.lj_b,
+       forces.r4_terms ? std::span(topology.lj_c) : std::span<const double>(), forces.switch_start},
+      system.pair_tables);
+  system.pair_tables.first_exclusion = system.connectivity.exclusions.firsts();
+  for (const int atom : system.connectivity.exclusions.values())
+    system.pair_tables.exclusion.push_back(AtomId{atom});
+
+  system.layout = make_group_layout(topology, path, system, settings.dynamics.constrain_hydrogens);
+  system.bonded = make_bonded_terms(topology, path, system, charges, forces);
+  system.lone_pairs = make_lone_pairs(topology, path, system.connectivity);
+  if (forces.solvent) system.solvent = make_solvent(topology, path, system, forces);
+  system.removed_freedoms = settings.dynamics.drift_interval == 0 ? 0 : forces.solvent ? 6 : 3;
+  system.degrees_of_freedom =
+      std::max(1, 3 * moving_atoms - system.layout.constraints - system.removed_freedoms);
+  system.notes.push_back(
+      fmt::format("Molecules: {}; rigid waters: {}; constraints: {}; degrees of freedom: {}",
+                  system.connectivity.molecules.size(), system.layout.rigid_waters, system.layout.constraints,
+                  system.degrees_of_freedom));
+  return system;
+}
+
+}  // namespace mdgpu

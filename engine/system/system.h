@@ -1,0 +1,104 @@
+// All that stays fixed in a run, worked out from the topology and laid out for the kernels, in input order.
+#pragma once
+
+#include <memory>
+#include <span>
+#include <string>
+#include <tuple>
+#include <vector>
+
+#include "engine/system/connectivity.h"
+#include "engine/system/settings.h"
+#include "io/mdin/selection.h"
+#include "kernels/bonded/bonded.h"
+#include "kernels/bonded/restraints.h"
+#include "kernels/integrate/lone_pairs.h"
+
+namespace mdgpu {
+
+template <class... Terms>
+using TermVectors = std::tuple<std::vector<Terms>...>;
+
+struct BondedTerms {
+  BondedSpans::As<TermVectors> lists;
+  std::vector<double> table;
+
+  template <class Term>
+  void add(const Term& term) {
+    std::get<std::vector<Term>>(lists).push_back(term);
+  }
+};
+
+struct GroupLayout {
+  std::vector<GroupShape> shapes;
+  std::vector<Group> groups;  // ordered by kind
+  std::vector<int> atom_in_slot;
+  std::vector<double> molecule_masses;  // of the molecules of several groups
+  std::vector<int> sites_of_kind;
+  int constraints = 0, rigid_waters = 0;
+};
+
+struct LonePairTables {
+  std::vector<LonePair> pairs;
+  std::vector<Member> members;
+};
+
+struct GeometricRestraints {
+  std::vector<Restraint> restraints;
+  std::vector<int> restraint_of_point;
+  std::vector<Member> members;
+};
+
+struct Solvent;
+
+struct System {
+  Connectivity connectivity;
+  std::vector<Label> labels;
+  std::vector<double> masses;  // 0 for extra points
+  std::vector<bool> frozen, unconstrained;
+  GroupLayout layout;
+  LonePairTables lone_pairs;
+  BondedTerms bonded;
+  std::vector<Tether> tethers;
+  GeometricRestraints restraints;
+  std::shared_ptr<const Solvent> solvent;  // if there is no box
+  PairModel pair_model;                    // its pointers are null
+  PairTables pair_tables;
+  VolumeTerms volume_terms;
+  double total_mass = 0;
+  // In the ideal gas's share of the pressure, a molecule counts by the part of its mass that is not frozen.
+  double moving_molecules = 0;
+  int massive_atoms = 0;
+  int degrees_of_freedom = 0, removed_freedoms = 0;  // the second are those of the overall motion
+  std::vector<std::string> notes;                    // for mdout
+
+  int atom_count() const { return static_cast<int>(labels.size()); }
+  bool is_periodic() const { return !solvent; }
+};
+
+// Throws io::Error, naming `path`, for a topology that we cannot simulate.
+System make_system(const io::Topology& topology, const std::string& path, const Settings& settings,
+                   io::Warnings& warnings, const io::Selections& selections = {});
+
+// An extra point lies at an offset in the frame of its owner and two ends. On a carbonyl's oxygen, the ends
+// are halfway between the stem, which is the carbon, and these.
+struct Frame {
+  int owner;
+  AtomPair ends{};
+  std::optional<int> stem{};
+  ExtraPoint offset{};
+  bool is_water = false;
+};
+
+// The parts of make_system.
+Frame find_frame(int point, const io::Topology& topology, const std::string& path, const Connectivity& links);
+LonePairTables make_lone_pairs(const io::Topology& topology, const std::string& path,
+                               const Connectivity& links);
+GroupLayout make_group_layout(const io::Topology& topology, const std::string& path, const System& system,
+                              bool constrain_hydrogens);
+BondedTerms make_bonded_terms(const io::Topology& topology, const std::string& path, const System& system,
+                              std::span<const double> charges, const ForceSettings& settings);
+// The coefficients that CorrectionMap reads.
+std::vector<double> bicubic_patches(const io::CmapGrid& grid);
+
+}  // namespace mdgpu

@@ -1,0 +1,119 @@
+// Tells whether a job is the one that wrote a checkpoint.
+#include "io/coordinates/fingerprint.h"
+
+#include "io/common/digest.h"
+#include "io/common/text.h"
+#include "io/mdin/keywords.h"
+
+namespace mdgpu::io {
+namespace {
+
+std::string text_of(const Digest& digest) { return fmt::format("{:08x}", digest.value()); }
+
+std::string default_of(const Keyword& keyword) {
+  return keyword.is_text() ? fmt::format("'{}'", keyword.fallback_text) : format_number(keyword.fallback);
+}
+
+void add_schedule(Digest& digest, const Schedule& s) { digest.add(s.first, s.last, s.stair, s.geometric); }
+
+Digest digest_of(const Topology& t) {
+  Digest d;
+  d.add(t.atom_names, t.atom_types, t.charges, t.masses, t.lj_types, t.lj_a, t.lj_b, t.lj_c, t.lj14_a,
+        t.lj14_b, t.exclusions, t.atoms_per_molecule, t.ifbox, t.atomic_numbers, t.tree_names, t.radii,
+        t.screen, t.is_chamber);
+  for (const Residue& residue : t.residues) d.add(residue.name, residue.first_atom);
+  for (const auto* bonds : {&t.bonds, &t.urey_bradleys})
+    for (const Bond& bond : *bonds) d.add(bond.atoms, bond.k, bond.r0, bond.has_hydrogen);
+  for (const Angle& angle : t.angles) d.add(angle.atoms, angle.k, angle.theta0);
+  for (const Dihedral& term : t.dihedrals)
+    d.add(term.atoms, term.k, term.periodicity, term.phase, term.scee, term.scnb, term.has_14_pair);
+  for (const Improper& term : t.impropers) d.add(term.atoms, term.k, term.phi0);
+  for (const CmapGrid& grid : t.cmap_grids) d.add(grid.resolution, grid.energies);
+  for (const CmapTerm& term : t.cmap_terms) d.add(term.atoms, term.grid);
+  return d;
+}
+
+Digest digest_of(std::span<const NmrRestraint> restraints) {
+  Digest d;
+  for (const NmrRestraint& r : restraints) {
+    for (const std::vector<int>& site : r.sites) d.add(site.size(), site);
+    add_schedule(d, r.steps);
+    for (const Well& w : {r.well, r.final_well}) d.add(w.r1, w.r2, w.r3, w.r4, w.rk2, w.rk3);
+    d.add(r.steered, r.axes, r.dumps_components, r.levels_off);
+    if (r.averages_r6) d.add(r.averages_r6);  // Only if set, as for keywords.
+  }
+  return d;
+}
+
+Digest digest_of_cards(const Mdin& mdin) {
+  Digest d;
+  for (const auto* ramps : {&mdin.temp0_ramps, &mdin.weight_ramps}) {
+    d.add(ramps->size());
+    for (const Ramp& ramp : *ramps) add_schedule(d.add(ramp.from, ramp.to), ramp.steps);
+  }
+  for (const auto* groups : {&mdin.restraint_groups, &mdin.belly_groups}) {
+    for (const GroupCards& group : *groups) {
+      d.add(group.weight, group.filters);
+      for (const GroupCards::Span& span : group.spans)
+        d.add(span.residues, span.first, span.last, span.filtered);
+    }
+  }
+  return d.add(mdin.dumpfreq);
+}
+
+}  // namespace
+
+std::string text_of(const Mdin& mdin, std::string_view keyword) {
+  const Keyword& known = *find_keyword(keyword);
+  return known.is_text() ? fmt::format("'{}'", mdin.*std::get<std::string Mdin::*>(known.field))
+                         : format_number(value_of(mdin, keyword));
+}
+
+Fingerprint fingerprint_of(const Mdin& mdin, const Topology& topology,
+                           std::span<const NmrRestraint> restraints) {
+  Fingerprint print = {{"-i", text_of(digest_of_cards(mdin))},
+                       {"-p", text_of(digest_of(topology))},
+                       {"DISANG", text_of(digest_of(restraints))}};
+  // Defaults are left out, so that a later mdgpu with more keywords can go on with the run.
+  for (const Keyword& keyword : keywords()) {
+    if (is_one_of(keyword.name, "ntwr ivcap ig")) continue;
+    const std::string value = text_of(mdin, keyword.name);
+    if (value != default_of(keyword)) print[std::string(keyword.name)] = value;
+  }
+  return print;
+}
+
+std::string fingerprint_of(const Restart& restart) {
+  Digest digest;
+  digest.add(restart.time, restart.positions, restart.velocities);
+  if (restart.box) digest.add(restart.box->lengths, restart.box->angles);
+  return text_of(digest);
+}
+
+std::vector<std::string> list_changes(Fingerprint before, Fingerprint now, const Mdin& mdin,
+                                      const FileNames& files) {
+  std::vector<std::string> changes;
+  for (const Keyword& keyword : keywords()) {
+    const auto value_in = [&](Fingerprint& print) {
+      return print.try_emplace(std::string(keyword.name), default_of(keyword)).first->second;
+    };
+    if (value_in(now) == value_in(before)) continue;
+    changes.push_back(fmt::format("{}: {} is {}, but was {}", mdin.where(keyword.name), keyword.name,
+                                  printable(value_in(now)), printable(value_in(before))));
+  }
+  const std::array<std::string, 3> parts[] = {{"-i", mdin.path, "the &wt or GROUP cards have"},
+                                              {"-p", files.topology, "the topology has"},
+                                              {"-c", files.coordinates, "the starting coordinates have"},
+                                              {"-ref", files.reference, "the reference coordinates have"},
+                                              {"DISANG", mdin.where("disang"), "the DISANG restraints have"}};
+  for (const auto& [name, where, what] : parts) {
+    if (now.contains(name) && now[name] != before[name])
+      changes.push_back(fmt::format("{}: {} changed", where, what));
+  }
+  if (now["-rem"] != before["-rem"])
+    changes.push_back(
+        fmt::format("-rem: this is {}, but was {}", printable(now["-rem"]), printable(before["-rem"])));
+  return changes;
+}
+
+}  // namespace mdgpu::io

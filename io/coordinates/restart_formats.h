@@ -1,0 +1,17 @@
+// The two encodings behind restart.h.
+#pragma once
+
+#include <string>
+#include <string_view>
+
+#include "io/coordinates/restart.h"
+
+namespace mdgpu::io {
+
+Restart parse_ascii_restart(std::string_view text, const std::string& path);
+std::string format_ascii_restart(const Restart& restart);
+
+Restart parse_netcdf_restart(std::string bytes, const std::string& path, Warnings& warnings);
+std::string format_netcdf_restart(const Restart& restart, const std::string& path);
+
+}  // namespace mdgpu::io

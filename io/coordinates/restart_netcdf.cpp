@@ -1,0 +1,226 @@
+// The NetCDF restart, with mdgpu's continuation and checkpoint beside Amber's variables.
+//
+// They lie in variables named mdgpu_*, not in attributes, which converters copy blindly. They include
+// a checksum of the state that they belong to, since other programs edit restarts in place.
+#include <cmath>
+#include <deque>
+#include <limits>
+
+#include "io/common/digest.h"
+#include "io/common/text.h"
+#include "io/coordinates/restart_formats.h"
+#include "io/files/netcdf_image.h"
+
+namespace mdgpu::io {
+namespace {
+
+// 1 has the continuation. 2 may have a checkpoint as well, or alone after a minimisation.
+constexpr int format_version = 2;
+
+// The time is left out: users reset it, and no step depends on it.
+std::uint32_t checksum(const Restart& restart) {
+  Digest digest;
+  digest.add(restart.positions, restart.velocities);
+  if (restart.box) digest.add(restart.box->lengths, restart.box->angles);
+  if (const auto& run = restart.checkpoint)
+    digest.add(run->finished, run->step, run->start, run->reference, run->averages, run->memory);
+  return digest.value();
+}
+
+// The one list of the continuation's scalars. All are stored as doubles, which hold every step count
+// exactly, because this container has no 64-bit or unsigned integers.
+template <typename State, typename Visit>
+void for_each_scalar(State& state, const Visit& visit) {
+  visit("mdgpu_step", state.step);
+  visit("mdgpu_seed", state.seed);
+  visit("mdgpu_start_hash", state.start_hash);
+  visit("mdgpu_nfft1", state.pme_grid[0]);
+  visit("mdgpu_nfft2", state.pme_grid[1]);
+  visit("mdgpu_nfft3", state.pme_grid[2]);
+  visit("mdgpu_barostat_amplitude", state.barostat_amplitude);
+  visit("mdgpu_barostat_attempts", state.barostat_attempts);
+  visit("mdgpu_barostat_successes", state.barostat_successes);
+  visit("mdgpu_previous_kinetic_energy", state.previous_kinetic_energy);
+}
+
+template <typename Number>
+Number exactly(double value, const char* variable, const std::string& path) {
+  using Limits = std::numeric_limits<Number>;
+  if (Limits::is_integer && (value != std::trunc(value) || value < static_cast<double>(Limits::lowest()) ||
+                             value >= static_cast<double>(Limits::max()) + 1)) {
+    throw Error(path, "{} cannot be {}; the file is damaged, so use an earlier restart", variable, value);
+  }
+  return static_cast<Number>(value);
+}
+
+std::vector<Vector> read_vectors(const NetcdfImage& file, const char* variable, std::size_t count,
+                                 double unit = 1) {
+  double factor = file.scale_factor(variable).value_or(1) / unit;
+  if (std::abs(factor - 1) < 1e-7) factor = 1;  // Some writers round 20.455 to a float.
+  const std::vector<double> values = file.values(variable, 3 * count);
+  std::vector<Vector> vectors(count);
+  for (std::size_t i = 0; i < values.size(); ++i) vectors[i / 3][i % 3] = values[i] * factor;
+  return vectors;
+}
+
+// The one list of the checkpoint's arrays. Each has a dimension of its own, and is left out if it is empty.
+template <typename Run, typename Visit>
+void for_each_array(Run& run, std::string& fingerprint, std::vector<double>& marks, const Visit& visit) {
+  visit("mdgpu_fingerprint", fingerprint);
+  visit("mdgpu_output_marks", marks);
+  visit("mdgpu_first_coordinates", run.start);
+  visit("mdgpu_first_reference", run.reference);
+  visit("mdgpu_restart_digests", run.restart_digests);
+  visit("mdgpu_averages", run.averages);
+  visit("mdgpu_memory", run.memory);  // Only the last variable may pass 4 GiB.
+}
+
+// The one list of the checkpoint's flags. Each is left out unless it is set.
+template <typename Run, typename Visit>
+void for_each_flag(Run& run, const Visit& visit) {
+  visit("mdgpu_seed_is_given", run.seed_is_given);
+  visit("mdgpu_blew_up", run.blew_up);
+}
+
+std::string length_name(const char* array) { return std::string(array) + "_length"; }
+
+Checkpoint read_checkpoint(const NetcdfImage& file, const std::string& path) {
+  Checkpoint run;
+  run.finished = file.values("mdgpu_finished", 1)[0] != 0;
+  run.step = exactly<std::int64_t>(file.values("mdgpu_run_step", 1)[0], "mdgpu_run_step", path);
+  for_each_flag(run, [&](const char* name, bool& flag) { flag = file.has(name); });
+  std::string fingerprint;
+  std::vector<double> marks;
+  for_each_array(run, fingerprint, marks, [&]<typename Array>(const char* name, Array& array) {
+    if (!file.has(name)) return;
+    const std::size_t length = file.dimension(length_name(name).c_str());
+    if constexpr (std::is_same_v<Array, std::string>)
+      array = file.text(name, length);
+    else
+      array = file.values(name, length);
+  });
+  for (std::string_view rest = fingerprint; !rest.empty();) {
+    const std::string_view line = take_line(rest), name = line.substr(0, line.find('='));
+    run.fingerprint[std::string(name)] = line.substr(std::min(name.size() + 1, line.size()));
+  }
+  for (std::size_t at = 0; at + 1 < marks.size(); at += 2) {
+    run.marks.push_back({exactly<std::int64_t>(marks[at], "mdgpu_output_marks", path),
+                         exactly<std::uint32_t>(marks[at + 1], "mdgpu_output_marks", path)});
+  }
+  return run;
+}
+
+Continuation read_continuation(const NetcdfImage& file, const Restart& restart, const std::string& path) {
+  Continuation state;
+  for_each_scalar(state, [&]<typename Number>(const char* name, Number& field) {
+    field = exactly<Number>(file.values(name, 1)[0], name, path);
+  });
+  if (const char* name = "mdgpu_image_offsets"; file.has(name)) {
+    const std::vector<double> values = file.values(name, 3 * restart.positions.size());
+    state.image_offsets.resize(restart.positions.size());
+    for (std::size_t i = 0; i < values.size(); ++i) {
+      state.image_offsets[i / 3][i % 3] = exactly<int>(values[i], name, path);
+    }
+  }
+  return state;
+}
+
+void read_additions(const NetcdfImage& file, Restart& restart, const std::string& path, Warnings& warnings) {
+  if (!file.has("mdgpu_format_version")) return;
+  if (const double found = file.values("mdgpu_format_version", 1)[0]; found > format_version) {
+    throw Error(path,
+                "has restart format version {}, and this mdgpu reads up to {}; use a newer mdgpu, or "
+                "keep only Amber's variables by passing the file through cpptraj",
+                found, format_version);
+  }
+  if (file.has("mdgpu_run_step")) restart.checkpoint = read_checkpoint(file, path);
+  if (file.values("mdgpu_checksum", 1)[0] != checksum(restart)) {
+    warnings.push_back(path +
+                       ": another program has edited this restart, so the step count, barostat and "
+                       "thermostat start afresh");
+    restart.checkpoint.reset();
+  } else if (file.has("mdgpu_step") || !restart.checkpoint) {
+    restart.continuation = read_continuation(file, restart, path);
+  }
+}
+
+}  // namespace
+
+Restart parse_netcdf_restart(std::string bytes, const std::string& path, Warnings& warnings) {
+  const NetcdfImage file(path, std::move(bytes));
+  if (file.global_text("Conventions") == "AMBER") {
+    throw Error(path, "is a trajectory, not a restart; save one of its frames as a restart with cpptraj");
+  }
+  const std::size_t atom_count = file.dimension("atom");
+  if (atom_count == 0 || atom_count > INT32_MAX) {
+    throw Error(path, "has no usable atom dimension; use a restart in Amber's convention");
+  }
+  Restart restart;
+  restart.title = file.global_text("title");
+  if (file.has("time")) restart.time = file.values("time", 1)[0] * file.scale_factor("time").value_or(1);
+  restart.positions = read_vectors(file, "coordinates", atom_count);
+  if (file.has("velocities"))
+    restart.velocities = read_vectors(file, "velocities", atom_count, velocity_unit);
+  if (file.has("cell_lengths")) {
+    restart.box = Box{read_vectors(file, "cell_lengths", 1)[0], read_vectors(file, "cell_angles", 1)[0]};
+  }
+  // Other programs may define it and leave it unwritten, which is no reason to refuse the file.
+  restart.temperature = file.scalar("temp0");
+  read_additions(file, restart, path, warnings);
+  return restart;
+}
+
+std::string format_netcdf_restart(const Restart& restart, const std::string& path) {
+  const std::size_t atom_count = restart.positions.size();
+  NetcdfBuilder file(path, "AMBERRESTART", restart.title, atom_count, restart.box.has_value());
+  const auto add_per_atom = [&](const char* name, nc_type type, std::string_view units, const auto& vectors) {
+    if (vectors.size() != atom_count) throw std::logic_error(fmt::format("{} is not one per atom", name));
+    return file.add_variable(name, type, {"atom", "spatial"}, units, vectors.data());
+  };
+  file.add_variable("time", NC_DOUBLE, {}, "picosecond", &restart.time);
+  add_per_atom("coordinates", NC_DOUBLE, "angstrom", restart.positions);
+  if (!restart.velocities.empty()) {
+    const int velocities = add_per_atom("velocities", NC_DOUBLE, "angstrom/picosecond", restart.velocities);
+    file.add_attribute(velocities, "scale_factor", velocity_unit);
+  }
+  if (restart.box) {
+    file.add_variable("cell_lengths", NC_DOUBLE, {"cell_spatial"}, "angstrom", restart.box->lengths.data());
+    file.add_variable("cell_angles", NC_DOUBLE, {"cell_angular"}, "degree", restart.box->angles.data());
+  }
+  if (restart.temperature) file.add_variable("temp0", NC_DOUBLE, {}, "kelvin", &*restart.temperature);
+
+  std::deque<double> scalars;  // Unlike a vector, it leaves its elements in place as it grows.
+  const auto add_scalar = [&](const char* name, auto value) {
+    file.add_variable(name, NC_DOUBLE, {}, "", &scalars.emplace_back(static_cast<double>(value)));
+  };
+  if (restart.continuation || restart.checkpoint) {
+    add_scalar("mdgpu_format_version", format_version);
+    add_scalar("mdgpu_checksum", checksum(restart));
+  }
+  if (const auto& state = restart.continuation) {
+    for_each_scalar(*state, add_scalar);
+    if (!state->image_offsets.empty()) add_per_atom("mdgpu_image_offsets", NC_INT, "", state->image_offsets);
+  }
+  std::string fingerprint;
+  std::vector<double> marks;
+  if (const auto& run = restart.checkpoint) {
+    add_scalar("mdgpu_finished", run->finished);
+    add_scalar("mdgpu_run_step", run->step);
+    for_each_flag(*run, [&](const char* name, bool flag) {
+      if (flag) add_scalar(name, 1);
+    });
+    for (const auto& [name, value] : run->fingerprint) fingerprint += fmt::format("{}={}\n", name, value);
+    for (const auto& [size, digest] : run->marks)
+      marks.insert(marks.end(), {static_cast<double>(size), static_cast<double>(digest)});
+    for_each_array(*run, fingerprint, marks, [&]<typename Array>(const char* name, const Array& array) {
+      if (array.empty()) return;
+      const std::string length = length_name(name);
+      file.add_dimension(length.c_str(), array.size());
+      file.add_variable(name, std::is_same_v<Array, std::string> ? NC_CHAR : NC_DOUBLE, {length.c_str()}, "",
+                        array.data());
+    });
+  }
+  return file.finish();
+}
+
+}  // namespace mdgpu::io

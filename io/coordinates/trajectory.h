@@ -1,0 +1,84 @@
+// Trajectories of coordinates, velocities and forces, in Amber's NetCDF convention or its ASCII columns.
+#pragma once
+
+#include <cstddef>
+#include <cstdint>
+#include <span>
+#include <string>
+#include <string_view>
+#include <vector>
+
+#include "io/common/geometry.h"
+#include "io/files/files.h"
+#include "io/files/run_files.h"
+#include "io/logs/exchange_log.h"
+#include "io/mdin/mdin.h"
+
+namespace mdgpu::io {
+
+// What each frame of a file holds. An ASCII file holds only one of the three kinds of vector.
+struct FrameLayout {
+  std::size_t atom_count = 0;
+  bool ascii = false;
+  bool coordinates = false;
+  bool velocities = false;
+  bool forces = false;
+  bool box = false;
+  bool replica = false;  // The temperature of an exchange run.
+};
+
+struct TrajectoryFile {
+  std::string path;
+  std::int64_t interval = 0;  // Steps between frames.
+  FrameLayout layout;
+};
+
+// The files that ntwx, ntwv, ntwf, ntwprt and ioutfm ask for, of a system of `atom_count` atoms.
+std::vector<TrajectoryFile> plan_trajectories(const FileNames& files, const Mdin& mdin,
+                                              std::size_t atom_count);
+
+// Of one frame, in bytes.
+std::int64_t frame_size(const FrameLayout& layout);
+
+// Throws Error if the file holds anything but frames of this layout, so that -A cannot add to it.
+// Touches no file.
+void check_appendable(const std::string& path, const FrameLayout& layout);
+
+// A writer takes only what its layout names, and of that the first atom_count vectors.
+struct Frame {
+  double time = 0;                       // ps
+  std::span<const Vector> positions{};   // Å
+  std::span<const Vector> velocities{};  // Å per 1/20.455 ps, as in a restart
+  std::span<const Vector> forces{};      // kcal/mol/Å
+  Box box{};
+  ReplicaStamp replica{};
+};
+
+// Whether every number keeps its three decimals in an ASCII frame: above -1000 and below 10000. Others are
+// written with fewer, and from about a million up they are refused.
+bool fits_ascii_frame(std::span<const Vector> values);
+
+// A NetCDF file is valid at every moment, since a frame is counted only once all of it is written.
+// Every failed write throws Error.
+class TrajectoryWriter {
+ public:
+  // Appending keeps every whole frame, and drops a part of one that a crash has left.
+  TrajectoryWriter(const std::string& path, const FrameLayout& layout, std::string_view title,
+                   Opening opening);
+
+  void write_frame(const Frame& frame);
+  void close() { file_.close(); }
+
+ private:
+  std::span<const Vector> written_part(std::span<const Vector> values) const;
+  void encode_ascii(const Frame& frame);
+  void encode_netcdf(const Frame& frame);
+
+  std::string path_;
+  OutputFile file_;
+  FrameLayout layout_;
+  std::uint32_t frame_count_ = 0;
+  std::string frame_;  // Kept to spare an allocation per frame.
+};
+
+}  // namespace mdgpu::io

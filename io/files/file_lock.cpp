@@ -1,0 +1,55 @@
+// The lock is an open file description lock (fcntl(2)). flock binds one node only on GPFS. A plain POSIX lock
+// would not exclude the other threads, and would end when any descriptor of the file is closed.
+#include "io/files/file_lock.h"
+
+#include <fcntl.h>
+#include <sys/stat.h>
+#include <sys/sysmacros.h>
+
+#include <cerrno>
+#include <fstream>
+#include <sstream>
+
+#include "io/common/error.h"
+#include "io/common/text.h"
+
+namespace mdgpu::io {
+namespace {
+
+// Locks are mandatory on SMB shares, so this one covers a byte that no file reaches.
+constexpr off_t locked_byte = off_t{1} << 62;
+
+bool has_local_locks(int descriptor) {
+  struct stat status {};
+  std::ifstream mounts("/proc/self/mountinfo");
+  return ::fstat(descriptor, &status) == 0 && io::has_local_locks(mounts, status.st_dev);
+}
+
+}  // namespace
+
+// The third field is the device, and the last has the options: here those of Lustre, NFS and SMB.
+bool has_local_locks(std::istream& mounts, dev_t device) {
+  const std::string number = fmt::format("{}:{}", major(device), minor(device));
+  for (std::string line; std::getline(mounts, line);) {
+    const auto fields = split_words(line);
+    if (fields.size() < 3 || fields[2] != number) continue;
+    std::istringstream options{std::string(fields.back())};
+    for (std::string option; std::getline(options, option, ',');)
+      if (is_one_of(option, "localflock nolock local_lock=all local_lock=posix nobrl")) return true;
+  }
+  return false;
+}
+
+std::unique_ptr<LockFile> lock_or_refuse(int descriptor, const std::string& path,
+                                         const std::string& lock_file) {
+  struct flock lock {};
+  lock.l_type = F_WRLCK;
+  lock.l_whence = SEEK_SET;
+  lock.l_start = locked_byte;
+  lock.l_len = 1;
+  const bool locked = ::fcntl(descriptor, F_OFD_SETLK, &lock) == 0;
+  if (!locked && (errno == EAGAIN || errno == EACCES)) refuse_second_writer(path, "another run");
+  return locked && !has_local_locks(descriptor) ? nullptr : std::make_unique<LockFile>(lock_file, path);
+}
+
+}  // namespace mdgpu::io

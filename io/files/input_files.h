@@ -1,0 +1,22 @@
+// Reads a job's inputs, within limits that are far above any real use.
+#pragma once
+
+#include "io/files/files.h"
+
+namespace mdgpu::io {
+
+inline constexpr SizeLimit largest_mdin{16 << 20, "an mdin; check -i"};
+inline constexpr SizeLimit largest_groupfile{16 << 20, "a groupfile; check -groupfile"};
+inline constexpr SizeLimit largest_disang{256 << 20, "a list of restraints; check DISANG"};
+inline constexpr SizeLimit largest_topology{std::size_t{32} << 30, "a topology; check -p"};
+
+// The largest is the checkpoint of a minimisation, at some 500 bytes an atom.
+inline SizeLimit largest_restart(std::size_t atom_count) {
+  return {(64 << 20) + 1024 * atom_count, "a restart of this topology; give one frame of this system"};
+}
+
+// NetCDF comes as it is. Text that an editor saved as UTF-16 comes as UTF-8, and lines that end in a bare
+// carriage return get a line feed. Throws Error, for a compressed file too.
+std::string read_input(const std::string& path, const SizeLimit& limit);
+
+}  // namespace mdgpu::io

@@ -1,0 +1,44 @@
+// How far a growing output had come at a checkpoint, and the way back to that point.
+#include "io/files/output_offsets.h"
+
+#include <algorithm>
+
+#include "io/common/digest.h"
+#include "io/files/files.h"
+#include "io/files/netcdf_records.h"
+
+namespace mdgpu::io {
+namespace {
+
+std::uint32_t digest_up_to(const std::string& path, std::int64_t size) {
+  constexpr std::int64_t length = 4096, past_frame_count = frame_count_offset + 4;
+  const std::int64_t begin = std::min(size, std::max(size - length, past_frame_count));
+  return Digest().add(read_part(path, begin, size - begin)).value();
+}
+
+}  // namespace
+
+FileMark mark_file(const std::string& path) {
+  if (!is_plain_file(path)) return {};
+  sync_file(path);
+  const std::int64_t size = size_of_file(path);
+  return {size, digest_up_to(path, size)};
+}
+
+bool reaches(const std::string& path, const FileMark& mark) {
+  if (mark.size <= 0 || is_stream(path)) return true;
+  return size_of_file(path) >= mark.size && digest_up_to(path, mark.size) == mark.digest;
+}
+
+void cut_back(const std::string& path, const FileMark& mark) {
+  if (!is_plain_file(path)) return;
+  OutputFile file(path, Opening::append);
+  const std::int64_t size = std::max<std::int64_t>(mark.size, 0);
+  const auto records = find_netcdf_records(read_part(path, 0, std::min(size, largest_netcdf_header)));
+  if (records && records->frame_size > 0)
+    file.overwrite(frame_count_offset, encode_frame_count((size - records->begin) / records->frame_size));
+  file.truncate(size);
+  file.close();
+}
+
+}  // namespace mdgpu::io

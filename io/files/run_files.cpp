@@ -1,0 +1,130 @@
+// The names of a run's files, and the checks on its outputs before any is opened.
+#include "io/files/run_files.h"
+
+#include <array>
+#include <filesystem>
+#include <span>
+#include <vector>
+
+#include "io/common/error.h"
+#include "io/common/text.h"
+#include "io/files/files.h"
+
+namespace mdgpu::io {
+namespace {
+
+namespace fs = std::filesystem;
+
+constexpr std::string_view checkpoint_flag = "the checkpoint beside -r";
+
+// There may be millions of numbered restarts to come, so the names at stake are tested instead.
+void check_numbered_restarts(const std::string& restart, const OutputPlan& plan,
+                             std::span<const NamedFile> taken) {
+  const auto is_copy = [&](const std::string& path) {
+    const std::int64_t step = parse_integer(path.substr(path.rfind('_') + 1)).value_or(0);
+    return step > 0 && step <= plan.steps && (step % plan.copy_interval == 0 || step == plan.steps) &&
+           same_file(path, numbered_restart(restart, step));
+  };
+  check_writable(numbered_restart(restart, plan.steps), true);
+  for (const auto& [flag, path] : taken) {
+    if (!is_copy(path)) continue;
+    throw Error(path, "{} names a numbered copy of the restart (ntwr < 0); give -r another name", flag);
+  }
+  if (plan.overwrite) return;
+  std::error_code unreadable;
+  for (const auto& entry : fs::directory_iterator(fs::absolute(restart).parent_path(), unreadable)) {
+    if (!is_copy(entry.path())) continue;
+    throw Error(entry.path().string(), "exists already; add -O to overwrite it, or give -r another name");
+  }
+}
+
+// So that a slip of the hand does not add text to a file of another kind.
+void check_continues(const NamedFile& output) {
+  if (output.flag == "-remlog" && size_of_file(output.path) > 0)
+    throw Error(output.path,
+                "cannot be added to, since cpptraj would read only its first run; give -remlog another name");
+  constexpr std::array<std::string_view, 3> openings[] = {
+      {"-o", "----", "mdout"}, {"-e", "L0 ", "mden"}, {"--energy-log", "NSTEP,", "energy log"}};
+  for (const auto& [flag, opening, kind] : openings) {
+    if (flag != output.flag || size_of_file(output.path) == 0) continue;
+    if (trim(read_part(output.path, 0, 80)).starts_with(opening)) continue;
+    throw Error(output.path, "is not an {} file, so -A cannot add to it; give {} another name", kind, flag);
+  }
+}
+
+}  // namespace
+
+std::string numbered_restart(const std::string& restart, std::int64_t step) {
+  return fmt::format("{}_{}", restart, step);
+}
+
+std::string checkpoint_of(const std::string& restart, bool ascii_restart) {
+  return is_special_file(restart) ? "" : ascii_restart ? restart + ".checkpoint" : restart;
+}
+
+std::string previous_checkpoint(const std::string& checkpoint) {
+  return hidden_stem(checkpoint) + ".previous";
+}
+
+GrowingFiles growing_files(const FileNames& files, const OutputPlan& plan) {
+  GrowingFiles growing = {{"-o", files.mdout},
+                          {"-x", plan.trajectory ? files.trajectory : ""},
+                          {"-frc", plan.forces ? files.forces : ""},
+                          {"-v", plan.velocities ? files.velocities : ""},
+                          {"-e", plan.energies ? files.energies : ""},
+                          {"DUMPAVE", plan.dumpave},
+                          {"--energy-log", files.energy_log}};
+  if (plan.exchange_log) growing.push_back({"-remlog", files.exchange_log});
+  return growing;
+}
+
+std::vector<NamedFile> list_inputs(const FileNames& files, const OutputPlan& plan) {
+  std::vector<NamedFile> inputs = {
+      {"-i", files.mdin}, {"-p", files.topology}, {"-c", files.coordinates}, {"-ref", files.reference}};
+  if (!plan.disang.empty()) inputs.push_back({"DISANG", plan.disang});
+  return inputs;
+}
+
+std::vector<NamedFile> list_outputs(const FileNames& files, const OutputPlan& plan) {
+  std::vector<NamedFile> outputs = growing_files(files, plan);
+  outputs.insert(outputs.begin() + 1, {{"-r", files.restart}, {"-inf", files.mdinfo}});
+  if (plan.ascii_restart) outputs.push_back({checkpoint_flag, checkpoint_of(files.restart, true)});
+  std::erase_if(outputs, [](const NamedFile& output) { return output.path.empty(); });
+  return outputs;
+}
+
+void check_outputs(const FileNames& files, const OutputPlan& plan) {
+  std::vector<NamedFile> taken = list_inputs(files, plan);
+  const bool may_replace_reference = !plan.needs_reference || same_file(files.reference, files.coordinates);
+  for (const NamedFile& output : list_outputs(files, plan)) {
+    const bool holds_state = output.flag == "-r" || output.flag == checkpoint_flag;
+    check_writable(output.path, holds_state || output.flag == "-inf");
+    std::error_code missing;
+    const fs::file_status status = fs::status(output.path, missing);
+    if (fs::is_character_file(status)) continue;
+    const bool stream = is_stream(output.path);
+    if ((stream || fs::is_fifo(status)) && !plan.ascii && is_one_of(output.flag, "-x -frc -v")) {
+      throw Error(output.path, "is a {}, and a NetCDF header is rewritten at every frame; name a file",
+                  stream ? "stream" : "pipe");
+    }
+    for (const NamedFile& other : taken) {
+      const bool chained =
+          holds_state && (other.flag == "-c" || (other.flag == "-ref" && may_replace_reference));
+      if (!chained && !(stream && is_stream(other.path)) && same_file(output.path, other.path)) {
+        throw Error(output.path, "{} and {} name the same file; give {} another name", other.flag,
+                    output.flag, output.flag);
+      }
+    }
+    check_unlocked(output.path);
+    if (plan.append) check_continues(output);
+    const bool exempt = output.flag == "-inf" || output.flag == checkpoint_flag;
+    if (is_plain_file(output.path) && !plan.overwrite && !plan.append && !exempt) {
+      throw Error(output.path, "exists already; add -O to overwrite it, or give {} another name",
+                  output.flag);
+    }
+    taken.push_back(output);
+  }
+  if (plan.copy_interval > 0) check_numbered_restarts(files.restart, plan, taken);
+}
+
+}  // namespace mdgpu::io

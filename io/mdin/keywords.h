@@ -1,0 +1,96 @@
+// The one table of mdin keywords. Parsing, checks, suggestions, the echo in mdout and docs/keywords.md
+// all come from it.
+#pragma once
+
+#include <cstdint>
+#include <limits>
+#include <span>
+#include <string>
+#include <string_view>
+#include <variant>
+#include <vector>
+
+#include "io/mdin/mdin.h"
+
+namespace mdgpu::io {
+
+enum class Support {
+  built,
+  off_only,   // Accepted only within its range, where it asks for nothing.
+  absent,     // Belongs to a feature that is not built, and has no value that asks for nothing.
+  dependent,  // Ignored, since its parent switch is accepted only when off.
+  ignored,    // Changes no result at any value.
+};
+
+struct Range {
+  static constexpr double unbounded = std::numeric_limits<double>::infinity();
+
+  double low = -unbounded;
+  double high = unbounded;
+  bool excludes_low = false;
+  std::vector<double> choices{};  // If there are any, they are the range.
+
+  bool holds(double value) const;
+  std::string describe() const;
+};
+
+// Values of a built keyword that Amber has and mdgpu lacks.
+struct Unbuilt {
+  Range values;
+  std::string_view feature;
+};
+
+// Runs that have no use for a keyword, and so do not check its value.
+struct Idle {
+  std::string_view reason;  // Follows "since".
+  bool (*holds)(const Mdin& as_written, double value);
+};
+
+using Number = std::variant<std::int64_t, double>;
+using Field =
+    std::variant<std::monostate, int Mdin::*, std::int64_t Mdin::*, double Mdin::*, std::string Mdin::*>;
+
+struct Keyword {
+  std::string_view name;
+  std::string_view namelist;
+  Support support;
+  std::string_view meaning;
+  Number fallback{};  // The default, which also gives the type.
+  Range range{};
+  Field field{};
+  std::vector<Unbuilt> unbuilt{};
+  std::string_view parent{};  // While that switch is off, this keyword is ignored and keeps its default.
+  std::string_view fallback_text{};
+  std::vector<Idle> idle{};
+
+  bool is_text() const { return std::holds_alternative<std::string Mdin::*>(field); }
+  bool is_integer() const { return std::holds_alternative<std::int64_t>(fallback); }
+};
+
+std::span<const Keyword> keywords();
+const Keyword* find_keyword(std::string_view name);  // Null if there is none.
+
+// Amber's namelists that have no keywords in the table.
+struct OtherNamelists {
+  std::string_view names;
+  std::string_view parent;     // The switch without which they are ignored. Those with none are refused,
+  std::string_view feature{};  // as asking for this.
+};
+
+std::span<const OtherNamelists> other_namelists();
+const OtherNamelists* find_other_namelist(std::string_view name);  // Null if there is none.
+bool is_namelist(std::string_view name);                           // Of either kind.
+
+inline constexpr std::string_view wt_keywords = "type istep1 istep2 value1 value2 iinc imult";
+inline constexpr std::string_view rst_keywords =
+    "iat igr1 igr2 igr3 igr4 r1 r2 r3 r4 rk2 rk3 r1a r2a r3a r4a rk2a rk3a fxyz outxyz atnam grnam1 grnam2 "
+    "grnam3 grnam4 nstep1 nstep2 ifvari iresid ninc imult ialtd ir6";
+// The names in lines such as `DISANG=file`.
+inline constexpr std::string_view redirections =
+    "disang dumpave listin listout noesy noeexp shifts pcshift dipole csa";
+
+// The value that a run uses. For a keyword that is text or not built, that is its default.
+Number value_of(const Mdin& mdin, std::string_view name);
+std::string format_number(const Number& number);
+
+}  // namespace mdgpu::io

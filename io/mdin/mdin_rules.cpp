@@ -1,0 +1,233 @@
+// The defaults that depend on other keywords, and the checks of the settings against each other.
+#include <algorithm>
+
+#include "io/common/text.h"
+#include "io/mdin/keywords.h"
+#include "io/mdin/mdin_parts.h"
+#include "io/topology/mask.h"
+
+namespace mdgpu::io {
+namespace {
+
+class Rules {
+ public:
+  Rules(Mdin& mdin, const std::set<std::string_view>& refused, Diagnostics& diagnostics)
+      : in_(mdin), refused_(refused), diagnostics_(diagnostics) {}
+
+  void apply() {
+    if (in_.imin == 1) drop_dynamics();
+    check_exchange();
+    resolve_defaults();
+    check_start();
+    check_time_step();
+    check_thermostat();
+    check_barostat();
+    check_potential();
+    check_solvent();
+    check_selections();
+    check_output();
+  }
+
+ private:
+  bool is_set(std::string_view name) const { return in_.line_of(name) > 0; }
+
+  // A rule is passed over if one of its keywords was refused, since that keyword's value is not known.
+  void check(bool broken, std::initializer_list<std::string_view> names, std::string_view text) {
+    if (!broken || std::ranges::any_of(names, [&](auto name) { return refused_.contains(name); })) return;
+    diagnostics_.refuse(in_.line_of(*names.begin()), "{}", text);
+  }
+
+  void warn(bool odd, std::string_view name, std::string_view text) {
+    if (odd) diagnostics_.warn(in_.line_of(name), "{}", text);
+  }
+
+  template <typename Value>
+  void ignore(bool idle, Value& value, std::string_view name, std::string_view reason) {
+    if (!idle || value == Value{}) return;
+    diagnostics_.warn(in_.line_of(name), "ignored: {}, since {}", name, reason);
+    value = {};
+  }
+
+  // Minimisations are often written by editing the input of a run of dynamics.
+  void drop_dynamics() {
+    check(in_.jar == 1, {"jar"}, "jar = 1 steers dynamics, but imin = 1 minimises; set one of them to 0");
+    ignore(true, in_.ntp, "ntp", "a minimisation keeps its box");
+    for (const auto& [name, interval] :
+         {std::pair{"ntwv", &in_.ntwv}, {"ntwf", &in_.ntwf}, {"ntwe", &in_.ntwe}, {"ntave", &in_.ntave}}) {
+      const bool has_record = in_.is_single_point() && is_one_of(name, "ntwf ntwe");
+      ignore(!has_record, *interval, name, "it applies only to dynamics");
+    }
+    in_.irest = in_.ntt = in_.ischeme = in_.ithermostat = in_.csurften = in_.baroscalingdir = in_.jar = 0;
+    in_.nscm = 0;
+    in_.gamma_ln = 0;
+    in_.ntx = 1;
+    in_.ntb = std::min(in_.ntb, 1);
+    in_.maxcyc = std::max<std::int64_t>(in_.maxcyc, 1);
+  }
+
+  void check_exchange() {
+    if (in_.numexchg == 0) return;
+    check(in_.imin == 1, {"numexchg", "imin"},
+          "a minimisation cannot exchange; set imin = 0, or numexchg = 0");
+    check(in_.jar == 1, {"numexchg", "jar"},
+          "a steered run cannot exchange; set one of jar and numexchg to 0");
+    constexpr double most_steps = 1e15;  // As for nstlim.
+    const double steps = static_cast<double>(in_.numexchg) * static_cast<double>(in_.nstlim);
+    check(steps == 0 || steps > most_steps, {"numexchg", "nstlim"},
+          "numexchg times nstlim is the number of steps, from 1 to 1e15; change one of them");
+    if (steps > most_steps) in_.numexchg = 0;
+  }
+
+  void resolve_defaults() {
+    if (!is_set("ntb")) in_.ntb = in_.ntp > 0 ? 2 : in_.igb > 0 ? 0 : 1;
+    if (!is_set("cut") && in_.igb > 0) in_.cut = 9999;
+    if (!is_set("ntwr")) in_.ntwr = in_.imin == 1 ? in_.maxcyc : in_.total_steps();
+    if (in_.ntx > 1) in_.ntx = 5;
+    if (in_.jar == 1) in_.nmropt = 1;
+    // Amber overrules these even where they are set.
+    if (in_.ntr == 1 || in_.ibelly == 1) in_.nscm = 0;
+    if (in_.ntb == 0 || in_.imin == 1 || in_.ntr == 1) in_.netfrc = 0;
+    if (in_.ntb == 0 || in_.fswitch > 0) in_.vdwmeth = 0;
+  }
+
+  void check_start() {
+    check(in_.irest == 1 && in_.ntx == 1, {"irest", "ntx", "imin"},
+          "irest = 1 needs the velocities, which ntx = 1 does not read; set ntx = 5, or irest = 0");
+    warn(in_.irest == 0 && in_.ntx == 5 && in_.tempi > 0, "tempi",
+         "tempi is ignored, since ntx = 5 reads the velocities");
+  }
+
+  // Coarse-grained models take up to 0.04 ps. Far outside these limits, dt is in femtoseconds or seconds.
+  void check_time_step() {
+    constexpr double shortest = 1e-12, longest = 0.05;
+    if (in_.imin == 1 || (in_.dt >= shortest && in_.dt <= longest)) return;
+    const std::string text = fmt::format(
+        "dt = {} is no time step that dynamics can take; give it in ps, up to {}, as in dt = 0.002 for 2 fs",
+        in_.dt, longest);
+    check(in_.nstlim > 0, {"dt", "imin"}, text);
+    in_.dt = std::get<double>(find_keyword("dt")->fallback);
+  }
+
+  void check_thermostat() {
+    check(in_.gamma_ln > 0 && in_.ntt != 3, {"gamma_ln", "ntt"},
+          "gamma_ln is the friction of the Langevin thermostat, which is off; set ntt = 3, or gamma_ln = 0");
+    check((in_.ntt == 1 || in_.ntt == 11) && in_.tautp == 0, {"tautp"},
+          fmt::format("ntt = {} needs a coupling time; set tautp above 0", in_.ntt));
+    warn(in_.ntt == 3 && in_.gamma_ln == 0, "ntt",
+         "ntt = 3 with gamma_ln = 0 holds no temperature; set gamma_ln");
+    warn(in_.ntt == 2 && in_.vrand == 0, "vrand", "ntt = 2 with vrand = 0 holds no temperature; set vrand");
+
+    const bool middle = in_.ischeme == 1;
+    check(middle && (in_.ntt != 0 || in_.ithermostat == 0 || !is_set("therm_par")),
+          {"ischeme", "ntt", "ithermostat"},
+          "ischeme = 1 has a thermostat of its own; set ithermostat = 1 and therm_par (in 1/ps), and leave "
+          "out ntt and gamma_ln");
+    check(!middle && in_.ithermostat > 0 && in_.ntt == 0, {"ithermostat", "ischeme", "ntt"},
+          "ithermostat belongs to the middle scheme, which is off; set ischeme = 1, or use ntt");
+    ignore(!middle, in_.ithermostat, "ithermostat", "ischeme is off");
+    warn(middle && in_.therm_par == 0, "therm_par", "therm_par = 0 holds no temperature; raise it");
+  }
+
+  void check_barostat() {
+    const bool monte_carlo = in_.ntp > 0 && in_.barostat == 2;
+    check(in_.ntp > 0 && in_.ntb == 1, {"ntb", "ntp"},
+          "ntb = 1 fixes the volume, but ntp asks for a barostat; set ntb = 2, or ntp = 0");
+    check(in_.ntp > 0 && in_.ntb == 0, {"ntb", "ntp"},
+          "ntb = 0 has no box, but ntp asks for a barostat; set ntb = 2, or ntp = 0");
+    check(in_.ntp == 0 && in_.ntb == 2, {"ntb", "ntp"},
+          "ntb = 2 asks for constant pressure, but ntp = 0 gives no barostat; set ntp = 1, or ntb = 1");
+    check(in_.ntp > 0 && in_.barostat == 1 && in_.taup == 0, {"taup", "barostat"},
+          "the Berendsen barostat needs a coupling time; set taup above 0");
+    check(monte_carlo && in_.temp0 == 0, {"temp0"},
+          "the Monte Carlo barostat needs a temperature; set temp0 above 0, or barostat = 1");
+    warn(monte_carlo && in_.ntt == 0 && in_.ischeme == 0, "barostat",
+         "barostat = 2 assumes temp0, but no thermostat holds it; set ntt");
+
+    check(in_.ntp == 3 && in_.csurften == 0, {"ntp", "csurften"},
+          "ntp = 3 needs the normal of the interface; set csurften = 3 for a membrane in the xy plane");
+    check(in_.ntp == 1 && in_.csurften > 0, {"csurften", "ntp"},
+          "csurften asks for surface tension, which ntp = 1 cannot apply; set ntp = 3, or csurften = 0");
+    ignore(in_.ntp == 0, in_.csurften, "csurften", "ntp is off");
+    check(in_.baroscalingdir > 0 && (in_.ntp == 1 || in_.ntp == 3), {"baroscalingdir", "ntp"},
+          "baroscalingdir scales one axis alone; set ntp = 2 and barostat = 2, or baroscalingdir = 0");
+    ignore(!monte_carlo, in_.baroscalingdir, "baroscalingdir", "only the Monte Carlo barostat obeys it");
+  }
+
+  void check_potential() {
+    check(
+        in_.ntf > 2 && !in_.is_single_point(), {"ntf"},
+        fmt::format(
+            "ntf = {} leaves out terms that nothing constrains, which suits only a single point; use 1 or 2",
+            in_.ntf));
+    check(
+        in_.ntf == 2 && in_.ntc == 1 && !in_.is_single_point(), {"ntf", "ntc"},
+        "ntf = 2 drops the bonds to hydrogen, and ntc = 1 does not constrain them; set ntc = 2, or ntf = 1");
+    check(in_.fswitch >= in_.cut, {"fswitch", "cut"},
+          fmt::format("fswitch = {} is not under cut = {}; lower it, or raise cut", in_.fswitch, in_.cut));
+    check(in_.fswitch > 0 && in_.ntb == 0, {"fswitch", "ntb"}, "fswitch needs a periodic box; remove it");
+    check(in_.fswitch > 0 && in_.lj1264 == 1, {"fswitch", "lj1264"},
+          "fswitch cannot be combined with the 12-6-4 potential; remove fswitch, or set lj1264 = 0");
+    check(in_.efn == 1 && in_.ntb == 0 && (in_.efx != 0 || in_.efy != 0 || in_.efz != 0), {"efn", "ntb"},
+          "efn = 1 divides the field by the box, and there is none; set efn = 0");
+    for (const auto& [name, size] :
+         {std::pair{"nfft1", in_.nfft1}, {"nfft2", in_.nfft2}, {"nfft3", in_.nfft3}}) {
+      check(in_.ntb > 0 && size > 0 && size < in_.order, {name, "order"},
+            fmt::format("{} = {} is less than order = {}; raise it, or use 0", name, size, in_.order));
+    }
+  }
+
+  void check_solvent() {
+    check(in_.igb > 0 && in_.ntb > 0, {"igb", "ntb"},
+          fmt::format("igb = {} is for systems without a box; set ntb = 0 and ntp = 0, or igb = 0", in_.igb));
+    constexpr double shortest_cutoff = 8.05;  // Amber's
+    check(in_.ntb == 0 && in_.cut < shortest_cutoff, {is_set("cut") ? "cut" : "ntb", "ntb", "igb"},
+          fmt::format("cut = {} is too short without a box, where nothing makes up for it; set cut = 999",
+                      in_.cut));
+    check(in_.gbsa == 1 && in_.igb == 0, {"gbsa", "igb"},
+          "gbsa = 1 is a part of implicit solvent, which is off; set igb, or gbsa = 0");
+    ignore(in_.igb == 6, in_.gbsa, "gbsa", "igb = 6 is vacuum");
+    const double offset = in_.igb == 8 ? 0.195141 : 0.09;
+    check(is_set("offset") && in_.igb != 0 && in_.igb != 6 && in_.offset != offset, {"offset", "igb"},
+          fmt::format("igb = {} is built only with offset = {}; remove offset", in_.igb, offset));
+    in_.offset = offset;
+  }
+
+  void check_selections() {
+    ignore(in_.ntc == 1, in_.noshakemask, "noshakemask", "ntc = 1 constrains nothing");
+    if (!in_.noshakemask.empty() && in_.ntf > 1) {
+      warn(true, "ntf", "ntf is taken as 1, as in Amber, since the bonds of noshakemask need their forces");
+      in_.ntf = 1;
+    }
+    for (const auto& [name, mask] : {std::pair{"restraintmask", &in_.restraintmask},
+                                     {"bellymask", &in_.bellymask},
+                                     {"noshakemask", &in_.noshakemask}}) {
+      const std::string problem = mask->empty() ? "" : mask_problem(*mask);
+      check(!problem.empty(), {name}, fmt::format("{} {}", name, problem));
+    }
+    if (in_.restraintmask.empty()) return;
+    check(!is_set("restraint_wt"), {"restraintmask"},
+          "restraintmask has no weight; set restraint_wt, in kcal/mol/Å², or ntr = 0");
+    warn(in_.restraint_wt == 0, "restraint_wt", "restraint_wt = 0 restrains nothing");
+  }
+
+  void check_output() {
+    ignore(in_.ntb == 0, in_.iwrap, "iwrap", "there is no box");
+    for (const auto& [name, interval] : {std::pair{"ntwv", &in_.ntwv}, {"ntwf", &in_.ntwf}}) {
+      ignore(*interval < 0 && in_.ntwx == 0, *interval, name, "ntwx = 0 writes no trajectory to add to");
+      check(*interval < 0 && in_.ioutfm == 0, {name},
+            fmt::format("{0} = -1 needs a NetCDF trajectory; set ioutfm = 1, or give {0} an interval", name));
+    }
+  }
+
+  Mdin& in_;
+  const std::set<std::string_view>& refused_;
+  Diagnostics& diagnostics_;
+};
+
+}  // namespace
+
+void settle_keywords(Mdin& mdin, const std::set<std::string_view>& refused, Diagnostics& diagnostics) {
+  Rules(mdin, refused, diagnostics).apply();
+}
+
+}  // namespace mdgpu::io

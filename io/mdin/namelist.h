@@ -1,0 +1,94 @@
+// Fortran namelists, in all the spellings that users give to Amber. Knows no keywords.
+#pragma once
+
+#include <cstdint>
+#include <string>
+#include <string_view>
+#include <utility>
+#include <vector>
+
+#include "io/common/error.h"
+
+namespace mdgpu::io {
+
+// Gathers what is wrong with one file, so that the user can mend it all in one go.
+class Diagnostics {
+ public:
+  explicit Diagnostics(std::string path) : path_(std::move(path)) {}
+
+  // Line 0 stands for the whole file.
+  template <typename... Values>
+  void refuse(int line, fmt::format_string<Values...> text, Values&&... values) {
+    problems_.emplace_back(line, located(line, fmt::format(text, std::forward<Values>(values)...)));
+  }
+  template <typename... Values>
+  void warn(int line, fmt::format_string<Values...> text, Values&&... values) {
+    warnings_.push_back(located(line, fmt::format(text, std::forward<Values>(values)...)));
+  }
+
+  // Throws one Error with the problems in order of line, if there are any. Only otherwise does it pass
+  // on the warnings, which take the file's settings to be valid.
+  void finish(Warnings& warnings);
+
+ private:
+  std::string located(int line, std::string_view text) const;
+
+  std::string path_;
+  Warnings warnings_;
+  std::vector<std::pair<int, std::string>> problems_;
+};
+
+struct NamelistValue {
+  std::string text;  // Without its quotes.
+  bool quoted = false;
+  std::int64_t repeat = 1;  // From `3*0.5`.
+
+  // A gap between commas, which leaves an element as it was.
+  bool is_null() const { return text.empty() && !quoted; }
+  bool operator==(const NamelistValue&) const = default;
+};
+
+struct Assignment {
+  std::string name;       // In lower case.
+  std::string subscript;  // `2` in `iat(2)`; usually empty.
+  int line = 0;
+  std::vector<NamelistValue> values;  // The last is never null.
+};
+
+struct Namelist {
+  std::string name;  // In lower case.
+  int line = 0;
+  std::vector<Assignment> assignments;
+};
+
+// Text outside any namelist: titles, file redirections, GROUP cards and remarks.
+struct LooseText {
+  std::string text;  // Trimmed, and never empty.
+  int line = 0;
+  int closed_on = 0;  // The line on which the namelist before it ended; 0 before the first.
+};
+
+struct NamelistFile {
+  std::vector<Namelist> namelists;
+  std::vector<LooseText> loose_text;
+};
+
+NamelistFile parse_namelists(std::string_view text, Diagnostics& diagnostics);
+
+// Stores an assignment in an array of up to `most` elements, which grows as needed. What the assignment
+// passes over is left as it was. Value is std::int64_t, double or std::string, which is trimmed.
+template <typename Value>
+void read_values(const Assignment& assignment, std::vector<Value>& array, std::size_t most,
+                 Diagnostics& diagnostics);
+
+template <typename Value>
+void read_value(const Assignment& assignment, Value& value, Diagnostics& diagnostics) {
+  std::vector<Value> array{value};
+  read_values(assignment, array, 1, diagnostics);
+  value = array[0];
+}
+
+// The lower-case name in a text that starts `name =` or `name(2) =`; otherwise empty.
+std::string assigned_name(std::string_view text);
+
+}  // namespace mdgpu::io

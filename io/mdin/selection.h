@@ -1,0 +1,33 @@
+// The atoms that an mdin selects, by masks or by GROUP cards.
+#pragma once
+
+#include <span>
+#include <string>
+#include <vector>
+
+#include "io/common/geometry.h"
+#include "io/mdin/mdin.h"
+#include "io/topology/parm7.h"
+
+namespace mdgpu::io {
+
+struct AtomGroup {
+  std::string summary;     // For mdout, as in `restraintmask ':1-3' matches 22 atoms`.
+  double weight = 0;       // kcal/mol/Å², for restraints
+  std::vector<int> atoms;  // From 0, rising.
+};
+
+// Each list is empty if its feature is off. No atom is in two groups of one list: as in Amber, the later
+// group takes it.
+struct Selections {
+  std::vector<AtomGroup> restrained;
+  std::vector<AtomGroup> moving;         // The belly
+  std::vector<AtomGroup> unconstrained;  // noshakemask
+};
+
+// As in Amber, distances in masks are measured in the starting coordinates, not in those of -ref.
+// Throws Error for a mask or group that selects nothing.
+Selections resolve_selections(const Mdin& mdin, const Topology& topology, std::span<const Vector> positions,
+                              Warnings& warnings);
+
+}  // namespace mdgpu::io

@@ -1,0 +1,18 @@
+// Text outside the namelists that was plainly meant to be read. Amber skips it, which is how
+// `gamma_ln=1/2, temp0=400` comes to run at 300 K, and `& rst iat=9,60` to restrain nothing.
+#pragma once
+
+#include <span>
+#include <vector>
+
+#include "io/mdin/namelist.h"
+
+namespace mdgpu::io {
+
+enum class ControlFile { mdin, disang };
+
+// Refuses such lines, and returns the others: titles, remarks, GROUP cards and an mdin's redirections.
+std::vector<LooseText> refuse_unread(std::span<const LooseText> lines, ControlFile file,
+                                     Diagnostics& diagnostics);
+
+}  // namespace mdgpu::io

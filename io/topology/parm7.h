@@ -1,0 +1,116 @@
+// Amber's topology file. Indices are 0-based and in range; units are Å, amu, kcal/mol and radians.
+#pragma once
+
+#include <array>
+#include <string>
+#include <string_view>
+#include <vector>
+
+#include "io/common/error.h"
+
+namespace mdgpu::io {
+
+struct Residue {
+  std::string name;
+  int first_atom = 0;
+};
+
+// E = k (r - r0)²
+struct Bond {
+  std::array<int, 2> atoms{};
+  double k = 0;
+  double r0 = 0;
+  bool has_hydrogen = false;
+};
+
+// E = k (theta - theta0)²
+struct Angle {
+  std::array<int, 3> atoms{};
+  double k = 0;
+  double theta0 = 0;
+  bool has_hydrogen = false;
+};
+
+// E = k (1 + cos(periodicity phi - phase)), impropers included.
+struct Dihedral {
+  std::array<int, 4> atoms{};
+  double k = 0;
+  double periodicity = 0;  // Never negative.
+  double phase = 0;
+  double scee = 0;  // Divisors of the 1-4 terms; 0 leaves that term out.
+  double scnb = 0;
+  bool has_14_pair = false;
+  bool has_hydrogen = false;
+};
+
+// CHARMM's E = k (phi - phi0)²
+struct Improper {
+  std::array<int, 4> atoms{};
+  double k = 0;
+  double phi0 = 0;
+};
+
+struct CmapGrid {
+  int resolution = 0;
+  std::vector<double> energies;  // [phi * resolution + psi], both from -180°.
+};
+
+struct CmapTerm {
+  std::array<int, 5> atoms{};
+  int grid = 0;
+};
+
+struct Topology {
+  std::string title;
+  std::vector<int> pointers;  // As stored, for mdout.
+
+  std::vector<std::string> atom_names;  // Names have no padding.
+  std::vector<std::string> atom_types;
+  std::vector<double> charges;  // As stored: e times 18.2223.
+  std::vector<double> masses;   // Never negative.
+  std::vector<int> lj_types;
+
+  // E = A/r¹² - B/r⁶, at [type_i * lj_type_count + type_j].
+  int lj_type_count = 0;
+  std::vector<double> lj_a;
+  std::vector<double> lj_b;
+
+  std::vector<Residue> residues;
+  std::vector<Bond> bonds;  // In file order, those with hydrogen first; so are angles and dihedrals.
+  std::vector<Angle> angles;
+  std::vector<Dihedral> dihedrals;
+  std::vector<std::array<int, 2>> exclusions;  // The lower atom first.
+  std::vector<CmapGrid> cmap_grids;
+  std::vector<CmapTerm> cmap_terms;
+
+  std::vector<int> atoms_per_molecule;  // Sums to the atom count, or is empty: no box, or a faulty list.
+  int ifbox = 0;                        // 0 none, 1 rectangular, 2 truncated octahedron, 3 general
+  int numextra = 0;
+  bool has_cap = false;  // A sphere of solvent, which Amber holds together unless ivcap=2.
+
+  std::vector<int> atomic_numbers;  // Guessed from name and mass where the file has none; 0 for no element.
+  // Each of these is empty if the file lacks it.
+  std::vector<std::string> tree_names;
+  std::vector<int> residue_numbers;    // In the PDB file that it was made from, as is the next.
+  std::vector<std::string> chain_ids;  // Of each residue.
+  std::vector<double> radii;           // For generalised Born, as is the next.
+  std::vector<double> screen;
+  std::vector<double> lj_c;  // The 12-6-4 potential adds -C/r⁴; indexed like lj_a.
+
+  // CHAMBER files. The 1-4 tables are indexed like lj_a, which serves where they are empty.
+  bool is_chamber = false;
+  std::vector<Bond> urey_bradleys;
+  std::vector<Improper> impropers;
+  std::vector<double> lj14_a;
+  std::vector<double> lj14_b;
+
+  int residue_end(std::size_t residue) const {
+    return residue + 1 < residues.size() ? residues[residue + 1].first_atom : atom_count();
+  }
+  int atom_count() const { return static_cast<int>(masses.size()); }
+};
+
+// Throws Error.
+Topology parse_parm7(std::string_view text, const std::string& path, Warnings& warnings);
+
+}  // namespace mdgpu::io

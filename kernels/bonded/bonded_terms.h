@@ -1,0 +1,247 @@
+// The bonded terms of Amber's force fields. Each names its atoms, and turns their positions x into an energy
+// and the forces f on all but the first, which gets the opposite of their sum. BondedSpans lists them.
+#pragma once
+
+#include "kernels/nonbonded/pair_model.h"
+
+namespace mdgpu {
+
+struct Shared {
+  const double* table;  // coefficients that many terms use
+  const Cell& cell;
+};
+
+// U = k (r - r0)²
+template <Energy BondedSums::*kSum>
+struct Spring {
+  AtomId atom[2];
+  double stiffness, length;
+  double longest;  // exclusions count on this, so a longer bond is a fault
+
+  MDGPU_INLINE void operator()(const Vec3d* x, const Shared& /*shared*/, Vec3d* f, BondedSums& sums) const {
+    const Vec3d d = x[1] - x[0];
+    const double r = norm(d), stretch = r - length;
+    f[1] = d * (r < longest ? -2 * stiffness * stretch / r : INFINITY);
+    (sums.*kSum).add(stiffness * stretch * stretch);
+  }
+};
+
+using Bond = Spring<&BondedSums::bond>;
+using UreyBradley = Spring<&BondedSums::urey_bradley>;
+
+// Amber takes an angle whose cosine is beyond this, within 2.56° of a straight line, to be at this limit.
+inline constexpr double kStraightCosine = 0.999;
+
+// U = k (θ - θ0)²
+struct Angle {
+  AtomId atom[3];
+  double stiffness, angle;
+
+  MDGPU_INLINE void operator()(const Vec3d* x, const Shared& /*shared*/, Vec3d* f, BondedSums& sums) const {
+    const Vec3d u = x[0] - x[1], v = x[2] - x[1];
+    const double u2 = norm2(u), v2 = norm2(v), inverse_uv = 1 / sqrt(u2 * v2);
+    const double raw = dot(u, v) * inverse_uv;
+    const double cosine = raw < -kStraightCosine  ? -kStraightCosine
+                          : raw < kStraightCosine ? raw
+                                                  : kStraightCosine;
+    const double bend = acos(cosine) - angle;
+    const double pull = 2 * stiffness * bend * inverse_uv / sqrt(1 - cosine * cosine);
+    const Vec3d first = (v - u * (cosine * v2 * inverse_uv)) * pull;
+    f[2] = (u - v * (cosine * u2 * inverse_uv)) * pull;
+    f[1] = -(first + f[2]);
+    sums.angle.add(stiffness * bend * bend);
+  }
+};
+
+// The dihedral angle of four atoms, with IUPAC's sign, and its gradient
+// (Blondel and Karplus, J. Comput. Chem. 17, 1132, 1996).
+struct Torsion {
+  double cosine, sine;
+  Vec3d gradient[4];
+  bool defined;
+
+  MDGPU_INLINE explicit Torsion(const Vec3d* x) {
+    const Vec3d before = x[1] - x[0], axis = x[2] - x[1], after = x[3] - x[2];
+    const Vec3d m = cross(before, axis), n = cross(axis, after);
+    const double m2 = norm2(m), n2 = norm2(n), axis2 = norm2(axis), length = sqrt(axis2);
+    // Three atoms in a line leave the angle undefined; it then counts as 90° and exerts no force.
+    constexpr double kLeastNormal = 1e-3;  // Å², as in sander
+    defined = m2 >= kLeastNormal * kLeastNormal && n2 >= kLeastNormal * kLeastNormal;
+    const double inverse_mn = defined ? 1 / sqrt(m2 * n2) : 0, inverse_axis2 = defined ? 1 / axis2 : 0;
+    cosine = dot(m, n) * inverse_mn;
+    sine = defined ? dot(before, n) * length * inverse_mn : 1;
+    gradient[0] = m * (-length * n2 * square(inverse_mn));
+    gradient[3] = n * (length * m2 * square(inverse_mn));
+    const Vec3d middle = (gradient[3] * dot(after, axis) - gradient[0] * dot(before, axis)) * inverse_axis2;
+    gradient[1] = middle - gradient[0];
+    gradient[2] = -middle - gradient[3];
+  }
+
+  // From -π to π.
+  MDGPU_INLINE double angle_from(double zero) const { return remainder(atan2(sine, cosine) - zero, 2 * kPi); }
+};
+
+// A switch on the angle θ between two bonds: S = t (2 - t) with t = sin²θ/sin²θc, from 0 in a straight line
+// to 1 at kStraightCosine and beyond.
+struct StraightSwitch {
+  double value = 1;
+  Vec3d by_first{}, by_second{};  // gradients
+
+  MDGPU_INLINE static bool acts(const Vec3d& first, const Vec3d& second) {
+    return square(dot(first, second)) > kStraightCosine * kStraightCosine * norm2(first) * norm2(second);
+  }
+
+  MDGPU_INLINE StraightSwitch(const Vec3d& first, const Vec3d& second) {
+    if (!acts(first, second)) return;
+    constexpr double kScale = 1 / (1 - kStraightCosine * kStraightCosine);
+    const double along = dot(first, second), of_first = along / norm2(first),
+                 of_second = along / norm2(second);
+    const double t = (1 - of_first * of_second) * kScale, slope = -4 * (1 - t) * kScale;
+    value = t * (2 - t);
+    by_first = (second - first * of_first) * (slope * of_second / norm2(first));
+    by_second = (first - second * of_second) * (slope * of_first / norm2(second));
+  }
+};
+
+// U = Σ a(n) cos nφ + b(n) sin nφ, from n = 0: all of Amber's terms on these four atoms at once.
+//
+// Its force grows without limit as one of the two angles straightens, which heats a nitrile or an alkyne. So
+// there the forces are those of a(0) + S S' (U - a(0)), with a StraightSwitch on each angle. The energy that
+// is reported stays Amber's, which is 0 where φ is undefined.
+struct Dihedral {
+  AtomId atom[4];
+  int series, terms;  // the table holds a(0), b(0), a(1), b(1) and so on from `series`
+
+  MDGPU_INLINE void operator()(const Vec3d* x, const Shared& shared, Vec3d* f, BondedSums& sums) const {
+    const Torsion torsion(x);
+    double energy = shared.table[series], slope = 0, cosine = 1, sine = 0;
+    for (int n = 1; n < terms; ++n) {
+      const double next_cosine = cosine * torsion.cosine - sine * torsion.sine;
+      sine = sine * torsion.cosine + cosine * torsion.sine;
+      cosine = next_cosine;
+      const double a = shared.table[series + 2 * n], b = shared.table[series + 2 * n + 1];
+      energy += a * cosine + b * sine;
+      slope += n * (b * cosine - a * sine);
+    }
+    MDGPU_UNROLL
+    for (int k = 1; k < 4; ++k) f[k] = torsion.gradient[k] * -slope;
+    if (!torsion.defined) return;
+    sums.dihedral.add(energy);
+    switch_off_if_straight(x, energy - shared.table[series], f);
+  }
+
+  MDGPU_INLINE static void switch_off_if_straight(const Vec3d* x, double variation, Vec3d* f) {
+    const Vec3d before = x[1] - x[0], axis = x[2] - x[1], after = x[3] - x[2];
+    if (!StraightSwitch::acts(before, axis) && !StraightSwitch::acts(axis, after)) return;
+    const StraightSwitch near(before, axis), far(axis, after);
+    const Vec3d on_before = near.by_first * (-variation * far.value);
+    const Vec3d on_axis = (near.by_second * far.value + far.by_first * near.value) * -variation;
+    const Vec3d on_after = far.by_second * (-variation * near.value);
+    f[1] = f[1] * (near.value * far.value) + on_before - on_axis;
+    f[2] = f[2] * (near.value * far.value) + on_axis - on_after;
+    f[3] = f[3] * (near.value * far.value) + on_after;
+  }
+};
+
+// CHARMM's U = k (φ - φ0)²
+struct Improper {
+  AtomId atom[4];
+  double stiffness, angle;
+
+  MDGPU_INLINE void operator()(const Vec3d* x, const Shared& /*shared*/, Vec3d* f, BondedSums& sums) const {
+    const Torsion torsion(x);
+    const double twist = torsion.angle_from(angle);
+    MDGPU_UNROLL
+    for (int k = 1; k < 4; ++k) f[k] = torsion.gradient[k] * (-2 * stiffness * twist);
+    sums.improper.add(stiffness * twist * twist);
+  }
+};
+
+// A correction map over two successive dihedrals
+// (MacKerell, Feig and Brooks, J. Comput. Chem. 25, 1400, 2004).
+struct CorrectionMap {
+  AtomId atom[5];
+  int patches, resolution;  // the table holds 4 × 4 powers of φ and ψ for each square, ψ varying fastest
+
+  MDGPU_INLINE void operator()(const Vec3d* x, const Shared& shared, Vec3d* f, BondedSums& sums) const {
+    const Torsion phi(x), psi(x + 1);
+    const double squares_per_radian = resolution / (2 * kPi);
+    const double u = (atan2(phi.sine, phi.cosine) + kPi) * squares_per_radian;
+    const double v = (atan2(psi.sine, psi.cosine) + kPi) * squares_per_radian;
+    const int row = u < resolution ? static_cast<int>(u) : resolution - 1;
+    const int column = v < resolution ? static_cast<int>(v) : resolution - 1;
+    const double s = u - row, t = v - column;
+    double energy = 0, slope_phi = 0, slope_psi = 0;
+    MDGPU_UNROLL
+    for (int power = 3; power >= 0; --power) {
+      const double* c = shared.table + patches + 16 * (row * resolution + column) + 4 * power;
+      slope_phi = slope_phi * s + energy;
+      energy = energy * s + (c[0] + t * (c[1] + t * (c[2] + t * c[3])));
+      slope_psi = slope_psi * s + (c[1] + t * (2 * c[2] + t * 3 * c[3]));
+    }
+    MDGPU_UNROLL
+    for (int k = 1; k < 5; ++k) {
+      f[k] = psi.gradient[k - 1] * (-slope_psi * squares_per_radian);
+      if (k < 4) f[k] -= phi.gradient[k] * (slope_phi * squares_per_radian);
+    }
+    sums.cmap.add(energy);
+  }
+};
+
+// U = qq/r + A/r¹² - B/r⁶
+struct PlainPair {
+  double charges, a, b;
+
+  // Returns the force on the atom at d from the other.
+  MDGPU_INLINE Vec3d operator()(const Vec3d& d, Energy& coulomb_sum, Energy& vdw_sum) const {
+    const double inverse_r = 1 / norm(d), r6 = inverse_r6(inverse_r);
+    const double coulomb = charges * inverse_r, repulsion = a * r6 * r6, attraction = b * r6;
+    coulomb_sum.add(fabs(coulomb) < kLargestEnergy ? coulomb : kLargestEnergy);
+    vdw_sum.add(fabs(repulsion - attraction) < kLargestEnergy ? repulsion - attraction : kLargestEnergy);
+    return d * ((coulomb + 12 * repulsion - 6 * attraction) * square(inverse_r));
+  }
+};
+
+// The ends of a dihedral, with its scale factors already applied.
+struct Pair14 {
+  AtomId atom[2];
+  PlainPair pair;
+
+  MDGPU_INLINE void operator()(const Vec3d* x, const Shared& /*shared*/, Vec3d* f, BondedSums& sums) const {
+    f[1] = pair(x[1] - x[0], sums.coulomb_14, sums.vdw_14);
+  }
+};
+
+// An excluded pair that may be further apart than the cutoff. The pair loop then misses its Ewald correction,
+// U = -qq erf(βr)/r, and excludes another image of it instead, if one is near. This term mends both.
+struct DistantExclusion {
+  AtomId atom[2];
+  PlainPair pair;
+  double ewald_coefficient;
+  float cutoff2;
+
+  MDGPU_INLINE void operator()(const Vec3d* x, const Shared& shared, Vec3d* f, BondedSums& sums) const {
+    f[1] = {};
+    const Vec3l offset = to_lattice(x[1]) - to_lattice(x[0]);
+    if (is_inside(offset)) return;
+    const Vec3d d = x[1] - x[0];
+    const double r = norm(d), energy = -pair.charges * erf(ewald_coefficient * r) / r;
+    const double gaussian =
+        2 * std::numbers::inv_sqrtpi * ewald_coefficient * exp(-square(ewald_coefficient * r));
+    f[1] = d * ((energy + pair.charges * gaussian) / (r * r));
+    sums.coulomb.add(energy);
+
+    const Vec3d cells = rounded(shared.cell.fractional(d)), shift = shared.cell.cartesian(cells);
+    if (!is_inside(offset - shared.cell.translation(cells.as<int32_t>()))) return;
+    const Vec3d on_image = pair(d - shift, sums.coulomb, sums.vdw);
+    f[1] += on_image;
+    add(sums.virial, each_times(-shift, on_image));
+  }
+
+  // The pair loop's own test, bit for bit, so that exactly one of the two takes a pair.
+  MDGPU_INLINE bool is_inside(const Vec3l& offset) const {
+    return distance2(offset.as<float>() * kLatticeStep) < cutoff2;
+  }
+};
+
+}  // namespace mdgpu

@@ -1,0 +1,195 @@
+// Forces from outside the force field: tethers to reference positions, restraints on distances, angles and
+// torsions, and an electric field. As in Amber they add nothing to the virial, and take no periodic images.
+#pragma once
+
+#include "kernels/bonded/bonded_terms.h"
+#include "kernels/core/points.h"
+#include "kernels/core/ramps.h"
+
+namespace mdgpu {
+
+// U = w |x - x0|². A barostat moves x0 as it moves a molecule: rigidly, with its centre.
+struct Tether {
+  AtomId id;
+  double weight;
+  Vec3d centre;  // of the molecule's reference positions, in fractions of the cell
+  Vec3d offset;  // of x0 from there
+};
+
+struct TetherForces {
+  using Sums = ExternalSums;
+  Atoms atoms;
+  int count;
+  const Tether* tethers;
+  bool pushes;  // or only sums the energy
+  Sums* totals;
+
+  MDGPU_INLINE int items() const { return count; }
+
+  MDGPU_INLINE void operator()(int item, Sums& sums) const {
+    const Tether& tether = tethers[item];
+    if (!atoms.owns(tether.id)) return;
+    const int slot = atoms.slot_of(tether.id);
+    const Vec3d d = atoms.position[slot] - atoms.control->cell.cartesian(tether.centre) - tether.offset;
+    sums.tethers.add(tether.weight * norm2(d));
+    if (pushes) atoms.add_force(slot, to_fixed<Force>(d * (-2 * tether.weight)));
+  }
+};
+
+// Flat from r2 to r3, parabolic out to r1 and r4, and straight beyond. In Å or radians.
+struct Well {
+  double r1, r2, r3, r4, k2, k3;
+
+  // With `levels_off` it is quartic below r2, and tends to a constant beyond r4.
+  MDGPU_INLINE double energy(double y, bool levels_off, double& slope) const {
+    if (const double d = y - r2; levels_off && d < 0) {
+      slope = 4 * k2 * d * d * d;
+      return slope * d / 4;
+    }
+    if (const double d = y - r3, w = r4 - r3; levels_off && y > r4) {
+      slope = 2 * k3 * w * square(w / d);
+      return 3 * k3 * w * w - slope * d;
+    }
+    const double held = fmin(fmax(y, r1), r4), d = held < r2 ? held - r2 : fmax(0.0, held - r3);
+    slope = 2 * (held < r2 ? k2 : k3) * d;
+    return slope * (d / 2 + y - held);
+  }
+};
+
+struct Restraint {
+  int first_point, points;  // two for a distance, three for an angle, four for a torsion
+  int first_member;
+  Period period;
+  Well from, to;
+  Vec3d axes;  // 1 for those along which a distance counts; along one alone it has a sign
+  bool levels_off;
+  int averaged[2];  // for an r⁻⁶ mean, the atoms at each end, of which each is a point; otherwise 0
+
+  MDGPU_INLINE Well well_at(int64_t counter) const {
+    const Period linear{period.first, period.last, period.stair, false};
+    const auto r = [&](double a, double b) { return linear.between(a, b, counter); };
+    return {r(from.r1, to.r1),
+            r(from.r2, to.r2),
+            r(from.r3, to.r3),
+            r(from.r4, to.r4),
+            period.between(from.k2, to.k2, counter),
+            period.between(from.k3, to.k3, counter)};
+  }
+
+  // Returns the coordinate, and leaves its gradient. A torsion is taken nearest `middle`.
+  MDGPU_INLINE double measure(const Vec3d* x, double middle, Vec3d* gradient) const {
+    if (points == 2) {
+      const Vec3d d = each_times(x[0] - x[1], axes);
+      const bool is_signed = norm2(axes) == 1;
+      const double y = is_signed ? dot(d, axes) : norm(d);
+      gradient[0] = is_signed ? axes : d * (y > 0 ? 1 / y : 0);
+      gradient[1] = -gradient[0];
+      return y;
+    }
+    if (points == 3) {
+      const Vec3d u = x[0] - x[1], v = x[2] - x[1], normal = cross(u, v);
+      const double area = norm(normal);
+      gradient[0] = cross(u, normal) * (area > 0 ? 1 / (norm2(u) * area) : 0);
+      gradient[2] = cross(normal, v) * (area > 0 ? 1 / (norm2(v) * area) : 0);
+      gradient[1] = -(gradient[0] + gradient[2]);
+      return atan2(area, dot(u, v));
+    }
+    const Torsion torsion(x);
+    MDGPU_UNROLL
+    for (int k = 0; k < 4; ++k) gradient[k] = torsion.gradient[k];
+    return middle + torsion.angle_from(middle);
+  }
+
+  // Returns ⟨r⁻⁶⟩^(-1/6), the distance that an NOE reports, and leaves its gradient at the point `own`.
+  MDGPU_INLINE double r6_mean(const Points& all, int own, Vec3d& gradient) const {
+    constexpr double kLeastSquare = 1e-12;  // Å², so that atoms in one place give a number
+    const int second = first_point + averaged[0];
+    double sum = 0;
+    Vec3d pull{};
+    for (int i = first_point; i < second; ++i)
+      for (int j = second; j < second + averaged[1]; ++j) {
+        const Vec3d d = all.at(i) - all.at(j);
+        const double r2 = fmax(norm2(d), kLeastSquare), term = 1 / (r2 * r2 * r2);
+        sum += term;
+        if (i == own || j == own) pull += d * ((i == own ? term : -term) / r2);
+      }
+    const double y = pow(sum / averaged[0] / averaged[1], -1.0 / 6);
+    gradient = pull * (y / sum);
+    return y;
+  }
+};
+
+// What DUMPAVE shows of a restraint. The last three follow r2, as steering moves it.
+struct Reading {
+  double value;
+  Vec3d span;  // the first point less the second
+  double target, force, work;
+};
+
+// An item is a member of a point, and works out its whole restraint. Every rank keeps all the readings.
+struct RestraintForces {
+  using Sums = ExternalSums;
+  Points points;
+  const Restraint* restraints;
+  const int* restraint_of_point;
+  Reading* readings;
+  bool pushes;
+  Sums* totals;
+
+  MDGPU_INLINE int items() const { return points.member_count; }
+
+  MDGPU_INLINE void operator()(int item, Sums& sums) const {
+    const Member member = points.members[item];
+    const int index = restraint_of_point[member.point];
+    const Restraint& restraint = restraints[index];
+    const Conditions& now = points.atoms.control->conditions;
+    const bool speaks = item == restraint.first_member;
+    if (!restraint.period.holds(now.counter)) {
+      if (speaks) readings[index] = {};
+      return;
+    }
+    Vec3d x[4] = {}, gradient[4] = {};
+    const bool averages = restraint.averaged[0] > 0;
+    if (!averages)
+      for (int k = 0; k < restraint.points; ++k) x[k] = points.at(restraint.first_point + k);
+    const Well well = restraint.well_at(now.counter);
+    const double value = averages ? restraint.r6_mean(points, member.point, gradient[0])
+                                  : restraint.measure(x, (well.r2 + well.r3) / 2, gradient);
+    double slope = 0;
+    const double energy = now.restraint_weight * well.energy(value, restraint.levels_off, slope);
+    const double force = -now.restraint_weight * slope;
+    if (speaks && points.atoms.owns(member.id))
+      (restraint.points == 2   ? sums.distances
+       : restraint.points == 3 ? sums.angles
+                               : sums.torsions)
+          .add(energy);
+    if (!pushes) return;
+    points.push(member, gradient[averages ? 0 : member.point - restraint.first_point] * force);
+    if (!speaks) return;
+    Reading& reading = readings[index];
+    const double work =
+        now.counter == 0 ? 0 : reading.work + (force + reading.force) / 2 * (well.r2 - reading.target);
+    reading = {value, x[0] - x[1], well.r2, force, work};
+  }
+};
+
+// U = -q E · x
+struct FieldForces {
+  using Sums = ExternalSums;
+  Atoms atoms;
+  Vec3d field;      // kcal/mol/Å/e
+  bool is_voltage;  // across the cell, so to be divided by its edges
+  Sums* totals;
+
+  MDGPU_INLINE int items() const { return atoms.owned; }
+
+  MDGPU_INLINE void operator()(int slot, Sums& sums) const {
+    const Vec3d edge = is_voltage ? atoms.control->cell.lengths : Vec3d{1, 1, 1};
+    const Vec3d force = Vec3d{field.x / edge.x, field.y / edge.y, field.z / edge.z} *
+                        (atoms.label[slot].charge / kElementaryCharge);
+    atoms.set_force(slot, atoms.force_on(slot) + to_fixed<Force>(force));
+    sums.field.add(-dot(force, atoms.position[slot]));
+  }
+};
+
+}  // namespace mdgpu

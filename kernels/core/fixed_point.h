@@ -1,0 +1,105 @@
+// Integer forms of what is summed. Every contribution is rounded before it is added, so no sum depends
+// on the order of its terms, and hence not on threads, lists or scheduling.
+#pragma once
+
+#include "kernels/core/vec3.h"
+
+namespace mdgpu {
+
+// A number in units of 2^-Bits. The tag keeps quantities apart.
+template <int Bits, class Tag>
+struct Fixed {
+  static constexpr double kScale = static_cast<double>(int64_t{1} << Bits);
+  int64_t raw;
+
+  MDGPU_INLINE static Fixed from(double value) { return {llrint(value * kScale)}; }
+  MDGPU_INLINE double value() const { return static_cast<double>(raw) * (1 / kScale); }
+  MDGPU_INLINE Fixed operator+(Fixed b) const { return {wrapping_add(raw, b.raw)}; }
+  MDGPU_INLINE Fixed operator-() const { return {wrapping_add<int64_t>(~raw, 1)}; }
+  MDGPU_INLINE void add(double term) { *this = *this + from(term); }
+};
+
+using Energy = Fixed<24, struct EnergyTag>;      // kcal/mol, to 5e11
+using Force = Fixed<24, struct ForceTag>;        // kcal/mol/Å
+using Momentum = Fixed<24, struct MomentumTag>;  // amu Å per unit of time
+using Mean = Fixed<40, struct MeanTag>;          // a mass-weighted mean position or velocity, to 8e6
+
+// For sums of any size from 1e-14 to 2e15.
+struct WideSum {
+  Fixed<12, WideSum> coarse;
+  Fixed<48, WideSum> rest;
+
+  MDGPU_INLINE static WideSum from(double value) {
+    const auto most = decltype(coarse)::from(value);
+    return {most, decltype(rest)::from(value - most.value())};
+  }
+  MDGPU_INLINE double value() const { return coarse.value() + rest.value(); }
+  MDGPU_INLINE WideSum operator+(WideSum b) const { return {coarse + b.coarse, rest + b.rest}; }
+  MDGPU_INLINE void add(double term) { *this = *this + from(term); }
+};
+
+template <class F>
+MDGPU_INLINE Vec3<F> to_fixed(const Vec3d& v) {
+  return {F::from(v.x), F::from(v.y), F::from(v.z)};
+}
+
+template <class F>
+MDGPU_INLINE Vec3d value_of(const Vec3<F>& v) {
+  return {v.x.value(), v.y.value(), v.z.value()};
+}
+
+template <class F>
+MDGPU_INLINE void add(Vec3<F>& sum, const Vec3d& term) {
+  sum += to_fixed<F>(term);
+}
+
+template <class F>
+MDGPU_INLINE void atomic_add(Vec3<F>* sum, const Vec3<F>& term) {
+  MDGPU_UNROLL
+  for (int axis = 0; axis < 3; ++axis) atomic_add(&(*sum)[axis].raw, term[axis].raw);
+}
+
+#if defined(__CUDACC__) || defined(MDGPU_EMULATED)
+// The lanes of a warp that add to the same sum send one atomic between them.
+template <class F>
+__device__ __forceinline__ void add_by_warp(Vec3<F>* sum, Vec3<F> term) {
+  const unsigned crowd = __match_any_sync(__activemask(), reinterpret_cast<unsigned long long>(sum));
+  MDGPU_UNROLL
+  for (int axis = 0; axis < 3; ++axis)
+    term[axis].raw =
+        sum_in_parts(term[axis].raw, [&](unsigned part) { return __reduce_add_sync(crowd, part); });
+  if (static_cast<int>(threadIdx.x % 32) + 1 == __ffs(crowd)) atomic_add(sum, term);
+}
+#endif
+
+// For a sum that many items add to at once.
+template <class F>
+MDGPU_INLINE void crowded_add(Vec3<F>* sum, const Vec3<F>& term) {
+  MDGPU_DEVICE_OR_HOST(add_by_warp(sum, term), atomic_add(sum, term));
+}
+
+// A force beyond this (two oxygens at 0.9 Å) is a fault; below it no sum can overflow.
+inline constexpr double kLargestForce = 0x1p28;
+// No pair with a lesser force has this energy. A minimiser counts it for one that has more.
+inline constexpr double kLargestEnergy = 0x1p27;
+
+// Pair displacements are differences of points on an integer lattice, so they are the same whichever
+// periodic image or origin they are taken from.
+inline constexpr int kLatticeBits = 19;
+inline constexpr double kLatticeScale = 1 << kLatticeBits;  // points per Å
+inline constexpr float kLatticeStep = 1 / kLatticeScale;
+
+MDGPU_INLINE Vec3l to_lattice(const Vec3d& x) {
+  return {llrint(x.x * kLatticeScale), llrint(x.y * kLatticeScale), llrint(x.z * kLatticeScale)};
+}
+
+// Exact up to 32 Å.
+MDGPU_INLINE Vec3f from_lattice(const Vec3i& offset) { return offset.as<float>() * kLatticeStep; }
+
+// Positions are multiples of 2^-35 Å, so that within 262,144 Å of the origin a move by whole cells is exact
+// and can be undone: wrapping the output costs no bit of a restart.
+inline constexpr double kLargestCoordinate = 0x1p17;
+
+MDGPU_INLINE Vec3d snap_position(const Vec3d& x) { return rounded(x * 0x1p35) * 0x1p-35; }
+
+}  // namespace mdgpu

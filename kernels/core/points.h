@@ -1,0 +1,45 @@
+// Weighted means of atoms' positions, wherever those atoms are: each rank adds its own atoms to integer sums,
+// and the ranks then add those up. Restraints and lone pairs act through such points.
+#pragma once
+
+#include "kernels/core/atoms.h"
+
+namespace mdgpu {
+
+struct Member {
+  AtomId id;
+  int point;
+  double weight;
+};
+
+struct Points {
+  Atoms atoms;
+  int member_count;
+  const Member* members;  // in order of their points
+  Vec3<Mean>* sums;
+
+  MDGPU_INLINE Vec3d at(int point) const { return value_of(sums[point]); }
+
+  // Gives a member its share of the force on its point, if it is this rank's.
+  MDGPU_INLINE void push(const Member& member, const Vec3d& force) const {
+    if (atoms.owns(member.id))
+      atoms.add_force(atoms.slot_of(member.id), to_fixed<Force>(force * member.weight));
+  }
+};
+
+// The caller clears the sums.
+struct SumPoints {
+  Points points;
+
+  MDGPU_INLINE int items() const { return points.member_count; }
+
+  MDGPU_INLINE void operator()(int item) const {
+    const Atoms& atoms = points.atoms;
+    const Member member = points.members[item];
+    if (atoms.owns(member.id))
+      atomic_add(&points.sums[member.point],
+                 to_fixed<Mean>(atoms.position[atoms.slot_of(member.id)] * member.weight));
+  }
+};
+
+}  // namespace mdgpu

@@ -1,0 +1,64 @@
+// Values that change in the course of a run. The counter is 0 in the first step of every run.
+#pragma once
+
+#include "kernels/core/step_state.h"
+#include "kernels/core/units.h"
+
+namespace mdgpu {
+
+struct Period {
+  int64_t first, last;  // inclusive; a last of 0 is no end, and no change
+  int64_t stair;        // the value changes only this often
+  bool geometric;
+
+  MDGPU_INLINE bool holds(int64_t counter) const {
+    return counter >= first && (last == 0 || counter <= last);
+  }
+
+  MDGPU_INLINE double between(double from, double to, int64_t counter) const {
+    if (last <= first || from == to) return from;
+    const int64_t stairs = (counter - first) / stair, all_stairs = (last - first) / stair;
+    if (stairs == 0) return from;
+    // As in Amber, only geometric stairs reach the end when they do not divide the period.
+    if (geometric)
+      return from * pow(to / from, static_cast<double>(stairs) / static_cast<double>(all_stairs));
+    return from + (to - from) * (static_cast<double>(stairs * stair) / static_cast<double>(last - first));
+  }
+};
+
+struct Ramp {
+  Period period;
+  double from, to;
+};
+
+// Of the ramps in force the last counts. As in Amber, a ramp's last value does not outlast it.
+struct Ramps {
+  const Ramp* ramp;
+  int count;
+  double otherwise;
+
+  MDGPU_INLINE double at(int64_t counter) const {
+    for (int k = count - 1; k >= 0; --k)
+      if (ramp[k].period.holds(counter)) return ramp[k].period.between(ramp[k].from, ramp[k].to, counter);
+    return otherwise;
+  }
+};
+
+// Sets the conditions of the next step.
+struct Protocol {
+  Control* control;
+  int64_t first_step;
+  Ramps temperature, restraint_weight;
+  bool counts_a_step;
+
+  MDGPU_INLINE int items() const { return 1; }
+
+  MDGPU_INLINE void operator()(int /*item*/) const {
+    control->step += counts_a_step;
+    const int64_t counter = control->step - first_step;
+    const double kelvin = temperature.at(counter);
+    control->conditions = {counter, kelvin, sqrt(kBoltzmann * kelvin), restraint_weight.at(counter)};
+  }
+};
+
+}  // namespace mdgpu

@@ -1,0 +1,223 @@
+// The scalars of a simulation. They live with the atoms, on the device if there is one, so that a step
+// never has to ask the host for anything.
+#pragma once
+
+#include <cstring>
+
+#include "kernels/core/cell.h"
+
+namespace mdgpu {
+
+// What kernels sum over their items. Each struct holds 64-bit integers only.
+// A virial is the diagonal of the sum of r ⊗ F, which is -dU/d(ln L) for each axis.
+struct BondedSums {
+  Energy bond, angle, dihedral, cmap, urey_bradley, improper, vdw_14, coulomb_14, vdw, coulomb;
+  Vec3<Energy> virial;
+  int64_t clashes;
+};
+
+inline constexpr int kPairForceBits = 14;
+using PairVirial = Fixed<kLatticeBits + kPairForceBits, EnergyTag>;
+
+struct PairSums {
+  Energy twice_vdw, twice_coulomb;  // doubled, so that a pair met from both ends counts as an integer
+  Vec3<PairVirial> virial;
+  int64_t clashes;  // also doubled
+};
+
+struct MeshSums {
+  Energy energy;
+  Vec3<Energy> virial;
+};
+
+struct SolventSums {
+  Energy born, surface;
+};
+
+struct ExternalSums {
+  Energy tethers, distances, angles, torsions, field;
+
+  MDGPU_INLINE double restraints() const { return (tethers + distances + angles + torsions).value(); }
+};
+
+struct GatherSums {
+  Vec3<Force> net_force;  // all other forces cancel exactly
+};
+
+struct MoleculeSums {
+  Vec3<Energy> kinetic;          // of the centres of mass
+  Vec3<Energy> internal_virial;  // of all forces about the centres of mass
+};
+
+struct MotionSums {
+  Energy kinetic_before, kinetic, kinetic_after;  // half a step before, on the step, half a step after
+  Vec3<Momentum> momentum;
+};
+
+// Any of the above as plain integers, for the loops that add them up.
+template <class Sums>
+struct SumWords {
+  static constexpr int kCount = sizeof(Sums) / sizeof(int64_t);
+  int64_t word[kCount];
+
+  MDGPU_INLINE explicit SumWords(const Sums& sums) { memcpy(word, &sums, sizeof sums); }
+
+  MDGPU_INLINE void add_to(Sums* totals) const {
+    MDGPU_UNROLL
+    for (int k = 0; k < kCount; ++k)
+      if (word[k] != 0) atomic_add(reinterpret_cast<int64_t*>(totals) + k, word[k]);
+  }
+};
+
+// Simulation sums stretches of these fields over the ranks, each in one message, so their order matters.
+struct Totals {
+  BondedSums bonded;
+  PairSums pairs;
+  MeshSums mesh;
+  SolventSums solvent;
+  ExternalSums in_trial;  // of a volume move
+  MoleculeSums molecules;
+  MotionSums motion;
+  ExternalSums external;
+  GatherSums gather;  // comes with the mesh's forces, and so is whole on every rank
+};
+
+// What stops a run. Of several faults in one step the last in this list is kept, as the likeliest cause.
+enum class FaultKind : uint64_t {
+  none,
+  cell_too_large,
+  cell_too_small,
+  constraint,
+  runaway,
+  geometry,
+  overlap
+};
+
+inline constexpr int kAtomBits = 26;
+inline constexpr int kMostAtoms = 1 << (kAtomBits - 1);  // lists also index their padding
+
+// An atom's index in the input files. Its place in the sorted arrays is a plain int, called its slot.
+enum class AtomId : int32_t {};
+
+MDGPU_INLINE int index_of(AtomId id) { return static_cast<int>(id); }
+
+// One word, so that the fault that is kept does not depend on scheduling.
+struct Fault {
+  uint64_t word;
+
+  MDGPU_INLINE void raise(FaultKind what, AtomId a = {}, AtomId b = {}) {
+    const uint64_t low = index_of(a < b ? a : b), high = index_of(a < b ? b : a);
+    atomic_max(&word, static_cast<uint64_t>(what) << 2 * kAtomBits | low << kAtomBits | high);
+  }
+  MDGPU_INLINE FaultKind kind() const { return static_cast<FaultKind>(word >> 2 * kAtomBits); }
+  int first_atom() const { return static_cast<int>(word >> kAtomBits) & ((1 << kAtomBits) - 1); }
+  int second_atom() const { return static_cast<int>(word & ((1 << kAtomBits) - 1)); }
+};
+
+// With a list range shorter than the brick, 3 × 4 × 4 of its copies can be in range, however skewed the cell.
+inline constexpr int kImages = 48, kImageBits = 6, kHomeImage = 16 + 2 * 4 + 2;
+
+// The part of space that a pair list covers, in lattice points. Atoms are wrapped into the brick that starts
+// at its origin. For the whole system it is that brick.
+struct Window {
+  Vec3i origin, extent;
+};
+
+// What the pair list was built for, and how far atoms may move before it could miss a pair.
+struct ListState {
+  double cutoff, range;  // Å; range = cutoff + skin
+  Cell cell;             // at the build
+  Vec3i image[kImages];  // in whole cells
+  Vec3i shift[kImages];  // the same in lattice points, at the build
+  Window window;
+  Vec3f strain;      // present size over size at the build
+  float safe_move2;  // Å²; past this the list is ageing, and likely to last only one more step
+  float free_move2;  // Å²; past this it is stale
+  int ageing, stale;
+  int64_t builds;
+
+  static constexpr float kRoundingMargin = 1e-3F;  // Å
+  static constexpr double kQuickStep = 0.12;       // Å; of a hydrogen at four times its thermal speed
+
+  // An atom's squared move, from where the cell's strain alone would have taken it.
+  MDGPU_INLINE float move2(const Vec3i& now, const Vec3i& at_build) const {
+    return norm2(from_lattice(now) - each_times(from_lattice(at_build), strain));
+  }
+};
+
+struct CouplingMemory {
+  double previous_kinetic;  // for the Berendsen thermostat; 0 before its first step
+  double volume_amplitude;  // of a Monte Carlo move, as a share of the volume
+  int attempts, successes;  // since the amplitude last changed
+};
+
+// What a coupling has decided to do to every atom.
+struct Scaling {
+  double velocity;
+  Vec3d drift;  // taken from every velocity after scaling
+  Cell old_cell;
+};
+
+struct VolumeTrial {
+  Totals totals;  // before the move
+  double margin;  // kcal/mol by which it met the condition of acceptance
+  double bias;    // added to the margin; 0 but in the GPU's start-up check, which needs each outcome
+  int rejected;
+  int64_t attempts, successes;  // in this run
+};
+
+// The sums of the last finished step, and the size of the cell that they belong to.
+struct StepRecord {
+  Totals totals;
+  double volume;
+  Vec3d lengths;
+};
+
+// What the protocol prescribes for a step.
+struct Conditions {
+  int64_t counter;                          // 0 in the first step of every run
+  double temperature, root_thermal_energy;  // K, and √kT
+  double restraint_weight;
+};
+
+struct Control {
+  int64_t step;  // finished steps, counted through all restarts
+  Cell cell;
+  Conditions conditions;
+  int lenient;  // in a minimisation; see clashes.h
+  Totals totals;
+  StepRecord last;
+  ListState list;
+  CouplingMemory memory;
+  Scaling scaling;
+  VolumeTrial trial;
+  Fault fault;  // raised during this step
+  Fault halt;   // the fault of the first step that had one; nothing moves once it is set
+
+  MDGPU_INLINE bool halted() const { return halt.kind() != FaultKind::none; }
+
+  // A pair that was beyond the range at the build is now at least strain × range - 2 × move apart.
+  MDGPU_INLINE void update_free_move() {
+    const Vec3d now = cell.brick().as<double>(), then = list.cell.brick().as<double>();
+    const Vec3d strain{now.x / then.x, now.y / then.y, now.z / then.z};
+    list.strain = strain.as<float>();
+    const double free =
+        fmax(0.0, (smallest(strain) * list.range - list.cutoff) / 2 - ListState::kRoundingMargin);
+    list.free_move2 = static_cast<float>(square(free));
+    list.safe_move2 = static_cast<float>(square(fmax(0.0, free - ListState::kQuickStep)));
+  }
+
+  // Unequal factors are for rectangular cells only.
+  MDGPU_INLINE void scale_cell(const Vec3d& factor) {
+    scaling.old_cell = cell;
+    const Vec3d lengths = each_times(cell.lengths, factor), widths = each_times(cell.widths(), factor);
+    const double least = 2 * list.cutoff;
+    if (!(widths.x > least && widths.y > least && widths.z > least))
+      return fault.raise(FaultKind::cell_too_small);
+    if (!(largest(lengths) < kLongestCellEdge)) return fault.raise(FaultKind::cell_too_large);
+    cell = cell.resized(lengths);
+    update_free_move();
+  }
+};
+
+}  // namespace mdgpu

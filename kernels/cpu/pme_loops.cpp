@@ -1,0 +1,282 @@
+// Spreading, the influence function and gathering, in SIMD. An atom's points along z go four to a vector.
+#include "kernels/cpu/pme_loops.h"
+
+#include <algorithm>
+#include <span>
+#include <utility>
+
+#undef HWY_TARGET_INCLUDE
+#define HWY_TARGET_INCLUDE "kernels/cpu/pme_loops.cpp"
+#include <hwy/foreach_target.h>
+
+#include "kernels/cpu/simd.h"
+
+HWY_BEFORE_NAMESPACE();
+namespace mdgpu::cpu::HWY_NAMESPACE {
+namespace {
+
+using Four = hn::Vec<FourFloats>;
+
+// Splines are computed for this many atoms at once.
+constexpr int kBatchAtoms = 64;
+
+template <int Order>
+class SplineBatch {
+ public:
+  static constexpr int kVectors = divide_up(Order, 4);
+
+  void set(int atom, const MeshPoint& point, const MeshLayout& layout) {
+    Vec3i first;
+    MDGPU_UNROLL
+    for (int axis = 0; axis < 3; ++axis) {
+      const GridOffset offset = grid_offset(point.fraction[axis], layout.model.size[axis]);
+      first[axis] = offset.first;
+      past_[axis][atom] = offset.past;
+    }
+    first_x[atom] = first.x;
+    corner[atom] = first.y * layout.row + first.z;
+    charge[atom] = point.charge;
+  }
+
+  template <bool kSlopes>
+  void compute(int count) {
+    for (int axis = 0; axis < 3; ++axis)
+      for (int first = 0; first < count; first += kLanes) {
+        const Spline<Order, Pack<1>> spline(Pack<1>(hn::LoadU(Floats(), past_[axis] + first)));
+        store(spline.weight, weight[axis] + first);
+        if constexpr (kSlopes) store(spline.slope, slope[axis] + first);
+      }
+  }
+
+  int first_x[kBatchAtoms], corner[kBatchAtoms];  // the second is an index in a plane
+  float charge[kBatchAtoms] = {};
+  // By axis, atom and point, with zeros after the last point.
+  float weight[3][kBatchAtoms][4 * kVectors], slope[3][kBatchAtoms][4 * kVectors];
+
+ private:
+  static void store(const Pack<1>* by_point, float (*by_atom)[4 * kVectors]) {
+    MDGPU_UNROLL
+    for (int point = 0; point < Order; point += 4) {
+      Fields fields;
+      MDGPU_UNROLL
+      for (int k = 0; k < 4; ++k)
+        fields.v[k] = point + k < Order ? hn::BitCast(Ints(), by_point[point + k].v[0]) : hn::Zero(Ints());
+      scatter_records(fields, [&](int lane, hn::Vec<FourInts> record) HWY_ATTR {
+        hn::StoreU(hn::BitCast(FourFloats(), record), FourFloats(), by_atom[lane] + point);
+      });
+    }
+  }
+
+  float past_[3][kBatchAtoms] = {};
+};
+
+template <int Order>
+void spread_batch(ptrdiff_t row, SplineBatch<Order>& batch, int count, int32_t* const* planes) {
+  constexpr int kVectors = SplineBatch<Order>::kVectors;
+  const FourFloats d;
+  batch.template compute<false>(count);
+  for (int turn = 0; turn < kBatchAtoms; ++turn) {
+    // Successive atoms overlap, and a load that overlaps a recent store must wait for it.
+    const int atom = turn * 25 % kBatchAtoms;
+    if (atom >= count) continue;
+    const Four charge = hn::Set(d, batch.charge[atom] * kGridChargeScale);
+    Four sheet[Order][kVectors];
+    MDGPU_UNROLL
+    for (int k = 0; k < kVectors; ++k) {
+      const Four line = hn::LoadU(d, batch.weight[2][atom] + 4 * k) * charge;
+      MDGPU_UNROLL
+      for (int j = 0; j < Order; ++j) sheet[j][k] = line * hn::Set(d, batch.weight[1][atom][j]);
+    }
+    int32_t* const* plane = planes + batch.first_x[atom];
+    const ptrdiff_t corner = batch.corner[atom];
+    MDGPU_UNROLL
+    for (int i = 0; i < Order; ++i) {
+      if (!plane[i]) continue;
+      const Four share = hn::Set(d, batch.weight[0][atom][i]);
+      int32_t* const first = plane[i] + corner;
+      MDGPU_UNROLL
+      for (int j = 0; j < Order; ++j) {
+        MDGPU_UNROLL
+        for (int k = 0; k < kVectors; ++k) {
+          int32_t* points = first + j * row + 4 * k;
+          hn::StoreU(hn::LoadU(FourInts(), points) + nearest_int(sheet[j][k] * share), FourInts(), points);
+        }
+      }
+    }
+  }
+}
+
+template <int Order>
+HWY_FLATTEN void spread_all(const MeshLayout layout, const MeshPoint* points, int atoms,
+                            const uint64_t* slices, const Range wanted, int32_t* const* planes) {
+  const int size = layout.model.size.x;
+  const auto reaches = [&](int plane) {
+    return wrap_once(wrap_once(plane + Order - 1, size) + size - wanted.first, size) <
+           wanted.size() + Order - 1;
+  };
+  uint64_t near = 0;
+  for (int slice = 0; slice < 64; ++slice)
+    for (int plane = slice * size / 64; plane * 64 < (slice + 1) * size; ++plane)
+      if (reaches(plane)) near |= uint64_t{1} << slice;
+  SplineBatch<Order> batch;
+  int count = 0;
+  for (int first = 0; first < atoms; first += kBlockPoints) {
+    if (!(slices[first / kBlockPoints] & near)) continue;
+    for (const MeshPoint& point : std::span(points + first, std::min(kBlockPoints, atoms - first))) {
+      if (!reaches(grid_offset(point.fraction.x, size).first) || point.charge == 0) continue;
+      batch.set(count++, point, layout);
+      if (count == kBatchAtoms) spread_batch(layout.row, batch, std::exchange(count, 0), planes);
+    }
+  }
+  spread_batch(layout.row, batch, count, planes);
+}
+
+// The slope of the potential per grid step, as four partial sums for each axis.
+template <int Order>
+Vec3<Four> potential_slope(ptrdiff_t row, const SplineBatch<Order>& batch, int atom,
+                           const float* const* planes) {
+  const FourFloats d;
+  Vec3<Four> sum{hn::Zero(d), hn::Zero(d), hn::Zero(d)};
+  MDGPU_UNROLL
+  for (int k = 0; k < Order; k += 4) {
+    Four along_x = hn::Zero(d), along_y = along_x, value = along_x;
+    MDGPU_UNROLL
+    for (int i = 0; i < Order; ++i) {
+      const float* first = planes[batch.first_x[atom] + i] + batch.corner[atom] + k;
+      Four plane_value = hn::Zero(d), plane_slope = plane_value;
+      MDGPU_UNROLL
+      for (int j = 0; j < Order; ++j) {
+        const Four points = hn::LoadU(d, first + j * row);
+        plane_value = hn::MulAdd(points, hn::Set(d, batch.weight[1][atom][j]), plane_value);
+        plane_slope = hn::MulAdd(points, hn::Set(d, batch.slope[1][atom][j]), plane_slope);
+      }
+      along_x = hn::MulAdd(plane_value, hn::Set(d, batch.slope[0][atom][i]), along_x);
+      along_y = hn::MulAdd(plane_slope, hn::Set(d, batch.weight[0][atom][i]), along_y);
+      value = hn::MulAdd(plane_value, hn::Set(d, batch.weight[0][atom][i]), value);
+    }
+    sum = {hn::MulAdd(along_x, hn::LoadU(d, batch.weight[2][atom] + k), sum.x),
+           hn::MulAdd(along_y, hn::LoadU(d, batch.weight[2][atom] + k), sum.y),
+           hn::MulAdd(value, hn::LoadU(d, batch.slope[2][atom] + k), sum.z)};
+  }
+  return sum;
+}
+
+template <int Order>
+HWY_FLATTEN void gather_all(const MeshLayout layout, const MeshGeometry geometry, const MeshCharges charges,
+                            const float* const* planes, int first, int end, GatherSums& sums) {
+  SplineBatch<Order> batch;
+  Vec3<Four> partial[kBatchAtoms] = {};
+  Vec3<Force> net{};
+  for (; first < end; first += kBatchAtoms) {
+    const int count = std::min(kBatchAtoms, end - first);
+    for (int atom = 0; atom < count; ++atom) batch.set(atom, charges.point[first + atom], layout);
+    // A large grid outgrows the caches, and the splines take long enough to hide the wait.
+    for (int atom = 0; atom < count; ++atom)
+      for (int i = 0; i < Order; ++i)
+        for (int j = 0; j < Order; ++j)
+          __builtin_prefetch(planes[batch.first_x[atom] + i] + batch.corner[atom] + j * layout.row);
+    batch.template compute<true>(count);
+    for (int atom = 0; atom < count; ++atom)
+      if (batch.charge[atom] != 0) partial[atom] = potential_slope(layout.row, batch, atom, planes);
+
+    float force[3][kBatchAtoms];
+    for (int atom = 0; atom < count; atom += kLanes) {
+      const auto total = [&](int axis) HWY_ATTR {
+        const Fields parts = gather_records(
+            [&](int lane) HWY_ATTR { return hn::BitCast(FourInts(), partial[atom + lane][axis]); });
+        const auto part = [&](int k) HWY_ATTR { return hn::BitCast(Floats(), parts.v[k]); };
+        return Pack<1>((part(0) + part(1)) + (part(2) + part(3)));
+      };
+      const auto f = geometry.force(layout.model, Pack<1>(hn::LoadU(Floats(), batch.charge + atom)),
+                                    {total(0), total(1), total(2)});
+      MDGPU_UNROLL
+      for (int axis = 0; axis < 3; ++axis) hn::StoreU(f[axis].v[0], Floats(), force[axis] + atom);
+    }
+    for (int atom = 0; atom < count; ++atom) {
+      const Vec3f f{force[0][atom], force[1][atom], force[2][atom]};
+      const auto fixed = to_fixed<Force>(f.as<double>());
+      net += fixed;
+      if (charges.reply)
+        charges.reply[first + atom] = f;
+      else
+        charges.atoms.set_force(first + atom, charges.atoms.force_on(first + atom) + fixed);
+    }
+  }
+  sums.net_force += net;
+}
+
+}  // namespace
+
+void spread(const MeshLayout& layout, const MeshCharges& charges, const uint64_t* slices, const Range& wanted,
+            int32_t* const* planes) {
+  with_order(layout.model.order, [&](auto order) {
+    spread_all<order()>(layout, charges.point, charges.count, slices, wanted, planes);
+  });
+}
+
+void gather(const MeshLayout& layout, const MeshGeometry& geometry, const MeshCharges& charges,
+            const float* const* potential, int first, int end, GatherSums& sums) {
+  with_order(layout.model.order, [&](auto order) {
+    gather_all<order()>(layout, geometry, charges, potential, first, end, sums);
+  });
+}
+
+HWY_FLATTEN void influence(const MeshModel& model, const MeshGeometry& geometry, const WaveRows& rows,
+                           MeshSums* sums) {
+  const Floats d;
+  const int frequency_y = signed_frequency(rows.y, model.size.y);
+  for (int x = 0; x < model.size.x; ++x) {
+    Pack<1> energy(0.0F);
+    Vec3<Pack<1>> virial{energy, energy, energy};
+    for (int z = 0; z < model.spectrum_depth(); z += kLanes) {
+      float *values = rows.values + 2 * (x * rows.row + z), *kept = rows.influence + x * rows.row + z;
+      FloatVector real, imaginary;
+      hn::LoadInterleaved2(d, values, real, imaginary);
+      if (sums || !rows.is_current) {
+        const FloatVector frequency_z = hn::Iota(d, 0) + hn::Set(d, static_cast<float>(z));
+        FloatVector moduli =
+            hn::LoadU(d, rows.moduli_z + z) * hn::Set(d, rows.moduli_x[x] * rows.moduli_y[rows.y]);
+        if (x == 0 && rows.y == 0) moduli = hn::IfThenZeroElse(frequency_z == hn::Zero(d), moduli);
+        const Wave wave(geometry, signed_frequency(x, model.size.x), frequency_y, Pack<1>(frequency_z),
+                        Pack<1>(moduli));
+        hn::StoreU(wave.influence.v[0], d, kept);
+        const Pack<1> term =
+            wave.influence * Pack<1>((real * real + imaginary * imaginary) * hn::LoadU(d, rows.share_z + z));
+        energy = energy + term;
+        virial += wave.virial(geometry, term);
+      }
+      hn::StoreInterleaved2(real * hn::LoadU(d, kept), imaginary * hn::LoadU(d, kept), d, values);
+    }
+    if (!sums) continue;
+    sums->energy.add(sum_of(d, energy.v[0]));
+    add(sums->virial, {sum_of(d, virial.x.v[0]), sum_of(d, virial.y.v[0]), sum_of(d, virial.z.v[0])});
+  }
+}
+
+}  // namespace mdgpu::cpu::HWY_NAMESPACE
+HWY_AFTER_NAMESPACE();
+
+#if HWY_ONCE
+namespace mdgpu::cpu {
+
+HWY_EXPORT(spread);
+HWY_EXPORT(influence);
+HWY_EXPORT(gather);
+
+void spread_charges(const MeshLayout& layout, const MeshCharges& charges, const uint64_t* slices,
+                    const Range& wanted, int32_t* const* planes) {
+  HWY_DYNAMIC_DISPATCH(spread)(layout, charges, slices, wanted, planes);
+}
+
+void apply_influence(const MeshModel& model, const MeshGeometry& geometry, const WaveRows& rows,
+                     MeshSums* sums) {
+  HWY_DYNAMIC_DISPATCH(influence)(model, geometry, rows, sums);
+}
+
+void gather_forces(const MeshLayout& layout, const MeshGeometry& geometry, const MeshCharges& charges,
+                   const float* const* potential, int first, int end, GatherSums& sums) {
+  HWY_DYNAMIC_DISPATCH(gather)(layout, geometry, charges, potential, first, end, sums);
+}
+
+}  // namespace mdgpu::cpu
+#endif

@@ -1,0 +1,48 @@
+// The SIMD loops of PME on the CPU.
+#pragma once
+
+#include "kernels/nonbonded/pme.h"
+
+namespace mdgpu::cpu {
+
+// A plane of the grid has rows and columns past its edges, so that an atom's points never wrap in y or z.
+inline constexpr int kRowOverhang = 8;
+
+struct MeshLayout {
+  MeshModel model;
+  int row;  // grid values from one y to the next
+
+  int overhang() const { return model.order - 1; }
+  size_t plane() const { return static_cast<size_t>(model.size.y + overhang() + 1) * row; }
+};
+
+// Points are sorted in space, so a thread can pass over most blocks of them without reading them.
+inline constexpr int kBlockPoints = 64;
+
+// A bit for each 64th of the cell along x.
+inline uint64_t slice_of(uint32_t fraction) { return uint64_t{1} << (fraction >> 26); }
+
+// Adds the charges' shares to the wanted planes. `planes` has one for each x and overhang, which is null if
+// it is not wanted. `slices` has those that each block's points lie in.
+void spread_charges(const MeshLayout& layout, const MeshCharges& charges, const uint64_t* slices,
+                    const Range& wanted, int32_t* const* planes);
+
+// The waves with one y, as a row for each x. Rows are padded to whole vectors, with moduli of 0.
+struct WaveRows {
+  int y, row;
+  float* values;  // real and imaginary parts in turn
+  const float *moduli_x, *moduli_y, *moduli_z;
+  const float* share_z;
+  float* influence;  // kept from step to step, laid out as the waves are
+  bool is_current;
+};
+
+// Multiplies by the influence function, and adds to the sums unless they are null.
+void apply_influence(const MeshModel& model, const MeshGeometry& geometry, const WaveRows& rows,
+                     MeshSums* sums);
+
+// Delivers the forces on the charges from first up to end.
+void gather_forces(const MeshLayout& layout, const MeshGeometry& geometry, const MeshCharges& charges,
+                   const float* const* potential, int first, int end, GatherSums& sums);
+
+}  // namespace mdgpu::cpu

@@ -1,0 +1,48 @@
+// Deals a range of lots out to the threads of a parallel region. Each does a stretch of its own first, the
+// same from step to step, which keeps its caches warm. Then it helps the others.
+#pragma once
+
+#include <omp.h>
+
+#include <atomic>
+#include <vector>
+
+#include "kernels/core/portable.h"
+
+namespace mdgpu::cpu {
+
+class Dealer {
+ public:
+  explicit Dealer(int threads) : stretches_(threads) {}
+
+  int threads() const { return static_cast<int>(stretches_.size()); }
+
+  // Before the region, or before a barrier in it. Thread `first_thread` gets the first stretch.
+  void deal(const Range& lots, int first_thread = 0) {
+    for (int k = 0; k < threads(); ++k) {
+      Stretch& stretch = stretches_[(first_thread + k) % threads()];
+      const Range part = lots.part(k, threads());
+      stretch.next.store(part.first, std::memory_order_relaxed);
+      stretch.end = part.end;
+    }
+  }
+
+  // Calls work(lot) until none is left.
+  template <class Work>
+  MDGPU_INLINE void take(const Work& work) {
+    for (int k = 0, self = omp_get_thread_num(); k < threads(); ++k) {
+      auto& [next, end] = stretches_[(self + k) % threads()];
+      for (int lot = 0; next < end && (lot = next++) < end;) work(lot);
+    }
+  }
+
+ private:
+  struct alignas(64) Stretch {
+    std::atomic<int> next;
+    int end;
+  };
+
+  std::vector<Stretch> stretches_;
+};
+
+}  // namespace mdgpu::cpu

@@ -1,0 +1,239 @@
+// Kernels that choose and pack what ranks send each other: the positions of halo atoms, the points for PME,
+// and the forces that come back for both.
+#pragma once
+
+#include "kernels/decomposition/migration.h"
+#include "kernels/nonbonded/pme.h"
+
+namespace mdgpu {
+
+// How far the owned atoms have strayed out of their block, in lattice points.
+struct Overhang {
+  Vec3<uint64_t> below, above;
+};
+
+// Also anchors the atoms in the brick that starts at `origin`, where ChooseHalo looks for them.
+struct MeasureOverhang {
+  Atoms atoms;
+  Vec3i origin;
+  Bounds block;
+  Overhang* overhang;  // which the caller clears
+
+  MDGPU_INLINE int items() const { return atoms.owned; }
+
+  MDGPU_INLINE void operator()(int slot) const {
+    const Anchor anchor = atoms.anchor[slot] =
+        anchor_in_brick(atoms.position[slot], atoms.control->cell, origin);
+    const Vec3i below = block.low - anchor.point, above = anchor.point - block.high;
+    MDGPU_UNROLL
+    for (int axis = 0; axis < 3; ++axis) {
+      if (below[axis] > 0) atomic_max(&overhang->below[axis], below[axis]);
+      if (above[axis] > 0) atomic_max(&overhang->above[axis], above[axis]);
+    }
+  }
+};
+
+// A periodic image of the box around another rank's atoms, in Å.
+struct Zone {
+  int rank;
+  Vec3d low, high;
+
+  MDGPU_INLINE double distance2(const Vec3d& from_low, const Vec3d& from_high) const {
+    double sum = 0;
+    MDGPU_UNROLL
+    for (int axis = 0; axis < 3; ++axis)
+      sum += square(largest(Vec3d{0, low[axis] - from_high[axis], from_low[axis] - high[axis]}));
+    return sum;
+  }
+};
+
+// An atom that another rank's bonded terms need.
+struct Loan {
+  int rank;
+  AtomId id;
+};
+
+// A list of slots for each rank: the atoms in reach of its zones, and those that it borrows, each once.
+struct ChooseHalo {
+  Atoms atoms;
+  const Zone* zones;  // in order of rank
+  int zone_count;
+  double reach;
+  const Loan* loans;
+  int loan_count;
+  Selection selection;
+
+  MDGPU_INLINE int items() const { return atoms.owned + loan_count; }
+
+  MDGPU_INLINE void operator()(int item) const {
+    constexpr int kNoRank = -1;
+    const bool is_loan = item >= atoms.owned;
+    if (is_loan && !atoms.owns(loans[item - atoms.owned].id)) return;
+    const int slot = is_loan ? atoms.slot_of(loans[item - atoms.owned].id) : item;
+    const int borrower = is_loan ? loans[item - atoms.owned].rank : kNoRank;
+    const Vec3d x = atoms.anchor[slot].point.as<double>() * (1 / kLatticeScale);
+    int served = kNoRank;
+    for (const Zone* zone = zones; zone < zones + zone_count; ++zone) {
+      if (zone->rank == served || zone->distance2(x, x) > square(reach)) continue;
+      served = zone->rank;
+      if (served == borrower) return;
+      if (!is_loan) selection.add(served, slot);
+    }
+    if (is_loan) selection.add(borrower, slot);
+  }
+};
+
+// A halo atom, as it is first sent. Until the next list only its position follows.
+struct Newcomer {
+  Label label;
+  Vec3d position;
+};
+
+// One of the two outputs is null.
+struct PackHalo {
+  Atoms atoms;
+  int count;
+  const int* slots;
+  Newcomer* newcomers;
+  Vec3d* positions;
+
+  MDGPU_INLINE int items() const { return count; }
+
+  MDGPU_INLINE void operator()(int k) const {
+    if (newcomers)
+      newcomers[k] = {atoms.label[slots[k]], atoms.position[slots[k]]};
+    else
+      positions[k] = atoms.position[slots[k]];
+  }
+};
+
+struct UnpackHalo {
+  Atoms atoms;
+  const Newcomer* newcomers;
+  const Vec3d* positions;
+
+  MDGPU_INLINE int items() const { return atoms.count - atoms.owned; }
+
+  MDGPU_INLINE void operator()(int k) const {
+    const int slot = atoms.owned + k;
+    if (!newcomers) return atoms.move(slot, positions[k]);
+    atoms.label[slot] = newcomers[k].label;
+    atoms.position[slot] = newcomers[k].position;
+    atoms.slot_by_id[index_of(newcomers[k].label.id)] = slot;
+  }
+};
+
+// Leaves the halo's forces clear.
+struct PackForces {
+  Atoms atoms;
+  Vec3<Force>* out;
+
+  MDGPU_INLINE int items() const { return atoms.count - atoms.owned; }
+
+  MDGPU_INLINE void operator()(int k) const {
+    out[k] = atoms.force_on(atoms.owned + k);
+    atoms.set_force(atoms.owned + k, {});
+  }
+};
+
+struct AddForces {
+  Atoms atoms;
+  int count;
+  const int* slots;
+  const Vec3<Force>* in;
+
+  MDGPU_INLINE int items() const { return count; }
+  MDGPU_INLINE void operator()(int k) const {
+    if (in[k].x.raw | in[k].y.raw | in[k].z.raw) atoms.add_force(slots[k], in[k]);
+  }
+};
+
+// Each rank's message to a slab of the grid opens with two points of no charge. The place of their forces in
+// the reply carries the slab's net force, which spares a message.
+inline constexpr int kMeshHeader = sizeof(GatherSums) / sizeof(Vec3f);
+
+// A list of slots for each slab: the charges that can touch it before they have moved `margin` planes.
+struct ChooseMeshPoints {
+  Atoms atoms;
+  MeshModel model;
+  int margin;
+  Selection selection;
+
+  MDGPU_INLINE int items() const { return atoms.owned; }
+
+  MDGPU_INLINE void operator()(int slot) const {
+    const MeshPoint point = atoms.mesh_point[slot];
+    if (point.charge == 0) return;
+    const int size = model.size.x,
+              last = grid_offset(point.fraction.x, size).first + model.order - 1 + margin;
+    for (int slab = 0; slab < model.slabs; ++slab) {
+      const Range planes = model.planes(slab);
+      if ((last + size - planes.first) % size < planes.size() + model.order - 1 + 2 * margin)
+        selection.add(slab, slot);
+    }
+  }
+};
+
+// The messages to the slabs, one after the other.
+struct MeshRoutes {
+  int count;  // of records, with the headers
+  int slabs;
+  const int* start;  // of each message
+  const int* slots;  // for the records after each header, or null if one message holds all slots in order
+
+  // The header's records count up to 0 instead.
+  MDGPU_INLINE int slot_at(int record) const {
+    int slab = 0;
+    while (slab + 1 < slabs && record >= start[slab + 1]) ++slab;
+    const int past_header = record - start[slab] - kMeshHeader;
+    return past_header < 0 || !slots ? past_header : slots[record];
+  }
+};
+
+struct PackMeshPoints {
+  Atoms atoms;
+  MeshRoutes routes;
+  MeshPoint* out;
+
+  MDGPU_INLINE int items() const { return routes.count; }
+
+  MDGPU_INLINE void operator()(int k) const {
+    const int slot = routes.slot_at(k);
+    out[k] = slot < 0 ? MeshPoint{} : atoms.mesh_point[slot];
+  }
+};
+
+struct SignMeshForces {
+  int ranks;
+  const int* start;
+  const GatherSums* net;
+  Vec3f* reply;
+
+  MDGPU_INLINE int items() const { return ranks; }
+  MDGPU_INLINE void operator()(int rank) const { memcpy(reply + start[rank], net, sizeof *net); }
+};
+
+struct AddMeshForces {
+  Atoms atoms;
+  MeshRoutes routes;
+  const Vec3f* in;
+
+  MDGPU_INLINE int items() const { return routes.count; }
+
+  MDGPU_INLINE void operator()(int k) const {
+    const int slot = routes.slot_at(k);
+    if (slot == -kMeshHeader) {
+      Vec3<Force> net;
+      memcpy(&net, in + k, sizeof net);
+      atomic_add(&atoms.control->totals.gather.net_force, net);
+    }
+    if (slot < 0) return;
+    const auto force = to_fixed<Force>(in[k].as<double>());
+    if (routes.slots)
+      atoms.add_force(slot, force);
+    else
+      atoms.set_force(slot, atoms.force_on(slot) + force);  // which spares a CPU its slow atomics
+  }
+};
+
+}  // namespace mdgpu

@@ -1,0 +1,86 @@
+// Every kernel of a system without a box. Each back end has a loop for the passes over tiles, one for the
+// surface, and one for the rest, which take an item at a time.
+#pragma once
+
+#include <variant>
+
+#include "kernels/implicit/born_model.h"
+#include "kernels/implicit/surface_area.h"
+
+namespace mdgpu {
+
+// Brings the blocks' positions and bounds up to date.
+struct LoadBlocks {
+  Tiles tiles;
+  Atoms atoms;
+
+  MDGPU_INLINE int items() const { return tiles.blocks + tiles.atoms; }
+
+  MDGPU_INLINE void operator()(int item) const {
+    if (item < tiles.blocks) return bound(item);
+    const int atom = item - tiles.blocks;
+    const Vec3d x = position(atom);
+    MDGPU_UNROLL
+    for (int axis = 0; axis < 3; ++axis) {
+      const auto coarse = static_cast<float>(x[axis]);
+      tiles.field(AtomBlock::kCoarse + axis, atom) = coarse;
+      tiles.field(AtomBlock::kFine + axis, atom) = static_cast<float>(x[axis] - coarse);
+    }
+  }
+
+ private:
+  MDGPU_INLINE Vec3d position(int atom) const { return atoms.position[atoms.slot_of(AtomId{atom})]; }
+
+  MDGPU_INLINE void bound(int block) const {
+    const int first = block * kBlockAtoms;
+    Vec3f low = position(first).as<float>(), high = low;
+    MDGPU_UNROLL
+    for (int lane = 1; lane < kBlockAtoms; ++lane) {
+      const Vec3f x = position(first + lane < tiles.atoms ? first + lane : first).as<float>();
+      MDGPU_UNROLL
+      for (int axis = 0; axis < 3; ++axis) {
+        low[axis] = either(x[axis] < low[axis], x[axis], low[axis]);
+        high[axis] = either(x[axis] > high[axis], x[axis], high[axis]);
+      }
+    }
+    tiles.bounds[block] = {low, high};
+  }
+};
+
+// Adds the ledger to the atoms' forces and the totals, and leaves it clear.
+struct SettleLedger {
+  Tiles tiles;
+  Atoms atoms;
+
+  MDGPU_INLINE int items() const { return tiles.atoms; }
+
+  MDGPU_INLINE void operator()(int atom) const {
+    const Ledger& ledger = tiles.ledger;
+    const int slot = atoms.slot_of(AtomId{atom});
+    Vec3<Force> force = atoms.force_on(slot);
+    MDGPU_UNROLL
+    for (int axis = 0; axis < 3; ++axis)
+      force[axis] = force[axis] + Force{ledger.column(Ledger::kForce + axis)[atom]};
+    atoms.set_force(slot, force);
+    MDGPU_UNROLL
+    for (int which = 0; which < Ledger::kColumns; ++which) ledger.column(which)[atom] = 0;
+    if (atom > 0) return;
+    SumWords(ledger.sums()->pairs).add_to(&tiles.control->totals.pairs);
+    SumWords(ledger.sums()->solvent).add_to(&tiles.control->totals.solvent);
+    *ledger.sums() = {};
+  }
+};
+
+// A struct, so that backend.h can name it without these headers.
+struct SolventKernel {
+  std::variant<LoadBlocks, SumIntegrals, FindBornRadii, SumPairForces<false>, SumPairForces<true>,
+               WeighIntegrals, SumIntegralForces, SumSurface, SettleLedger>
+      chosen;
+};
+
+template <class Kernel>
+concept TilePass = requires {
+  Kernel::kColumn;
+};
+
+}  // namespace mdgpu

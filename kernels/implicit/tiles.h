@@ -1,0 +1,255 @@
+// Sums over all pairs of a system without a box. Atoms are taken in input order, in blocks of 32, and a tile
+// is the pairs between two blocks. A tile is summed in float, always in the same order, and then rounded to
+// integers. So the bits do not depend on the atoms' slots, or on which thread or rank takes which tile.
+#pragma once
+
+#include "kernels/nonbonded/pair_model.h"
+
+namespace mdgpu {
+
+// The scalar forms of what these sums ask of a lane type; cpu/simd_math.h has the SIMD forms.
+MDGPU_INLINE bool any_lane(bool condition) { return condition; }
+MDGPU_INLINE float either(bool condition, float yes, float no) { return condition ? yes : no; }
+MDGPU_INLINE float only_if(bool condition, float value) { return condition ? value : 0; }
+MDGPU_INLINE float power_of_two(float x) { return exp2f(x); }
+template <class T>
+MDGPU_INLINE T quotient(const T& a, const T& b) {
+  return a / b;
+}
+// A GPU's quick forms are good to 2 units in the last place; its logarithm near 1, to 4e-7.
+MDGPU_INLINE float inverse_sqrt(float x) { return MDGPU_DEVICE_OR_HOST(rsqrtf(x), 1 / sqrtf(x)); }
+MDGPU_INLINE float logarithm(float x) { return MDGPU_DEVICE_OR_HOST(__logf(x), logf(x)); }
+MDGPU_INLINE float quotient(float a, float b) { return MDGPU_DEVICE_OR_HOST(__fdividef(a, b), a / b); }
+
+inline constexpr int kBlockAtoms = 32;
+
+// No two atoms are as far apart as the longest reach. The padding of the last block is put out of reach
+// of everything, and an atom that meets itself is given that distance too.
+inline constexpr float kLongestReach = 1e6F, kOutOfReach = 1e7F;  // Å
+// Formulas take atoms to be at least this far apart, which keeps every float finite.
+inline constexpr float kNearest = 1.0F / 32;  // Å
+
+struct AtomBlock {
+  // A coordinate is a coarse part plus a fine one, so that differences lose nothing far from the origin.
+  enum Field {
+    kCoarse,
+    kFine = kCoarse + 3,
+    kCharge = kFine + 3,
+    kRadius,
+    kScreenedRadius,
+    kSurfaceRadius,
+    kBornRadius,  // From here on, the fields are written between the passes.
+    kInverseBornRadius,
+    kIntegralWeight,
+    kFields
+  };
+  enum Table { kLennardJones, kNeckOnOwn, kNeckOnOther, kTables };
+
+  float field[kFields][kBlockAtoms];
+  int32_t type[kTables][kBlockAtoms];
+};
+
+template <class T>
+struct alignas(8) alignas(T) Couple {
+  T first, second;
+};
+
+// Two numbers for each pair of types, at [other * types + own].
+struct TypeTable {
+  const Couple<float>* entry;
+  int types;
+};
+
+struct BlockBounds {
+  Vec3f low, high;
+
+  MDGPU_INLINE bool is_within(float reach, const BlockBounds& b) const {
+    constexpr float kMargin = 0.1F;  // Å; more than the coarse parts can be out
+    const Vec3f above = low - b.high, below = b.low - high;
+    Vec3f gap{};
+    MDGPU_UNROLL
+    for (int axis = 0; axis < 3; ++axis) {
+      const float width = above[axis] > below[axis] ? above[axis] : below[axis];
+      gap[axis] = only_if(width > 0, width);
+    }
+    return norm2(gap) < square(reach + kMargin);
+  }
+};
+
+// For each atom of a block, a bit for each atom of the partner block that it excludes.
+struct TileExclusions {
+  int partner;
+  uint32_t bits[kBlockAtoms];
+};
+
+struct LedgerSums {
+  PairSums pairs;
+  SolventSums solvent;
+};
+
+// All the integers that ranks must add up: some columns with a word for each atom, then the LedgerSums.
+// Each thread of a CPU has a ledger of its own.
+struct Ledger {
+  enum Column { kNoColumn = -1, kIntegral, kPull, kForce, kColumns = kForce + 3 };
+  int64_t* word;
+  int rows;
+
+  MDGPU_INLINE int size() const { return kColumns * rows + SumWords<LedgerSums>::kCount; }
+  MDGPU_INLINE int64_t* column(int which) const { return word + which * rows; }
+  MDGPU_INLINE LedgerSums* sums() const { return reinterpret_cast<LedgerSums*>(column(kColumns)); }
+
+  MDGPU_INLINE void add(int which, int atom, int64_t term) const {
+    int64_t& sum = column(which)[atom];
+    MDGPU_DEVICE_OR_HOST(atomic_add(&sum, term), sum = wrapping_add(sum, term));
+  }
+
+  MDGPU_INLINE void add_force(int atom, const Vec3<Force>& f) const {
+    MDGPU_UNROLL
+    for (int axis = 0; axis < 3; ++axis) add(kForce + axis, atom, f[axis].raw);
+  }
+};
+
+// Saturates, since the series for the Born integral grows without bound in a clash.
+template <class F>
+MDGPU_INLINE F round_sum(float sum) {
+  constexpr float kMost = 0x1p54F;
+  const float units = sum * static_cast<float>(F::kScale);
+  return {llrintf(fabsf(units) < kMost ? units : copysignf(kMost, units))};
+}
+
+struct Tile {
+  int own, other;  // blocks
+};
+
+struct Tiles {
+  int atoms, blocks;
+  AtomBlock* block;
+  BlockBounds* bounds;
+  TypeTable table[AtomBlock::kTables];
+  const int* first_exclusions;  // for each block, and one more
+  const TileExclusions* exclusions;
+  Ledger ledger;
+  Control* control;
+  int rank, ranks;
+
+  MDGPU_INLINE float& field(int which, int atom) const {
+    return block[atom / kBlockAtoms].field[which][atom % kBlockAtoms];
+  }
+
+  // Ranks take tiles, or anything else, in turn.
+  MDGPU_INLINE int64_t share_of(int64_t count) const { return (count + ranks - 1 - rank) / ranks; }
+  MDGPU_INLINE int64_t in_whole(int64_t index_in_share) const { return index_in_share * ranks + rank; }
+
+  // With the blocks on a circle, each meets itself and the half that follows it.
+  MDGPU_INLINE int64_t count() const { return share_of(int64_t{blocks} * (blocks / 2 + 1)); }
+
+  // False if the tile can be skipped.
+  MDGPU_INLINE bool find(int64_t index, float reach, Tile& tile) const {
+    const int width = blocks / 2 + 1, own = static_cast<int>(in_whole(index) / width);
+    const auto ahead = static_cast<int>(in_whole(index) - int64_t{own} * width);
+    tile = {own, own + ahead < blocks ? own + ahead : own + ahead - blocks};
+    if (2 * ahead == blocks && tile.other < own) return false;  // opposite blocks would meet twice
+    return bounds[own].is_within(reach, bounds[tile.other]);
+  }
+
+  // Null if there are none.
+  MDGPU_INLINE const uint32_t* exclusions_between(int of, int partner) const {
+    for (int k = first_exclusions[of]; k < first_exclusions[of + 1]; ++k)
+      if (exclusions[k].partner == partner) return exclusions[k].bits;
+    return nullptr;
+  }
+};
+
+// Formulas read their atoms through a meeting. This is that of two atoms; the CPU also has one of a whole
+// block with one atom.
+struct Meeting {
+  using Lanes = float;
+  const Tiles& tiles;
+  // The own atom is a copy, which stays in registers while it meets one atom after another.
+  float own_field[AtomBlock::kFields];
+  int32_t own_type[AtomBlock::kTables];
+  const AtomBlock& other_block;
+  int other_lane;
+  bool excluded;
+
+  MDGPU_INLINE static Meeting of(const Tiles& all, int a, int b, int own_fields = AtomBlock::kFields) {
+    Meeting m{all, {}, {}, all.block[b / kBlockAtoms], b % kBlockAtoms, false};
+    MDGPU_UNROLL
+    for (int k = 0; k < own_fields; ++k) m.own_field[k] = all.field(k, a);
+    MDGPU_UNROLL
+    for (int k = 0; k < AtomBlock::kTables; ++k)
+      m.own_type[k] = all.block[a / kBlockAtoms].type[k][a % kBlockAtoms];
+    return m;
+  }
+
+  MDGPU_INLINE float own(int field) const { return own_field[field]; }
+  MDGPU_INLINE float other(int field) const { return other_block.field[field][other_lane]; }
+  MDGPU_INLINE float unless_excluded(float value) const { return only_if(!excluded, value); }
+  MDGPU_INLINE Couple<float> look_up(AtomBlock::Table which) const {
+    const TypeTable& table = tiles.table[which];
+    return table.entry[other_block.type[which][other_lane] * table.types + own_type[which]];
+  }
+};
+
+// From the other atom to the own one.
+template <class M, class T = typename M::Lanes>
+MDGPU_INLINE Vec3<T> displacement(const M& m) {
+  Vec3<T> d;
+  MDGPU_UNROLL
+  for (int axis = 0; axis < 3; ++axis)
+    d[axis] = (m.own(AtomBlock::kCoarse + axis) - m.other(AtomBlock::kCoarse + axis)) +
+              (m.own(AtomBlock::kFine + axis) - m.other(AtomBlock::kFine + axis));
+  return d;
+}
+
+template <class T>
+MDGPU_INLINE T kept_apart(const T& r2) {
+  return larger(r2, T(kNearest * kNearest));
+}
+
+// What a pass over the tiles makes of a pair. A pass is a struct with its `tiles`, a `reach()` beyond which
+// all terms are 0, a call operator on a meeting and r², and constants that say which terms it fills in.
+template <class T>
+struct PairTerms {
+  using Condition = decltype(std::declval<T>() < std::declval<T>());
+
+  T on_own, on_other;    // for the pass's kColumn, in units of its Scalar
+  T force_over_r;        // if kForces
+  T vdw, coulomb, born;  // if kEnergies
+  Condition is_close;    // if kClosePairs: add_close_pair is still to come
+};
+
+// An atom's part of a tile.
+template <class T>
+struct AtomSums {
+  T scalar;
+  Vec3<T> force;
+};
+
+template <class Pass>
+MDGPU_INLINE void enter_sums(const Ledger& ledger, int atom, const AtomSums<float>& sums) {
+  if constexpr (Pass::kColumn != Ledger::kNoColumn)
+    ledger.add(Pass::kColumn, atom, round_sum<typename Pass::Scalar>(sums.scalar).raw);
+  if constexpr (Pass::kForces)
+    ledger.add_force(atom, {round_sum<Force>(sums.force.x), round_sum<Force>(sums.force.y),
+                            round_sum<Force>(sums.force.z)});
+}
+
+template <class T>
+struct EnergySums {
+  T vdw{0.0F}, coulomb{0.0F}, born{0.0F};
+
+  MDGPU_INLINE void add(const PairTerms<T>& terms) {
+    vdw = vdw + terms.vdw;
+    coulomb = coulomb + terms.coulomb;
+    born = born + terms.born;
+  }
+};
+
+MDGPU_INLINE void enter_energies(LedgerSums& sums, const EnergySums<float>& energies) {
+  sums.pairs.twice_vdw = sums.pairs.twice_vdw + round_sum<Energy>(2 * energies.vdw);
+  sums.pairs.twice_coulomb = sums.pairs.twice_coulomb + round_sum<Energy>(2 * energies.coulomb);
+  sums.solvent.born = sums.solvent.born + round_sum<Energy>(energies.born);
+}
+
+}  // namespace mdgpu

@@ -1,0 +1,211 @@
+// The decisions of a step that need its sums: scaling of velocities and the cell, drift removal and Monte
+// Carlo volume moves. Most are kernels of one item, which keeps them on the device.
+#pragma once
+
+#include "kernels/core/atoms.h"
+#include "kernels/core/observables.h"
+#include "kernels/core/ramps.h"
+#include "kernels/core/random.h"
+
+namespace mdgpu {
+
+struct ScalingThermostat {
+  double rate;  // time step over coupling time; 0 when off
+  bool stochastic;
+  int degrees_of_freedom;
+  RandomKey key;
+
+  MDGPU_INLINE double velocity_scale(Control& c) const {
+    return rate == 0 ? 1 : stochastic ? bussi(c) : berendsen(c);
+  }
+
+ private:
+  MDGPU_INLINE double kinetic_at(double kelvin) const { return degrees_of_freedom * kBoltzmann / 2 * kelvin; }
+
+  // Berendsen et al., J. Chem. Phys. 81, 3684 (1984), in Amber's form for the leap-frog step.
+  MDGPU_INLINE double berendsen(Control& c) const {
+    const MotionSums& motion = c.totals.motion;
+    const double after = motion.kinetic_after.value();
+    const double before =
+        c.memory.previous_kinetic > 0 ? c.memory.previous_kinetic : motion.kinetic_before.value();
+    c.memory.previous_kinetic = fmax(after, kinetic_at(10));
+    if (before + after == 0) return 1;
+    return sqrt(fmax(0.0, 1 + 2 * rate * (kinetic_at(c.conditions.temperature) - motion.kinetic.value()) /
+                                  (before + after)));
+  }
+
+  // Bussi, Donadio and Parrinello, J. Chem. Phys. 126, 014101 (2007), equation A7.
+  MDGPU_INLINE double bussi(const Control& c) const {
+    const double kinetic = c.totals.motion.kinetic_after.value(), kept = exp(-rate);
+    if (kinetic == 0) return 1;
+    const double gain = (1 - kept) * kinetic_at(c.conditions.temperature) / (degrees_of_freedom * kinetic);
+    const double along = RandomDraw(key, c.step, Purpose::kinetic_energy).gaussians().x;
+    return sqrt(square(sqrt(kept) + along * sqrt(gain)) +
+                gain * chi_squared(degrees_of_freedom - 1, key, c.step));
+  }
+};
+
+// The ways in which a barostat may change the cell.
+struct CellFreedom {
+  enum Kind { isotropic, semi_isotropic, anisotropic };
+  static constexpr int kNoAxis = -1;
+
+  Kind kind = isotropic;
+  int normal = kNoAxis;     // to the interfaces
+  double tension = 0;       // of all interfaces together, dyn/cm
+  int only_axis = kNoAxis;  // for Monte Carlo moves
+
+  // The mean over the two axes of the interfaces.
+  MDGPU_INLINE double in_plane(const Vec3d& v) const { return (trace(v) - v[normal]) / 2; }
+  MDGPU_INLINE double area(const Cell& cell) const {
+    return normal == kNoAxis ? 0 : cell.volume / cell.lengths[normal];
+  }
+};
+
+struct WeakBarostat {
+  double rate;    // compressibility × time step over coupling time, per bar; 0 when off
+  double target;  // bar
+  CellFreedom freedom;
+
+  MDGPU_INLINE Vec3d length_scale(const Vec3d& pressure, const Cell& cell) const {
+    Vec3d scale{};
+    MDGPU_UNROLL
+    for (int axis = 0; axis < 3; ++axis) {
+      const bool in_plane = freedom.normal != CellFreedom::kNoAxis && axis != freedom.normal;
+      const double found = freedom.kind == CellFreedom::isotropic ? trace(pressure) / 3
+                           : freedom.kind == CellFreedom::semi_isotropic && in_plane
+                               ? freedom.in_plane(pressure)
+                               : pressure[axis];
+      const double wanted =
+          target - (in_plane ? kBarAngstromsPerTension * freedom.tension / cell.lengths[freedom.normal] : 0);
+      scale[axis] = cbrt(1 - rate * (wanted - found));
+    }
+    return scale;
+  }
+};
+
+// Ends a step: decides the scaling, records the sums and clears them.
+struct FinishStep {
+  Protocol next;
+  VolumeTerms volume_terms;
+  ScalingThermostat thermostat;
+  WeakBarostat barostat;
+  double drift_per_momentum;  // 1/mass on the steps that remove the drift, otherwise 0
+
+  MDGPU_INLINE int items() const { return 1; }
+
+  MDGPU_INLINE void operator()(int item) const {
+    Control& c = *next.control;
+    if (c.halted()) return;
+    c.last = {c.totals, c.cell.volume, c.cell.lengths};
+    c.scaling.velocity = thermostat.velocity_scale(c);
+    c.scaling.drift = value_of(c.totals.motion.momentum) * (c.scaling.velocity * drift_per_momentum);
+    if (barostat.rate > 0)
+      c.scale_cell(
+          barostat.length_scale(Observables{c.totals, volume_terms, c.cell.volume}.pressure(), c.cell));
+    c.totals = {};
+    c.halt = c.fault;
+    if (!c.halted()) next(item);
+  }
+};
+
+// Åqvist et al., Chem. Phys. Lett. 384, 288 (2004), with Amber's tuning of the amplitude. Moves are
+// uniform in ln V, which makes each as likely as its reverse and counts as one molecule more in the entropy.
+struct MonteCarloBarostat {
+  static constexpr double kFirstAmplitude = 0.02;
+  double pressure;  // kcal/mol/Å³
+  CellFreedom freedom;
+  double molecules;  // as System::moving_molecules
+  VolumeTerms volume_terms;
+  RandomKey key;
+
+  MDGPU_INLINE RandomDraw draw(const Control& c) const { return {key, c.step, Purpose::volume_move}; }
+
+  // Whether a move with this draw changes the axis.
+  MDGPU_INLINE bool moves(int axis, double choice) const {
+    if (freedom.kind == CellFreedom::isotropic) return true;
+    if (freedom.kind == CellFreedom::semi_isotropic) return (axis == freedom.normal) == (choice < 0.5);
+    return axis ==
+           (freedom.only_axis == CellFreedom::kNoAxis ? static_cast<int>(3 * choice) : freedom.only_axis);
+  }
+};
+
+struct ProposeVolume {
+  Control* control;
+  MonteCarloBarostat barostat;
+
+  MDGPU_INLINE int items() const { return 1; }
+
+  MDGPU_INLINE void operator()(int /*item*/) const {
+    Control& c = *control;
+    if (c.halted()) return;
+    c.trial.totals = c.totals;
+    const RandomDraw draw = barostat.draw(c);
+    const double factor = exp(c.memory.volume_amplitude * (draw.uniform(0) - 0.5) / 3);
+    const auto along = [&](int axis) { return barostat.moves(axis, draw.uniform(2)) ? factor : 1; };
+    c.scale_cell({along(0), along(1), along(2)});
+  }
+};
+
+struct JudgeVolume {
+  Control* control;
+  MonteCarloBarostat barostat;
+
+  MDGPU_INLINE int items() const { return 1; }
+
+  MDGPU_INLINE void operator()(int /*item*/) const {
+    Control& c = *control;
+    if (c.halted()) return;
+    const Observables before{c.trial.totals, barostat.volume_terms, c.scaling.old_cell.volume};
+    const Observables after{c.totals, barostat.volume_terms, c.cell.volume};
+    const double work = after.potential() - before.potential() + c.totals.in_trial.restraints() -
+                        c.trial.totals.in_trial.restraints() +
+                        barostat.pressure * (after.volume - before.volume) -
+                        kEnergyPerTensionArea * barostat.freedom.tension *
+                            (barostat.freedom.area(c.cell) - barostat.freedom.area(c.scaling.old_cell));
+    const double entropy = (barostat.molecules + 1) * log(after.volume / before.volume);
+    c.trial.margin =
+        kMonteCarloBoltzmann * c.conditions.temperature * (entropy - log(barostat.draw(c).uniform(1))) - work;
+    const bool accepted = c.trial.margin + c.trial.bias > 0;
+    c.trial.rejected = !accepted;
+    ++c.trial.attempts;
+    c.trial.successes += accepted;
+    tune(c.memory, accepted);
+    if (accepted) return;
+    c.totals = c.trial.totals;
+    c.cell = c.scaling.old_cell;
+    c.update_free_move();
+  }
+
+  MDGPU_INLINE static void tune(CouplingMemory& memory, bool accepted) {
+    memory.successes += accepted;
+    if (++memory.attempts % 10 != 0) return;
+    const double acceptance = static_cast<double>(memory.successes) / memory.attempts;
+    if (acceptance > 0.25 && acceptance < 0.75) return;
+    // The cap is for a dilute gas, where nearly every move is accepted.
+    memory.volume_amplitude = fmin(memory.volume_amplitude * (acceptance >= 0.75 ? 1.1 : 1 / 1.1), 0.5);
+    memory.attempts = memory.successes = 0;
+  }
+};
+
+// Keeps the positions and forces, and after a rejected move puts back every bit of them.
+struct TrialCopy {
+  Atoms atoms;
+  Vec3d* position;
+  Vec3<Force>* force;
+  bool undo;
+
+  MDGPU_INLINE int items() const { return atoms.owned; }
+
+  MDGPU_INLINE void operator()(int slot) const {
+    if (!undo) {
+      position[slot] = atoms.position[slot];
+      force[slot] = atoms.force_on(slot);
+    } else if (atoms.control->trial.rejected) {
+      atoms.move(slot, position[slot]);
+      atoms.set_force(slot, force[slot]);
+    }
+  }
+};
+
+}  // namespace mdgpu

@@ -1,0 +1,92 @@
+// The minimiser's kernels. Its vectors hold a value for each slot.
+#pragma once
+
+#include "kernels/integrate/leapfrog.h"
+
+namespace mdgpu {
+
+// out = a x + b y
+struct Blend {
+  int count;
+  Vec3d* out;
+  double a;
+  const Vec3d* x;
+  double b;
+  const Vec3d* y;
+
+  MDGPU_INLINE int items() const { return count; }
+  MDGPU_INLINE void operator()(int slot) const { out[slot] = x[slot] * a + y[slot] * b; }
+};
+
+struct DotProduct {
+  using Sums = WideSum;
+  static constexpr double kLargestTerm = 1e10;
+  int count;
+  const Vec3d *x, *y;
+  Sums* totals;
+
+  MDGPU_INLINE int items() const { return count; }
+  MDGPU_INLINE void operator()(int slot, Sums& sums) const {
+    sums.add(fmax(-kLargestTerm, fmin(dot(x[slot], y[slot]), kLargestTerm)));
+  }
+};
+
+// Moves the atoms from `base` along a direction, none further than `longest`, and constrains them.
+struct Descend {
+  Bodies bodies;
+  const Vec3d *base, *direction;
+  double length, longest;
+  double shake_tolerance;
+  Vec3d* moved;
+
+  MDGPU_INLINE int items() const { return bodies.groups.count; }
+
+  MDGPU_INLINE void operator()(int index) const {
+    const Group group = bodies.groups.group[index];
+    const GroupShape& shape = bodies.groups.shape[group.shape];
+    with_group_size(shape.atoms, [&](auto size) { descend<size()>(group.first, shape); });
+    bodies.place_extra_points(group.first, shape);
+  }
+
+ private:
+  template <int N>
+  MDGPU_INLINE void descend(int first, const GroupShape& shape) const {
+    const Atoms& atoms = bodies.atoms;
+    Vec3d old[N], x[N];
+    MDGPU_UNROLL
+    for (int k = 0; k < N; ++k) {
+      const Vec3d move = direction[first + k] * length;
+      old[k] = base[first + k] - base[first];
+      x[k] = old[k] + move * (longest / fmax(longest, norm(move)));
+    }
+    // A group that cannot follow stays where it was, unless even that breaks its constraints.
+    const bool constrained = constrain<N>(shape, shake_tolerance, old, x);
+    if (!constrained && length == 0)
+      atoms.control->fault.raise(FaultKind::constraint, atoms.label[first].id, atoms.label[first + N - 1].id);
+    MDGPU_UNROLL
+    for (int k = 0; k < N; ++k) {
+      atoms.move(first + k, base[first] + (constrained ? x[k] : old[k]));
+      moved[first + k] = atoms.position[first + k] - base[first + k];
+    }
+  }
+};
+
+// Leaves of the forces the part that the constraints do not bear.
+struct FreeForces {
+  Bodies bodies;
+  Vec3d* force;
+
+  MDGPU_INLINE int items() const { return bodies.groups.count; }
+
+  MDGPU_INLINE void operator()(int index) const {
+    const Group group = bodies.groups.group[index];
+    const GroupShape& shape = bodies.groups.shape[group.shape];
+    double mobility[kMostGroupAtoms];
+    for (int k = 0; k < kMostGroupAtoms; ++k) mobility[k] = shape.inverse_mass[k] > 0;
+    with_group_size(shape.atoms, [&](auto size) {
+      constrain_rates<size()>(shape, mobility, bodies.atoms.position + group.first, force + group.first);
+    });
+  }
+};
+
+}  // namespace mdgpu

@@ -1,0 +1,271 @@
+// Amber's leap-frog step, one constraint group an item. With h the step and γ the collision frequency,
+//
+//   v⁺ = [v⁻ (1 - γh/2) + h F/m + ξ √(2γh kT/m)] / (1 + γh/2),   x' = x + h v⁺,
+//
+// then x' is constrained and v⁺ follows (Loncharich, Brooks and Pastor, Biopolymers 32, 523, 1992).
+//
+// The middle scheme puts the thermostat between two half drifts, and constrains the velocities too
+// (Zhang, Liu, Yan, Tuckerman and Liu, J. Phys. Chem. A 123, 6056, 2019).
+#pragma once
+
+#include "kernels/core/random.h"
+#include "kernels/integrate/constraints.h"
+
+namespace mdgpu {
+
+// No stable step comes near this; an atom that would move further is a fault.
+inline constexpr double kLongestMove = 5;  // Å
+
+// What the kernels of this file have in common: the groups, and the forces that move them.
+struct Bodies {
+  Atoms atoms;
+  Groups groups;
+  // Of PME's net force, taken from each dalton; 0 to leave it. By mass it does no work. Equal shares
+  // for each atom, which Amber takes, heated a test system by about 1 kcal/mol in a nanosecond.
+  double net_force_share;
+
+  MDGPU_INLINE Vec3d force_on(int slot, double mass) const {
+    return value_of(atoms.force_on(slot)) -
+           value_of(atoms.control->totals.gather.net_force) * (net_force_share * mass);
+  }
+
+  // Adds the forces on a group's extra points to those on its three atoms.
+  MDGPU_INLINE void pass_on_forces(int first, const GroupShape& shape, const Vec3d* x, Vec3d* f) const {
+    for (int k = 0; k < shape.extra_points; ++k)
+      PointFrame(x).pass_on(shape.extra_point[k], value_of(atoms.force_on(first + 3 + k)), f);
+  }
+
+  // Loads a group's positions, and the forces on its atoms with those of its extra points passed on.
+  template <int N>
+  MDGPU_INLINE void load(int first, const GroupShape& shape, Vec3d* x, Vec3d* f) const {
+    MDGPU_UNROLL
+    for (int k = 0; k < N; ++k) {
+      x[k] = atoms.position[first + k];
+      f[k] = force_on(first + k, shape.mass[k]);
+    }
+    if constexpr (N == 3) pass_on_forces(first, shape, x, f);
+  }
+
+  MDGPU_INLINE void clear_forces(int first, const GroupShape& shape) const {
+    for (int k = 0; k < shape.sites(); ++k) atoms.set_force(first + k, {});
+  }
+
+  // Placed from the atoms' stored positions, so that a restart finds its extra points where it left them.
+  MDGPU_INLINE void place_extra_points(int first, const GroupShape& shape) const {
+    const Vec3d* x = atoms.position + first;
+    for (int k = 0; k < shape.extra_points; ++k)
+      atoms.move(first + shape.atoms + k, x[0] + snap_position(PointFrame(x).offset(shape.extra_point[k])));
+  }
+};
+
+MDGPU_INLINE Vec3d thermal_velocity(const Control& control, RandomKey key, Purpose purpose, AtomId id,
+                                    double inverse_mass) {
+  return RandomDraw(key, control.step, purpose, id).gaussians() *
+         (control.conditions.root_thermal_energy * sqrt(inverse_mass));
+}
+
+// What the stages of a step hand on for a group of up to N atoms.
+template <int N>
+struct Body {
+  Vec3d old[N], x[N];  // before and after the step, from where the first atom was
+  Vec3d v[N];
+  Vec3d origin;
+  int failed;
+};
+
+// A crew takes a step's stages in turn, each for all of its atoms or groups. This one is a thread that has a
+// group to itself; cuda/leapfrog.cu has another.
+template <int N>
+struct LoneCrew {
+  int first;
+  const GroupShape& shape;
+  Body<N> body;
+
+  template <class Stage>
+  MDGPU_INLINE void each_atom(const Stage& stage) {
+    MDGPU_UNROLL
+    for (int k = 0; k < N; ++k) stage(body, first, shape, k);
+  }
+
+  template <class Stage>
+  MDGPU_INLINE void each_group(const Stage& stage) {
+    stage(body, first, shape, std::integral_constant<int, N>{});
+  }
+
+  template <class Stage>
+  MDGPU_INLINE void each_with_extra_points(const Stage& stage) {
+    if constexpr (N == 3)
+      if (shape.extra_points > 0) stage(body, first, shape);
+  }
+};
+
+template <bool kMiddle>
+struct Leapfrog {
+  using Sums = MotionSums;
+  Bodies bodies;
+  double step;  // h
+  // The thermostat makes v into keep v + noise ξ √(kT/m), and the force adds kick F/m.
+  double keep, kick, noise;
+  double collision_chance;  // that the middle scheme instead draws all velocities afresh
+  double shake_tolerance;
+  RandomKey key;
+  Sums* totals;          // null when nothing needs them
+  bool redrawn = false;  // Then HalfStepBack has summed the step's kinetic energy.
+
+  MDGPU_INLINE int items() const { return bodies.groups.count; }
+
+  MDGPU_INLINE void operator()(int index, Sums& sums) const {
+    if (bodies.atoms.control->halted()) return;
+    const Group group = bodies.groups.group[index];
+    const GroupShape& shape = bodies.groups.shape[group.shape];
+    with_group_size(shape.atoms, [&](auto size) {
+      LoneCrew<size()> crew{group.first, shape, {}};
+      advance(crew, sums);
+    });
+  }
+
+  template <class Crew>
+  MDGPU_INLINE void advance(Crew& crew, Sums& sums) const {
+    const Atoms& atoms = bodies.atoms;
+    // Until the kick, x holds the forces and `old` the whole positions.
+    crew.each_atom([&](auto& body, int first, const GroupShape& shape, int k) {
+      body.old[k] = atoms.position[first + k];
+      body.x[k] = bodies.force_on(first + k, shape.mass[k]);
+      body.v[k] = atoms.velocity[first + k];
+      if (k == 0) body.origin = body.old[k], body.failed = false;
+    });
+    crew.each_with_extra_points([&](auto& body, int first, const GroupShape& shape) {
+      bodies.pass_on_forces(first, shape, body.old, body.x);
+    });
+    crew.each_atom([&](auto& body, [[maybe_unused]] int first, const GroupShape& shape, int k) {
+      body.old[k] -= body.origin;
+      body.v[k] = body.v[k] * (kMiddle ? 1 : keep) + body.x[k] * (kick * shape.inverse_mass[k]);
+      if constexpr (!kMiddle) drift(body, first, shape, k);
+    });
+    if constexpr (kMiddle) {
+      crew.each_group([&](auto& body, int /*first*/, const GroupShape& shape, auto size) {
+        constrain_rates<size()>(shape, shape.inverse_mass, body.old, body.v);
+      });
+      crew.each_atom(
+          [&](auto& body, int first, const GroupShape& shape, int k) { drift(body, first, shape, k); });
+    }
+    crew.each_group(
+        [&](auto& body, int first, const GroupShape& shape, auto size) { hold<size()>(body, first, shape); });
+    crew.each_atom([&](auto& body, int first, const GroupShape& shape, int k) {
+      atoms.set_force(first + k, {});
+      // A group that fails stays where it is, at rest. So x - h v undoes a failed step for every atom.
+      if (body.failed) return void(atoms.velocity[first + k] = {});
+      const Vec3d velocity = kMiddle ? body.v[k] : (body.x[k] - body.old[k]) * (1 / step);
+      if (totals) add_motion(sums, shape.mass[k], atoms.velocity[first + k], velocity);
+      atoms.velocity[first + k] = velocity;
+      atoms.move(first + k, body.origin + body.x[k]);
+    });
+    crew.each_with_extra_points([&](auto& /*body*/, int first, const GroupShape& shape) {
+      bodies.clear_forces(first, shape);
+      bodies.place_extra_points(first, shape);
+    });
+  }
+
+ private:
+  // The thermostat, and the move that the constraints will correct.
+  template <int N>
+  MDGPU_INLINE void drift(Body<N>& body, int first, const GroupShape& shape, int k) const {
+    Control& control = *bodies.atoms.control;
+    const AtomId& id = bodies.atoms.label[first + k].id;
+    const bool collides = kMiddle && collision_chance > 0 &&
+                          RandomDraw(key, control.step, Purpose::collision).uniform(0) < collision_chance;
+    const Vec3d kicked = body.v[k];
+    Vec3d v = kMiddle ? kicked * (collides ? 0 : keep) : kicked;
+    if (noise > 0 || collides)
+      v += thermal_velocity(control, key, Purpose::langevin, id, shape.inverse_mass[k]) *
+           (collides ? 1 : noise);
+    const Vec3d move = kMiddle ? (kicked + v) * (step / 2) : v * step;
+    if (!(norm2(move) < square(kLongestMove))) {
+      control.fault.raise(FaultKind::runaway, id, id);
+      body.failed = true;
+    }
+    body.x[k] = body.old[k] + move;
+    if constexpr (kMiddle) body.v[k] = v - body.x[k] * (1 / step);
+  }
+
+  template <int N, int Room>
+  MDGPU_INLINE void hold(Body<Room>& body, int first, const GroupShape& shape) const {
+    if (body.failed) return;
+    body.failed = !constrain<N>(shape, shake_tolerance, body.old, body.x);
+    const Label* label = bodies.atoms.label + first;
+    if (body.failed)
+      return bodies.atoms.control->fault.raise(FaultKind::constraint, label[0].id, label[N - 1].id);
+    if constexpr (kMiddle) {
+      MDGPU_UNROLL
+      for (int k = 0; k < N; ++k) body.v[k] += body.x[k] * (1 / step);
+      constrain_rates<N>(shape, shape.inverse_mass, body.x, body.v);
+    }
+  }
+
+  MDGPU_INLINE void add_motion(Sums& sums, double mass, const Vec3d& before, const Vec3d& after) const {
+    sums.kinetic_before.add(mass / 2 * norm2(before));
+    if (!redrawn) sums.kinetic.add(mass / 8 * norm2(before + after));
+    sums.kinetic_after.add(mass / 2 * norm2(after));
+    add(sums.momentum, after * mass);
+  }
+};
+
+// Takes velocities that are in step with the positions half a step back, which starts a leap-frog run.
+// Andersen's thermostat first draws them afresh. The kinetic energy is that of the old ones, as in Amber,
+// since the new ones are not yet constrained.
+struct HalfStepBack {
+  using Sums = MotionSums;
+  Bodies bodies;
+  double step;
+  double redraw;  // the share of the thermal speed to draw, or 0
+  RandomKey key;
+  Sums* totals;
+
+  MDGPU_INLINE int items() const { return bodies.groups.count; }
+
+  MDGPU_INLINE void operator()(int index, Sums& sums) const {
+    const Group group = bodies.groups.group[index];
+    const GroupShape& shape = bodies.groups.shape[group.shape];
+    Vec3d x[kMostGroupAtoms], f[kMostGroupAtoms];
+    with_group_size(shape.atoms, [&](auto size) { bodies.load<size()>(group.first, shape, x, f); });
+    for (int k = 0; k < shape.atoms; ++k) {
+      Vec3d& v = bodies.atoms.velocity[group.first + k];
+      sums.kinetic.add(shape.mass[k] / 2 * norm2(v));
+      if (redraw > 0)
+        v = thermal_velocity(*bodies.atoms.control, key, Purpose::collision,
+                             bodies.atoms.label[group.first + k].id, shape.inverse_mass[k]) *
+            redraw;
+      v -= f[k] * (step / 2 * shape.inverse_mass[k]);
+    }
+  }
+};
+
+// Writes the forces that the step will use; those on extra points and frozen atoms are 0.
+struct ExportForces {
+  Bodies bodies;
+  Vec3d* by_slot;
+
+  MDGPU_INLINE int items() const { return bodies.groups.count; }
+
+  MDGPU_INLINE void operator()(int index) const {
+    const Group group = bodies.groups.group[index];
+    const GroupShape& shape = bodies.groups.shape[group.shape];
+    Vec3d x[kMostGroupAtoms], f[kMostGroupAtoms];
+    with_group_size(shape.atoms, [&](auto size) { bodies.load<size()>(group.first, shape, x, f); });
+    for (int k = 0; k < shape.sites(); ++k)
+      by_slot[group.first + k] = k < shape.atoms && shape.inverse_mass[k] > 0 ? f[k] : Vec3d{};
+  }
+};
+
+struct PlaceExtraPoints {
+  Bodies bodies;
+
+  MDGPU_INLINE int items() const { return bodies.groups.count; }
+
+  MDGPU_INLINE void operator()(int index) const {
+    const Group group = bodies.groups.group[index];
+    bodies.place_extra_points(group.first, bodies.groups.shape[group.shape]);
+  }
+};
+
+}  // namespace mdgpu

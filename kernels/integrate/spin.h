@@ -1,0 +1,78 @@
+// The overall motion of a system with no box.
+#pragma once
+
+#include "kernels/core/atoms.h"
+
+namespace mdgpu {
+
+// Mass-weighted sums, from the positions half a step back, where the velocities are.
+struct SpinSums {
+  Vec3<WideSum> position, velocity, moment;  // the last is of x × v
+  Vec3<WideSum> squares, products;           // xx, yy, zz, and yz, zx, xy
+};
+
+struct SumSpin {
+  using Sums = SpinSums;
+  Atoms atoms;
+  Groups groups;
+  double step;
+  Sums* totals;
+
+  MDGPU_INLINE int items() const { return groups.count; }
+
+  MDGPU_INLINE void operator()(int index, Sums& sums) const {
+    const Group group = groups.group[index];
+    const GroupShape& shape = groups.shape[group.shape];
+    for (int k = 0; k < shape.atoms; ++k) {
+      const Vec3d v = atoms.velocity[group.first + k], x = atoms.position[group.first + k] - v * (step / 2);
+      const Vec3d weighted = x * shape.mass[k];
+      add(sums.position, weighted);
+      add(sums.velocity, v * shape.mass[k]);
+      add(sums.moment, cross(weighted, v));
+      add(sums.squares, each_times(weighted, x));
+      add(sums.products, {weighted.y * x.z, weighted.z * x.x, weighted.x * x.y});
+    }
+  }
+};
+
+// Takes away the translation and rotation. Under friction it instead brings back a system that has wandered
+// far, before it leaves the columns of an ASCII file, by a shift that changes no distance by a bit.
+struct StopSpin {
+  static constexpr double kLeash = 256;  // Å
+  SumSpin system;
+  double total_mass;
+  bool only_recentres;
+
+  MDGPU_INLINE int items() const { return system.groups.count; }
+
+  MDGPU_INLINE void operator()(int index) const {
+    const Atoms& atoms = system.atoms;
+    if (atoms.control->halted()) return;
+    const Group group = system.groups.group[index];
+    const GroupShape& shape = system.groups.shape[group.shape];
+    const SpinSums& sums = *system.totals;
+    const double per_mass = 1 / total_mass;
+    const Vec3d centre = value_of(sums.position) * per_mass, drift = value_of(sums.velocity) * per_mass;
+    if (only_recentres) {
+      const Vec3d shift = rounded(centre * (0.5 / kLeash)) * kLeash;
+      for (int slot = group.first; slot < group.first + shape.sites(); ++slot)
+        atoms.move(slot, atoms.position[slot] - shift);
+      return;
+    }
+    const Vec3d s = value_of(sums.squares) * per_mass - each_times(centre, centre);
+    const Vec3d p = value_of(sums.products) * per_mass -
+                    Vec3d{centre.y * centre.z, centre.z * centre.x, centre.x * centre.y};
+    // A linear molecule has neither inertia nor moment about its axis; the small term makes that 0/0 zero.
+    const double least = 1e-9 * (1 + s.x + s.y + s.z);
+    const Vec3d inertia[] = {
+        {s.y + s.z + least, -p.z, -p.y}, {-p.z, s.x + s.z + least, -p.x}, {-p.y, -p.x, s.x + s.y + least}};
+    const Vec3d spin = solve(inertia, value_of(sums.moment) * per_mass - cross(centre, drift));
+    for (int k = 0; k < shape.atoms; ++k) {
+      Vec3d& v = atoms.velocity[group.first + k];
+      if (shape.mass[k] > 0)
+        v -= drift + cross(spin, atoms.position[group.first + k] - v * (system.step / 2) - centre);
+    }
+  }
+};
+
+}  // namespace mdgpu

@@ -1,0 +1,232 @@
+// The non-bonded pair interaction inside the cutoff, for one pair or for SIMD lanes of pairs:
+//
+//   U = q1 q2 [1/r - erf(βr)/r] + A/r¹² - B/r⁶
+//
+// The erf part is smooth in r², so polynomials give it and its force. An excluded pair has 1/r set to 0,
+// which leaves its Ewald correction; an atom with itself likewise leaves the Ewald self energy.
+// Every formula gives the same bits with the two atoms exchanged.
+#pragma once
+
+#include <span>
+#include <vector>
+
+#include "kernels/core/atoms.h"
+#include "kernels/nonbonded/clashes.h"
+
+namespace mdgpu {
+
+inline constexpr int kUsualTerms = 12, kMostTerms = 20;
+
+// Pair forces are rounded to multiples of 2^-14 kcal/mol/Å.
+inline constexpr float kPairForceScale = 1 << kPairForceBits;
+
+// Adding 1.5 × 2²³ to a float below 2²² leaves the nearest integer in the low bits of the sum.
+inline constexpr float kRounder = 0x1.8p23F;
+inline constexpr uint32_t kRounderBits = 0x4B400000;
+
+// Whether float holds the offsets from a cluster's centre of all atoms within the cutoff of it.
+MDGPU_INLINE bool has_exact_offsets(float cluster_radius, float cutoff) {
+  return cluster_radius + cutoff < 31.9F;
+}
+
+struct alignas(8) LennardJones {
+  float repulsion, attraction;  // 12 A and -6 B, times kPairForceScale
+};
+
+// CHARMM's force switch, for one power u = r⁻ᵖ of which the potential is the square: beyond the start of the
+// switch, u² becomes k (u - u(cutoff))². Steinbach and Brooks, J. Comput. Chem. 15, 667 (1994).
+struct PowerSwitch {
+  float at_start, at_cutoff, k;
+
+  // What stands for one factor u in the force.
+  template <class T>
+  MDGPU_INLINE T force(const T& u) const {
+    return smaller(u, T(k) * (u - T(at_cutoff)));
+  }
+
+  template <class T>
+  MDGPU_INLINE T energy(const T& u) const {
+    const T all = larger(u, T(at_cutoff)), switched = smaller(all, T(at_start));
+    return T(k) * square(switched - T(at_cutoff)) + (all - switched) * (all + switched);
+  }
+};
+
+enum class LjForm { plain, force_switch, with_r4 };
+
+struct PairModel {
+  float cutoff2;
+  float to_unit_interval;    // r² × this - 1 runs from -1 to 1
+  float usual_force;         // while force/r is below this, kRounder can round the force
+  int force_terms;           // kUsualTerms, unless the Ewald sum is to be unusually tight
+  float force[kMostTerms];   // d/dr [erf(βr)/r] / r, lowest power first; zero beyond force_terms
+  float energy[kMostTerms];  // -erf(βr)/r
+  int lj_types;              // the last has no interaction, and pads clusters
+  LjForm lj_form;
+  PowerSwitch switch_6, switch_3;
+  const LennardJones* lj;      // with_r4 adds a second table, whose attraction is -4 C
+  const int* first_exclusion;  // for each AtomId, and one more
+  const AtomId* exclusion;     // both ways round
+
+  // Whether the kernels that have only the short polynomial and the plain potential will do.
+  bool is_usual() const { return force_terms == kUsualTerms && lj_form == LjForm::plain; }
+};
+
+// The tables that a PairModel points to, on the host.
+struct PairTables {
+  std::vector<LennardJones> lj;
+  std::vector<int> first_exclusion;
+  std::vector<AtomId> exclusion;
+};
+
+// U = A/r¹² - B/r⁶ - C/r⁴, from square tables.
+struct LjParameters {
+  int types;
+  std::span<const double> a, b, c;  // the last may be empty
+  double switch_start;              // Å; 0 for no switch
+};
+
+// Fills in all but the exclusions and the pointers.
+PairModel make_pair_model(double cutoff, double ewald_coefficient, double largest_charge,
+                          const LjParameters& lj, PairTables& tables);
+
+template <class T>
+MDGPU_INLINE T distance2(const Vec3<T>& d) {
+  return mul_add(d.x, d.x, mul_add(d.y, d.y, d.z * d.z));
+}
+
+// Leading zero coefficients change no bit, so any Terms at or above the number in use will do.
+template <int Terms, class T>
+MDGPU_INLINE T screening(const float* coefficient, const PairModel& model, const T& r2) {
+  const T t = mul_add(r2, T(model.to_unit_interval), T(-1.0F));
+  T sum(coefficient[Terms - 1]);
+  MDGPU_UNROLL
+  for (int k = Terms - 2; k >= 0; --k) sum = mul_add(sum, t, T(coefficient[k]));
+  return sum;
+}
+
+// Force over distance, for unit charges.
+template <int Terms, class T>
+MDGPU_INLINE T coulomb_force(const PairModel& model, const T& r2, const T& inverse_r) {
+  return mul_add(inverse_r, square(inverse_r), screening<Terms>(model.force, model, r2));
+}
+
+template <class T>
+MDGPU_INLINE T coulomb_energy(const PairModel& model, const T& r2, const T& inverse_r) {
+  return inverse_r + screening<kMostTerms>(model.energy, model, r2);
+}
+
+template <class T>
+MDGPU_INLINE T inverse_r6(const T& inverse_r) {
+  return square(square(inverse_r)) * square(inverse_r);
+}
+
+// Force over distance.
+template <class T>
+MDGPU_INLINE T lj_force(const T& repulsion, const T& attraction, const T& inverse_r) {
+  const T r6 = inverse_r6(inverse_r);
+  return mul_add(repulsion, r6, attraction) * (r6 * square(inverse_r));
+}
+
+template <class T>
+MDGPU_INLINE T lj_energy(const T& repulsion, const T& attraction, const T& inverse_r) {
+  const T r6 = inverse_r6(inverse_r);
+  return mul_add(repulsion * T(0.5F), r6, attraction) * r6 * T(1.0F / 6);
+}
+
+template <class T>
+struct LjTerm {
+  T force_over_r, energy;
+};
+
+// Any of the forms. `r4_attraction` is called only if it is needed.
+template <class T, class Lookup>
+MDGPU_INLINE LjTerm<T> any_lj(const PairModel& model, const T& repulsion, const T& attraction,
+                              const T& inverse_r, const Lookup& r4_attraction) {
+  const T r2 = square(inverse_r), r6 = inverse_r6(inverse_r);
+  if (model.lj_form == LjForm::force_switch) {
+    const T r3 = r2 * inverse_r;
+    return {(repulsion * r6 * model.switch_6.force(r6) + attraction * r3 * model.switch_3.force(r3)) * r2,
+            (repulsion * T(0.5F) * model.switch_6.energy(r6) + attraction * model.switch_3.energy(r3)) *
+                T(1.0F / 6)};
+  }
+  const LjTerm<T> plain{lj_force(repulsion, attraction, inverse_r),
+                        lj_energy(repulsion, attraction, inverse_r)};
+  if (model.lj_form == LjForm::plain) return plain;
+  const T c = r4_attraction();
+  return {mul_add(c, r6, plain.force_over_r), mul_add(c * T(0.25F), square(r2), plain.energy)};
+}
+
+// The pair loops carry kPairForceScale in the charge product and the Lennard-Jones table, so in energies too.
+inline constexpr float kPairEnergyScale = static_cast<float>(Energy::kScale) / kPairForceScale;
+
+inline constexpr auto kLargestPairEnergy = static_cast<float>(kLargestEnergy * kPairForceScale);
+
+MDGPU_INLINE Vec3<Force> from_pair_units(const Vec3l& f) {
+  constexpr auto kRatio = static_cast<int64_t>(Force::kScale / kPairForceScale);
+  return {{f.x * kRatio}, {f.y * kRatio}, {f.z * kRatio}};
+}
+
+// The sum of position × force over a cluster's atoms and their neighbours is the virial of their pairs.
+// It is exact in integers, so it does not depend on the origin or on which cluster took which pair.
+MDGPU_INLINE void add_pair_virial(PairSums& sums, const Vec3i& offset, const Vec3l& f) {
+  MDGPU_UNROLL
+  for (int axis = 0; axis < 3; ++axis) {
+    const uint64_t product = static_cast<uint64_t>(offset[axis]) * static_cast<uint64_t>(f[axis]);
+    sums.virial[axis] = sums.virial[axis] + PairVirial{static_cast<int64_t>(product)};
+  }
+}
+
+struct PairEnd {
+  int slot;
+  Vec3i offset;  // from the cluster's centre
+};
+
+// Applies a pair force of any size, with the integers that kRounder would give if it had the range.
+// A pair inside one cluster is met from both ends, so each meeting pushes the first atom only.
+MDGPU_INLINE void add_any_pair_force(const PairModel& model, const Atoms& atoms, const PairEnd& i,
+                                     const PairEnd& j, float force_over_r, bool same_cluster, bool has_walls,
+                                     PairSums& sums) {
+  const Vec3d d = from_lattice(i.offset - j.offset).as<double>();
+  Vec3d exact = d * force_over_r;
+  const int times = same_cluster ? 1 : 2;
+  bool clashes = !(norm2(exact) < square(kLargestForce * kPairForceScale));
+  if (!clashes && force_over_r < -model.usual_force && has_walls) {
+    const double r = norm(d), wall = fmin(kWallDistance, r * cbrtf(-force_over_r / model.usual_force));
+    const double depth = fmax(0.0, wall - r), energy = kWallStiffness * depth * depth;
+    exact += d * (2 * kWallStiffness * kPairForceScale * depth / r);
+    sums.twice_vdw = sums.twice_vdw + Energy{Energy::from(energy).raw * times};
+    clashes = r < wall / 3;
+  }
+  if (clashes) {
+    const AtomId self = atoms.label[i.slot].id, other = atoms.label[j.slot].id;
+    if (!atoms.control->lenient) return atoms.control->fault.raise(FaultKind::overlap, self, other);
+    exact = push_apart(d, self, other) * kPairForceScale;
+    sums.clashes += times;
+  }
+  const Vec3l f{llrint(exact.x), llrint(exact.y), llrint(exact.z)};
+  atoms.add_force(i.slot, from_pair_units(f));
+  add_pair_virial(sums, i.offset, f);
+  if (same_cluster) return;
+  atoms.add_force(j.slot, from_pair_units(-f));
+  add_pair_virial(sums, j.offset, -f);
+}
+
+// A quick test of distance: |x - c|² = |x|² + (c.scaled · x + c.length2), three multiply-adds for each c.
+struct alignas(16) Probe {
+  Vec3f scaled;  // -2 c
+  float length2;
+
+  MDGPU_INLINE static Probe at(const Vec3f& c) { return {c * -2.0F, norm2(c)}; }
+
+  template <class T>
+  MDGPU_INLINE T operator()(const Vec3<T>& x) const {
+    return mul_add(x.x, T(scaled.x), mul_add(x.y, T(scaled.y), mul_add(x.z, T(scaled.z), T(length2))));
+  }
+
+  // The squared distance to test against, widened by what the test can lose to rounding.
+  MDGPU_INLINE static float limit(float distance, float cluster_radius) {
+    return square(distance) + 0x1p-19F * square(distance + 2 * cluster_radius);
+  }
+};
+
+}  // namespace mdgpu

@@ -1,0 +1,55 @@
+// The B-spline moduli of particle-mesh Ewald, and the sizes of a shared grid's messages.
+#include "kernels/nonbonded/pme.h"
+
+#include <complex>
+
+namespace mdgpu {
+namespace {
+
+// The cardinal B-spline of the given order.
+double cardinal_spline(int order, double u) {
+  if (order == 1) return u >= 0 && u < 1 ? 1 : 0;
+  return (u * cardinal_spline(order - 1, u) + (order - u) * cardinal_spline(order - 1, u - 1)) / (order - 1);
+}
+
+// Amber scales each wave by the factor that makes its interpolation best in the least-squares sense.
+double aliasing_factor(int frequency, int size, int order) {
+  if (frequency == 0) return 1;
+  const double z = static_cast<double>(frequency) / size;
+  double once = 0, twice = 0;
+  for (int k = -50; k <= 50; ++k) {
+    const double alias = pow(z / (z + k), order);
+    once += alias;
+    twice += alias * alias;
+  }
+  return once / twice;
+}
+
+}  // namespace
+
+std::vector<float> spline_moduli(int size, int order) {
+  const auto smoothing = [&](int m) {
+    std::complex<double> sum;
+    for (int j = 0; j < order - 1; ++j)
+      sum += std::polar(cardinal_spline(order, j + 1), 2 * kPi * m * j / size);
+    return std::norm(sum);
+  };
+  std::vector<float> moduli(size);
+  for (int m = 0; m < size; ++m) {
+    // An odd order has a zero at half the grid size.
+    const double d = smoothing(m) < 1e-7 ? (smoothing(m - 1) + smoothing(m + 1)) / 2 : smoothing(m);
+    moduli[m] = static_cast<float>(square(aliasing_factor(signed_frequency(m, size), size, order)) / d);
+  }
+  return moduli;
+}
+
+Transposer::Boxes prepare_transposes(Transposer& transposer, const MeshModel& model, size_t row_bytes) {
+  std::vector<size_t> sent, received;
+  for (int other = 0; other < model.slabs; ++other) {
+    sent.push_back(row_bytes * model.planes(model.slab).size() * model.rows(other).size());
+    received.push_back(row_bytes * model.planes(other).size() * model.rows(model.slab).size());
+  }
+  return transposer.prepare(sent, received);
+}
+
+}  // namespace mdgpu

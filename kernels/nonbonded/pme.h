@@ -1,0 +1,161 @@
+// Smooth particle-mesh Ewald (Essmann et al., J. Chem. Phys. 103, 8577, 1995), for scalars or SIMD lanes:
+//
+//   U = ½ Σ G(m) |Q(m)|²,   G(m) = exp(-π²m²/β²) B(m) / (π V m²)
+//
+// Q is the transform of the charges spread on a grid with B-splines, and B undoes the splines' smoothing.
+#pragma once
+
+#include <vector>
+
+#include "kernels/core/atoms.h"
+#include "kernels/core/transport.h"
+
+namespace mdgpu {
+
+inline constexpr int kLowestOrder = 4, kHighestOrder = 6;
+
+// Spread charges are rounded to 2^-22 of the stored unit, so a grid point can hold 28 e.
+inline constexpr float kGridChargeScale = 0x1p22F;
+inline constexpr double kLargestCharge = 20;  // e
+
+struct MeshModel {
+  Vec3i size;  // z varies fastest
+  int order;
+  float ewald_coefficient;
+  // Several ranks may share the grid. Each has a slab of planes of one x, and of the waves a slab of one y.
+  int slab = 0, slabs = 1;
+
+  MDGPU_INLINE Range planes(int of_slab) const { return Range{0, size.x}.part(of_slab, slabs); }
+  MDGPU_INLINE Range rows(int of_slab) const { return Range{0, size.y}.part(of_slab, slabs); }
+
+  MDGPU_INLINE int spectrum_depth() const { return size.z / 2 + 1; }
+};
+
+// The charges that the mesh acts on: a process's own atoms, or points that other ranks have sent.
+struct MeshCharges {
+  Atoms atoms;
+  int count;
+  const MeshPoint* point;
+  Vec3f* reply;  // takes the forces, unless it is null and they go to the atoms
+  GatherSums* net;
+
+  MDGPU_INLINE static MeshCharges of(const Atoms& atoms) {
+    return {atoms, atoms.owned, atoms.mesh_point, nullptr, &atoms.control->totals.gather};
+  }
+};
+
+// B along one axis, with Amber's correction for aliasing.
+std::vector<float> spline_moduli(int size, int order);
+
+// A slab sends each other one its planes' parts of that one's rows, and so gets [x][its own y] in one piece.
+Transposer::Boxes prepare_transposes(Transposer& transposer, const MeshModel& model, size_t row_bytes);
+
+template <class Work>
+void with_order(int order, Work&& work) {
+  static_assert(kLowestOrder == 4 && kHighestOrder == 6);
+  if (order == 4) return work(std::integral_constant<int, 4>{});
+  if (order == 5) return work(std::integral_constant<int, 5>{});
+  return work(std::integral_constant<int, 6>{});
+}
+
+// The first grid point that an atom touches along an axis, and how far past it the atom is.
+struct GridOffset {
+  int first;
+  float past;
+};
+
+MDGPU_INLINE GridOffset grid_offset(uint32_t fraction, int size) {
+  const uint64_t scaled = uint64_t{fraction} * static_cast<uint32_t>(size);
+  return {static_cast<int>(scaled >> 32), static_cast<float>(static_cast<uint32_t>(scaled)) * 0x1p-32F};
+}
+
+MDGPU_INLINE int wrap_once(int index, int size) { return index < size ? index : index - size; }
+
+// The weights of Order successive grid points, and their slopes, by the Cox-de Boor recursion.
+template <int Order, class T>
+struct Spline {
+  T weight[Order], slope[Order];
+
+  MDGPU_INLINE explicit Spline(const T& past) {
+    const T zero(0.0F);
+    weight[0] = T(1.0F) - past;
+    weight[1] = past;
+    MDGPU_UNROLL
+    for (int order = 3; order <= Order; ++order) {
+      weight[order - 1] = zero;
+      MDGPU_UNROLL
+      for (int k = order - 1; k >= 0; --k) {
+        const T below = k > 0 ? weight[k - 1] : zero;
+        if (order == Order) slope[k] = below - weight[k];
+        const T from_below = (past + T(static_cast<float>(order - 1 - k))) * below;
+        const T from_here = (T(static_cast<float>(k + 1)) - past) * weight[k];
+        const T sum = k == 0 ? from_here : k == order - 1 ? from_below : from_below + from_here;
+        weight[k] = sum * T(1.0F / static_cast<float>(order - 1));
+      }
+    }
+  }
+};
+
+MDGPU_INLINE int signed_frequency(int index, int size) { return 2 * index < size ? index : index - size; }
+
+// The present cell, as the mesh kernels use it.
+struct MeshGeometry {
+  Vec3f reciprocal[3];
+  float decay;      // π²/β²
+  float prefactor;  // 1/(π V)
+
+  MDGPU_INLINE static MeshGeometry of(const MeshModel& model, const Cell& cell) {
+    constexpr auto kPiFloat = static_cast<float>(kPi);
+    return {{cell.reciprocal[0].as<float>(), cell.reciprocal[1].as<float>(), cell.reciprocal[2].as<float>()},
+            square(kPiFloat / model.ewald_coefficient),
+            1 / (kPiFloat * static_cast<float>(cell.volume))};
+  }
+
+  MDGPU_INLINE bool is_skewed() const {
+    return reciprocal[0].y != 0 || reciprocal[0].z != 0 || reciprocal[1].z != 0;
+  }
+
+  // The force on a charge, from the potential's slope per grid step along the cell vectors.
+  template <class T>
+  MDGPU_INLINE Vec3<T> force(const MeshModel& model, const T& charge, const Vec3<T>& slope) const {
+    Vec3<T> sum{T(0.0F), T(0.0F), T(0.0F)};
+    MDGPU_UNROLL
+    for (int k = 0; k < 3; ++k) sum -= (reciprocal[k] * static_cast<float>(model.size[k])).as<T>() * slope[k];
+    return sum * charge;
+  }
+};
+
+// One wave of the reciprocal sum. Its moduli must be 0 for m = 0.
+template <class T>
+struct Wave {
+  Vec3<T> m;
+  T m2, influence;
+
+  MDGPU_INLINE Wave(const MeshGeometry& geometry, int frequency_x, int frequency_y, const T& frequency_z,
+                    const T& moduli) {
+    const Vec3f row = geometry.reciprocal[0] * static_cast<float>(frequency_x) +
+                      geometry.reciprocal[1] * static_cast<float>(frequency_y);
+    // The third reciprocal vector lies along z.
+    m = {T(row.x), T(row.y), mul_add(frequency_z, T(geometry.reciprocal[2].z), T(row.z))};
+    m2 = larger(norm2(m), T(1e-12F));
+    const T exponent = larger(m2 * T(-geometry.decay), T(-50.0F));  // the floor keeps clear of slow denormals
+    influence = exponential(exponent) * moduli * T(geometry.prefactor) / m2;
+  }
+
+  MDGPU_INLINE Vec3<T> virial(const MeshGeometry& geometry, const T& energy) const {
+    const T slope = T(2.0F) * (T(1.0F) / m2 + T(geometry.decay)) * energy;
+    return Vec3<T>{energy, energy, energy} - each_times(m, m) * slope;
+  }
+};
+
+// A real transform stores one of each two mirrored waves, but both in the planes of these z.
+//
+// On an even grid the highest frequency, Nyquist's, has no mirror image, so in a skewed cell the two waves of
+// such a pair can differ in G. The gradient of U then has the mean of the two, and only with that is the
+// product the transform of a real grid.
+MDGPU_INLINE bool stores_mirror_images(int z, int size) { return z == 0 || 2 * z == size; }
+
+// ½ × how many waves a stored one stands for.
+MDGPU_INLINE float wave_share(int z, int size) { return stores_mirror_images(z, size) ? 0.5F : 1.0F; }
+
+}  // namespace mdgpu

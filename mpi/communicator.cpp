@@ -1,0 +1,286 @@
+// MPI's start and end, its collectives, and the watch that every wait keeps.
+//
+// A rank that fails sends the leader an alarm, and the leader reports it. A rank that has waited too long
+// calls the roll: those that are waiting too answer, so the ones that do not are the cause.
+#include "mpi/communicator.h"
+
+#include <dlfcn.h>
+#include <fmt/ranges.h>
+
+#include <algorithm>
+#include <cstdio>
+#include <cstdlib>
+#include <thread>
+
+#include "engine/parallel/clock.h"
+#include "io/command/command_line.h"
+
+namespace mdgpu::mpi {
+namespace {
+
+enum Tag { kAlarm, kCall, kAnswer, kReported, kNews };
+
+// In seconds. A wait spins at first, then lets others have the core, and then sleeps and keeps watch. When
+// all ranks meet the same error, the leader has reached it by then, and has no need of their alarms.
+constexpr double kSpin = 50e-6, kAwake = 0.5;
+constexpr double kRollCall = 2;
+// A rank that has failed speaks for itself if the leader has not ended the job by then.
+constexpr double kLeadersTurn = 10;
+
+void nap() { std::this_thread::sleep_for(std::chrono::microseconds(200)); }
+
+// The sender of a message that has come, if any has.
+std::optional<MPI_Status> probe(Tag tag, MPI_Comm comm) {
+  int found = 0;
+  MPI_Status status;
+  MPI_Iprobe(MPI_ANY_SOURCE, tag, comm, &found, &status);
+  return found ? std::optional(status) : std::nullopt;
+}
+
+std::string take(const MPI_Status& status, MPI_Comm comm) {
+  int size = 0;
+  MPI_Get_count(&status, MPI_CHAR, &size);
+  std::string text(size, ' ');
+  MPI_Recv(text.data(), size, MPI_CHAR, status.MPI_SOURCE, status.MPI_TAG, comm, MPI_STATUS_IGNORE);
+  return text;
+}
+
+// Does not wait, since the other rank may be dead. The text must last.
+void post(std::string_view text, int to, Tag tag, MPI_Comm comm) {
+  MPI_Request request = MPI_REQUEST_NULL;
+  MPI_Isend(text.data(), static_cast<int>(text.size()), MPI_CHAR, to, tag, comm, &request);
+  MPI_Request_free(&request);
+}
+
+// Open MPI 4's banner about MPI_Abort would bury the one line that matters. Its parameter of this name can
+// be set only before the start, when it would also hide why MPI could not start.
+void silence_open_mpi() {
+  if (auto* quiet = static_cast<bool*>(dlsym(RTLD_DEFAULT, "orte_execute_quiet"))) *quiet = true;
+}
+
+// MPI counts with an int. Pieces arrive in their order, since messages of one tag do not overtake each other.
+void in_pieces(size_t bytes, const auto& pass) {
+  constexpr size_t kPiece = 1 << 30;
+  for (size_t at = 0; at < bytes; at += kPiece) pass(at, static_cast<int>(std::min(kPiece, bytes - at)));
+}
+
+}  // namespace
+
+World::World() : timeout_(io::CommandLine().timeout) {
+  int provided = 0;
+  MPI_Init_thread(nullptr, nullptr, MPI_THREAD_FUNNELED, &provided);
+  find_places();
+  if (provided < MPI_THREAD_FUNNELED && leads())
+    std::fputs(
+        "mdgpu: warning: this MPI does not allow for threads, which mdgpu uses; have it provide "
+        "MPI_THREAD_FUNNELED\n",
+        stderr);
+}
+
+World::World(const World& whole, int part, Leave leave) : timeout_(whole.timeout_), leave_(std::move(leave)) {
+  MPI_Comm_split(whole.ranks_, part, whole.rank_, &ranks_);
+  find_places();
+}
+
+void World::find_places() {
+  int host_size = 0;
+  MPI_Comm_rank(ranks_, &rank_);
+  MPI_Comm_size(ranks_, &size_);
+  MPI_Comm_dup(ranks_, &alarms_);
+  MPI_Comm_split_type(ranks_, MPI_COMM_TYPE_SHARED, rank_, MPI_INFO_NULL, &host_);
+  MPI_Comm_size(host_, &host_size);
+  host_ranks_.resize(host_size);
+  MPI_Allgather(&rank_, 1, MPI_INT, host_ranks_.data(), 1, MPI_INT, host_);
+}
+
+World::~World() {
+  if (leave_) {
+    for (MPI_Comm* comm : {&host_, &alarms_, &ranks_}) MPI_Comm_free(comm);
+    return;
+  }
+  // MPI wants every message received before its end.
+  int spreaders = 0;
+  MPI_Allreduce(&has_spread_, &spreaders, 1, MPI_INT, MPI_SUM, ranks_);
+  for (; heard_ < spreaders - has_spread_; ++heard_)
+    MPI_Recv(nullptr, 0, MPI_CHAR, MPI_ANY_SOURCE, kNews, alarms_, MPI_STATUS_IGNORE);
+  MPI_Finalize();
+}
+
+bool World::spread(bool own) {
+  for (; const auto news = probe(kNews, alarms_); ++heard_) take(*news, alarms_);
+  if (own && heard_ == 0 && !std::exchange(has_spread_, 1))
+    for (int other = 0; other < size_; ++other)
+      if (other != rank_) post("", other, kNews, alarms_);
+  return own || heard_ > 0;
+}
+
+bool World::test(std::span<MPI_Request> requests) {
+  int done = 0;
+  MPI_Testall(static_cast<int>(requests.size()), requests.data(), &done, MPI_STATUSES_IGNORE);
+  return done;
+}
+
+void World::wait(std::span<MPI_Request> requests) {
+  for (const Clock::time_point began = Clock::now(); !test(requests);)
+    if (const auto trouble = keep_watch(seconds_since(began), false)) {
+      // Any call to MPI may yet write to the buffers that unwinding frees. So a part, which goes on calling
+      // it, never unwinds, and the leader makes no more calls until it has spoken.
+      if (!leads() || leave_) fail(*trouble);
+      give_way_to_reports();
+      has_unwound_ = true;
+      throw std::runtime_error(*trouble);
+    }
+}
+
+void World::watch_gpu(double waited) {
+  if (const auto trouble = keep_watch(waited, true)) fail(*trouble);
+}
+
+std::optional<std::string> World::keep_watch(double waited, bool for_gpu) const {
+  if (waited > kSpin) std::this_thread::yield();
+  if (waited < kAwake) return std::nullopt;
+  nap();
+  answer_calls(for_gpu);
+  if (const auto alarm = probe(kAlarm, alarms_)) return take(*alarm, alarms_);
+  return waited < timeout_ ? std::nullopt : std::optional(call_the_roll(for_gpu));
+}
+
+void World::answer_calls(bool for_gpu) const {
+  if (probe(kReported, alarms_)) {
+    if (leave_) leave_("");
+    std::_Exit(EXIT_FAILURE);
+  }
+  while (const auto call = probe(kCall, alarms_)) {
+    take(*call, alarms_);
+    post(for_gpu ? "GPU" : "", call->MPI_SOURCE, kAnswer, alarms_);
+  }
+}
+
+// Each look at the messages takes in only a few.
+void World::give_way_to_reports() const {
+  for (int look = 0; look < 100; ++look) answer_calls(false);
+}
+
+std::string World::call_the_roll(bool for_gpu) const {
+  std::vector<int> silent(size_), stuck(for_gpu, rank_);
+  std::iota(silent.begin(), silent.end(), 0);
+  std::erase(silent, rank_);
+  for (const int other : silent) post("", other, kCall, alarms_);
+  for (const Clock::time_point began = Clock::now(); seconds_since(began) < kRollCall; nap()) {
+    answer_calls(for_gpu);
+    while (const auto answer = probe(kAnswer, alarms_)) {
+      if (!take(*answer, alarms_).empty()) stuck.push_back(answer->MPI_SOURCE);
+      std::erase(silent, answer->MPI_SOURCE);
+    }
+  }
+  std::ranges::sort(stuck);
+  if (silent.empty() && !stuck.empty())
+    return fmt::format(
+        "no GPU work has ended on {} for {} s, so a card there has hung; peers hang with it, and with --halo "
+        "mpi it alone is named",
+        name_ranks(stuck), timeout_);
+  if (silent.empty())
+    return fmt::format(
+        "a message has not arrived in {} s, though every rank answers; check the network with "
+        "--check-links, or allow longer with --timeout",
+        timeout_);
+  return fmt::format(
+      "no word from {} for {} s; look for a stopped process, a hung GPU or a stalled disk there, or "
+      "allow longer with --timeout",
+      name_ranks(silent), timeout_);
+}
+
+void World::fail(const std::string& message) {
+  const std::string text = leads() ? message : fmt::format("rank {}: {}", rank_, message);
+  if (!leads()) {
+    post(text, 0, kAlarm, alarms_);
+    // In turn, so that the first to speak ends the others.
+    for (const Clock::time_point began = Clock::now(); seconds_since(began) < kLeadersTurn + rank_; nap())
+      answer_calls(false);
+  }
+  if (!has_unwound_) give_way_to_reports();
+  if (!leave_) std::fprintf(stderr, "mdgpu: error: %s\n", text.c_str());
+  // A launcher takes a second or two to end the others, so they are told that it has been said.
+  for (int other = 0; other < size_; ++other) post("", other, kReported, alarms_);
+  if (leave_) leave_(text);
+  silence_open_mpi();
+  MPI_Abort(MPI_COMM_WORLD, EXIT_FAILURE);
+  std::_Exit(EXIT_FAILURE);
+}
+
+void World::send(const void* data, size_t bytes, int to, int tag, Requests& requests) const {
+  in_pieces(bytes, [&](size_t at, int size) {
+    MPI_Isend(static_cast<const char*>(data) + at, size, MPI_BYTE, to, tag, ranks_, &requests.emplace_back());
+  });
+}
+
+void World::receive(void* data, size_t bytes, int from, int tag, Requests& requests) const {
+  in_pieces(bytes, [&](size_t at, int size) {
+    MPI_Irecv(static_cast<char*>(data) + at, size, MPI_BYTE, from, tag, ranks_, &requests.emplace_back());
+  });
+}
+
+void World::barrier() { await(MPI_Ibarrier, ranks_); }
+
+void World::reduce(std::span<uint64_t> words, MPI_Op operation) {
+  await(MPI_Iallreduce, MPI_IN_PLACE, words.data(), static_cast<int>(words.size()), MPI_UINT64_T, operation,
+        ranks_);
+}
+
+std::string World::from_leader(std::string text) {
+  uint64_t size = text.size();
+  await(MPI_Ibcast, &size, 1, MPI_UINT64_T, 0, ranks_);
+  text.resize(size);
+  in_pieces(size, [&](size_t at, int count) { await(MPI_Ibcast, &text[at], count, MPI_CHAR, 0, ranks_); });
+  return text;
+}
+
+std::vector<int> World::trade(const std::vector<int>& counts) {
+  std::vector<int> theirs(size_);
+  await(MPI_Ialltoall, counts.data(), 1, MPI_INT, theirs.data(), 1, MPI_INT, ranks_);
+  return theirs;
+}
+
+void World::join(const void* own, const std::vector<int>& bytes, void* all, To to) {
+  const std::vector<int> starts = starts_of(bytes);
+  if (to == To::all)
+    await(MPI_Iallgatherv, own, bytes[rank_], MPI_BYTE, all, bytes.data(), starts.data(), MPI_BYTE, ranks_);
+  else
+    await(MPI_Igatherv, own, bytes[rank_], MPI_BYTE, all, bytes.data(), starts.data(), MPI_BYTE, 0, ranks_);
+}
+
+std::vector<std::string> World::texts(const std::string& own, MPI_Comm among) {
+  int count = 0;
+  MPI_Comm_size(among, &count);
+  const int size = static_cast<int>(own.size());
+  std::vector<int> sizes(count);
+  await(MPI_Iallgather, &size, 1, MPI_INT, sizes.data(), 1, MPI_INT, among);
+  const std::vector<int> starts = starts_of(sizes);
+  std::string joined(starts.back(), ' ');
+  await(MPI_Iallgatherv, own.data(), size, MPI_CHAR, joined.data(), sizes.data(), starts.data(), MPI_CHAR,
+        among);
+  std::vector<std::string> all(count);
+  for (int k = 0; k < count; ++k) all[k] = joined.substr(starts[k], sizes[k]);
+  return all;
+}
+
+std::vector<std::string> World::all_texts(const std::string& own) { return texts(own, ranks_); }
+std::vector<std::string> World::host_texts(const std::string& own) { return texts(own, host_); }
+
+std::vector<int> starts_of(const std::vector<int>& sizes) {
+  std::vector<int> starts(sizes.size() + 1);
+  std::partial_sum(sizes.begin(), sizes.end(), starts.begin() + 1);
+  return starts;
+}
+
+std::string name_ranks(const std::vector<int>& ranks) {
+  std::vector<std::string> runs;
+  for (size_t first = 0, last = 0; first < ranks.size(); first = ++last) {
+    while (last + 1 < ranks.size() && ranks[last + 1] == ranks[last] + 1) ++last;
+    runs.push_back(first == last ? std::to_string(ranks[first])
+                                 : fmt::format("{}-{}", ranks[first], ranks[last]));
+  }
+  return fmt::format("rank{} {}", ranks.size() == 1 ? "" : "s", fmt::join(runs, ", "));
+}
+
+}  // namespace mdgpu::mpi

@@ -1,0 +1,117 @@
+// The ranks of a job, and the ways in which they talk. No wait is endless, and any rank can end them all.
+#pragma once
+
+#include <mpi.h>
+
+#include <functional>
+#include <numeric>
+#include <optional>
+#include <span>
+#include <string>
+#include <vector>
+
+#include "kernels/core/step_state.h"
+
+namespace mdgpu::mpi {
+
+using Requests = std::vector<MPI_Request>;
+
+class World {
+ public:
+  World();
+  // Those of `whole` that name the same part; all must call this. A failure ends only that part: each of its
+  // ranks then calls `leave`, which must not return, and one of them with the message.
+  using Leave = std::function<void(const std::string&)>;
+  World(const World& whole, int part, Leave leave);
+  World(const World&) = delete;
+  World& operator=(const World&) = delete;
+  ~World();
+
+  int rank() const { return rank_; }
+  int size() const { return size_; }
+  bool leads() const { return rank_ == 0; }
+  // The ranks that share this one's memory, in order.
+  const std::vector<int>& host_ranks() const { return host_ranks_; }
+
+  double timeout() const { return timeout_; }
+  void set_timeout(double seconds) { timeout_ = seconds; }
+  // The leader of a whole job throws std::runtime_error if another rank has failed or stays silent.
+  void wait(std::span<MPI_Request> requests);
+  // For Backend::keep_watch. It never throws, since to unwind would be to wait for the GPU again.
+  void watch_gpu(double waited);
+  // Lets MPI move messages on, and tells whether they have all arrived.
+  static bool test(std::span<MPI_Request> requests);
+  [[noreturn]] void fail(const std::string& message);
+
+  // Whether any rank is known to have given true. It never waits.
+  bool spread(bool own);
+
+  // These add to the requests. Both ends must give the same size.
+  void send(const void* data, size_t bytes, int to, int tag, Requests& requests) const;
+  void receive(void* data, size_t bytes, int from, int tag, Requests& requests) const;
+
+  // Every rank must call each of the rest.
+  void barrier();
+  void sum(std::span<uint64_t> words) { reduce(words, MPI_SUM); }
+  void largest(std::span<uint64_t> words) { reduce(words, MPI_MAX); }
+  std::string from_leader(std::string text);
+  // Takes a number for each rank, and returns the number that each had for this one.
+  std::vector<int> trade(const std::vector<int>& counts);
+
+  template <class T>
+  std::vector<T> all_gather(const T& own) {
+    std::vector<T> all(size_);
+    await(MPI_Iallgather, &own, int{sizeof(T)}, MPI_BYTE, all.data(), int{sizeof(T)}, MPI_BYTE, ranks_);
+    return all;
+  }
+
+  // All ranks' values, one rank after the other.
+  enum class To { leader, all };
+  template <class T>
+  std::vector<T> join(const std::vector<T>& own, To to) {
+    static_assert(sizeof(T) * kMostAtoms <= INT32_MAX, "MPI counts the bytes with an int");
+    const std::vector<int> bytes = all_gather(static_cast<int>(own.size() * sizeof(T)));
+    std::vector<T> all(to == To::all || leads() ? std::reduce(bytes.begin(), bytes.end()) / sizeof(T) : 0);
+    join(own.data(), bytes, all.data(), to);
+    return all;
+  }
+
+  std::vector<std::string> all_texts(const std::string& own);
+  // Only the ranks of one host need call this together.
+  std::vector<std::string> host_texts(const std::string& own);
+
+ private:
+  template <class Function, class... Arguments>
+  void await(Function start, Arguments... arguments) {
+    MPI_Request request = MPI_REQUEST_NULL;
+    start(arguments..., &request);
+    wait({&request, 1});
+  }
+
+  void find_places();
+  void reduce(std::span<uint64_t> words, MPI_Op operation);
+  void join(const void* own, const std::vector<int>& bytes, void* all, To to);
+  std::vector<std::string> texts(const std::string& own, MPI_Comm among);
+
+  // Returns what has gone wrong, if anything.
+  std::optional<std::string> keep_watch(double waited, bool for_gpu) const;
+  void answer_calls(bool for_gpu) const;
+  void give_way_to_reports() const;
+  std::string call_the_roll(bool for_gpu) const;
+
+  MPI_Comm ranks_ = MPI_COMM_WORLD, host_ = MPI_COMM_NULL, alarms_ = MPI_COMM_NULL;
+  int rank_ = 0, size_ = 1;
+  std::vector<int> host_ranks_;
+  double timeout_;
+  Leave leave_;
+  int has_spread_ = 0, heard_ = 0;
+  bool has_unwound_ = false;  // from a wait, whose requests are still active
+};
+
+// Of pieces that are laid end to end, with their whole length last.
+std::vector<int> starts_of(const std::vector<int>& sizes);
+
+// As in `rank 3` or `ranks 0-2, 5`.
+std::string name_ranks(const std::vector<int>& ranks);
+
+}  // namespace mdgpu::mpi
