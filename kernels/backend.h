@@ -44,10 +44,10 @@ class PairForces {
   virtual bool enlarge() { return false; }
 };
 
-class MeshForces {
+class PmeForces {
  public:
-  virtual ~MeshForces() = default;
-  virtual void add_forces(Detail detail, const MeshCharges& charges) = 0;
+  virtual ~PmeForces() = default;
+  virtual void add_forces(Detail detail, const PmeCharges& charges) = 0;
 };
 
 struct SolventKernel;
@@ -108,9 +108,9 @@ class Backend {
   virtual double default_skin() const = 0;  // Å
   virtual std::unique_ptr<PairForces> make_pair_forces(const PairModel&) = 0;
   // The transposer may be null if the grid is in one slab.
-  virtual std::unique_ptr<MeshForces> make_mesh_forces(const MeshModel&, Transposer*) = 0;
-  virtual std::unique_ptr<Mailbox> make_mailbox() = 0;
-  virtual std::unique_ptr<Stopwatch> make_stopwatch(int accounts) = 0;
+  virtual std::unique_ptr<PmeForces> make_pme_forces(const PmeModel&, Transposer*) = 0;
+  virtual std::unique_ptr<TransferBuffer> make_transfer_buffer() = 0;
+  virtual std::unique_ptr<Stopwatch> make_stopwatch(int activities) = 0;
 
  private:
   Profile* profile_ = nullptr;

@@ -25,12 +25,12 @@ using ItemKernel =
     std::variant<ClearColumns, BinAtoms, PadColumns, PlaceAtoms, BinGroups, MoveGroups, ToInputOrder,
                  BondedForces, Leapfrog<false>, Leapfrog<true>, HalfStepBack, ExportForces, PlaceExtraPoints,
                  ClearCentres, SumCentres, MolecularVirial, Rescale, FinishStep, ProposeVolume, JudgeVolume,
-                 TrialCopy, Protocol, SumPoints, LonePairs, TetherForces, RestraintForces, FieldForces,
-                 SumSpin, StopSpin, Blend, DotProduct, Descend, FreeForces,
+                 TrialCopy, UpdateTargets, SumPoints, LonePairs, PositionRestraintForces, RestraintForces,
+                 FieldForces, SumSpin, StopSpin, Blend, DotProduct, Descend, FreeForces,
                  // Only under MPI:
-                 ForgetAtoms, ChooseLeavers, PackTravellers, UnpackTravellers, ChooseTerms, MeasureOverhang,
-                 ChooseHalo, ChooseMeshPoints, PackHalo, UnpackHalo, PackForces, AddForces, PackMeshPoints,
-                 SignMeshForces, AddMeshForces>;
+                 ForgetAtoms, ChooseLeavers, PackMigratingGroups, UnpackMigratingGroups, ChooseTerms,
+                 MeasureOverhang, ChooseHalo, ChoosePmePoints, PackHalo, UnpackHalo, PackForces, AddForces,
+                 PackPmePoints, SignPmeForces, AddPmeForces>;
 
 template <class Kernel>
 concept Summing = requires {

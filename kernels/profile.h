@@ -14,7 +14,7 @@ namespace mdgpu {
 struct PairCensus {
   int64_t twice_useful;  // pairs inside the cutoff, doubled because some are met from both ends
   int64_t slots;
-  int64_t sifted;  // lanes that tested an entry of a list
+  int64_t pruned;  // lanes that tested an entry of a list
 };
 
 struct Profile {
@@ -25,9 +25,9 @@ struct Profile {
   PairCensus* census;              // in the back end's memory, for the evaluations with energies to add to
 
   void lap(std::string_view name) {
-    const auto account = std::ranges::find(names, name) - names.begin();
-    if (account == std::ssize(names)) names.emplace_back(name);
-    stopwatch->lap(static_cast<int>(account));
+    const auto activity = std::ranges::find(names, name) - names.begin();
+    if (activity == std::ssize(names)) names.emplace_back(name);
+    stopwatch->lap(static_cast<int>(activity));
   }
 };
 

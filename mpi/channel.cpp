@@ -23,7 +23,7 @@ size_t Channel::lay_out(const std::vector<Route>& routes, size_t record_bytes,
   parts.clear();
   size_t offset = 0;
   for (const auto [rank, count] : routes) {
-    const Way way = rank == crew_.world.rank() ? Way::self : crew_.is_peer(rank) ? Way::peer : Way::mpi;
+    const Way way = rank == context_.world.rank() ? Way::self : context_.is_peer(rank) ? Way::peer : Way::mpi;
     if (count > 0) parts.push_back({rank, way, offset, count * record_bytes, {}});
     offset += count * record_bytes;
   }
@@ -31,63 +31,64 @@ size_t Channel::lay_out(const std::vector<Route>& routes, size_t record_bytes,
 }
 
 void Channel::plan(const std::vector<Route>& sends, const std::vector<Route>& receives, size_t record_bytes) {
-  mailbox_->reserve(lay_out(sends, record_bytes, sends_), lay_out(receives, record_bytes, receives_));
+  transfer_buffer_->reserve(lay_out(sends, record_bytes, sends_), lay_out(receives, record_bytes, receives_));
 }
 
 // One copy for each run of parts that go through the host, since a copy costs microseconds however small.
-void Channel::stage(const std::vector<Part>& parts, void (Mailbox::*copy)(size_t, size_t)) {
+void Channel::stage(const std::vector<Part>& parts, void (TransferBuffer::*copy)(size_t, size_t)) {
   size_t bytes = 0;
   for (auto part = parts.begin(); part != parts.end(); ++part) {
     if (part->way != Way::mpi) continue;
     bytes += part->bytes;
     if (part + 1 != parts.end() && part[1].way == Way::mpi) continue;
-    std::invoke(copy, *mailbox_, part->offset + part->bytes - bytes, bytes);
+    std::invoke(copy, *transfer_buffer_, part->offset + part->bytes - bytes, bytes);
     bytes = 0;
   }
 }
 
 void Channel::start() {
-  const World& world = crew_.world;
+  const MpiCommunicator& world = context_.world;
   for (Part& part : receives_) {
     if (part.way == Way::peer) world.receive(&part.notice, sizeof(Notice), part.rank, tag_, requests_);
     if (part.way == Way::mpi)
-      world.receive(mailbox_->host_boxes().in + part.offset, part.bytes, part.rank, tag_, requests_);
+      world.receive(transfer_buffer_->host_boxes().in + part.offset, part.bytes, part.rank, tag_, requests_);
   }
-  std::optional<Mailbox::Address> address;
+  std::optional<TransferBuffer::Address> address;
   for (Part& part : sends_) {
     if (part.way != Way::peer) continue;
-    if (!address) address = mailbox_->publish();
+    if (!address) address = transfer_buffer_->publish();
     part.notice = {*address, part.offset};
     world.send(&part.notice, sizeof(Notice), part.rank, tag_, requests_);
   }
-  stage(sends_, &Mailbox::stage_out);
+  stage(sends_, &TransferBuffer::stage_out);
   for (const Part& part : sends_) {
     if (part.way == Way::self)
-      crew_.backend.copy(boxes().in + std::ranges::find(receives_, Way::self, &Part::way)->offset,
-                         boxes().out + part.offset, part.bytes);
+      context_.backend.copy(boxes().in + std::ranges::find(receives_, Way::self, &Part::way)->offset,
+                            boxes().out + part.offset, part.bytes);
   }
   posted_ = false;
-  if (!crew_.on_gpu) post();
+  if (!context_.on_gpu) post();
 }
 
 void Channel::post() {
   if (std::exchange(posted_, true)) return;
   for (const Part& part : sends_) {
     if (part.way != Way::mpi) continue;
-    mailbox_->wait_until_staged();
-    crew_.world.send(mailbox_->host_boxes().out + part.offset, part.bytes, part.rank, tag_, requests_);
+    transfer_buffer_->wait_until_staged();
+    context_.world.send(transfer_buffer_->host_boxes().out + part.offset, part.bytes, part.rank, tag_,
+                        requests_);
   }
 }
 
 void Channel::finish() {
   post();
-  crew_.world.wait(requests_);
+  context_.world.wait(requests_);
   requests_.clear();
   for (const Part& part : receives_) {
     if (part.way == Way::peer)
-      mailbox_->fetch(part.notice.address, part.notice.offset, part.offset, part.bytes);
+      transfer_buffer_->fetch(part.notice.address, part.notice.offset, part.offset, part.bytes);
   }
-  stage(receives_, &Mailbox::stage_in);
+  stage(receives_, &TransferBuffer::stage_in);
 }
 
 void Channel::exchange() {

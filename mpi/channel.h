@@ -14,18 +14,19 @@ std::vector<Route> routes_of(const std::vector<int>& counts);
 int total_of(const std::vector<Route>& routes);
 
 // Each channel has a tag of its own. A relay takes two.
-enum ChannelTag { kErrandTag = 1, kHaloTag = 2, kMeshTag = 4, kTransposeTag = 6 };
+enum ChannelTag { kErrandTag = 1, kHaloTag = 2, kPmeTag = 4, kTransposeTag = 6 };
 
 // A peer copies from the outbox in its own time. So before the outbox is filled again, something must have
 // come back from each receiver that it sent after that copy: the reply of a relay, or a word from a host that
 // has waited for its back end.
 class Channel {
  public:
-  Channel(const Crew& crew, int tag) : crew_(crew), tag_(tag), mailbox_(crew.backend.make_mailbox()) {}
+  Channel(const RankContext& context, int tag)
+      : context_(context), tag_(tag), transfer_buffer_(context.backend.make_transfer_buffer()) {}
 
   // The routes' records lie one after the other in the boxes, which may move.
   void plan(const std::vector<Route>& sends, const std::vector<Route>& receives, size_t record_bytes);
-  Mailbox::Boxes boxes() const { return mailbox_->boxes(); }
+  TransferBuffer::Boxes boxes() const { return transfer_buffer_->boxes(); }
   template <class T>
   T* outbox() const {
     return reinterpret_cast<T*>(boxes().out);
@@ -43,14 +44,14 @@ class Channel {
   void finish();
   void exchange();
   // MPI moves long messages only while it is being called.
-  void nudge() { World::test(requests_); }
+  void nudge() { MpiCommunicator::test(requests_); }
 
-  void disconnect() { mailbox_->disconnect(); }
+  void disconnect() { transfer_buffer_->disconnect(); }
 
  private:
   // What a peer is told in place of the data.
   struct Notice {
-    Mailbox::Address address;
+    TransferBuffer::Address address;
     size_t offset;
   };
 
@@ -64,11 +65,11 @@ class Channel {
   };
 
   size_t lay_out(const std::vector<Route>& routes, size_t record_bytes, std::vector<Part>& parts) const;
-  void stage(const std::vector<Part>& parts, void (Mailbox::*copy)(size_t, size_t));
+  void stage(const std::vector<Part>& parts, void (TransferBuffer::*copy)(size_t, size_t));
 
-  const Crew& crew_;
+  const RankContext& context_;
   int tag_;
-  std::unique_ptr<Mailbox> mailbox_;
+  std::unique_ptr<TransferBuffer> transfer_buffer_;
   std::vector<Part> sends_, receives_;
   Requests requests_;
   bool posted_ = false;
@@ -78,7 +79,7 @@ class Channel {
 struct Relay {
   Channel there, back;
 
-  Relay(const Crew& crew, ChannelTag tag) : there(crew, tag), back(crew, tag + 1) {}
+  Relay(const RankContext& context, ChannelTag tag) : there(context, tag), back(context, tag + 1) {}
 
   void plan(const std::vector<Route>& outward, const std::vector<Route>& inward, size_t there_bytes,
             size_t back_bytes) {

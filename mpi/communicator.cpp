@@ -66,7 +66,7 @@ void in_pieces(size_t bytes, const auto& pass) {
 
 }  // namespace
 
-World::World() : timeout_(io::CommandLine().timeout) {
+MpiCommunicator::MpiCommunicator() : timeout_(io::CommandLine().timeout) {
   int provided = 0;
   MPI_Init_thread(nullptr, nullptr, MPI_THREAD_FUNNELED, &provided);
   find_places();
@@ -77,12 +77,13 @@ World::World() : timeout_(io::CommandLine().timeout) {
         stderr);
 }
 
-World::World(const World& whole, int part, Leave leave) : timeout_(whole.timeout_), leave_(std::move(leave)) {
+MpiCommunicator::MpiCommunicator(const MpiCommunicator& whole, int part, Leave leave)
+    : timeout_(whole.timeout_), leave_(std::move(leave)) {
   MPI_Comm_split(whole.ranks_, part, whole.rank_, &ranks_);
   find_places();
 }
 
-void World::find_places() {
+void MpiCommunicator::find_places() {
   int host_size = 0;
   MPI_Comm_rank(ranks_, &rank_);
   MPI_Comm_size(ranks_, &size_);
@@ -93,7 +94,7 @@ void World::find_places() {
   MPI_Allgather(&rank_, 1, MPI_INT, host_ranks_.data(), 1, MPI_INT, host_);
 }
 
-World::~World() {
+MpiCommunicator::~MpiCommunicator() {
   if (leave_) {
     for (MPI_Comm* comm : {&host_, &alarms_, &ranks_}) MPI_Comm_free(comm);
     return;
@@ -106,7 +107,7 @@ World::~World() {
   MPI_Finalize();
 }
 
-bool World::spread(bool own) {
+bool MpiCommunicator::spread(bool own) {
   for (; const auto news = probe(kNews, alarms_); ++heard_) take(*news, alarms_);
   if (own && heard_ == 0 && !std::exchange(has_spread_, 1))
     for (int other = 0; other < size_; ++other)
@@ -114,13 +115,13 @@ bool World::spread(bool own) {
   return own || heard_ > 0;
 }
 
-bool World::test(std::span<MPI_Request> requests) {
+bool MpiCommunicator::test(std::span<MPI_Request> requests) {
   int done = 0;
   MPI_Testall(static_cast<int>(requests.size()), requests.data(), &done, MPI_STATUSES_IGNORE);
   return done;
 }
 
-void World::wait(std::span<MPI_Request> requests) {
+void MpiCommunicator::wait(std::span<MPI_Request> requests) {
   for (const Clock::time_point began = Clock::now(); !test(requests);)
     if (const auto trouble = keep_watch(seconds_since(began), false)) {
       // Any call to MPI may yet write to the buffers that unwinding frees. So a part, which goes on calling
@@ -132,11 +133,11 @@ void World::wait(std::span<MPI_Request> requests) {
     }
 }
 
-void World::watch_gpu(double waited) {
+void MpiCommunicator::watch_gpu(double waited) {
   if (const auto trouble = keep_watch(waited, true)) fail(*trouble);
 }
 
-std::optional<std::string> World::keep_watch(double waited, bool for_gpu) const {
+std::optional<std::string> MpiCommunicator::keep_watch(double waited, bool for_gpu) const {
   if (waited > kSpin) std::this_thread::yield();
   if (waited < kAwake) return std::nullopt;
   nap();
@@ -145,7 +146,7 @@ std::optional<std::string> World::keep_watch(double waited, bool for_gpu) const 
   return waited < timeout_ ? std::nullopt : std::optional(call_the_roll(for_gpu));
 }
 
-void World::answer_calls(bool for_gpu) const {
+void MpiCommunicator::answer_calls(bool for_gpu) const {
   if (probe(kReported, alarms_)) {
     if (leave_) leave_("");
     std::_Exit(EXIT_FAILURE);
@@ -157,11 +158,11 @@ void World::answer_calls(bool for_gpu) const {
 }
 
 // Each look at the messages takes in only a few.
-void World::give_way_to_reports() const {
+void MpiCommunicator::give_way_to_reports() const {
   for (int look = 0; look < 100; ++look) answer_calls(false);
 }
 
-std::string World::call_the_roll(bool for_gpu) const {
+std::string MpiCommunicator::call_the_roll(bool for_gpu) const {
   std::vector<int> silent(size_), stuck(for_gpu, rank_);
   std::iota(silent.begin(), silent.end(), 0);
   std::erase(silent, rank_);
@@ -190,7 +191,7 @@ std::string World::call_the_roll(bool for_gpu) const {
       name_ranks(silent), timeout_);
 }
 
-void World::fail(const std::string& message) {
+void MpiCommunicator::fail(const std::string& message) {
   const std::string text = leads() ? message : fmt::format("rank {}: {}", rank_, message);
   if (!leads()) {
     post(text, 0, kAlarm, alarms_);
@@ -208,26 +209,26 @@ void World::fail(const std::string& message) {
   std::_Exit(EXIT_FAILURE);
 }
 
-void World::send(const void* data, size_t bytes, int to, int tag, Requests& requests) const {
+void MpiCommunicator::send(const void* data, size_t bytes, int to, int tag, Requests& requests) const {
   in_pieces(bytes, [&](size_t at, int size) {
     MPI_Isend(static_cast<const char*>(data) + at, size, MPI_BYTE, to, tag, ranks_, &requests.emplace_back());
   });
 }
 
-void World::receive(void* data, size_t bytes, int from, int tag, Requests& requests) const {
+void MpiCommunicator::receive(void* data, size_t bytes, int from, int tag, Requests& requests) const {
   in_pieces(bytes, [&](size_t at, int size) {
     MPI_Irecv(static_cast<char*>(data) + at, size, MPI_BYTE, from, tag, ranks_, &requests.emplace_back());
   });
 }
 
-void World::barrier() { await(MPI_Ibarrier, ranks_); }
+void MpiCommunicator::barrier() { await(MPI_Ibarrier, ranks_); }
 
-void World::reduce(std::span<uint64_t> words, MPI_Op operation) {
+void MpiCommunicator::reduce(std::span<uint64_t> words, MPI_Op operation) {
   await(MPI_Iallreduce, MPI_IN_PLACE, words.data(), static_cast<int>(words.size()), MPI_UINT64_T, operation,
         ranks_);
 }
 
-std::string World::from_leader(std::string text) {
+std::string MpiCommunicator::broadcast(std::string text) {
   uint64_t size = text.size();
   await(MPI_Ibcast, &size, 1, MPI_UINT64_T, 0, ranks_);
   text.resize(size);
@@ -235,13 +236,13 @@ std::string World::from_leader(std::string text) {
   return text;
 }
 
-std::vector<int> World::trade(const std::vector<int>& counts) {
+std::vector<int> MpiCommunicator::all_to_all(const std::vector<int>& counts) {
   std::vector<int> theirs(size_);
   await(MPI_Ialltoall, counts.data(), 1, MPI_INT, theirs.data(), 1, MPI_INT, ranks_);
   return theirs;
 }
 
-void World::join(const void* own, const std::vector<int>& bytes, void* all, To to) {
+void MpiCommunicator::gather(const void* own, const std::vector<int>& bytes, void* all, To to) {
   const std::vector<int> starts = starts_of(bytes);
   if (to == To::all)
     await(MPI_Iallgatherv, own, bytes[rank_], MPI_BYTE, all, bytes.data(), starts.data(), MPI_BYTE, ranks_);
@@ -249,7 +250,7 @@ void World::join(const void* own, const std::vector<int>& bytes, void* all, To t
     await(MPI_Igatherv, own, bytes[rank_], MPI_BYTE, all, bytes.data(), starts.data(), MPI_BYTE, 0, ranks_);
 }
 
-std::vector<std::string> World::texts(const std::string& own, MPI_Comm among) {
+std::vector<std::string> MpiCommunicator::texts(const std::string& own, MPI_Comm among) {
   int count = 0;
   MPI_Comm_size(among, &count);
   const int size = static_cast<int>(own.size());
@@ -264,8 +265,12 @@ std::vector<std::string> World::texts(const std::string& own, MPI_Comm among) {
   return all;
 }
 
-std::vector<std::string> World::all_texts(const std::string& own) { return texts(own, ranks_); }
-std::vector<std::string> World::host_texts(const std::string& own) { return texts(own, host_); }
+std::vector<std::string> MpiCommunicator::all_gather_texts(const std::string& own) {
+  return texts(own, ranks_);
+}
+std::vector<std::string> MpiCommunicator::all_gather_on_host(const std::string& own) {
+  return texts(own, host_);
+}
 
 std::vector<int> starts_of(const std::vector<int>& sizes) {
   std::vector<int> starts(sizes.size() + 1);

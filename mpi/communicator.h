@@ -16,16 +16,16 @@ namespace mdgpu::mpi {
 
 using Requests = std::vector<MPI_Request>;
 
-class World {
+class MpiCommunicator {
  public:
-  World();
+  MpiCommunicator();
   // Those of `whole` that name the same part; all must call this. A failure ends only that part: each of its
   // ranks then calls `leave`, which must not return, and one of them with the message.
   using Leave = std::function<void(const std::string&)>;
-  World(const World& whole, int part, Leave leave);
-  World(const World&) = delete;
-  World& operator=(const World&) = delete;
-  ~World();
+  MpiCommunicator(const MpiCommunicator& whole, int part, Leave leave);
+  MpiCommunicator(const MpiCommunicator&) = delete;
+  MpiCommunicator& operator=(const MpiCommunicator&) = delete;
+  ~MpiCommunicator();
 
   int rank() const { return rank_; }
   int size() const { return size_; }
@@ -53,10 +53,10 @@ class World {
   // Every rank must call each of the rest.
   void barrier();
   void sum(std::span<uint64_t> words) { reduce(words, MPI_SUM); }
-  void largest(std::span<uint64_t> words) { reduce(words, MPI_MAX); }
-  std::string from_leader(std::string text);
+  void all_reduce_max(std::span<uint64_t> words) { reduce(words, MPI_MAX); }
+  std::string broadcast(std::string text);
   // Takes a number for each rank, and returns the number that each had for this one.
-  std::vector<int> trade(const std::vector<int>& counts);
+  std::vector<int> all_to_all(const std::vector<int>& counts);
 
   template <class T>
   std::vector<T> all_gather(const T& own) {
@@ -68,17 +68,17 @@ class World {
   // All ranks' values, one rank after the other.
   enum class To { leader, all };
   template <class T>
-  std::vector<T> join(const std::vector<T>& own, To to) {
+  std::vector<T> gather(const std::vector<T>& own, To to) {
     static_assert(sizeof(T) * kMostAtoms <= INT32_MAX, "MPI counts the bytes with an int");
     const std::vector<int> bytes = all_gather(static_cast<int>(own.size() * sizeof(T)));
     std::vector<T> all(to == To::all || leads() ? std::reduce(bytes.begin(), bytes.end()) / sizeof(T) : 0);
-    join(own.data(), bytes, all.data(), to);
+    gather(own.data(), bytes, all.data(), to);
     return all;
   }
 
-  std::vector<std::string> all_texts(const std::string& own);
+  std::vector<std::string> all_gather_texts(const std::string& own);
   // Only the ranks of one host need call this together.
-  std::vector<std::string> host_texts(const std::string& own);
+  std::vector<std::string> all_gather_on_host(const std::string& own);
 
  private:
   template <class Function, class... Arguments>
@@ -90,7 +90,7 @@ class World {
 
   void find_places();
   void reduce(std::span<uint64_t> words, MPI_Op operation);
-  void join(const void* own, const std::vector<int>& bytes, void* all, To to);
+  void gather(const void* own, const std::vector<int>& bytes, void* all, To to);
   std::vector<std::string> texts(const std::string& own, MPI_Comm among);
 
   // Returns what has gone wrong, if anything.

@@ -23,14 +23,13 @@ bool has_jumps(int axis, const Vec3<bool>& cut, const Cell& cell) {
 
 }  // namespace
 
-Decomposition::Decomposition(const Vec3i& shape, int mesh_ranks, double mesh_work)
+Decomposition::Decomposition(const Vec3i& shape, int pme_ranks, double pme_work)
     : shape_(shape), shares_(shape.x * shape.y * shape.z), blocks_(shares_.size()) {
   std::ranges::fill(shares_, 1.0 / ranks());
-  for (int k = 1; k <= mesh_ranks; ++k) {
+  for (int k = 1; k <= pme_ranks; ++k) {
     // Spread evenly, and so over the nodes. The leader, which also writes the files, is the last to be taken.
-    mesh_ranks_.push_back(static_cast<int>(int64_t{k} * ranks() / mesh_ranks - 1));
-    if (mesh_ranks < ranks())
-      shares_[mesh_ranks_.back()] = std::max(0.0, 1.0 / ranks() - mesh_work / mesh_ranks);
+    pme_ranks_.push_back(static_cast<int>(int64_t{k} * ranks() / pme_ranks - 1));
+    if (pme_ranks < ranks()) shares_[pme_ranks_.back()] = std::max(0.0, 1.0 / ranks() - pme_work / pme_ranks);
   }
   cut(2, 0, ranks(), {{0, 0, 0}, {1, 1, 1}});
 }
@@ -75,13 +74,13 @@ void Decomposition::balance(std::span<const Load> loads) {
   double whole = 0, most = 0;
   for (const Load& load : loads) {
     whole += load.in_domain;
-    most = std::max(most, load.in_domain + load.on_mesh);
+    most = std::max(most, load.in_domain + load.on_pme);
   }
   if (!(whole > 0)) return;
   // The share that would give a rank this load, if more of the volume cost it what its own does.
   const auto share_for = [&](int rank, double target) {
     const double cost = std::clamp(loads[rank].in_domain / shares_[rank], whole / 2, 4 * whole);
-    const double change = kDamping * (target - loads[rank].in_domain - loads[rank].on_mesh) / cost;
+    const double change = kDamping * (target - loads[rank].in_domain - loads[rank].on_pme) / cost;
     return std::max(0.0, shares_[rank] + std::clamp(change, -0.5 / ranks(), 0.5 / ranks()));
   };
   double low = 0, high = most;

@@ -11,17 +11,17 @@ namespace mdgpu::mpi {
 
 // The seconds that a rank has worked.
 struct Load {
-  double in_domain, on_mesh;
+  double in_domain, on_pme;
 };
 
 class Decomposition {
  public:
   // The ranks that have PME, which is this share of all work, start with thinner domains.
-  Decomposition(const Vec3i& shape, int mesh_ranks, double mesh_work);
+  Decomposition(const Vec3i& shape, int pme_ranks, double pme_work);
 
   const Vec3i& shape() const { return shape_; }
   int ranks() const { return static_cast<int>(shares_.size()); }
-  const std::vector<int>& mesh_ranks() const { return mesh_ranks_; }
+  const std::vector<int>& pme_ranks() const { return pme_ranks_; }
   const std::vector<Block>& blocks() const { return blocks_; }
   double share(int rank) const { return shares_[rank]; }
 
@@ -34,7 +34,7 @@ class Decomposition {
   void cut(int axis, int first, int count, Block block);
 
   Vec3i shape_;
-  std::vector<int> mesh_ranks_;
+  std::vector<int> pme_ranks_;
   std::vector<double> shares_;  // of the volume
   std::vector<Block> blocks_;
 };

@@ -5,24 +5,26 @@
 
 namespace mdgpu::mpi {
 
-Halo::Halo(const Crew& crew, AtomStore& store, Channel& errands)
-    : crew_(crew), store_(store), errands_(errands) {}
+Halo::Halo(const RankContext& context, AtomStore& store, Channel& errands)
+    : context_(context), store_(store), errands_(errands) {}
 
 // Nobody knows who owns an atom but its owner, so all hear of every loan. They are few: those of the bonded
 // terms that cross a boundary.
 void Halo::borrow(std::vector<int> ids) {
   std::ranges::sort(ids);
   ids.erase(std::unique(ids.begin(), ids.end()), ids.end());
-  std::vector<Loan> own(ids.size());
-  std::ranges::transform(ids, own.begin(), [&](int id) { return Loan{crew_.world.rank(), AtomId{id}}; });
-  const std::vector<Loan> all = crew_.world.join(own, World::To::all);
-  loans_.upload(all);
-  loan_count_ = static_cast<int>(all.size());
+  std::vector<HaloRequest> own(ids.size());
+  std::ranges::transform(ids, own.begin(), [&](int id) {
+    return HaloRequest{context_.world.rank(), AtomId{id}};
+  });
+  const std::vector<HaloRequest> all = context_.world.gather(own, MpiCommunicator::To::all);
+  halo_requests_.upload(all);
+  request_count_ = static_cast<int>(all.size());
 }
 
 Halo::Reach Halo::choose(const Decomposition& decomposition, const Cell& cell, double range) {
-  World& world = crew_.world;
-  Backend& backend = crew_.backend;
+  MpiCommunicator& world = context_.world;
+  Backend& backend = context_.backend;
   backend.run(ForgetAtoms{store_.atoms(), store_.atoms().owned});
 
   const Bounds block = lattice_bounds(decomposition.blocks()[world.rank()], cell);
@@ -42,45 +44,45 @@ Halo::Reach Halo::choose(const Decomposition& decomposition, const Cell& cell, d
                                                              zones_.data(),
                                                              static_cast<int>(zones.size()),
                                                              range,
-                                                             loans_.data(),
-                                                             loan_count_,
+                                                             halo_requests_.data(),
+                                                             request_count_,
                                                              {}},
                                                   world.size());
   const std::vector<Route> sends = routes_of(counts);
-  std::vector<Route> receives = routes_of(world.trade(counts));
+  std::vector<Route> receives = routes_of(world.all_to_all(counts));
   const auto unpaired = std::partition(receives.begin(), receives.end(), [&](const Route& route) {
     return decomposition.imports(world.rank(), route.rank);
   });
 
   export_count_ = total_of(sends);
   store_.set_halo(total_of(receives));
-  errands_.plan(sends, receives, sizeof(Newcomer));
-  backend.run(PackHalo{store_.atoms(), export_count_, exports_.chosen().data(), errands_.outbox<Newcomer>(),
+  errands_.plan(sends, receives, sizeof(HaloAtom));
+  backend.run(PackHalo{store_.atoms(), export_count_, exports_.chosen().data(), errands_.outbox<HaloAtom>(),
                        nullptr});
   errands_.exchange();
-  backend.run(UnpackHalo{store_.atoms(), errands_.inbox<Newcomer>(), nullptr});
+  backend.run(UnpackHalo{store_.atoms(), errands_.inbox<HaloAtom>(), nullptr});
   relay_.plan(sends, receives, sizeof(Vec3d), sizeof(Vec3<Force>));
   return {window_around(own, frame, cell, range),
           store_.atoms().owned + total_of({receives.begin(), unpaired})};
 }
 
 void Halo::send_positions() {
-  crew_.backend.run(PackHalo{store_.atoms(), export_count_, exports_.chosen().data(), nullptr,
-                             relay_.there.outbox<Vec3d>()});
+  context_.backend.run(PackHalo{store_.atoms(), export_count_, exports_.chosen().data(), nullptr,
+                                relay_.there.outbox<Vec3d>()});
   relay_.there.start();
 }
 
 void Halo::take_positions() {
-  crew_.backend.run(UnpackHalo{store_.atoms(), nullptr, relay_.there.inbox<Vec3d>()});
+  context_.backend.run(UnpackHalo{store_.atoms(), nullptr, relay_.there.inbox<Vec3d>()});
 }
 
 void Halo::return_forces() {
-  crew_.backend.run(PackForces{store_.atoms(), relay_.back.outbox<Vec3<Force>>()});
+  context_.backend.run(PackForces{store_.atoms(), relay_.back.outbox<Vec3<Force>>()});
   relay_.back.start();
 }
 
 void Halo::take_forces() {
-  crew_.backend.run(
+  context_.backend.run(
       AddForces{store_.atoms(), export_count_, exports_.chosen().data(), relay_.back.inbox<Vec3<Force>>()});
 }
 

@@ -17,7 +17,7 @@ class Halo {
     int paired;  // the slots before this one
   };
 
-  Halo(const Crew& crew, AtomStore& store, Channel& errands);
+  Halo(const RankContext& context, AtomStore& store, Channel& errands);
 
   // Names the atoms to be had wherever they are, from the next choice on.
   void borrow(std::vector<int> ids);
@@ -32,15 +32,15 @@ class Halo {
   Relay& relay() { return relay_; }
 
  private:
-  const Crew& crew_;
+  const RankContext& context_;
   AtomStore& store_;
   Channel& errands_;
-  Relay relay_{crew_, kHaloTag};
-  Selector exports_{crew_.backend};
-  int export_count_ = 0, loan_count_ = 0;
-  Buffer<Loan> loans_{crew_.backend};  // of all ranks
-  Buffer<Zone> zones_{crew_.backend};
-  Buffer<Overhang> overhang_{crew_.backend, 1};
+  Relay relay_{context_, kHaloTag};
+  Selector exports_{context_.backend};
+  int export_count_ = 0, request_count_ = 0;
+  Buffer<HaloRequest> halo_requests_{context_.backend};  // of all ranks
+  Buffer<Zone> zones_{context_.backend};
+  Buffer<Overhang> overhang_{context_.backend, 1};
 };
 
 }  // namespace mdgpu::mpi

@@ -17,19 +17,19 @@ namespace mdgpu::mpi {
 namespace {
 
 // Every rank's warnings, each once.
-io::Warnings all_warnings(World& world, const io::Warnings& own) {
+io::Warnings all_warnings(MpiCommunicator& world, const io::Warnings& own) {
   io::Warnings all;
   for (size_t k = 0, most = std::ranges::max(world.all_gather(own.size())); k < most; ++k)
-    for (const std::string& text : world.all_texts(k < own.size() ? own[k] : ""))
+    for (const std::string& text : world.all_gather_texts(k < own.size() ? own[k] : ""))
       if (!text.empty() && std::ranges::find(all, text) == all.end()) all.push_back(text);
   return all;
 }
 
 // The slowest rank sets the pace, and the bits would depend on who has which atoms.
-void refuse_mixture(World& world, const io::DeviceInfo& device) {
+void refuse_mixture(MpiCommunicator& world, const io::DeviceInfo& device) {
   const auto* cpu = std::get_if<io::CpuInfo>(&device.processor);
   const std::vector<std::string> reasons =
-      world.all_texts(cpu ? fmt::format("on {} has none, because {}", device.host, cpu->reason) : "");
+      world.all_gather_texts(cpu ? fmt::format("on {} has none, because {}", device.host, cpu->reason) : "");
   const auto on_cpu = std::ranges::find_if_not(reasons, &std::string::empty);
   if (on_cpu != reasons.end() && std::ranges::any_of(reasons, &std::string::empty))
     throw io::Error("--device",
@@ -39,16 +39,16 @@ void refuse_mixture(World& world, const io::DeviceInfo& device) {
 
 }  // namespace
 
-void Ranks::configure(const io::CommandLine& command_line) {
+void MpiLauncher::configure(const io::CommandLine& command_line) {
   world_.set_timeout(command_line.timeout);
   // Ahead of any error that follows from it. Tasks that run different jobs are a task farm, and may go on.
-  if (const int tasks = slurm_task_count(); tasks > 1 && size() == 1 && !seat())
+  if (const int tasks = slurm_task_count(); tasks > 1 && size() == 1 && !ensemble())
     std::fprintf(stderr,
                  "mdgpu: warning: srun has started %d tasks, but MPI has not joined them, so this one runs "
                  "alone; if they are meant to share one run, use srun --mpi=pmix (--mpi=pmi2 for MPICH), or "
                  "mpirun\n",
                  tasks);
-  if (command_line.starts_copies()) return;  // The rest is for the ranks of each copy.
+  if (command_line.starts_replicas()) return;  // The rest is for the ranks of each copy.
   if (command_line.pme_ranks > world_.size())
     throw io::Error("--pme-ranks", "{} is more than the job's {}; lower it", command_line.pme_ranks,
                     io::counted(world_.size(), "rank"));
@@ -58,36 +58,37 @@ void Ranks::configure(const io::CommandLine& command_line) {
                     (*shape)[1], (*shape)[2], io::counted(world_.size(), "rank"));
 }
 
-std::string Ranks::from_leader(const std::function<std::string()>& make) {
-  return world_.from_leader(leads() ? make() : "");
+std::string MpiLauncher::broadcast(const std::function<std::string()>& make) {
+  return world_.broadcast(leads() ? make() : "");
 }
 
-bool Ranks::any(bool own) {
+bool MpiLauncher::any(bool own) {
   uint64_t word = own;
-  world_.largest({&word, 1});
+  world_.all_reduce_max({&word, 1});
   return word;
 }
 
-Device Ranks::open_device(const io::CommandLine& command_line, Roster& roster) {
+Device MpiLauncher::open_device(const io::CommandLine& command_line, DeviceReport& device_report) {
   const std::vector<int>& here = world_.host_ranks();
   const auto count = static_cast<int>(here.size());
   Device device =
-      seat() ? seat()->open_device()
-             : mdgpu::open_device(command_line,
-                                  {static_cast<int>(std::ranges::find(here, world_.rank()) - here.begin()),
-                                   count, [&](const std::string& own) { return world_.host_texts(own); }});
+      ensemble()
+          ? ensemble()->open_device()
+          : mdgpu::open_device(
+                command_line, {static_cast<int>(std::ranges::find(here, world_.rank()) - here.begin()), count,
+                               [&](const std::string& own) { return world_.all_gather_on_host(own); }});
   refuse_mixture(world_, device.info);
-  for (const std::string& block : world_.all_texts(io::format_device(device.info, world_.rank())))
-    roster.devices += block;
-  roster.warnings = all_warnings(world_, device.warnings);
-  const Crew& crew = crew_.emplace(connect(world_, device, command_line.halo, roster));
+  for (const std::string& block : world_.all_gather_texts(io::format_device(device.info, world_.rank())))
+    device_report.devices += block;
+  device_report.warnings = all_warnings(world_, device.warnings);
+  const RankContext& context = context_.emplace(connect(world_, device, command_line.halo, device_report));
 
   const auto* gpu = std::get_if<io::GpuInfo>(&device.info.processor);
   threads_ = gpu ? 1 : std::get<io::CpuInfo>(device.info.processor).threads;
-  const std::vector<std::string> cards = world_.host_texts(gpu ? gpu->uuid : "");
-  const auto has = [&](Link link) { return std::ranges::find(crew.links, link) != crew.links.end(); };
+  const std::vector<std::string> cards = world_.all_gather_on_host(gpu ? gpu->uuid : "");
+  const auto has = [&](Link link) { return std::ranges::find(context.links, link) != context.links.end(); };
   circumstances_ = {
-      .on_gpu = crew.on_gpu,
+      .on_gpu = context.on_gpu,
       .oversubscribed = any(gpu ? std::set(cards.begin(), cards.end()).size() < cards.size()
                                 : count * threads_ > static_cast<int>(std::thread::hardware_concurrency())),
       .several_hosts = has(Link::other_host),
@@ -95,7 +96,8 @@ Device Ranks::open_device(const io::CommandLine& command_line, Roster& roster) {
   return device;
 }
 
-std::unique_ptr<Domain> Ranks::make_domain(Backend& backend, const Job& job, Roster& roster) {
+std::unique_ptr<Domain> MpiLauncher::make_domain(Backend& backend, const Job& job,
+                                                 DeviceReport& device_report) {
   const io::CommandLine& command_line = job.command_line;
   const ForceSettings& settings = job.settings.forces;
   const std::string ranks = io::counted(size(), "rank");
@@ -103,69 +105,70 @@ std::unique_ptr<Domain> Ranks::make_domain(Backend& backend, const Job& job, Ros
   if (const auto warning =
           judge_rank_count(world_.size(), job.system.is_periodic() ? command_line.pme_ranks : 0,
                            job.system.atom_count(), on_gpu, threads_))
-    roster.warnings.push_back(*warning);
+    device_report.warnings.push_back(*warning);
   if (!job.system.is_periodic()) {
-    roster.notes.push_back(
+    device_report.notes.push_back(
         fmt::format("Running on {}, which all have every atom and share the pair sums", ranks));
-    return make_open_domain(backend, job.system, job.start, settings, *this);
+    return make_nonperiodic_domain(backend, job.system, job.start, settings, *this);
   }
   const Vec3i shape = command_line.domains ? std::bit_cast<Vec3i>(*command_line.domains)
                                            : choose_shape(world_.size(), job.start.cell,
                                                           settings.cutoff + backend.default_skin());
-  Decomposition decomposition(shape, command_line.pme_ranks, usual_mesh_work(on_gpu));
-  roster.notes.push_back(fmt::format("Running on {}, in {} x {} x {} domains, with PME on {}", ranks, shape.x,
-                                     shape.y, shape.z, name_ranks(decomposition.mesh_ranks())));
-  if (world_.size() == 1) return Team::make_domain(backend, job, roster);
-  return make_subdomain(crew_.value(), std::move(decomposition), circumstances_, job.system, job.start,
+  Decomposition decomposition(shape, command_line.pme_ranks, usual_pme_work(on_gpu));
+  device_report.notes.push_back(fmt::format("Running on {}, in {} x {} x {} domains, with PME on {}", ranks,
+                                            shape.x, shape.y, shape.z,
+                                            name_ranks(decomposition.pme_ranks())));
+  if (world_.size() == 1) return Communicator::make_domain(backend, job, device_report);
+  return make_subdomain(context_.value(), std::move(decomposition), circumstances_, job.system, job.start,
                         settings);
 }
 
-std::vector<std::string> Ranks::account_for(const OpenTimes& times) {
+std::vector<std::string> MpiLauncher::timings_of(const NonperiodicTimes& times) {
   if (size() == 1 || times.evaluations == 0) return {};
-  RankAccount own{};
+  RankTimings own{};
   own.seconds[kPairs] = times.on_forces - times.waiting;
   own.seconds[kHaloWait] = times.waiting;
   own.seconds[kUpdate] = std::max(0.0, times.in_all - times.on_forces);
   own.atoms = times.atoms;
   own.first_share = own.share = 1;
-  return format_account(world_.all_gather(own), times.evaluations, circumstances_);
+  return format_timings(world_.all_gather(own), times.evaluations, circumstances_);
 }
 
-std::string Ranks::list_devices() {
+std::string MpiLauncher::list_devices() {
   std::string text;
   for (const std::string& host :
-       world_.all_texts(world_.rank() == world_.host_ranks()[0] ? Team::list_devices() : ""))
+       world_.all_gather_texts(world_.rank() == world_.host_ranks()[0] ? Communicator::list_devices() : ""))
     text += host;
   return text;
 }
 
-std::string Ranks::check_links(const io::CommandLine& command_line) {
-  if (world_.size() == 1) return Team::check_links(command_line);
-  Roster roster;
-  const Device device = open_device(command_line, roster);
-  std::string text = roster.devices + "\n" + measure_links(crew_.value());
-  for (const std::string& warning : roster.warnings) text += "Warning: " + warning + "\n";
+std::string MpiLauncher::check_links(const io::CommandLine& command_line) {
+  if (world_.size() == 1) return Communicator::check_links(command_line);
+  DeviceReport device_report;
+  const Device device = open_device(command_line, device_report);
+  std::string text = device_report.devices + "\n" + measure_links(context_.value());
+  for (const std::string& warning : device_report.warnings) text += "Warning: " + warning + "\n";
   return text;
 }
 
-std::vector<std::string> Ranks::all_texts(const std::string& own, bool without_timeout) {
+std::vector<std::string> MpiLauncher::all_gather_texts(const std::string& own, bool without_timeout) {
   const double usual = world_.timeout();
   if (without_timeout) world_.set_timeout(INFINITY);
-  std::vector<std::string> texts = world_.all_texts(own);
+  std::vector<std::string> texts = world_.all_gather_texts(own);
   world_.set_timeout(usual);
   return texts;
 }
 
-void Ranks::ship(std::span<const Parcel> out, std::span<const Parcel> in) {
+void MpiLauncher::ship(std::span<const Parcel> out, std::span<const Parcel> in) {
   Requests requests;
   for (const auto& [from, bytes] : in) world_.receive(bytes.data(), bytes.size(), from, 0, requests);
   for (const auto& [to, bytes] : out) world_.send(bytes.data(), bytes.size(), to, 0, requests);
   world_.wait(requests);
 }
 
-std::unique_ptr<Team> Ranks::split(int copy, Seat& seat) {
-  const auto leave = [&seat](const std::string& message) { seat.fail(message); };
-  return std::make_unique<Ranks>(std::make_unique<World>(world_, copy, leave), seat);
+std::unique_ptr<Communicator> MpiLauncher::split(int replica, ReplicaCommunicator& ensemble) {
+  const auto leave = [&ensemble](const std::string& message) { ensemble.fail(message); };
+  return std::make_unique<MpiLauncher>(std::make_unique<MpiCommunicator>(world_, replica, leave), ensemble);
 }
 
 }  // namespace mdgpu::mpi

@@ -6,22 +6,23 @@
 
 namespace mdgpu::mpi {
 
-class Ranks final : public Team {
+class MpiLauncher final : public Communicator {
  public:
-  explicit Ranks(World& world) : world_(world) {}
-  Ranks(std::unique_ptr<World> part, Seat& seat) : Team(&seat), part_(std::move(part)), world_(*part_) {}
+  explicit MpiLauncher(MpiCommunicator& world) : world_(world) {}
+  MpiLauncher(std::unique_ptr<MpiCommunicator> part, ReplicaCommunicator& ensemble)
+      : Communicator(&ensemble), part_(std::move(part)), world_(*part_) {}
 
   void configure(const io::CommandLine& command_line) override;
   int rank() const override { return world_.rank(); }
   int size() const override { return world_.size(); }
   void sum(std::span<uint64_t> words) override { world_.sum(words); }
-  std::string from_leader(const std::function<std::string()>& make) override;
+  std::string broadcast(const std::function<std::string()>& make) override;
   bool any(bool own) override;
 
-  Device open_device(const io::CommandLine& command_line, Roster& roster) override;
-  std::unique_ptr<Domain> make_domain(Backend& backend, const Job& job, Roster& roster) override;
+  Device open_device(const io::CommandLine& command_line, DeviceReport& device_report) override;
+  std::unique_ptr<Domain> make_domain(Backend& backend, const Job& job, DeviceReport& device_report) override;
 
-  std::vector<std::string> account_for(const OpenTimes& times) override;
+  std::vector<std::string> timings_of(const NonperiodicTimes& times) override;
 
   std::string list_devices() override;
   std::string check_links(const io::CommandLine& command_line) override;
@@ -29,15 +30,15 @@ class Ranks final : public Team {
   [[noreturn]] void fail(const std::string& message) override { world_.fail(message); }
 
   int host() const override { return world_.host_ranks()[0]; }
-  std::vector<std::string> all_texts(const std::string& own, bool without_timeout) override;
+  std::vector<std::string> all_gather_texts(const std::string& own, bool without_timeout) override;
   void ship(std::span<const Parcel> out, std::span<const Parcel> in) override;
   bool spread(bool own) override { return world_.spread(own); }
-  std::unique_ptr<Team> split(int copy, Seat& seat) override;
+  std::unique_ptr<Communicator> split(int replica, ReplicaCommunicator& ensemble) override;
 
  private:
-  std::unique_ptr<World> part_;
-  World& world_;
-  std::optional<Crew> crew_;
+  std::unique_ptr<MpiCommunicator> part_;
+  MpiCommunicator& world_;
+  std::optional<RankContext> context_;
   Circumstances circumstances_{};
   int threads_ = 1;
 };

@@ -10,16 +10,16 @@ constexpr int kMostForAllPairs = 16;
 constexpr int kShortBytes = 64, kLongBytes = 4 << 20;
 
 // The time one way. Each rank of the pair calls this.
-double seconds_for(int bytes, int trips, int other, Relay& relay, const Crew& crew) {
+double seconds_for(int bytes, int trips, int other, Relay& relay, const RankContext& context) {
   const std::vector<Route> route{{other, bytes}}, none;
-  const bool serves = crew.world.rank() < other;
+  const bool serves = context.world.rank() < other;
   relay.plan(serves ? route : none, serves ? none : route, 1, 1);
   double best = INFINITY;
   for (int trip = 0; trip < trips; ++trip) {
     const Clock::time_point began = Clock::now();
     relay.there.exchange();
     relay.back.exchange();
-    crew.backend.wait();
+    context.backend.wait();
     best = std::min(best, seconds_since(began) / 2);
   }
   return best;
@@ -27,25 +27,25 @@ double seconds_for(int bytes, int trips, int other, Relay& relay, const Crew& cr
 
 }  // namespace
 
-std::string measure_links(const Crew& crew) {
-  World& world = crew.world;
-  Relay relay(crew, kHaloTag);
+std::string measure_links(const RankContext& context) {
+  MpiCommunicator& world = context.world;
+  Relay relay(context, kHaloTag);
   std::string lines;
   for (int a = 0; a < world.size(); ++a)
     for (int b = a + 1; b < world.size(); ++b) {
       if (world.size() > kMostForAllPairs && a > 0 && b > a + 1) continue;
       if (world.rank() == a || world.rank() == b) {
-        const double latency = seconds_for(kShortBytes, 100, a + b - world.rank(), relay, crew);
-        const double seconds = seconds_for(kLongBytes, 5, a + b - world.rank(), relay, crew);
+        const double latency = seconds_for(kShortBytes, 100, a + b - world.rank(), relay, context);
+        const double seconds = seconds_for(kLongBytes, 5, a + b - world.rank(), relay, context);
         if (world.rank() == a)
           lines += fmt::format("{:4}{:6}{:14.1f}{:18.2f}  {}\n", a, b, latency * 1e6,
-                               kLongBytes / seconds * 1e-9, describe(crew.link(a, b)));
+                               kLongBytes / seconds * 1e-9, describe(context.link(a, b)));
       }
       world.barrier();
     }
   relay.disconnect();
   std::string table = "Rank  Rank  Latency (us)  Bandwidth (GB/s)  Link\n";
-  for (const std::string& part : world.all_texts(lines)) table += part;
+  for (const std::string& part : world.all_gather_texts(lines)) table += part;
   return table;
 }
 

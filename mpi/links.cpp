@@ -23,14 +23,14 @@ std::vector<uint32_t> pattern_of(int rank) {
 }
 
 // This rank's links, as far as fetching from the others goes.
-std::vector<Link> try_peers(World& world, Backend& backend) {
+std::vector<Link> try_peers(MpiCommunicator& world, Backend& backend) {
   constexpr size_t kBytes = kTrialWords * sizeof(uint32_t);
-  const std::unique_ptr<Mailbox> mailbox = backend.make_mailbox();
-  mailbox->reserve(kBytes, kBytes);
-  backend.upload(mailbox->boxes().out, pattern_of(world.rank()).data(), kBytes);
-  std::optional<Mailbox::Address> own;
+  const std::unique_ptr<TransferBuffer> transfer_buffer = backend.make_transfer_buffer();
+  transfer_buffer->reserve(kBytes, kBytes);
+  backend.upload(transfer_buffer->boxes().out, pattern_of(world.rank()).data(), kBytes);
+  std::optional<TransferBuffer::Address> own;
   try {
-    own = mailbox->publish();
+    own = transfer_buffer->publish();
   } catch (const cuda::Failure&) {
     // Some platforms have no IPC.
   }
@@ -40,15 +40,15 @@ std::vector<Link> try_peers(World& world, Backend& backend) {
     links[other] = Link::no_peer_access;
     if (other == world.rank() || !addresses[other]) continue;
     try {
-      mailbox->fetch(*addresses[other], 0, 0, kBytes);
+      transfer_buffer->fetch(*addresses[other], 0, 0, kBytes);
     } catch (const cuda::Failure&) {
       continue;
     }
     std::vector<uint32_t> found(kTrialWords);
-    backend.download(found.data(), mailbox->boxes().in, kBytes);
+    backend.download(found.data(), transfer_buffer->boxes().in, kBytes);
     links[other] = found == pattern_of(other) ? Link::peer : Link::wrong_data;
   }
-  mailbox->disconnect();
+  transfer_buffer->disconnect();
   world.barrier();
   return links;
 }
@@ -67,7 +67,7 @@ uint64_t bytes_received_by_tcp() {
 
 // MPI does not say which network it uses. So each rank sends the next one a message, and the kernel's counts
 // show whether it came by TCP.
-void look_for_tcp(World& world, io::Warnings& warnings) {
+void look_for_tcp(MpiCommunicator& world, io::Warnings& warnings) {
   const int before = (world.rank() + world.size() - 1) % world.size(),
             next = (world.rank() + 1) % world.size();
   std::vector<char> out(1 << 18), in(out.size());
@@ -79,7 +79,7 @@ void look_for_tcp(World& world, io::Warnings& warnings) {
   world.wait(requests);
   const bool by_tcp = bytes_received_by_tcp() >= earlier + in.size();
   uint64_t found[] = {by_tcp && !std::ranges::binary_search(world.host_ranks(), before), by_tcp};
-  world.largest(found);
+  world.all_reduce_max(found);
   if (found[0])
     warnings.emplace_back(
         "MPI uses TCP between nodes, whose latency is ten times InfiniBand's or more; load an MPI that was "
@@ -91,29 +91,29 @@ void look_for_tcp(World& world, io::Warnings& warnings) {
 }
 
 // The first pair with such a link, and how many more there are.
-std::optional<std::string> name_pairs(const Crew& crew, Link link) {
-  const auto first = std::ranges::find(crew.links, link);
-  if (first == crew.links.end()) return std::nullopt;
-  const auto at = first - crew.links.begin(), more = std::ranges::count(crew.links, link) / 2 - 1;
-  return fmt::format("ranks {} and {}{}", at / crew.world.size(), at % crew.world.size(),
+std::optional<std::string> name_pairs(const RankContext& context, Link link) {
+  const auto first = std::ranges::find(context.links, link);
+  if (first == context.links.end()) return std::nullopt;
+  const auto at = first - context.links.begin(), more = std::ranges::count(context.links, link) / 2 - 1;
+  return fmt::format("ranks {} and {}{}", at / context.world.size(), at % context.world.size(),
                      more == 0 ? "" : fmt::format(" (and {} more pair{})", more, more == 1 ? "" : "s"));
 }
 
-void report(const Crew& crew, io::Halo wanted, Roster& roster) {
-  for (int rank = 0; rank < crew.world.size(); ++rank) {
+void report(const RankContext& context, io::Halo wanted, DeviceReport& device_report) {
+  for (int rank = 0; rank < context.world.size(); ++rank) {
     std::map<Link, std::vector<int>> others;
-    for (int other = 0; other < crew.world.size(); ++other)
-      if (other != rank) others[crew.link(rank, other)].push_back(other);
+    for (int other = 0; other < context.world.size(); ++other)
+      if (other != rank) others[context.link(rank, other)].push_back(other);
     for (const auto& [link, ranks] : others)
-      roster.notes.push_back(
+      device_report.notes.push_back(
           fmt::format("Rank {} reaches {} by {}", rank, name_ranks(ranks), describe(link)));
   }
   const auto complain = [&](Link link, std::string_view trouble, std::string_view remedy) {
-    const auto pairs = name_pairs(crew, link);
+    const auto pairs = name_pairs(context, link);
     if (!pairs) return;
     if (wanted == io::Halo::peer)
       throw io::Error("--halo", "the GPUs of {} {}; leave --halo out, or {}", *pairs, trouble, remedy);
-    roster.warnings.push_back(
+    device_report.warnings.push_back(
         fmt::format("the GPUs of {} {}, so their halos take the slower way through the host; {}", *pairs,
                     trouble, remedy));
   };
@@ -122,8 +122,8 @@ void report(const Crew& crew, io::Halo wanted, Roster& roster) {
   complain(Link::no_peer_access, "have no peer access",
            "use cards that mdgpu --list-devices shows as peers, and under Slurm ask for them with --gres "
            "rather than --gpus-per-task");
-  if (wanted == io::Halo::peer && !crew.on_gpu)
-    roster.warnings.emplace_back("--halo: peer means nothing on the CPU");
+  if (wanted == io::Halo::peer && !context.on_gpu)
+    device_report.warnings.emplace_back("--halo: peer means nothing on the CPU");
 }
 
 }  // namespace
@@ -139,21 +139,22 @@ std::string_view describe(Link link) {
   }
 }
 
-Crew connect(World& world, const Device& device, io::Halo wanted, Roster& roster) {
-  Crew crew{world, *device.backend, std::holds_alternative<io::GpuInfo>(device.info.processor), {}};
-  crew.backend.keep_watch([&world](double waited) { world.watch_gpu(waited); });
+RankContext connect(MpiCommunicator& world, const Device& device, io::Halo wanted,
+                    DeviceReport& device_report) {
+  RankContext context{world, *device.backend, std::holds_alternative<io::GpuInfo>(device.info.processor), {}};
+  context.backend.keep_watch([&world](double waited) { world.watch_gpu(waited); });
   std::vector<Link> own(world.size(), Link::other_host);
-  for (const int other : world.host_ranks()) own[other] = crew.on_gpu ? Link::asked_for : Link::on_cpu;
-  if (crew.on_gpu && wanted != io::Halo::mpi) own = try_peers(world, crew.backend);
+  for (const int other : world.host_ranks()) own[other] = context.on_gpu ? Link::asked_for : Link::on_cpu;
+  if (context.on_gpu && wanted != io::Halo::mpi) own = try_peers(world, context.backend);
   own[world.rank()] = Link::on_cpu;
-  crew.links = world.join(own, World::To::all);
+  context.links = world.gather(own, MpiCommunicator::To::all);
   // A link must work both ways.
   for (int a = 0; a < world.size(); ++a)
     for (int b = 0; b < world.size(); ++b)
-      crew.links[a * world.size() + b] = std::max(crew.link(a, b), crew.link(b, a));
-  report(crew, wanted, roster);
-  look_for_tcp(world, roster.warnings);
-  return crew;
+      context.links[a * world.size() + b] = std::max(context.link(a, b), context.link(b, a));
+  report(context, wanted, device_report);
+  look_for_tcp(world, device_report.warnings);
+  return context;
 }
 
 }  // namespace mdgpu::mpi

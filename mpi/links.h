@@ -12,8 +12,8 @@ enum class Link : char { peer, on_cpu, other_host, no_peer_access, wrong_data, a
 std::string_view describe(Link link);
 
 // What the parts of a rank's domain work with.
-struct Crew {
-  World& world;
+struct RankContext {
+  MpiCommunicator& world;
   Backend& backend;
   bool on_gpu;
   std::vector<Link> links;  // from each rank to each
@@ -24,9 +24,10 @@ struct Crew {
 
 // Tries every link that could be peer-to-peer, and tells the roster what came of it. Throws io::Error if that
 // was insisted on in vain.
-Crew connect(World& world, const Device& device, io::Halo wanted, Roster& roster);
+RankContext connect(MpiCommunicator& world, const Device& device, io::Halo wanted,
+                    DeviceReport& device_report);
 
 // A table of latencies and bandwidths, by the ways that a run would take.
-std::string measure_links(const Crew& crew);
+std::string measure_links(const RankContext& context);
 
 }  // namespace mdgpu::mpi

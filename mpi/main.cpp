@@ -4,7 +4,7 @@
 
 int main(int count, char** words) {
   mdgpu::prepare_process();
-  mdgpu::mpi::World world;
-  mdgpu::mpi::Ranks ranks(world);
+  mdgpu::mpi::MpiCommunicator world;
+  mdgpu::mpi::MpiLauncher ranks(world);
   return mdgpu::run_command(count, words, ranks);
 }

@@ -9,13 +9,13 @@
 
 namespace mdgpu::mpi {
 
-class SharedMesh final : private Transposer {
+class SharedPme final : private Transposer {
  public:
-  SharedMesh(const Crew& crew, AtomStore& store, std::vector<int> mesh_ranks, Stopwatch& watch);
+  SharedPme(const RankContext& context, AtomStore& store, std::vector<int> pme_ranks, Stopwatch& watch);
 
   bool has_slab() const { return slab_ < std::ssize(ranks_); }
   // The charges must be chosen anew afterwards.
-  void set_model(const MeshModel& model);
+  void set_model(const PmeModel& model);
   // For as long as no atom moves `free_move` Å.
   void choose(const Cell& cell, double free_move);
 
@@ -33,19 +33,19 @@ class SharedMesh final : private Transposer {
   void to_planes() override { transpose(waves_.back); }
   void transpose(Channel& channel);
 
-  const Crew& crew_;
+  const RankContext& context_;
   AtomStore& store_;
   Stopwatch& watch_;
   std::vector<int> ranks_;  // by slab
   int slab_;
-  MeshModel model_{};
-  Relay relay_{crew_, kMeshTag}, waves_{crew_, kTransposeTag};
-  Selector points_{crew_.backend};
-  MeshRoutes routes_{};
+  PmeModel model_{};
+  Relay relay_{context_, kPmeTag}, waves_{context_, kTransposeTag};
+  Selector points_{context_.backend};
+  PmeRoutes routes_{};
   int received_ = 0;
-  Buffer<int> sent_starts_{crew_.backend}, received_starts_{crew_.backend};
-  Buffer<GatherSums> net_{crew_.backend, 1};
-  std::unique_ptr<MeshForces> forces_;
+  Buffer<int> sent_starts_{context_.backend}, received_starts_{context_.backend};
+  Buffer<GatherSums> net_{context_.backend, 1};
+  std::unique_ptr<PmeForces> forces_;
 };
 
 }  // namespace mdgpu::mpi

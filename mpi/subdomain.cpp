@@ -20,9 +20,9 @@ enum ListHealth : uint64_t { kSound, kAgeing, kStale };
 
 class Subdomain final : public Domain {
  public:
-  Subdomain(const Crew& crew, Decomposition decomposition, const Circumstances& circumstances,
+  Subdomain(const RankContext& context, Decomposition decomposition, const Circumstances& circumstances,
             const System& system, const State& state, const ForceSettings& settings)
-      : crew_(crew),
+      : context_(context),
         decomposition_(std::move(decomposition)),
         circumstances_(circumstances),
         settings_(settings),
@@ -34,9 +34,9 @@ class Subdomain final : public Domain {
                }),
         pairs_(backend_, system),
         bonded_(backend_, system) {
-    news_->reserve(sizeof(Control), 0);
-    account_.first_share = decomposition_.share(world_.rank());
-    account_.has_mesh = mesh_.has_slab();
+    news_->reserve(sizeof(StepState), 0);
+    timings_.first_share = decomposition_.share(world_.rank());
+    timings_.has_pme = pme_.has_slab();
     set_grid(state.grid);
     choose_terms();
   }
@@ -74,12 +74,12 @@ class Subdomain final : public Domain {
     }
     const Atoms atoms = store_.atoms();
     ++evaluations_;
-    account_.atoms += atoms.owned;
-    account_.halo_atoms += atoms.count - atoms.owned;
+    timings_.atoms += atoms.owned;
+    timings_.halo_atoms += atoms.count - atoms.owned;
   }
 
   void set_grid(const Vec3i& grid) override {
-    mesh_.set_model(mesh_model_for(grid, settings_));
+    pme_.set_model(pme_model_for(grid, settings_));
     health_ = kStale;
   }
 
@@ -93,14 +93,14 @@ class Subdomain final : public Domain {
   }
 
   // A rank that has halted has not counted its last step.
-  Control wait() override {
-    Control control = store_.read_control();
-    uint64_t words[] = {control.halt.word, control.fault.word, ~static_cast<uint64_t>(control.step)};
-    world_.largest(words);
-    control.halt.word = words[0];
-    control.fault.word = words[1];
-    control.step = static_cast<int64_t>(~words[2]);
-    return control;
+  StepState wait() override {
+    StepState step_state = store_.read_step_state();
+    uint64_t words[] = {step_state.halt.word, step_state.fault.word, ~static_cast<uint64_t>(step_state.step)};
+    world_.all_reduce_max(words);
+    step_state.halt.word = words[0];
+    step_state.fault.word = words[1];
+    step_state.step = static_cast<int64_t>(~words[2]);
+    return step_state;
   }
 
   std::vector<Vec3d> in_input_order(const Vec3d* by_slot) override {
@@ -108,73 +108,73 @@ class Subdomain final : public Domain {
     const auto on_leader = [&]<class T>(const T* array) {
       std::vector<T> own(atoms.owned);
       backend_.download(own.data(), array, own.size() * sizeof(T));
-      return world_.join(own, World::To::leader);
+      return world_.gather(own, MpiCommunicator::To::leader);
     };
-    const std::vector<Label> labels = on_leader(atoms.label);
+    const std::vector<AtomParameters> parameters = on_leader(atoms.parameters);
     const std::vector<Vec3d> values = on_leader(by_slot);
     std::vector<Vec3d> by_id(world_.leads() ? system_atoms_ : 0);
-    for (size_t k = 0; k < values.size(); ++k) by_id[index_of(labels[k].id)] = values[k];
+    for (size_t k = 0; k < values.size(); ++k) by_id[index_of(parameters[k].id)] = values[k];
     return by_id;
   }
 
-  void start_account() override {
+  void start_timings() override {
     world_.barrier();
     watch_->lap(kOutput);
     at_start_ = at_balance_ = watch_->read();
     evaluations_ = 0;
-    account_.atoms = account_.halo_atoms = 0;
+    timings_.atoms = timings_.halo_atoms = 0;
   }
 
   std::vector<std::string> finish() override {
     errands_.disconnect();
     halo_.relay().disconnect();
-    mesh_.disconnect();
+    pme_.disconnect();
     world_.barrier();
     if (evaluations_ == 0) return {};
-    account_.seconds = seconds_after(at_start_);
-    account_.atoms /= static_cast<double>(evaluations_);
-    account_.halo_atoms /= static_cast<double>(evaluations_);
-    account_.share = decomposition_.share(world_.rank());
+    timings_.seconds = seconds_after(at_start_);
+    timings_.atoms /= static_cast<double>(evaluations_);
+    timings_.halo_atoms /= static_cast<double>(evaluations_);
+    timings_.share = decomposition_.share(world_.rank());
     // A minimisation takes no steps.
-    return format_account(world_.all_gather(account_), steps_ > 0 ? steps_ : evaluations_, circumstances_);
+    return format_timings(world_.all_gather(timings_), steps_ > 0 ? steps_ : evaluations_, circumstances_);
   }
 
  private:
   void evaluate(Detail detail) {
-    Relay &halo = halo_.relay(), &mesh = mesh_.relay();
-    mesh_.send_points();
+    Relay &halo = halo_.relay(), &pme = pme_.relay();
+    pme_.send_points();
     halo_.send_positions();
-    backend_.copy(news_->boxes().out, store_.control(), sizeof(Control));
-    news_->stage_out(0, sizeof(Control));
+    backend_.copy(news_->boxes().out, store_.step_state(), sizeof(StepState));
+    news_->stage_out(0, sizeof(StepState));
     watch_->lap(kUpdate);
     backend_.side_by_side(
         [&] {
-          pairs_.add_forces(detail, PairSet::own, [&] { nudge({&halo.there, &mesh.there}); });
+          pairs_.add_forces(detail, PairSet::own, [&] { nudge({&halo.there, &pme.there}); });
           watch_->lap(kPairs);
         },
         [&] {
-          mesh.there.post();
+          pme.there.post();
           halo.there.finish();
           watch_->lap(kHaloWait);
           halo_.take_positions();
-          pairs_.add_forces(detail, PairSet::halo, [&] { nudge({&mesh.there}); });
+          pairs_.add_forces(detail, PairSet::halo, [&] { nudge({&pme.there}); });
           bonded_.add_forces(terms_, store_.atoms(), detail);
           halo_.return_forces();
           watch_->lap(kPairs);
         },
         [&] {
-          mesh.there.finish();
-          watch_->lap(mesh_wait());
-          mesh_.return_forces(detail);
-          watch_->lap(mesh_.has_slab() ? kMesh : kUpdate);
+          pme.there.finish();
+          watch_->lap(pme_wait());
+          pme_.return_forces(detail);
+          watch_->lap(pme_.has_slab() ? kPme : kUpdate);
         });
     halo.back.post();
-    mesh.back.finish();
-    watch_->lap(mesh_wait());
+    pme.back.finish();
+    watch_->lap(pme_wait());
     halo.back.finish();
     hear_news();
     watch_->lap(kHaloWait);
-    mesh_.take_forces();
+    pme_.take_forces();
     halo_.take_forces();
   }
 
@@ -183,35 +183,36 @@ class Subdomain final : public Domain {
   }
 
   // A rank with a slab waits for the others' domains, not for PME.
-  Activity mesh_wait() const { return mesh_.has_slab() ? kHaloWait : kMeshWait; }
+  Activity pme_wait() const { return pme_.has_slab() ? kHaloWait : kPmeWait; }
 
   // The lists' health as this evaluation began, and whether any rank had halted; then all halt.
   void hear_news() {
     news_->wait_until_staged();
-    const auto* control = reinterpret_cast<const Control*>(news_->host_boxes().out);
-    uint64_t words[] = {control->list.stale    ? kStale
-                        : control->list.ageing ? kAgeing
-                                               : kSound,
-                        control->halt.word};
-    world_.largest(words);
+    const auto* step_state = reinterpret_cast<const StepState*>(news_->host_boxes().out);
+    uint64_t words[] = {step_state->list.stale    ? kStale
+                        : step_state->list.ageing ? kAgeing
+                                                  : kSound,
+                        step_state->halt.word};
+    world_.all_reduce_max(words);
     health_ = static_cast<ListHealth>(words[0]);
-    if (words[1] != control->halt.word) backend_.upload(&store_.control()->halt, &words[1], sizeof(Fault));
+    if (words[1] != step_state->halt.word)
+      backend_.upload(&store_.step_state()->halt, &words[1], sizeof(Fault));
   }
 
   void rebuild() {
-    const Control control = store_.read_control();
-    const auto [window, paired] = halo_.choose(decomposition_, control.cell, control.list.range);
-    mesh_.choose(control.cell, control.list.range - control.list.cutoff);
-    pairs_.rebuild(store_.atoms(), paired, control.cell, window);
+    const StepState step_state = store_.read_step_state();
+    const auto [window, paired] = halo_.choose(decomposition_, step_state.cell, step_state.list.range);
+    pme_.choose(step_state.cell, step_state.list.range - step_state.list.cutoff);
+    pairs_.rebuild(store_.atoms(), paired, step_state.cell, window);
     watch_->lap(kLists);
   }
 
   void migrate() {
     next_migration_ = steps_ + std::clamp(steps_, kFirstMigration, kMigrationInterval);
-    RankAccount recent{};
+    RankTimings recent{};
     recent.seconds = seconds_after(std::exchange(at_balance_, watch_->read()));
     decomposition_.balance(
-        world_.all_gather(Load{recent.work() - recent.seconds[kMesh], recent.seconds[kMesh]}));
+        world_.all_gather(Load{recent.work() - recent.seconds[kPme], recent.seconds[kPme]}));
     send_groups_home();
   }
 
@@ -223,13 +224,13 @@ class Subdomain final : public Domain {
         ChooseLeavers{
             store_.atoms(), store_.groups(), {decomposition_.shape(), blocks_.data()}, world_.rank(), {}},
         world_.size());
-    const std::vector<Route> sends = routes_of(counts), receives = routes_of(world_.trade(counts));
-    errands_.plan(sends, receives, sizeof(Traveller));
-    backend_.run(PackTravellers{store_.atoms(), store_.groups(), total_of(sends), leavers_.chosen().data(),
-                                errands_.outbox<Traveller>()});
+    const std::vector<Route> sends = routes_of(counts), receives = routes_of(world_.all_to_all(counts));
+    errands_.plan(sends, receives, sizeof(MigratingGroup));
+    backend_.run(PackMigratingGroups{store_.atoms(), store_.groups(), total_of(sends),
+                                     leavers_.chosen().data(), errands_.outbox<MigratingGroup>()});
     errands_.exchange();
-    store_.regroup(errands_.inbox<Traveller>(), total_of(receives), total_of(sends));
-    account_.departures += total_of(sends);
+    store_.regroup(errands_.inbox<MigratingGroup>(), total_of(receives), total_of(sends));
+    timings_.departures += total_of(sends);
     choose_terms();
     watch_->lap(kLists);
   }
@@ -247,9 +248,9 @@ class Subdomain final : public Domain {
     return seconds;
   }
 
-  const Crew& crew_;
-  World& world_ = crew_.world;
-  Backend& backend_ = crew_.backend;
+  const RankContext& context_;
+  MpiCommunicator& world_ = context_.world;
+  Backend& backend_ = context_.backend;
   Decomposition decomposition_;
   Circumstances circumstances_;
   ForceSettings settings_;
@@ -262,23 +263,24 @@ class Subdomain final : public Domain {
   Selector own_terms_{backend_}, leavers_{backend_};
   BondedSpans terms_{};
   Buffer<Block> blocks_{backend_};
-  Channel errands_{crew_, kErrandTag};  // for what is sent only now and then
-  Halo halo_{crew_, store_, errands_};
-  SharedMesh mesh_{crew_, store_, decomposition_.mesh_ranks(), *watch_};
-  std::unique_ptr<Mailbox> news_ = backend_.make_mailbox();
+  Channel errands_{context_, kErrandTag};  // for what is sent only now and then
+  Halo halo_{context_, store_, errands_};
+  SharedPme pme_{context_, store_, decomposition_.pme_ranks(), *watch_};
+  std::unique_ptr<TransferBuffer> news_ = backend_.make_transfer_buffer();
   ListHealth health_ = kStale;
 
   int64_t steps_ = 0, evaluations_ = 0, next_migration_ = kFirstMigration;
   std::vector<double> at_start_ = watch_->read(), at_balance_ = at_start_;
-  RankAccount account_{};
+  RankTimings timings_{};
 };
 
 }  // namespace
 
-std::unique_ptr<Domain> make_subdomain(const Crew& crew, Decomposition decomposition,
+std::unique_ptr<Domain> make_subdomain(const RankContext& context, Decomposition decomposition,
                                        const Circumstances& circumstances, const System& system,
                                        const State& state, const ForceSettings& settings) {
-  return std::make_unique<Subdomain>(crew, std::move(decomposition), circumstances, system, state, settings);
+  return std::make_unique<Subdomain>(context, std::move(decomposition), circumstances, system, state,
+                                     settings);
 }
 
 }  // namespace mdgpu::mpi

@@ -8,7 +8,7 @@
 namespace mdgpu::mpi {
 
 // The crew must outlive the domain.
-std::unique_ptr<Domain> make_subdomain(const Crew& crew, Decomposition decomposition,
+std::unique_ptr<Domain> make_subdomain(const RankContext& context, Decomposition decomposition,
                                        const Circumstances& circumstances, const System& system,
                                        const State& state, const ForceSettings& settings);
 

@@ -13,19 +13,19 @@ namespace mdgpu::mpi {
 namespace {
 
 template <class Value>
-double mean_of(std::span<const RankAccount> ranks, const Value& value) {
+double mean_of(std::span<const RankTimings> ranks, const Value& value) {
   double sum = 0;
-  for (const RankAccount& rank : ranks) sum += std::invoke(value, rank);
+  for (const RankTimings& rank : ranks) sum += std::invoke(value, rank);
   return sum / static_cast<double>(ranks.size());
 }
 
-std::string verdict(std::span<const RankAccount> ranks, const Circumstances& circumstances) {
+std::string verdict(std::span<const RankTimings> ranks, const Circumstances& circumstances) {
   const auto count = static_cast<double>(ranks.size());
-  const double work = mean_of(ranks, &RankAccount::work), waiting = mean_of(ranks, &RankAccount::waiting);
+  const double work = mean_of(ranks, &RankTimings::work), waiting = mean_of(ranks, &RankTimings::waiting);
   const double waited = 100 * waiting / (work + waiting);
-  const auto busiest = std::ranges::max_element(ranks, {}, &RankAccount::work);
-  const auto mesh_ranks = std::ranges::count(ranks, true, &RankAccount::has_mesh);
-  const double mesh = mean_of(ranks, [](const RankAccount& rank) { return rank.seconds[kMesh]; });
+  const auto busiest = std::ranges::max_element(ranks, {}, &RankTimings::work);
+  const auto pme_ranks = std::ranges::count(ranks, true, &RankTimings::has_pme);
+  const double pme = mean_of(ranks, [](const RankTimings& rank) { return rank.seconds[kPme]; });
   const long fewer =
       std::clamp(std::lround(count * work / (work + waiting)), 1L, std::max(1L, std::ssize(ranks) - 1));
   const std::string_view device = circumstances.on_gpu ? "GPU" : "core";
@@ -46,11 +46,11 @@ std::string verdict(std::span<const RankAccount> ranks, const Circumstances& cir
         : circumstances.several_hosts ? "a faster network, or "
                                       : "",
         fewer, fewer == 1 ? "" : "s");
-  if (busiest->has_mesh && busiest->seconds[kMesh] > work && mesh_ranks < std::ssize(ranks))
+  if (busiest->has_pme && busiest->seconds[kPme] > work && pme_ranks < std::ssize(ranks))
     return fmt::format(
         "PME, for which the other ranks wait {:.0f}% of the time; try --pme-ranks {}, or {} rank{} in all",
-        100 * (busiest->work() - work) / (work + waiting) * count / (count - static_cast<double>(mesh_ranks)),
-        std::clamp(std::lround(ceil(count * mesh / work)), mesh_ranks + 1, std::ssize(ranks)), fewer,
+        100 * (busiest->work() - work) / (work + waiting) * count / (count - static_cast<double>(pme_ranks)),
+        std::clamp(std::lround(ceil(count * pme / work)), pme_ranks + 1, std::ssize(ranks)), fewer,
         fewer == 1 ? "" : "s");
   return fmt::format(
       "imbalance, since rank {} works {:.0f}% longer than the mean; in dynamics the boundaries settle in "
@@ -61,48 +61,48 @@ std::string verdict(std::span<const RankAccount> ranks, const Circumstances& cir
 
 }  // namespace
 
-std::vector<std::string> format_account(std::span<const RankAccount> ranks, int64_t steps,
+std::vector<std::string> format_timings(std::span<const RankTimings> ranks, int64_t steps,
                                         const Circumstances& circumstances) {
   std::vector<std::string> lines{
       "Scaling account, in ms per step",
       "Rank    Atoms     Halo    Pairs    Lists      PME   Update Halo wait PME wait  Volume (%)"};
   int64_t departures = 0;
   for (size_t index = 0; index < ranks.size(); ++index) {
-    const RankAccount& rank = ranks[index];
+    const RankTimings& rank = ranks[index];
     const auto ms = [&](Activity activity) {
       return 1e3 * rank.seconds[activity] / static_cast<double>(steps);
     };
     lines.push_back(
         fmt::format("{:4} {:8.0f} {:8.0f} {:8.3f} {:8.3f} {:8.3f} {:8.3f} {:9.3f} {:8.3f} {:5.1f} to {:.1f}",
-                    index, rank.atoms, rank.halo_atoms, ms(kPairs), ms(kLists), ms(kMesh), ms(kUpdate),
-                    ms(kHaloWait), ms(kMeshWait), 100 * rank.first_share, 100 * rank.share));
+                    index, rank.atoms, rank.halo_atoms, ms(kPairs), ms(kLists), ms(kPme), ms(kUpdate),
+                    ms(kHaloWait), ms(kPmeWait), 100 * rank.first_share, 100 * rank.share));
     departures += rank.departures;
   }
-  const double most = std::ranges::max(ranks, {}, &RankAccount::work).work();
+  const double most = std::ranges::max(ranks, {}, &RankTimings::work).work();
   lines.push_back(fmt::format("Imbalance: the busiest rank works {:.1f}% longer than the mean",
-                              100 * (most / mean_of(ranks, &RankAccount::work) - 1)));
+                              100 * (most / mean_of(ranks, &RankTimings::work) - 1)));
   lines.push_back(fmt::format("Halo: {:.2f} atoms for each owned one; {} changed rank",
-                              mean_of(ranks, &RankAccount::halo_atoms) / mean_of(ranks, &RankAccount::atoms),
+                              mean_of(ranks, &RankTimings::halo_atoms) / mean_of(ranks, &RankTimings::atoms),
                               io::counted(departures, "group")));
   lines.push_back("Bottleneck: " + verdict(ranks, circumstances) + ".");
   return lines;
 }
 
-std::optional<std::string> judge_rank_count(int ranks, int mesh_ranks, int atoms, bool on_gpu, int threads) {
+std::optional<std::string> judge_rank_count(int ranks, int pme_ranks, int atoms, bool on_gpu, int threads) {
   // Below these, a step is shorter than its messages. Rules of thumb, not measured with this program.
   constexpr int kAtomsPerGpu = 40'000, kAtomsPerCore = 500;
   // Without a box every pair counts, and an atom is several times the work.
-  const int load = mesh_ranks == 0 ? 5 * atoms : atoms;
+  const int load = pme_ranks == 0 ? 5 * atoms : atoms;
   const int by_size = std::max(1, load / (on_gpu ? kAtomsPerGpu : kAtomsPerCore * threads));
   if (ranks > by_size)
     return fmt::format("{} ranks are more than {} atoms can keep busy; {} would be about as fast{}", ranks,
                        atoms, by_size, by_size == 1 ? ", or plain mdgpu" : "");
   // With that many, PME alone takes its ranks longer than the rest takes the others.
-  const double mesh_work = usual_mesh_work(on_gpu);
-  const auto by_mesh = static_cast<int>(ceil(mesh_ranks / mesh_work));
-  if (ranks <= by_mesh || mesh_ranks == 0) return std::nullopt;
+  const double pme_work = usual_pme_work(on_gpu);
+  const auto by_pme = static_cast<int>(ceil(pme_ranks / pme_work));
+  if (ranks <= by_pme || pme_ranks == 0) return std::nullopt;
   return fmt::format("{} ranks will mostly wait for the {} with PME; give --pme-ranks {}, or use {} ranks",
-                     ranks, mesh_ranks, lround(ceil(ranks * mesh_work)), by_mesh);
+                     ranks, pme_ranks, lround(ceil(ranks * pme_work)), by_pme);
 }
 
 }  // namespace mdgpu::mpi

@@ -11,17 +11,17 @@
 namespace mdgpu::mpi {
 
 // Pairs include the bonded terms, and lists include migration. The last is the time between steps.
-enum Activity { kPairs, kLists, kMesh, kUpdate, kHaloWait, kMeshWait, kOutput, kActivities };
+enum Activity { kPairs, kLists, kPme, kUpdate, kHaloWait, kPmeWait, kOutput, kActivities };
 
-struct RankAccount {
+struct RankTimings {
   std::array<double, kActivities> seconds;
   double atoms, halo_atoms;   // means over the steps
   double first_share, share;  // of the volume, at the start and at the end
   int64_t departures;         // of constraint groups
-  bool has_mesh;
+  bool has_pme;
 
-  double work() const { return seconds[kPairs] + seconds[kLists] + seconds[kMesh] + seconds[kUpdate]; }
-  double waiting() const { return seconds[kHaloWait] + seconds[kMeshWait]; }
+  double work() const { return seconds[kPairs] + seconds[kLists] + seconds[kPme] + seconds[kUpdate]; }
+  double waiting() const { return seconds[kHaloWait] + seconds[kPmeWait]; }
 };
 
 // What the advice depends on, besides the times.
@@ -33,13 +33,13 @@ struct Circumstances {
 };
 
 // Lines for mdout. The last names the bottleneck.
-std::vector<std::string> format_account(std::span<const RankAccount> ranks, int64_t steps,
+std::vector<std::string> format_timings(std::span<const RankTimings> ranks, int64_t steps,
                                         const Circumstances& circumstances);
 
 // A warning, if fewer ranks would be about as fast. A system with no box has no ranks for the mesh.
-std::optional<std::string> judge_rank_count(int ranks, int mesh_ranks, int atoms, bool on_gpu, int threads);
+std::optional<std::string> judge_rank_count(int ranks, int pme_ranks, int atoms, bool on_gpu, int threads);
 
 // PME's usual share of the work of a step: measured on the CPU, and from published profiles for GPUs.
-inline double usual_mesh_work(bool on_gpu) { return on_gpu ? 0.33 : 0.22; }
+inline double usual_pme_work(bool on_gpu) { return on_gpu ? 0.33 : 0.22; }
 
 }  // namespace mdgpu::mpi

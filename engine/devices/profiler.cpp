@@ -36,7 +36,7 @@ std::string Profiler::report(int64_t steps) const {
   if (const double useful = static_cast<double>(census.twice_useful) / 2; useful > 0)
     text += fmt::format("Useful pair slots: {:.1f}%\nList entries sifted for each useful pair: {:.3f}\n",
                         100 * useful / static_cast<double>(census.slots),
-                        static_cast<double>(census.sifted) / useful);
+                        static_cast<double>(census.pruned) / useful);
   return text;
 }
 

@@ -13,17 +13,17 @@ std::vector<T> picked(const std::vector<T>& by_id, const std::vector<int>& ids) 
   return values;
 }
 
-Control first_control(const State& state, const ForceSettings& settings, double skin) {
+StepState first_step_state(const State& state, const ForceSettings& settings, double skin) {
   const double cutoff = settings.cutoff;
-  Control control{};
-  control.lenient = settings.lenient;
-  control.step = state.step;
-  control.cell = control.list.cell = state.cell;
-  control.memory = state.memory;
-  control.list.cutoff = cutoff;
+  StepState step_state{};
+  step_state.minimising = settings.minimising;
+  step_state.step = state.step;
+  step_state.cell = step_state.list.cell = state.cell;
+  step_state.memory = state.memory;
+  step_state.list.cutoff = cutoff;
   // A cell is always wider than two cutoffs, so the range never passes the next brick.
-  control.list.range = cutoff + std::min(skin, 0.99 * cutoff);
-  return control;
+  step_state.list.range = cutoff + std::min(skin, 0.99 * cutoff);
+  return step_state;
 }
 
 }  // namespace
@@ -46,17 +46,17 @@ Vec3i BinStore::shape_for(const Vec3i& extent, double volume_per_atom, int bins_
 AtomStore::AtomStore(Backend& backend, const System& system, const State& state,
                      const ForceSettings& settings, const std::function<bool(const Vec3d&)>& is_own)
     : backend_(backend),
-      control_(backend,
-               std::vector{first_control(state, settings, settings.skin.value_or(backend.default_skin()))}),
+      step_state_(backend, std::vector{first_step_state(state, settings,
+                                                        settings.skin.value_or(backend.default_skin()))}),
       slot_by_id_(backend, std::vector(system.atom_count(), kNoAtom)),
       shapes_(backend, system.layout.shapes),
       sites_of_kind_(backend, system.layout.sites_of_kind),
       molecule_masses_(backend, system.layout.molecule_masses),
       centre_sums_(backend, molecule_masses_.size()) {
   const GroupLayout& layout = system.layout;
-  std::vector<Group> groups;
+  std::vector<ConstraintGroup> groups;
   std::vector<int> ids;
-  for (const Group& group : layout.groups) {
+  for (const ConstraintGroup& group : layout.groups) {
     const auto members = layout.atom_in_slot.begin() + group.first;
     if (!is_own(state.positions[*members])) continue;
     groups.emplace_back(group).first = static_cast<int>(ids.size());
@@ -73,14 +73,14 @@ AtomStore::AtomStore(Backend& backend, const System& system, const State& state,
   groups_.upload(groups);
   position_.upload(picked(state.positions, ids));
   velocity_.upload(picked(state.velocities, ids));
-  label_.upload(picked(system.labels, ids));
+  parameters_.upload(picked(system.parameters, ids));
   sort_groups();  // which also fills in all that derives from positions and labels
 }
 
 void AtomStore::reserve(int slots, int groups) {
   const auto reserve_all = [](int size, auto&... buffers) { (buffers.reserve(size), ...); };
-  reserve_all(slots, position_, velocity_, label_, site_, mesh_point_, anchor_, spare_position_,
-              spare_velocity_, spare_force_, spare_label_);
+  reserve_all(slots, position_, velocity_, parameters_, pair_atom_, pme_point_, anchor_, spare_position_,
+              spare_velocity_, spare_force_, spare_parameters_);
   force_.reserve(3 * position_.size());
   reserve_all(groups, groups_, spare_groups_);
   group_bins_.lay_out(bin_shape_, static_cast<int>(sites_of_kind_.size()) + 1, groups);
@@ -92,23 +92,23 @@ Atoms AtomStore::atoms() const {
           .capacity = static_cast<int>(position_.size()),
           .position = position_.data(),
           .velocity = velocity_.data(),
-          .label = label_.data(),
+          .parameters = parameters_.data(),
           .slot_by_id = slot_by_id_.data(),
-          .site = site_.data(),
-          .mesh_point = mesh_point_.data(),
+          .pair_atom = pair_atom_.data(),
+          .pme_point = pme_point_.data(),
           .anchor = anchor_.data(),
           .force = force_.data(),
-          .control = control()};
+          .step_state = step_state()};
 }
 
-Groups AtomStore::groups() const {
+ConstraintGroups AtomStore::groups() const {
   return {group_count_, groups_.data(), shapes_.data(), static_cast<int>(sites_of_kind_.size()),
           sites_of_kind_.data()};
 }
 
 void AtomStore::clear_forces() {
   force_.clear();
-  backend_.clear(&control()->totals, sizeof(Totals));
+  backend_.clear(&step_state()->totals, sizeof(Totals));
 }
 
 void AtomStore::sort_groups() {
@@ -118,16 +118,16 @@ void AtomStore::sort_groups() {
   spare_groups_.copy_from(groups_);
   spare_position_.copy_from(position_);
   spare_velocity_.copy_from(velocity_);
-  spare_label_.copy_from(label_);
+  spare_parameters_.copy_from(parameters_);
   backend_.run(MoveGroups{group_bins_.bins(), atoms(), groups(), spare_groups_.data(), spare_position_.data(),
-                          spare_velocity_.data(), spare_label_.data(), sorted_slots_.data()});
+                          spare_velocity_.data(), spare_parameters_.data(), sorted_slots_.data()});
 }
 
 void AtomStore::load(const State& state) {
   position_.upload(in_slot_order(state.positions));
   velocity_.upload(in_slot_order(state.velocities));
-  backend_.upload(&control()->cell, &state.cell, sizeof(Cell));
-  backend_.clear(&control()->fault, sizeof(Fault));
+  backend_.upload(&step_state()->cell, &state.cell, sizeof(Cell));
+  backend_.clear(&step_state()->fault, sizeof(Fault));
   clear_forces();
 }
 
@@ -136,10 +136,10 @@ void AtomStore::set_halo(int count) {
   reserve(owned_ + halo_, group_count_);
 }
 
-void AtomStore::regroup(const Traveller* arrivals, int arrival_count, int leaver_count) {
+void AtomStore::regroup(const MigratingGroup* arrivals, int arrival_count, int leaver_count) {
   group_count_ += arrival_count;
   reserve(owned_ + arrival_count * kMostGroupSites, group_count_);
-  backend_.run(UnpackTravellers{atoms(), groups(), arrival_count, arrivals});
+  backend_.run(UnpackMigratingGroups{atoms(), groups(), arrival_count, arrivals});
   sort_groups();
   group_count_ -= leaver_count;
   owned_ = group_count_ > 0 ? sorted_slots_.download()[0] : 0;
@@ -147,8 +147,8 @@ void AtomStore::regroup(const Traveller* arrivals, int arrival_count, int leaver
 
 std::vector<Vec3d> AtomStore::in_slot_order(const std::vector<Vec3d>& by_id) const {
   std::vector<Vec3d> by_slot(owned_);
-  std::ranges::transform(label_.download(0, owned_), by_slot.begin(),
-                         [&](const Label& label) { return by_id[index_of(label.id)]; });
+  std::ranges::transform(parameters_.download(0, owned_), by_slot.begin(),
+                         [&](const AtomParameters& atom) { return by_id[index_of(atom.id)]; });
   return by_slot;
 }
 

@@ -41,10 +41,10 @@ class AtomStore {
             const std::function<bool(const Vec3d&)>& is_own);
 
   Atoms atoms() const;
-  Groups groups() const;
+  ConstraintGroups groups() const;
   Molecules molecules() const { return {atoms(), groups(), molecule_masses_.data(), centre_sums_.data()}; }
   Buffer<CentreSums>& centre_sums() { return centre_sums_; }
-  Control* control() const { return control_.data(); }
+  StepState* step_state() const { return step_state_.data(); }
   TrialCopy trial_copy(bool undo) const {
     return {atoms(), spare_position_.data(), spare_force_.data(), undo};
   }
@@ -59,10 +59,10 @@ class AtomStore {
   // These two may move the arrays. The forces must be clear.
   void set_halo(int count);
   // Takes in these groups, drops those that have left, and sorts. There must be no halo.
-  void regroup(const Traveller* arrivals, int arrival_count, int leaver_count);
+  void regroup(const MigratingGroup* arrivals, int arrival_count, int leaver_count);
 
   // These wait for the back end.
-  Control read_control() const { return control_.download()[0]; }
+  StepState read_step_state() const { return step_state_.download()[0]; }
   // The values of the owned atoms, from those of all.
   std::vector<Vec3d> in_slot_order(const std::vector<Vec3d>& by_id) const;
   // Only for a store that owns every atom.
@@ -73,15 +73,15 @@ class AtomStore {
 
   Backend& backend_;
   int owned_ = 0, halo_ = 0, group_count_ = 0;
-  Buffer<Control> control_;
+  Buffer<StepState> step_state_;
   Buffer<Vec3d> position_{backend_}, velocity_{backend_};
-  Buffer<Label> label_{backend_};
+  Buffer<AtomParameters> parameters_{backend_};
   Buffer<int> slot_by_id_;
-  Buffer<Site> site_{backend_};
-  Buffer<MeshPoint> mesh_point_{backend_};
+  Buffer<PairAtom> pair_atom_{backend_};
+  Buffer<PmePoint> pme_point_{backend_};
   Buffer<Anchor> anchor_{backend_};
   Buffer<Force> force_{backend_};
-  Buffer<Group> groups_{backend_};
+  Buffer<ConstraintGroup> groups_{backend_};
   Buffer<GroupShape> shapes_;
   Buffer<int> sites_of_kind_;
   Buffer<double> molecule_masses_;
@@ -94,8 +94,8 @@ class AtomStore {
   // Room for copies, whose contents last only through one sort, trial or download.
   Buffer<Vec3d> spare_position_{backend_}, spare_velocity_{backend_};
   Buffer<Vec3<Force>> spare_force_{backend_};
-  Buffer<Label> spare_label_{backend_};
-  Buffer<Group> spare_groups_{backend_};
+  Buffer<AtomParameters> spare_parameters_{backend_};
+  Buffer<ConstraintGroup> spare_groups_{backend_};
 };
 
 }  // namespace mdgpu

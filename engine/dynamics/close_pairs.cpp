@@ -60,7 +60,7 @@ std::vector<ClosePair> find_close_pairs(const System& system, const State& state
     const double r = norm(displacement({i, j}, state, system));
     if (r >= reach || std::ranges::binary_search(system.connectivity.exclusions[i], j)) return;
     const int types = topology.lj_types[i] * topology.lj_type_count + topology.lj_types[j];
-    const double charges = double{system.labels[i].charge} * system.labels[j].charge / dielectric;
+    const double charges = double{system.parameters[i].charge} * system.parameters[j].charge / dielectric;
     const ClosePair close{{i, j},
                           {charges, topology.lj_a[types], topology.lj_b[types]},
                           settings.r4_terms && !topology.lj_c.empty() ? topology.lj_c[types] : 0};
@@ -113,7 +113,7 @@ std::vector<ClosePair> take_close_pairs(System& system, const State& state, cons
   std::vector<ClosePair> pairs = find_close_pairs(system, state, topology, files.coordinates, settings);
   if (!pairs.empty()) {
     exclude(pairs, system);
-    if (system.solvent) system.solvent = make_solvent(topology, files.topology, system, settings);
+    if (system.solvent) system.solvent = make_implicit_solvent(topology, files.topology, system, settings);
   }
   std::erase_if(std::get<std::vector<Pair14>>(system.bonded.lists), [&](const Pair14& term) {
     const ClosePair close{{index_of(term.atom[0]), index_of(term.atom[1])}, term.pair, 0, true};

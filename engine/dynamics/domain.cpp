@@ -35,38 +35,39 @@ class WholeDomain final : public Domain {
           pairs_.add_forces(detail, PairSet::own);
         },
         [&] { bonded_.add_forces(bonded_.all(), atoms, detail); },
-        [&] { mesh_->add_forces(detail, MeshCharges::of(atoms)); });
+        [&] { pme_->add_forces(detail, PmeCharges::of(atoms)); });
   }
 
   void set_grid(const Vec3i& grid) override {
     backend_.forget_recordings();
-    mesh_.reset();
-    mesh_ = backend_.make_mesh_forces(mesh_model_for(grid, settings_), nullptr);
+    pme_.reset();
+    pme_ = backend_.make_pme_forces(pme_model_for(grid, settings_), nullptr);
   }
 
-  Control wait() override {
+  StepState wait() override {
     if (const int raised = 1; pairs_.enlarge()) backend_.upload(stale(), &raised, sizeof raised);
-    return store_.read_control();
+    return store_.read_step_state();
   }
 
   std::vector<Vec3d> in_input_order(const Vec3d* by_slot) override { return store_.in_input_order(by_slot); }
 
  private:
-  int* stale() const { return &store_.control()->list.stale; }
+  int* stale() const { return &store_.step_state()->list.stale; }
 
   Backend& backend_;
   ForceSettings settings_;
   AtomStore store_;
   PairStore pairs_;
   BondedStore bonded_;
-  std::unique_ptr<MeshForces> mesh_;
+  std::unique_ptr<PmeForces> pme_;
 };
 
 }  // namespace
 
 std::unique_ptr<Domain> make_whole_domain(Backend& backend, const System& system, const State& state,
                                           const ForceSettings& settings) {
-  if (!system.is_periodic()) return make_open_domain(backend, system, state, settings, Team::alone());
+  if (!system.is_periodic())
+    return make_nonperiodic_domain(backend, system, state, settings, Communicator::alone());
   return std::make_unique<WholeDomain>(backend, system, state, settings);
 }
 

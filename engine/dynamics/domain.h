@@ -24,7 +24,7 @@ class Domain {
     store().sort_groups();
   }
 
-  // Gives the owned atoms their forces, and Control::totals this process's share. Both must be clear.
+  // Gives the owned atoms their forces, and StepState::totals this process's share. Both must be clear.
   virtual void add_forces(Detail detail) = 0;
   virtual void set_grid(const Vec3i& grid) = 0;
   // Replaces 64-bit integers in the back end's memory with their sums over all processes.
@@ -35,11 +35,11 @@ class Domain {
   }
 
   // These wait for the back end. All processes get the same fault, and the leader alone gets the values.
-  virtual Control wait() = 0;
+  virtual StepState wait() = 0;
   virtual std::vector<Vec3d> in_input_order(const Vec3d* by_slot) = 0;
   // The account of where the time went covers what lies between these two. The second must be the last call,
   // and returns lines for mdout.
-  virtual void start_account() {}
+  virtual void start_timings() {}
   virtual std::vector<std::string> finish() { return {}; }
 };
 
@@ -47,7 +47,7 @@ class Domain {
 std::unique_ptr<Domain> make_whole_domain(Backend& backend, const System& system, const State& state,
                                           const ForceSettings& settings);
 
-inline MeshModel mesh_model_for(const Vec3i& grid, const ForceSettings& settings) {
+inline PmeModel pme_model_for(const Vec3i& grid, const ForceSettings& settings) {
   return {grid, settings.spline_order, static_cast<float>(settings.ewald_coefficient)};
 }
 

@@ -9,10 +9,10 @@ ExtraForces::ExtraForces(Backend& backend, Domain& domain, const System& system,
       domain_(domain),
       field_(settings.field),
       field_is_voltage_(settings.field_is_voltage),
-      tethers_(backend, system.tethers),
+      position_restraints_(backend, system.position_restraints),
       restraints_(backend, system.restraints.restraints),
       restraint_of_point_(backend, system.restraints.restraint_of_point),
-      readings_(backend, restraints_.size()),
+      restraint_values_(backend, restraints_.size()),
       restrained_{{backend, system.restraints.members},
                   Buffer<Vec3<Mean>>(backend, restraint_of_point_.size())},
       lone_pairs_(backend, system.lone_pairs.pairs),
@@ -31,13 +31,14 @@ void ExtraForces::locate(PointStore& store) {
 }
 
 void ExtraForces::restrain(bool pushes, ExternalSums* sums) {
-  if (tethers_.size() > 0)
-    backend_.run(TetherForces{domain_.store().atoms(), static_cast<int>(tethers_.size()), tethers_.data(),
-                              pushes, sums});
+  if (position_restraints_.size() > 0)
+    backend_.run(PositionRestraintForces{domain_.store().atoms(),
+                                         static_cast<int>(position_restraints_.size()),
+                                         position_restraints_.data(), pushes, sums});
   if (restraints_.size() == 0) return;
   locate(restrained_);
   backend_.run(RestraintForces{points_of(restrained_), restraints_.data(), restraint_of_point_.data(),
-                               readings_.data(), pushes, sums});
+                               restraint_values_.data(), pushes, sums});
 }
 
 void ExtraForces::run(LonePairs::Task task) {

@@ -17,8 +17,10 @@ class ExtraForces {
   void place_lone_pairs();
 
   // Of the last forces. It waits for the back end.
-  std::vector<Reading> readings() const { return readings_.download(); }
-  void restore(const std::vector<Reading>& readings) { readings_.upload(readings); }
+  std::vector<RestraintValue> restraint_values() const { return restraint_values_.download(); }
+  void restore(const std::vector<RestraintValue>& restraint_values) {
+    restraint_values_.upload(restraint_values);
+  }
 
  private:
   struct PointStore {
@@ -35,10 +37,10 @@ class ExtraForces {
   Domain& domain_;
   Vec3d field_;
   bool field_is_voltage_;
-  Buffer<Tether> tethers_;
+  Buffer<PositionRestraint> position_restraints_;
   Buffer<Restraint> restraints_;
   Buffer<int> restraint_of_point_;
-  Buffer<Reading> readings_;
+  Buffer<RestraintValue> restraint_values_;
   PointStore restrained_;
   Buffer<LonePair> lone_pairs_;
   Buffer<Vec3<Force>> lone_pair_forces_;

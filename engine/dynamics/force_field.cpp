@@ -37,7 +37,7 @@ void PairStore::lay_out(const Atoms& atoms, const Cell& cell, const Vec3i& exten
 }
 
 void PairStore::sort(int paired, const Window& window) {
-  backend_.run(ClearColumns{columns_, atoms_.control, window});
+  backend_.run(ClearColumns{columns_, atoms_.step_state, window});
   backend_.run(BinAtoms{columns_, atoms_, paired});
   backend_.run(PadColumns{columns_, widest_span_});
   bins_.accumulate();
@@ -50,7 +50,7 @@ void PairStore::lay_out(const Atoms& atoms, const Cell& cell) {
 }
 
 void PairStore::refresh() {
-  forces_->refresh(atoms_.control->list, [&] {
+  forces_->refresh(atoms_.step_state->list, [&] {
     sort(atoms_.count, {});
     search();
   });
@@ -97,7 +97,7 @@ BondedSpans BondedStore::some(const int* chosen, std::span<const int> counts) co
 
 void BondedStore::add_forces(const BondedSpans& terms, const Atoms& atoms, Detail detail) const {
   backend_.run(BondedForces{terms, atoms, table_.data(),
-                            detail >= Detail::virial ? &atoms.control->totals.bonded : nullptr});
+                            detail >= Detail::virial ? &atoms.step_state->totals.bonded : nullptr});
 }
 
 }  // namespace mdgpu

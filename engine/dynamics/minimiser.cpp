@@ -25,10 +25,10 @@ Minimiser::Minimiser(Backend& backend, Simulation& simulation, const System& sys
       simulation_(simulation),
       settings_(settings),
       all_atoms_(system.atom_count()),
-      count_(simulation.bodies().atoms.owned),
+      count_(simulation.moving().atoms.owned),
       // As in Amber, extra points count towards the RMS force.
       degrees_of_freedom_(system.degrees_of_freedom + 3 * (system.atom_count() - system.massive_atoms)) {
-  backend_.copy(base_.data(), simulation.bodies().atoms.position, count_ * sizeof(Vec3d));
+  backend_.copy(base_.data(), simulation.moving().atoms.position, count_ * sizeof(Vec3d));
 }
 
 double Minimiser::dot(const Vector& x, const Vector& y) {
@@ -43,7 +43,7 @@ void Minimiser::blend(Vector& out, double a, const Vector& x, double b, const Ve
 }
 
 void Minimiser::move(double length, double longest) {
-  backend_.run(Descend{simulation_.bodies(), base_.data(), direction_.data(), length, longest,
+  backend_.run(Descend{simulation_.moving(), base_.data(), direction_.data(), length, longest,
                        settings_.dynamics.shake_tolerance, spare_.s.data()});
   simulation_.place_lone_pairs();
 }
@@ -52,17 +52,17 @@ io::EnergyRecord Minimiser::evaluate() {
   const io::EnergyRecord energies = simulation_.probe(Detail::energy);
   backend_.copy(trial_force_.data(), simulation_.domain().store().export_room(), count_ * sizeof(Vec3d));
   if (settings_.dynamics.constrain_hydrogens)
-    backend_.run(FreeForces{simulation_.bodies(), trial_force_.data()});
+    backend_.run(FreeForces{simulation_.moving(), trial_force_.data()});
   return energies;
 }
 
 bool Minimiser::has_clashes() const {
-  const Totals& totals = simulation_.control().totals;
+  const Totals& totals = simulation_.step_state().totals;
   return totals.pairs.clashes + totals.bonded.clashes > 0;
 }
 
 void Minimiser::accept(const io::EnergyRecord& energies, double force2) {
-  backend_.copy(base_.data(), simulation_.bodies().atoms.position, count_ * sizeof(Vec3d));
+  backend_.copy(base_.data(), simulation_.moving().atoms.position, count_ * sizeof(Vec3d));
   std::swap(force_, trial_force_);
   energies_ = energies;
   force2_ = force2;
@@ -164,23 +164,23 @@ io::MinimisationRecord Minimiser::record(const io::EnergyRecord& energies,
   return record;
 }
 
-void Minimiser::pass_through(io::Tape& tape) {
+void Minimiser::serialize(io::Archive& archive) {
   size_t memories = end() ? 0 : history_.size();
-  tape(cycles_, last_clash_, force2_, length_, untangling_, failures_, memories);
-  io::pass(tape, energies_);
+  archive(cycles_, last_clash_, force2_, length_, untangling_, failures_, memories);
+  io::pass(archive, energies_);
   if (end()) return;
 
   Domain& domain = simulation_.domain();
   const auto pass = [&](Vector& vector) {
     std::vector<Vec3d> by_id =
-        tape.plays() ? std::vector<Vec3d>(all_atoms_) : domain.in_input_order(vector.data());
-    for (Vec3d& value : by_id) tape(value.x, value.y, value.z);
-    if (tape.plays()) vector.upload(domain.store().in_slot_order(by_id));
+        archive.plays() ? std::vector<Vec3d>(all_atoms_) : domain.in_input_order(vector.data());
+    for (Vec3d& value : by_id) archive(value.x, value.y, value.z);
+    if (archive.plays()) vector.upload(domain.store().in_slot_order(by_id));
   };
   for (Vector* vector : {&base_, &force_, &direction_}) pass(*vector);
   for (size_t k = 0; k < memories; ++k) {
-    if (tape.plays()) history_.push_back(make_memory());
-    tape(history_[k].sy, history_[k].yy);
+    if (archive.plays()) history_.push_back(make_memory());
+    archive(history_[k].sy, history_[k].yy);
     pass(history_[k].s);
     pass(history_[k].y);
   }

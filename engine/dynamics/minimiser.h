@@ -20,7 +20,7 @@ class Minimiser {
   io::MinimisationRecord record(const io::EnergyRecord& energies, std::span<const Vec3d> forces) const;
   const io::EnergyRecord& energies() const { return energies_; }
   // Saves or restores all but the atoms' positions. Only the leader's recording is whole.
-  void pass_through(io::Tape& tape);
+  void serialize(io::Archive& archive);
   int64_t last_clash() const { return last_clash_; }  // its cycle, or 0
 
  private:

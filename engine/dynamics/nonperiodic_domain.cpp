@@ -9,12 +9,12 @@
 namespace mdgpu {
 namespace {
 
-class OpenDomain final : public Domain {
+class NonperiodicDomain final : public Domain {
  public:
-  OpenDomain(Backend& backend, const System& system, const State& state, const ForceSettings& settings,
-             Team& team)
+  NonperiodicDomain(Backend& backend, const System& system, const State& state, const ForceSettings& settings,
+                    Communicator& communicator)
       : backend_(backend),
-        team_(team),
+        communicator_(communicator),
         solvent_(*system.solvent),
         store_(backend, system, state, settings, [](const Vec3d& /*position*/) { return true; }),
         bonded_(backend, system) {
@@ -26,20 +26,20 @@ class OpenDomain final : public Domain {
               .table = {},
               .first_exclusions = first_exclusions_.data(),
               .exclusions = exclusions_.data(),
-              .ledger = {nullptr, blocks * kBlockAtoms},
-              .control = store_.control(),
-              .rank = team.rank(),
-              .ranks = team.size()};
-    ledger_ = Buffer<int64_t>(backend, tiles_.ledger.size());
-    tiles_.ledger.word = ledger_.data();
+              .tile_sums = {nullptr, blocks * kBlockAtoms},
+              .step_state = store_.step_state(),
+              .rank = communicator.rank(),
+              .ranks = communicator.size()};
+    tile_sums_ = Buffer<int64_t>(backend, tiles_.tile_sums.size());
+    tiles_.tile_sums.word = tile_sums_.data();
     for (int k = 0; k < AtomBlock::kTables; ++k) {
       tables_[k] = Buffer(backend, solvent_.tables[k].entries);
       tiles_.table[k] = {tables_[k].data(), solvent_.tables[k].types};
     }
   }
-  OpenDomain(const OpenDomain&) = delete;
-  OpenDomain& operator=(const OpenDomain&) = delete;
-  ~OpenDomain() override { backend_.forget_recordings(); }
+  NonperiodicDomain(const NonperiodicDomain&) = delete;
+  NonperiodicDomain& operator=(const NonperiodicDomain&) = delete;
+  ~NonperiodicDomain() override { backend_.forget_recordings(); }
 
   AtomStore& store() override { return store_; }
 
@@ -58,18 +58,18 @@ class OpenDomain final : public Domain {
     backend_.side_by_side([&] { add_pairs(energies); },
                           [&] { bonded_.add_forces(bonded_.all(), atoms, detail); },
                           [&] { add_area(energies); });
-    sum_over_ranks(tiles_.ledger.column(Ledger::kForce), ledger_.data() + ledger_.size());
+    sum_over_ranks(tiles_.tile_sums.column(TileSums::kForce), tile_sums_.data() + tile_sums_.size());
     share_fault();
-    run(SettleLedger{tiles_, atoms});
+    run(AddTileSums{tiles_, atoms});
     ++times_.evaluations;
     times_.on_forces += seconds_since(began);
   }
 
   void set_grid(const Vec3i& /*grid*/) override {}
-  Control wait() override { return store_.read_control(); }
+  StepState wait() override { return store_.read_step_state(); }
   std::vector<Vec3d> in_input_order(const Vec3d* by_slot) override { return store_.in_input_order(by_slot); }
-  void start_account() override { times_ = {tiles_.atoms, 0, 0, 0, 0}; }
-  std::vector<std::string> finish() override { return team_.account_for(times_); }
+  void start_timings() override { times_ = {tiles_.atoms, 0, 0, 0, 0}; }
+  std::vector<std::string> finish() override { return communicator_.timings_of(times_); }
 
  private:
   template <class Kernel>
@@ -79,16 +79,16 @@ class OpenDomain final : public Domain {
 
   void add_pairs(bool energies) {
     const BornModel& model = solvent_.model;
-    const Ledger& ledger = tiles_.ledger;
+    const TileSums& tile_sums = tiles_.tile_sums;
     if (model.solvated) {
       run(SumIntegrals{tiles_, model});
-      sum_over_ranks(ledger.column(Ledger::kIntegral), ledger.column(Ledger::kIntegral + 1));
+      sum_over_ranks(tile_sums.column(TileSums::kIntegral), tile_sums.column(TileSums::kIntegral + 1));
       run(FindBornRadii{tiles_, rescaling_.data()});
     }
     energies ? run(SumPairForces<true>{tiles_, model}) : run(SumPairForces<false>{tiles_, model});
     if (!model.solvated) return;
-    sum_over_ranks(ledger.column(Ledger::kPull), ledger.column(Ledger::kPull + 1));
-    run(WeighIntegrals{tiles_, model, energies ? &store_.control()->totals.solvent : nullptr});
+    sum_over_ranks(tile_sums.column(TileSums::kPull), tile_sums.column(TileSums::kPull + 1));
+    run(WeighIntegrals{tiles_, model, energies ? &store_.step_state()->totals.solvent : nullptr});
     run(SumIntegralForces{tiles_, model});
   }
 
@@ -100,7 +100,7 @@ class OpenDomain final : public Domain {
 
   void sum_words() {
     const Clock::time_point began = Clock::now();
-    team_.sum(words_);
+    communicator_.sum(words_);
     times_.waiting += seconds_since(began);
   }
 
@@ -115,7 +115,7 @@ class OpenDomain final : public Domain {
   // Only the rank that had the pair knows of an overlap.
   void share_fault() {
     if (tiles_.ranks == 1) return;
-    uint64_t* fault = &store_.control()->fault.word;
+    uint64_t* fault = &store_.step_state()->fault.word;
     words_.assign(tiles_.ranks, 0);
     backend_.download(&words_[tiles_.rank], fault, sizeof *fault);
     sum_words();
@@ -123,8 +123,8 @@ class OpenDomain final : public Domain {
   }
 
   Backend& backend_;
-  Team& team_;
-  const Solvent& solvent_;
+  Communicator& communicator_;
+  const ImplicitSolvent& solvent_;
   AtomStore store_;
   BondedStore bonded_;
   Buffer<AtomBlock> blocks_{backend_, solvent_.blocks};
@@ -135,17 +135,17 @@ class OpenDomain final : public Domain {
   Buffer<Rescaling> rescaling_{backend_, solvent_.rescaling};
   Buffer<int> centres_{backend_, solvent_.centres};
   Buffer<SurfaceWeights> surface_weights_{backend_, solvent_.surface_weights};
-  Buffer<int64_t> ledger_;
+  Buffer<int64_t> tile_sums_;
   std::vector<uint64_t> words_;  // on their way to the other ranks
   Tiles tiles_{};
-  OpenTimes times_{};  // by the host's clock, which sums over ranks keep in step
+  NonperiodicTimes times_{};  // by the host's clock, which sums over ranks keep in step
 };
 
 }  // namespace
 
-std::unique_ptr<Domain> make_open_domain(Backend& backend, const System& system, const State& state,
-                                         const ForceSettings& settings, Team& team) {
-  return std::make_unique<OpenDomain>(backend, system, state, settings, team);
+std::unique_ptr<Domain> make_nonperiodic_domain(Backend& backend, const System& system, const State& state,
+                                                const ForceSettings& settings, Communicator& communicator) {
+  return std::make_unique<NonperiodicDomain>(backend, system, state, settings, communicator);
 }
 
 }  // namespace mdgpu

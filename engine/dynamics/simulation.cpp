@@ -29,12 +29,12 @@ Simulation::Simulation(Backend& backend, const System& system, const State& stat
       queued_step_(state.step),
       grid_(state.grid),
       domain_(domain ? std::move(domain) : make_whole_domain(backend, system, state, settings.forces)) {
-  backend_.run(protocol(false));
+  backend_.run(update_targets(false));
   place_extra_points();
 }
 
 void Simulation::place_extra_points() {
-  backend_.run(PlaceExtraPoints{bodies()});
+  backend_.run(PlaceExtraPoints{moving()});
   extras_.place_lone_pairs();
 }
 
@@ -48,12 +48,12 @@ void Simulation::load(const State& state) {
 void Simulation::set_temperature(double kelvin) {
   if (temperature_ramps_.size() == 0) backend_.forget_recordings();
   temperature_ramps_.upload({Ramp{{0, 0, 1, false}, kelvin, kelvin}});
-  backend_.run(protocol(false));
+  backend_.run(update_targets(false));
 }
 
 void Simulation::scale_velocities(double factor) {
   const Scaling scaling{factor, {}, {}};
-  backend_.upload(&store_.control()->scaling, &scaling, sizeof scaling);
+  backend_.upload(&store_.step_state()->scaling, &scaling, sizeof scaling);
   rescale(true, false);
 }
 
@@ -61,7 +61,7 @@ void Simulation::step(const Plan& plan) {
   const bool stops_drift = plan.remove_drift && system_.is_periodic();
   const bool stops_spin = plan.remove_drift && !system_.is_periodic();
   const bool scales_velocities = dynamics_.has_scaling_thermostat() || stops_drift;
-  const bool scales_cell = dynamics_.barostat == Barostat::weak;
+  const bool scales_cell = dynamics_.barostat == Barostat::berendsen;
   const bool energies = plan.request.energies;
   const Detail detail = energies ? Detail::energy : scales_cell ? Detail::virial : Detail::forces;
 
@@ -95,12 +95,12 @@ void Simulation::try_volume_move() {
   };
   sum_energy();
   backend_.run(store_.trial_copy(false));
-  backend_.run(ProposeVolume{store_.control(), barostat});
+  backend_.run(ProposeVolume{store_.step_state(), barostat});
   rescale(false, true);
   store_.clear_forces();
   domain_->add_forces(Detail::energy);
   sum_energy();
-  backend_.run(JudgeVolume{store_.control(), barostat});
+  backend_.run(JudgeVolume{store_.step_state(), barostat});
   backend_.run(store_.trial_copy(true));
 }
 
@@ -108,7 +108,7 @@ void Simulation::try_volume_move() {
 void Simulation::redraw_velocities() {
   const double freedoms = system_.degrees_of_freedom;
   const double share = sqrt(freedoms / (freedoms + system_.removed_freedoms));
-  backend_.run(HalfStepBack{bodies(), dynamics_.step(), share, key_, &totals_.motion});
+  backend_.run(HalfStepBack{moving(), dynamics_.step(), share, key_, &totals_.motion});
 }
 
 void Simulation::move_atoms(bool with_sums, bool redrawn) {
@@ -117,11 +117,11 @@ void Simulation::move_atoms(bool with_sums, bool redrawn) {
   const double kept = exp(-dynamics_.collision_frequency * dynamics_.time_step);
   MotionSums* sums = with_sums ? &totals_.motion : nullptr;
   if (dynamics_.thermostat == Thermostat::middle_langevin)
-    backend_.run(Leapfrog<true>{bodies(), h, kept, h, sqrt(1 - kept * kept), 0, tolerance, key_, sums});
+    backend_.run(Leapfrog<true>{moving(), h, kept, h, sqrt(1 - kept * kept), 0, tolerance, key_, sums});
   else if (dynamics_.thermostat == Thermostat::middle_andersen)
-    backend_.run(Leapfrog<true>{bodies(), h, 1, h, 0, 1 - kept, tolerance, key_, sums});
+    backend_.run(Leapfrog<true>{moving(), h, 1, h, 0, 1 - kept, tolerance, key_, sums});
   else
-    backend_.run(Leapfrog<false>{bodies(), h, (1 - friction) / (1 + friction), h / (1 + friction),
+    backend_.run(Leapfrog<false>{moving(), h, (1 - friction) / (1 + friction), h / (1 + friction),
                                  sqrt(4 * friction) / (1 + friction), 0, tolerance, key_, sums, redrawn});
   extras_.place_lone_pairs();
 }
@@ -175,7 +175,7 @@ void Simulation::advance(const CheckStep& kind, Request request) {
   const Plan plan{request, does(d.volume_interval), does(d.drift_interval), does(d.recentre_interval),
                   does(d.redraw_interval)};
   if (kind.rebuilds) domain_->discard_lists();
-  backend_.upload(&store_.control()->trial.bias, &kind.volume_bias, sizeof kind.volume_bias);
+  backend_.upload(&store_.step_state()->trial.bias, &kind.volume_bias, sizeof kind.volume_bias);
   domain_->repeat(plan.key(), 1, [&] { step(plan); });
   ++queued_step_;
   wait();
@@ -186,7 +186,7 @@ void Simulation::review_grid() {
   if (dynamics_.barostat == Barostat::none || smallest(asked) > 0 || !is_due(queued_step_, kGridInterval))
     return;
   wait();
-  fit_grid(control_.cell);
+  fit_grid(step_state_.cell);
 }
 
 void Simulation::fit_grid(const Cell& cell) {
@@ -195,16 +195,17 @@ void Simulation::fit_grid(const Cell& cell) {
 }
 
 void Simulation::wait() {
-  control_ = domain_->wait();
-  const Fault fault = control_.halted() ? control_.halt : control_.fault;
-  if (fault.kind() != FaultKind::none) throw Breakdown(fault, control_.step - first_step_ + 1);
+  step_state_ = domain_->wait();
+  const Fault fault = step_state_.halted() ? step_state_.halt : step_state_.fault;
+  if (fault.kind() != FaultKind::none) throw Instability(fault, step_state_.step - first_step_ + 1);
 }
 
 io::EnergyRecord Simulation::read_and_clear() {
   sum_totals(false);
   wait();
   store_.clear_forces();
-  return observe({control_.totals, control_.cell.volume, control_.cell.lengths}, 1, system_, settings_);
+  return observe({step_state_.totals, step_state_.cell.volume, step_state_.cell.lengths}, 1, system_,
+                 settings_);
 }
 
 io::EnergyRecord Simulation::probe(Detail detail) {
@@ -215,7 +216,7 @@ io::EnergyRecord Simulation::probe(Detail detail) {
 
 io::EnergyRecord Simulation::start(bool velocities_in_step) {
   add_all_forces(Detail::energy, false);
-  backend_.run(HalfStepBack{bodies(), velocities_in_step ? dynamics_.step() : 0, 0, key_, &totals_.motion});
+  backend_.run(HalfStepBack{moving(), velocities_in_step ? dynamics_.step() : 0, 0, key_, &totals_.motion});
   return read_and_clear();
 }
 
@@ -223,49 +224,50 @@ State Simulation::state() {
   wait();
   return {domain_->in_input_order(store_.atoms().position),
           domain_->in_input_order(store_.atoms().velocity),
-          control_.cell,
+          step_state_.cell,
           angles_,
           grid_,
           settings_.forces.grid,
-          control_.step,
+          step_state_.step,
           key_,
-          control_.memory};
+          step_state_.memory};
 }
 
-void Simulation::pass_through(io::Tape& tape) {
-  VolumeTrial trial = control_.trial;
-  std::vector<Reading> readings = extras_.readings();
-  tape(trial.attempts, trial.successes);
-  for (Reading& reading : readings) tape(reading.target, reading.force, reading.work);
-  if (!tape.plays()) return;
-  backend_.upload(&store_.control()->trial, &trial, sizeof trial);
-  extras_.restore(readings);
+void Simulation::serialize(io::Archive& archive) {
+  VolumeTrial trial = step_state_.trial;
+  std::vector<RestraintValue> restraint_values = extras_.restraint_values();
+  archive(trial.attempts, trial.successes);
+  for (RestraintValue& current : restraint_values) archive(current.target, current.force, current.work);
+  if (!archive.plays()) return;
+  backend_.upload(&store_.step_state()->trial, &trial, sizeof trial);
+  extras_.restore(restraint_values);
 }
 
 // Under friction the mean of two half-step velocities gives too little kinetic energy, by this factor.
 io::EnergyRecord Simulation::energies() const {
-  return observe(control_.last, 1 + dynamics_.half_friction(), system_, settings_);
+  return observe(step_state_.last, 1 + dynamics_.half_friction(), system_, settings_);
 }
 
-Bodies Simulation::bodies() const {
+MovingAtoms Simulation::moving() const {
   return {store_.atoms(), store_.groups(), settings_.forces.remove_net_force ? 1 / system_.total_mass : 0};
 }
 
-Protocol Simulation::protocol(bool counts_a_step) const {
+UpdateTargets Simulation::update_targets(bool counts_a_step) const {
   const auto ramps = [](const Buffer<Ramp>& all, double otherwise) {
     return Ramps{all.data(), static_cast<int>(all.size()), otherwise};
   };
-  return {store_.control(), first_step_, ramps(temperature_ramps_, dynamics_.temperature),
+  return {store_.step_state(), first_step_, ramps(temperature_ramps_, dynamics_.temperature),
           ramps(restraint_ramps_, 1), counts_a_step};
 }
 
 FinishStep Simulation::finish_step(bool remove_drift) const {
   const DynamicsSettings& d = dynamics_;
-  FinishStep finish{protocol(true), system_.volume_terms, {}, {}, remove_drift ? 1 / system_.total_mass : 0};
+  FinishStep finish{
+      update_targets(true), system_.volume_terms, {}, {}, remove_drift ? 1 / system_.total_mass : 0};
   if (d.has_scaling_thermostat())
     finish.thermostat = {d.time_step / d.thermostat_time, d.thermostat == Thermostat::bussi,
                          system_.degrees_of_freedom, key_};
-  if (d.barostat == Barostat::weak)
+  if (d.barostat == Barostat::berendsen)
     finish.barostat = {d.compressibility * d.time_step / d.barostat_time, d.pressure, d.freedom};
   return finish;
 }

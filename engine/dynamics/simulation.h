@@ -9,8 +9,8 @@
 namespace mdgpu {
 
 // The dynamics broke down. explain() in diagnosis.h puts it into words.
-struct Breakdown : std::runtime_error {
-  Breakdown(Fault what, int64_t when)
+struct Instability : std::runtime_error {
+  Instability(Fault what, int64_t when)
       : std::runtime_error("the dynamics broke down"), fault(what), step(when) {}
   Fault fault;
   int64_t step;  // of this run
@@ -39,7 +39,7 @@ class Simulation {
   Simulation(Backend& backend, const System& system, const State& state, const Settings& settings,
              std::unique_ptr<Domain> domain = nullptr);
 
-  // These wait for the back end, and throw Breakdown. Within a stretch of steps the host does not wait.
+  // These wait for the back end, and throw Instability. Within a stretch of steps the host does not wait.
   io::EnergyRecord probe(Detail detail);  // leaves the forces in the store's export room
   Evaluation evaluate(Detail detail) { return {probe(detail), forces()}; }
   // The energies as the atoms stand. Velocities that are in step with the positions are taken half a step
@@ -57,21 +57,21 @@ class Simulation {
   // What the last request asked for. All belong to the positions before that step.
   io::EnergyRecord energies() const;
   std::vector<Vec3d> forces() { return domain_->in_input_order(store_.export_room()); }
-  std::vector<Reading> readings() const { return extras_.readings(); }
+  std::vector<RestraintValue> restraint_values() const { return extras_.restraint_values(); }
 
   // Saves or restores what lasts through one run besides the state: the barostat's tally and steering's work.
-  void pass_through(io::Tape& tape);
+  void serialize(io::Archive& archive);
 
   // As of the last wait.
-  const Control& control() const { return control_; }
+  const StepState& step_state() const { return step_state_; }
   const Vec3i& grid() const { return grid_; }
 
   Domain& domain() { return *domain_; }
 
   // For a minimiser, which moves the atoms by itself.
-  Bodies bodies() const;
+  MovingAtoms moving() const;
   void place_lone_pairs() { extras_.place_lone_pairs(); }
-  void count_cycle() { backend_.run(protocol(true)); }
+  void count_cycle() { backend_.run(update_targets(true)); }
 
  private:
   // What a step does besides the usual. A GPU keeps a recording for each key.
@@ -88,7 +88,7 @@ class Simulation {
   void step(const Plan& plan);
   void add_all_forces(Detail detail, bool volume_move);
   void try_volume_move();
-  void export_forces() { backend_.run(ExportForces{bodies(), store_.export_room()}); }
+  void export_forces() { backend_.run(ExportForces{moving(), store_.export_room()}); }
   void redraw_velocities();
   void move_atoms(bool with_sums, bool redrawn);
   void sum_totals(bool after_volume_move);
@@ -101,7 +101,7 @@ class Simulation {
   io::EnergyRecord read_and_clear();
   void wait();
 
-  Protocol protocol(bool counts_a_step) const;
+  UpdateTargets update_targets(bool counts_a_step) const;
   FinishStep finish_step(bool remove_drift) const;
 
   Backend& backend_;
@@ -114,12 +114,12 @@ class Simulation {
   Vec3i grid_;
   std::unique_ptr<Domain> domain_;
   AtomStore& store_ = domain_->store();
-  Totals& totals_ = store_.control()->totals;  // in the back end's memory
+  Totals& totals_ = store_.step_state()->totals;  // in the back end's memory
   ExtraForces extras_{backend_, *domain_, system_, settings_.forces};
   Buffer<Ramp> temperature_ramps_{backend_, dynamics_.temperature_ramps};
   Buffer<Ramp> restraint_ramps_{backend_, settings_.forces.restraint_ramps};
   Buffer<SpinSums> spin_{backend_, 1};
-  Control control_{};
+  StepState step_state_{};
 };
 
 }  // namespace mdgpu

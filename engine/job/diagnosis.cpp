@@ -3,17 +3,17 @@
 
 namespace mdgpu {
 
-std::string explain(const Breakdown& breakdown, const Job& job) {
-  const std::string first = describe_atom(job.topology, breakdown.fault.first_atom());
-  const std::string second = describe_atom(job.topology, breakdown.fault.second_atom());
-  const std::string remedy = breakdown.step == 1
+std::string explain(const Instability& instability, const Job& job) {
+  const std::string first = describe_atom(job.topology, instability.fault.first_atom());
+  const std::string second = describe_atom(job.topology, instability.fault.second_atom());
+  const std::string remedy = instability.step == 1
                                  ? fmt::format(
                                        "either the structure in {} has a clash or is distorted, so minimise "
                                        "it first, or the time step is too long",
                                        job.command_line.files.coordinates)
                                  : "the run is unstable, so shorten the time step or equilibrate more gently";
   const auto cause = [&] {
-    switch (breakdown.fault.kind()) {
+    switch (instability.fault.kind()) {
       case FaultKind::overlap: return fmt::format("{} and {} overlap; {}", first, second, remedy);
       case FaultKind::geometry:
         return fmt::format("the bonds between {} and {} are stretched or bent past breaking; {}", first,
@@ -32,7 +32,7 @@ std::string explain(const Breakdown& breakdown, const Job& job) {
                            kLongestCellEdge);
     }
   };
-  return fmt::format("step {}: {}", breakdown.step, cause());
+  return fmt::format("step {}: {}", instability.step, cause());
 }
 
 std::string explain(const std::exception& error) {
@@ -41,25 +41,25 @@ std::string explain(const std::exception& error) {
   return error.what();
 }
 
-std::string save_last_good(const Breakdown& breakdown, Simulation& simulation, const Job& job,
-                           const Team& team) {
-  const Atoms atoms = simulation.bodies().atoms;
+std::string save_last_good(const Instability& instability, Simulation& simulation, const Job& job,
+                           const Communicator& communicator) {
+  const Atoms atoms = simulation.moving().atoms;
   const std::vector<Vec3d> positions = simulation.domain().in_input_order(atoms.position),
                            velocities = simulation.domain().in_input_order(atoms.velocity);
-  if (!team.leads()) return {};
+  if (!communicator.leads()) return {};
 
   io::Restart frame;
-  frame.title = fmt::format("Before step {}, which failed", breakdown.step);
-  frame.time = job.time_at(breakdown.step - 1);
+  frame.title = fmt::format("Before step {}, which failed", instability.step);
+  frame.time = job.time_at(instability.step - 1);
   const Connectivity& links = job.system.connectivity;
   for (int atom = 0; atom < job.system.atom_count(); ++atom) {
     const int mover =
         links.is_extra_point[atom] ? other_end(job.topology.bonds[links.bonds_of[atom][0]], atom) : atom;
     frame.positions.push_back(to_array(positions[atom] - velocities[mover] * job.settings.dynamics.step()));
   }
-  const Control& control = simulation.control();  // whose cell the barostat may have scaled since
+  const StepState& step_state = simulation.step_state();  // whose cell the barostat may have scaled since
   if (job.system.is_periodic())
-    frame.box = {to_array(control.halted() ? control.last.lengths : control.cell.lengths),
+    frame.box = {to_array(step_state.halted() ? step_state.last.lengths : step_state.cell.lengths),
                  to_array(job.start.angles)};
 
   const io::FileNames& files = job.command_line.files;

@@ -7,11 +7,11 @@
 namespace mdgpu {
 
 // Names the step, the atoms, the likely cause and the remedy.
-std::string explain(const Breakdown& breakdown, const Job& job);
+std::string explain(const Instability& instability, const Job& job);
 std::string explain(const std::exception& error);
 
 // Saves the coordinates from before the failed step, and says where. All processes call it.
-std::string save_last_good(const Breakdown& breakdown, Simulation& simulation, const Job& job,
-                           const Team& team);
+std::string save_last_good(const Instability& instability, Simulation& simulation, const Job& job,
+                           const Communicator& communicator);
 
 }  // namespace mdgpu

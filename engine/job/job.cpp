@@ -15,16 +15,17 @@
 namespace mdgpu {
 namespace {
 
-std::string read(const std::string& path, const io::SizeLimit& limit, Team& team) {
-  return team.from_leader([&] { return io::read_input(path, limit); });
+std::string read(const std::string& path, const io::SizeLimit& limit, Communicator& communicator) {
+  return communicator.broadcast([&] { return io::read_input(path, limit); });
 }
 
 // The checkpoint of step 0 holds the start of a run, and must not pass for its result. If it has taken the
 // place of that start, the file counts as it was.
-io::Restart read_result(const std::string& path, const Job& job, Team& team, io::Warnings& warnings) {
+io::Restart read_result(const std::string& path, const Job& job, Communicator& communicator,
+                        io::Warnings& warnings) {
   io::Restart restart =
-      io::parse_restart(read(path, io::largest_restart(job.topology.atom_count()), team), path, warnings,
-                        job.topology.ifbox == 2 ? io::octahedron_angles : io::right_angles);
+      io::parse_restart(read(path, io::largest_restart(job.topology.atom_count()), communicator), path,
+                        warnings, job.topology.ifbox == 2 ? io::octahedron_angles : io::right_angles);
   const std::optional<io::Checkpoint> run = std::exchange(restart.checkpoint, {});
   if (!run || run->finished) return restart;
   if (run->step == 0 && run->start.empty())
@@ -49,17 +50,17 @@ struct Starts {
 
 // Reads -c and -ref. If the run writes over such a file, its checkpoints keep a copy, which is `kept` here. A
 // finished run has none, so nothing is known of that file.
-Starts read_starts(const std::optional<io::Restart>& found, Job& job, Team& team) {
+Starts read_starts(const std::optional<io::Restart>& found, Job& job, Communicator& communicator) {
   Starts starts;
   const auto read_one = [&](const std::string& flag, const std::string& path,
                             std::string io::Checkpoint::*kept) {
-    const bool replaced = is_replaced(path, job, team);
+    const bool replaced = is_replaced(path, job, communicator);
     const io::Checkpoint* earlier = found && replaced ? &found->checkpoint.value() : nullptr;
-    const bool is_kept = earlier && !(earlier->*kept).empty() && team.leader_finds([&] {
+    const bool is_kept = earlier && !(earlier->*kept).empty() && communicator.leader_finds([&] {
       return is_own_restart(job.command_line.files.restart, *earlier);
     });
     io::Restart restart = is_kept ? io::parse_restart(earlier->*kept, path, starts.warnings)
-                                  : read_result(path, job, team, starts.warnings);
+                                  : read_result(path, job, communicator, starts.warnings);
     if (!(earlier && earlier->finished)) job.checkpoint.fingerprint[flag] = io::fingerprint_of(restart);
     if (replaced) job.checkpoint.*kept = io::format_netcdf_restart(restart, path);
     return restart;
@@ -101,8 +102,9 @@ void build_system(const io::Restart& given, const io::Restart& reference, Job& j
       make_system(job.topology, files.topology, job.settings, job.warnings, selections);
   job.start = make_state(given, files.coordinates, job.topology, system, job.settings);
   if (!selections.restrained.empty())
-    system.tethers = make_tethers(selections.restrained, reference, files.reference, given, job.start,
-                                  job.topology, system, job.warnings);
+    system.position_restraints =
+        make_position_restraints(selections.restrained, reference, files.reference, given, job.start,
+                                 job.topology, system, job.warnings);
   system.restraints = make_restraints(job.restraint_records, system);
   wrap_together(ties_of(job.restraint_records), system.connectivity);
   for (const auto* groups : {&selections.restrained, &selections.moving, &selections.unconstrained})
@@ -111,7 +113,7 @@ void build_system(const io::Restart& given, const io::Restart& reference, Job& j
     system.notes.push_back(
         fmt::format("Restraints read from {}: {}", job.mdin.disang, job.restraint_records.size()));
   // The rule of exchange takes the copies' noise to be independent, even where their seeds and starts agree.
-  if (job.command_line.exchanges()) job.start.key.start_hash += job.command_line.copy.value().index;
+  if (job.command_line.exchanges()) job.start.key.start_hash += job.command_line.replica.value().index;
   job.start_temperature = given.temperature;
   job.start_title = given.title;
   job.start_time = job.settings.start.continues ? given.time : job.settings.start.time;
@@ -119,47 +121,47 @@ void build_system(const io::Restart& given, const io::Restart& reference, Job& j
 
 }  // namespace
 
-Job load_mdin(const io::CommandLine& command_line, Team& team) {
+Job load_mdin(const io::CommandLine& command_line, Communicator& communicator) {
   Job job{};
   job.command_line = command_line;
   tuning_of(command_line);  // so that a mistake shows without a GPU too
   const std::string& path = command_line.files.mdin;
-  job.mdin = io::parse_mdin(read(path, io::largest_mdin, team), path, job.warnings);
-  io::adapt_to_copy(job.mdin, command_line);
+  job.mdin = io::parse_mdin(read(path, io::largest_mdin, communicator), path, job.warnings);
+  io::adapt_to_replica(job.mdin, command_line);
   job.settings = make_settings(job.mdin, command_line, job.warnings);
   int& seed = job.settings.start.seed;
-  seed = std::stoi(team.from_leader([&] { return std::to_string(seed); }));
+  seed = std::stoi(communicator.broadcast([&] { return std::to_string(seed); }));
   return job;
 }
 
-Job load_job(const io::CommandLine& command_line, Team& team) {
+Job load_job(const io::CommandLine& command_line, Communicator& communicator) {
   const io::FileNames& files = command_line.files;
-  Job job = load_mdin(command_line, team);
+  Job job = load_mdin(command_line, communicator);
   const io::Mdin& mdin = job.mdin;
-  job.checkpoint_path = team.from_leader(
+  job.checkpoint_path = communicator.broadcast(
       [&] { return io::checkpoint_of(files.restart, job.settings.output.has_ascii_restart()); });
   job.topology =
-      io::parse_parm7(read(files.topology, io::largest_topology, team), files.topology, job.warnings);
+      io::parse_parm7(read(files.topology, io::largest_topology, communicator), files.topology, job.warnings);
   if (!mdin.disang.empty())
-    job.restraint_records =
-        io::parse_disang(mdin.disang == mdin.path ? mdin.text : read(mdin.disang, io::largest_disang, team),
-                         mdin.disang, mdin, job.topology, job.warnings);
+    job.restraint_records = io::parse_disang(
+        mdin.disang == mdin.path ? mdin.text : read(mdin.disang, io::largest_disang, communicator),
+        mdin.disang, mdin, job.topology, job.warnings);
   job.checkpoint.fingerprint = io::fingerprint_of(mdin, job.topology, job.restraint_records);
   if (command_line.exchanges())
     job.checkpoint.fingerprint["-rem"] = fmt::format(
-        "{} of {} under -rem {}", command_line.copy.value().name(), command_line.copy.value().count,
+        "{} of {} under -rem {}", command_line.replica.value().name(), command_line.replica.value().count,
         command_line.exchange == io::ExchangeKind::temperature ? 1 : 3);
 
-  std::optional<io::Restart> found = find_checkpoint(job, team);
-  Starts starts = read_starts(found, job, team);
-  if (!confirm_checkpoint(found, job, team) && found) {
+  std::optional<io::Restart> found = find_checkpoint(job, communicator);
+  Starts starts = read_starts(found, job, communicator);
+  if (!confirm_checkpoint(found, job, communicator) && found) {
     found.reset();
-    if (job.checkpoint.keeps_inputs()) starts = read_starts(found, job, team);  // as they are now
+    if (job.checkpoint.keeps_inputs()) starts = read_starts(found, job, communicator);  // as they are now
   }
   std::ranges::move(starts.warnings, std::back_inserter(job.warnings));
   const bool complete = found && found->checkpoint->finished;
-  if (team.leads() && !complete) check_outputs(job, found.has_value());
-  team.any(false);  // so that no other process builds on what the leader refuses
+  if (communicator.leads() && !complete) check_outputs(job, found.has_value());
+  communicator.any(false);  // so that no other process builds on what the leader refuses
   if (!complete) build_system(starts.given, starts.reference, job);
   if (!complete && job.settings.forces.single_point)
     job.close_pairs =

@@ -40,8 +40,8 @@ struct Job {
 };
 
 // Throws io::Error. The leader reads the files, and every process makes the same job of them.
-Job load_job(const io::CommandLine& command_line, Team& team);
+Job load_job(const io::CommandLine& command_line, Communicator& communicator);
 // As far as the mdin alone goes.
-Job load_mdin(const io::CommandLine& command_line, Team& team);
+Job load_mdin(const io::CommandLine& command_line, Communicator& communicator);
 
 }  // namespace mdgpu

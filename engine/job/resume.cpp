@@ -69,25 +69,27 @@ bool is_superseded(const io::CommandLine& given, bool is_start) {
       files.mdout);
 }
 
-io::Restart read_checkpoint(const std::string& path, const Job& job, Team& team, io::Warnings& edits) {
-  return io::parse_restart(
-      team.from_leader([&] { return io::read_file(path, io::largest_restart(job.topology.atom_count())); }),
-      path, edits);
+io::Restart read_checkpoint(const std::string& path, const Job& job, Communicator& communicator,
+                            io::Warnings& edits) {
+  return io::parse_restart(communicator.broadcast([&] {
+    return io::read_file(path, io::largest_restart(job.topology.atom_count()));
+  }),
+                           path, edits);
 }
 
 // For --resume.
-std::optional<io::Restart> require_checkpoint(const Job& job, Team& team, bool is_start) {
+std::optional<io::Restart> require_checkpoint(const Job& job, Communicator& communicator, bool is_start) {
   if (job.checkpoint_path.empty())
     throw io::Error(job.command_line.files.restart,
                     "cannot keep a checkpoint for --resume; give -r the name of a file");
-  const std::string path = team.from_leader([&] {
+  const std::string path = communicator.broadcast([&] {
     std::string located = locate_checkpoint(job);
     if (located.empty()) check_nothing_is_lost(job, is_start);
     return located;
   });
   if (path.empty()) return std::nullopt;
   io::Warnings edits;
-  io::Restart found = read_checkpoint(path, job, team, edits);
+  io::Restart found = read_checkpoint(path, job, communicator, edits);
   if (found.checkpoint) return found;
   if (is_start || (!found.continuation && edits.empty())) return std::nullopt;
   throw io::Error(
@@ -98,25 +100,26 @@ std::optional<io::Restart> require_checkpoint(const Job& job, Team& team, bool i
 }
 
 // For -O and -A, which may write over whatever is no checkpoint. A finished one matters only to a copy.
-std::optional<io::Restart> look_for_checkpoint(const Job& job, Team& team) {
+std::optional<io::Restart> look_for_checkpoint(const Job& job, Communicator& communicator) {
   if (!job.command_line.resumes_if_it_can() || job.checkpoint_path.empty()) return std::nullopt;
   io::Warnings edits;
-  const std::string path = team.from_leader([&]() -> std::string {
+  const std::string path = communicator.broadcast([&]() -> std::string {
     try {
       std::string located = locate_checkpoint(job);
-      const auto run =
-          located.empty() ? std::nullopt : read_checkpoint(located, job, Team::alone(), edits).checkpoint;
-      return run && (!run->finished || team.seat()) ? located : "";
+      const auto run = located.empty()
+                           ? std::nullopt
+                           : read_checkpoint(located, job, Communicator::alone(), edits).checkpoint;
+      return run && (!run->finished || communicator.ensemble()) ? located : "";
     } catch (const io::Error&) {
       return "";
     }
   });
-  return path.empty() ? std::nullopt : std::optional(read_checkpoint(path, job, team, edits));
+  return path.empty() ? std::nullopt : std::optional(read_checkpoint(path, job, communicator, edits));
 }
 
 // Replicas go on from one step, but a kill may have come while only some had written their checkpoint. Those
 // step back to their previous one.
-void agree_on_checkpoint(std::optional<io::Restart>& found, Job& job, Team& team) {
+void agree_on_checkpoint(std::optional<io::Restart>& found, Job& job, Communicator& communicator) {
   struct Stage {
     int64_t step = 0;  // A copy with no checkpoint starts afresh, which is to go on from step 0.
     bool finished = false;
@@ -127,18 +130,18 @@ void agree_on_checkpoint(std::optional<io::Restart>& found, Job& job, Team& team
     return restart ? Stage{restart->checkpoint->step, restart->checkpoint->finished} : Stage{};
   };
   const Stage own = stage_of(found);
-  const std::vector<Stage> all = team.seat()->gather(own);
+  const std::vector<Stage> all = communicator.ensemble()->gather(own);
   const auto least = std::ranges::min_element(all);
   if (own == *least) return;
   const std::string path = io::previous_checkpoint(job.checkpoint_path);
-  if (io::Warnings edits; team.leader_finds([&] { return io::is_plain_file(path); })) {
-    found = read_checkpoint(path, job, team, edits);
+  if (io::Warnings edits; communicator.leader_finds([&] { return io::is_plain_file(path); })) {
+    found = read_checkpoint(path, job, communicator, edits);
     job.steps_back = found->checkpoint && stage_of(found) == *least;
   }
   if (job.steps_back) return;
   const std::string cause =
       fmt::format("holds step {}, but {} has only come to step {}, and replicas go on together", own.step,
-                  io::Copy{static_cast<int>(least - all.begin())}.name(), least->step);
+                  io::Replica{static_cast<int>(least - all.begin())}.name(), least->step);
   if (job.command_line.resume)
     throw io::Error(job.checkpoint_path,
                     "{}; put its checkpoint back, or give each restart to -c with irest = 1 and new outputs",
@@ -151,14 +154,14 @@ void agree_on_checkpoint(std::optional<io::Restart>& found, Job& job, Team& team
 void list_lost_outputs(const io::Checkpoint& checkpoint, const Job& job, std::vector<std::string>& problems) {
   const io::CommandLine& given = job.command_line;
   const io::GrowingFiles outputs = job.growing_files();
-  for (size_t k = 0; k < std::min(outputs.size(), checkpoint.marks.size()); ++k) {
+  for (size_t k = 0; k < std::min(outputs.size(), checkpoint.offsets.size()); ++k) {
     const auto& [flag, path] = outputs[k];
-    const io::FileMark mark = checkpoint.marks[k];
+    const io::OutputOffset offset = checkpoint.offsets[k];
     if (path.empty()) continue;
-    if (!io::reaches(path, mark))
+    if (!io::reaches(path, offset))
       problems.push_back(fmt::format("{}: {} no longer holds the {} bytes that it had at step {}", path, flag,
-                                     mark.size, checkpoint.step));
-    if (mark.size >= 0 || io::is_special_file(path)) continue;
+                                     offset.size, checkpoint.step));
+    if (offset.size >= 0 || io::is_special_file(path)) continue;
     if (!given.resume && flag != "--energy-log")
       problems.push_back(fmt::format("{}: {} is new to the run, and would lack its first steps", path, flag));
     else if (io::size_of_file(path) > 0 && !given.overwrite)
@@ -166,7 +169,7 @@ void list_lost_outputs(const io::Checkpoint& checkpoint, const Job& job, std::ve
   }
   // To cut the outputs back would destroy what -A has added since.
   const io::LoggedRun log = io::inspect_mdout(given.files.mdout);
-  if (const int64_t size = checkpoint.marks.at(0).size;
+  if (const int64_t size = checkpoint.offsets.at(0).size;
       size > 0 && log.begin >= size && !log.has_restart(given.files.restart))
     problems.push_back(
         fmt::format("{}: a later run, with -r {}, has added to it", given.files.mdout, log.restart));
@@ -200,39 +203,39 @@ void check_same_job(const io::Restart& found, const Job& job) {
 
 }  // namespace
 
-bool is_replaced(const std::string& input, const Job& job, Team& team) {
-  return team.leader_finds([&] {
+bool is_replaced(const std::string& input, const Job& job, Communicator& communicator) {
+  return communicator.leader_finds([&] {
     return !job.checkpoint_path.empty() && (io::same_file(input, job.command_line.files.restart) ||
                                             io::same_file(input, job.checkpoint_path));
   });
 }
 
-std::optional<io::Restart> find_checkpoint(Job& job, Team& team) {
+std::optional<io::Restart> find_checkpoint(Job& job, Communicator& communicator) {
   const io::CommandLine& given = job.command_line;
-  const bool is_start = is_replaced(given.files.coordinates, job, team);
+  const bool is_start = is_replaced(given.files.coordinates, job, communicator);
   std::optional<io::Restart> found =
-      given.resume ? require_checkpoint(job, team, is_start) : look_for_checkpoint(job, team);
+      given.resume ? require_checkpoint(job, communicator, is_start) : look_for_checkpoint(job, communicator);
   if (found && found->checkpoint->finished &&
-      team.leader_finds([&] { return is_superseded(given, is_start); }))
+      communicator.leader_finds([&] { return is_superseded(given, is_start); }))
     found.reset();
-  if (given.resume && !found && team.leads()) check_restart_is_not_mistyped(given.files);
-  if (given.exchanges()) agree_on_checkpoint(found, job, team);
+  if (given.resume && !found && communicator.leads()) check_restart_is_not_mistyped(given.files);
+  if (given.exchanges()) agree_on_checkpoint(found, job, communicator);
   return found;
 }
 
 // A copy that has finished is left alone if any other goes on. Replicas go on only if all of them can.
-bool confirm_checkpoint(const std::optional<io::Restart>& found, Job& job, Team& team) {
+bool confirm_checkpoint(const std::optional<io::Restart>& found, Job& job, Communicator& communicator) {
   if (job.command_line.resume) {
-    if (found && team.leads()) check_same_job(*found, job);
+    if (found && communicator.leads()) check_same_job(*found, job);
     return found.has_value();
   }
-  std::string obstacle = team.from_leader([&] {
+  std::string obstacle = communicator.broadcast([&] {
     const std::vector<std::string> all = found ? list_obstacles(*found, job) : std::vector<std::string>{};
     return all.empty() ? "" : all.front();
   });
   const bool fits = found && obstacle.empty(), is_unfinished = found && !found->checkpoint->finished;
   uint64_t votes[] = {fits && is_unfinished, !fits};
-  if (team.seat()) team.seat()->sum(votes);
+  if (communicator.ensemble()) communicator.ensemble()->sum(votes);
   const auto [going_on, starting] = votes;
   if (fits && going_on > 0 && !(job.command_line.exchanges() && starting > 0)) return true;
   if (is_unfinished)
@@ -266,12 +269,12 @@ void trim_outputs(const Job& job) {
   if (job.steps_back)
     io::replace_file(job.checkpoint_path, io::read_file(io::previous_checkpoint(job.checkpoint_path)));
   const io::GrowingFiles outputs = job.growing_files();
-  for (size_t k = 0; k < outputs.size(); ++k) io::cut_back(outputs[k].path, job.checkpoint.marks.at(k));
+  for (size_t k = 0; k < outputs.size(); ++k) io::cut_back(outputs[k].path, job.checkpoint.offsets.at(k));
 }
 
 void mark_blown_up(const Job& job) {
   io::Warnings edits;
-  io::Restart restart = read_checkpoint(job.checkpoint_path, job, Team::alone(), edits);
+  io::Restart restart = read_checkpoint(job.checkpoint_path, job, Communicator::alone(), edits);
   restart.checkpoint.value().blew_up = true;
   io::write_restart(job.checkpoint_path, restart, io::RestartFormat::netcdf);
 }

@@ -7,15 +7,15 @@
 namespace mdgpu {
 
 // Whether the job's restart or checkpoint takes the place of this input.
-bool is_replaced(const std::string& input, const Job& job, Team& team);
+bool is_replaced(const std::string& input, const Job& job, Communicator& communicator);
 
 // A restart with a checkpoint, unless there is nothing to resume. The job needs only its mdin and topology.
 // Under --resume, throws io::Error where starting afresh would destroy a run. All copies call this together.
-std::optional<io::Restart> find_checkpoint(Job& job, Team& team);
+std::optional<io::Restart> find_checkpoint(Job& job, Communicator& communicator);
 
 // Whether the job goes on from what was found, now that it has its fingerprint. Under --resume, throws
 // io::Error, listing all that has changed. All copies call this together.
-bool confirm_checkpoint(const std::optional<io::Restart>& found, Job& job, Team& team);
+bool confirm_checkpoint(const std::optional<io::Restart>& found, Job& job, Communicator& communicator);
 
 // Whether the outputs are those of a run that was killed before its first step. For the leader.
 bool is_abandoned(const Job& job);

@@ -10,7 +10,8 @@
 namespace mdgpu {
 
 void say(const io::CommandLine& job, const std::string& text) {
-  std::fprintf(stderr, "mdgpu: %s%s\n", job.copy ? (job.copy->name() + ": ").c_str() : "", text.c_str());
+  std::fprintf(stderr, "mdgpu: %s%s\n", job.replica ? (job.replica->name() + ": ").c_str() : "",
+               text.c_str());
 }
 
 void Progress::show(const std::string& line, double seconds) {

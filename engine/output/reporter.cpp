@@ -22,7 +22,7 @@ bool has_terminal_to_itself(const std::string& mdout) {
 
 }  // namespace
 
-Reporter::Reporter(const Job& job, const Roster& roster, Clock::time_point launched)
+Reporter::Reporter(const Job& job, const DeviceReport& device_report, Clock::time_point launched)
     : job_(job),
       output_(job.settings.output),
       opening_(job.resumes ? io::Opening::append : job.command_line.opening()),
@@ -31,13 +31,13 @@ Reporter::Reporter(const Job& job, const Roster& roster, Clock::time_point launc
       states_(job, [this](const std::string& text) { warn(text); }),
       grid_(job.start.grid) {
   if (job.resumes) {
-    io::Tape tape(job.checkpoint.averages, job.checkpoint_path);
-    pass_averages(tape);
+    io::Archive archive(job.checkpoint.averages, job.checkpoint_path);
+    pass_averages(archive);
     note(fmt::format("Resumed after step {}, from the checkpoint in {}", first_step_, job.checkpoint_path));
-    mdout_.append(roster.devices);
-    for (const std::string& line : roster.notes) note(line);
+    mdout_.append(device_report.devices);
+    for (const std::string& line : device_report.notes) note(line);
   } else {
-    write_preamble(roster);
+    write_preamble(device_report);
   }
   const io::FileNames& files = job.command_line.files;
   states_.open_trajectories(opening_);
@@ -61,11 +61,11 @@ void Reporter::warn(const std::string& text) {
   note("Warning: " + text);
 }
 
-void Reporter::write_preamble(const Roster& roster) {
+void Reporter::write_preamble(const DeviceReport& device_report) {
   const Job& job = job_;
   io::RunSetup setup;
-  setup.devices = roster.devices;
-  setup.notes = roster.notes;
+  setup.devices = device_report.devices;
+  setup.notes = device_report.notes;
   setup.box = box_of(job.start.cell, job.start.angles);
   setup.pme_grid = {grid_.x, grid_.y, grid_.z};
   setup.ewald_coefficient = job.settings.forces.ewald_coefficient;
@@ -73,23 +73,23 @@ void Reporter::write_preamble(const Roster& roster) {
   setup.begin_time = job.start_time;
   setup.coordinates_title = job.start_title;
   setup.notes.insert(setup.notes.end(), job.system.notes.begin(), job.system.notes.end());
-  for (const io::Warnings* warnings : {&job.warnings, &roster.warnings})
+  for (const io::Warnings* warnings : {&job.warnings, &device_report.warnings})
     for (const std::string& warning : *warnings) setup.notes.push_back("Warning: " + warning);
   mdout_.append(io::format_preamble(job.command_line, job.mdin, job.topology, setup));
 }
 
-void Reporter::pass_averages(io::Tape& tape) {
-  statistics_.pass_through(tape);
-  window_.pass_through(tape);
-  io::pass(tape, latest_.energies);
-  tape(latest_.rms_force, latest_.largest_force, latest_.atom);
+void Reporter::pass_averages(io::Archive& archive) {
+  statistics_.serialize(archive);
+  window_.serialize(archive);
+  io::pass(archive, latest_.energies);
+  archive(latest_.rms_force, latest_.largest_force, latest_.atom);
   latest_.atom_name = job_.topology.atom_names.at(latest_.atom);
 }
 
 std::vector<double> Reporter::save_averages() {
-  io::Tape tape;
-  pass_averages(tape);
-  return tape.take_recording();
+  io::Archive archive;
+  pass_averages(archive);
+  return archive.take_recording();
 }
 
 void Reporter::record(int64_t step, const io::EnergyRecord& energies) {
@@ -131,17 +131,19 @@ void Reporter::write_records(int64_t step, const Snapshot& snapshot) {
   if (table_ && (is_due(step, output_.table_interval) || job_.settings.forces.single_point))
     table_->write(latest_.energies,
                   job_.system.is_periodic() ? to_array(snapshot.cell.lengths) : io::Vector{});
-  if (dump_ && snapshot.readings)
-    dump_->append(
-        format_readings(job_.restraint_records, *snapshot.readings, std::max<int64_t>(step - 1, 0)));
+  if (dump_ && snapshot.restraint_values)
+    dump_->append(format_restraint_values(job_.restraint_records, *snapshot.restraint_values,
+                                          std::max<int64_t>(step - 1, 0)));
   states_.write_frames(step, snapshot);
 }
 
 void Reporter::report_progress(int64_t step) {
-  const std::optional<io::Copy>& copy = job_.command_line.copy;  // The first speaks for all.
-  if (const double seconds = seconds_since(began_); progress_.is_due(seconds) && !(copy && copy->index > 0))
-    progress_.show((copy ? copy->name() + ": " : "") + io::format_progress(latest_.energies, timings(step)),
-                   seconds);
+  const std::optional<io::Replica>& replica = job_.command_line.replica;  // The first speaks for all.
+  if (const double seconds = seconds_since(began_);
+      progress_.is_due(seconds) && !(replica && replica->index > 0))
+    progress_.show(
+        (replica ? replica->name() + ": " : "") + io::format_progress(latest_.energies, timings(step)),
+        seconds);
   if (!std::exchange(has_info_, true)) write_info(step);  // over that of an earlier job
   if (seconds_since(last_info_) < kInfoSeconds) return;
   write_info(step);
@@ -201,17 +203,17 @@ void Reporter::stop_early(int64_t step, const Snapshot& snapshot, std::string_vi
 
 // The last state is on disk before the closing lines, and is marked as finished after them. Wherever a kill
 // lands, the next run can tell what is left to do.
-void Reporter::finish(int64_t step, const Snapshot& snapshot, const Control& control,
+void Reporter::finish(int64_t step, const Snapshot& snapshot, const StepState& step_state,
                       std::optional<io::MinimisationEnd> end, const std::vector<std::string>& notes) {
   const io::Timings of_steps = timings(step);  // a large system's last restart would weigh on a short run
   close_files(step, snapshot, true);
   if (statistics_.count() == 0) statistics_.add(latest_.energies);
   mdout_.append(end ? io::format_minimisation_end(latest_, *end) : io::format_averages(statistics_));
   if (job_.settings.dynamics.barostat == Barostat::monte_carlo)
-    mdout_.append(io::format_barostat_counts(control.trial.attempts, control.trial.successes));
+    mdout_.append(io::format_barostat_counts(step_state.trial.attempts, step_state.trial.successes));
   if (job_.system.is_periodic())
-    note(fmt::format("Pair list builds: {}, with a skin of {:.2f} A", control.list.builds,
-                     control.list.range - control.list.cutoff));
+    note(fmt::format("Pair list builds: {}, with a skin of {:.2f} A", step_state.list.builds,
+                     step_state.list.range - step_state.list.cutoff));
   for (const std::string& line : notes) note(line);
 
   const std::string& log = job_.command_line.files.mdout;

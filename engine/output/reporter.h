@@ -14,7 +14,7 @@ namespace mdgpu {
 class Reporter {
  public:
   // Opens the outputs, and writes mdout up to the results. Those of a resumed job must have been trimmed.
-  Reporter(const Job& job, const Roster& roster, Clock::time_point launched);
+  Reporter(const Job& job, const DeviceReport& device_report, Clock::time_point launched);
 
   // For dynamics that is not resumed.
   void report_start(const io::EnergyRecord& energies, const std::optional<io::ReplicaStamp>& replica);
@@ -27,7 +27,7 @@ class Reporter {
   void write_checkpoint(int64_t step, const Snapshot& snapshot) {
     states_.write_checkpoint(step, snapshot, save_averages());
   }
-  void finish(int64_t step, const Snapshot& snapshot, const Control& control,
+  void finish(int64_t step, const Snapshot& snapshot, const StepState& step_state,
               std::optional<io::MinimisationEnd> end, const std::vector<std::string>& notes);
   // These two leave out the closing lines, which workflows take for success.
   void stop_early(int64_t step, const Snapshot& snapshot, std::string_view reason,
@@ -39,8 +39,8 @@ class Reporter {
  private:
   void note(const std::string& text) { mdout_.append(io::format_note(text)); }
   void warn(const std::string& text);
-  void write_preamble(const Roster& roster);
-  void pass_averages(io::Tape& tape);
+  void write_preamble(const DeviceReport& device_report);
+  void pass_averages(io::Archive& archive);
   std::vector<double> save_averages();
   void record(int64_t step, const io::EnergyRecord& energies);
   void print_latest(const std::optional<io::ReplicaStamp>& replica);

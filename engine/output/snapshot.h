@@ -12,7 +12,7 @@ struct Snapshot {
   std::optional<io::MinimisationRecord> minimum{};
   std::optional<State> state{};
   std::vector<Vec3d> forces{};
-  std::optional<std::vector<Reading>> readings{};
+  std::optional<std::vector<RestraintValue>> restraint_values{};
   Cell cell{};
   Vec3i grid{};
   std::optional<std::vector<double>> memory{};  // the engine's, if a checkpoint is due

@@ -63,7 +63,7 @@ void StateWriter::write_checkpoint(int64_t step, const Snapshot& snapshot, std::
   if (job_.settings.output.has_ascii_restart() && job_.checkpoint.keeps_inputs())
     restart.checkpoint->restart_digests = digests_of(job_.command_line.files.restart, ascii_to_follow);
   for (const io::NamedFile& output : job_.growing_files())
-    restart.checkpoint->marks.push_back(io::mark_file(output.path));
+    restart.checkpoint->offsets.push_back(io::offset_of_file(output.path));
   replace_checkpoint(restart);
   last_checkpoint_ = step;
 }

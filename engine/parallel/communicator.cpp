@@ -9,30 +9,31 @@
 
 namespace mdgpu {
 
-Team& Team::alone() {
-  static Team team;  // which has no state
-  return team;
+Communicator& Communicator::alone() {
+  static Communicator communicator;  // which has no state
+  return communicator;
 }
 
-Device Team::open_device(const io::CommandLine& command_line, Roster& roster) {
-  Device device = seat_ ? seat_->open_device() : mdgpu::open_device(command_line);
-  roster.devices = io::format_device(device.info);
-  roster.warnings = device.warnings;
+Device Communicator::open_device(const io::CommandLine& command_line, DeviceReport& device_report) {
+  Device device = ensemble_ ? ensemble_->open_device() : mdgpu::open_device(command_line);
+  device_report.devices = io::format_device(device.info);
+  device_report.warnings = device.warnings;
   return device;
 }
 
-std::unique_ptr<Domain> Team::make_domain(Backend& backend, const Job& job, Roster& /*roster*/) {
+std::unique_ptr<Domain> Communicator::make_domain(Backend& backend, const Job& job,
+                                                  DeviceReport& /*device_report*/) {
   return make_whole_domain(backend, job.system, job.start, job.settings.forces);
 }
 
-std::string Team::check_links(const io::CommandLine& /*command_line*/) {
+std::string Communicator::check_links(const io::CommandLine& /*command_line*/) {
   throw io::Error("--check-links",
                   "one process has no links; run it as `mpirun -np 2 mdgpu.mpi --check-links`");
 }
 
 // Nothing that is written is buffered, and a GPU that has failed may hang an orderly end.
-void Team::fail(const std::string& message) {
-  if (seat_) seat_->fail(message);
+void Communicator::fail(const std::string& message) {
+  if (ensemble_) ensemble_->fail(message);
   std::fprintf(stderr, "mdgpu: error: %s\n", message.c_str());
   std::_Exit(EXIT_FAILURE);
 }

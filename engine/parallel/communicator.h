@@ -8,17 +8,17 @@
 namespace mdgpu {
 
 struct Job;
-class Seat;
+class ReplicaCommunicator;
 
 // What the leader tells the user about the team's devices.
-struct Roster {
+struct DeviceReport {
   std::string devices;             // mdout's blocks
   std::vector<std::string> notes;  // for mdout
   io::Warnings warnings;
 };
 
 // Where a process's time went, when all hold a system with no box.
-struct OpenTimes {
+struct NonperiodicTimes {
   int atoms;
   int64_t evaluations;
   double on_forces, waiting, in_all;  // s; the first includes the second
@@ -30,14 +30,14 @@ struct Parcel {
   std::span<char> bytes;
 };
 
-class Team {
+class Communicator {
  public:
-  explicit Team(Seat* seat = nullptr) : seat_(seat) {}
-  virtual ~Team() = default;
-  static Team& alone();
+  explicit Communicator(ReplicaCommunicator* ensemble = nullptr) : ensemble_(ensemble) {}
+  virtual ~Communicator() = default;
+  static Communicator& alone();
 
   // Null unless the job is a copy in an ensemble.
-  Seat* seat() const { return seat_; }
+  ReplicaCommunicator* ensemble() const { return ensemble_; }
 
   // Takes the flags that concern the team. Throws io::Error.
   virtual void configure(const io::CommandLine& /*command_line*/) {}
@@ -47,16 +47,16 @@ class Team {
   virtual int size() const { return 1; }
   bool leads() const { return rank() == 0; }
   virtual void sum(std::span<uint64_t> /*words*/) {}
-  virtual std::string from_leader(const std::function<std::string()>& make) { return make(); }
+  virtual std::string broadcast(const std::function<std::string()>& make) { return make(); }
   virtual bool any(bool own) { return own; }
   // For questions about files, which the others may not see.
   bool leader_finds(const std::function<bool()>& test) { return any(leads() && test()); }
 
-  virtual Device open_device(const io::CommandLine& command_line, Roster& roster);
-  virtual std::unique_ptr<Domain> make_domain(Backend& backend, const Job& job, Roster& roster);
+  virtual Device open_device(const io::CommandLine& command_line, DeviceReport& device_report);
+  virtual std::unique_ptr<Domain> make_domain(Backend& backend, const Job& job, DeviceReport& device_report);
 
   // Lines for mdout.
-  virtual std::vector<std::string> account_for(const OpenTimes& /*times*/) { return {}; }
+  virtual std::vector<std::string> timings_of(const NonperiodicTimes& /*times*/) { return {}; }
 
   // What --list-devices and --check-links print.
   virtual std::string list_devices() { return mdgpu::list_devices(); }
@@ -68,7 +68,7 @@ class Team {
 
   // The rest is for all the processes of an ensemble. Those of one host share a number.
   virtual int host() const { return 0; }
-  virtual std::vector<std::string> all_texts(const std::string& own, bool /*without_timeout*/) {
+  virtual std::vector<std::string> all_gather_texts(const std::string& own, bool /*without_timeout*/) {
     return {own};
   }
   // Between two processes, parcels arrive in their order.
@@ -76,10 +76,12 @@ class Team {
   // Whether any process is known to have given true. It never waits.
   virtual bool spread(bool own) { return own; }
   // The team of those that name the same copy.
-  virtual std::unique_ptr<Team> split(int /*copy*/, Seat& seat) { return std::make_unique<Team>(&seat); }
+  virtual std::unique_ptr<Communicator> split(int /*replica*/, ReplicaCommunicator& ensemble) {
+    return std::make_unique<Communicator>(&ensemble);
+  }
 
  private:
-  Seat* seat_;
+  ReplicaCommunicator* ensemble_;
 };
 
 }  // namespace mdgpu

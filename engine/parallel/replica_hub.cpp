@@ -9,84 +9,87 @@ namespace mdgpu {
 namespace {
 
 struct Envelope {
-  Standing standing;
+  ReplicaStatus status;
   int recipient;
   size_t text_bytes, parcel_bytes;
 };
 
 }  // namespace
 
-Assembly::Assembly(Team& processes, int copies, std::atomic<bool>& stop)
+ReplicaHub::ReplicaHub(Communicator& processes, int replicas, std::atomic<bool>& stop)
     : processes_(processes),
       stop_(stop),
-      copies_(copies),
-      seats_(std::max(copies, processes.size())),
-      local_{divide_up(processes.rank() * seats_, processes.size()),
-             divide_up((processes.rank() + 1) * seats_, processes.size())},
+      replicas_(replicas),
+      members_(std::max(replicas, processes.size())),
+      local_{divide_up(processes.rank() * members_, processes.size()),
+             divide_up((processes.rank() + 1) * members_, processes.size())},
       brought_(local_.size()) {}
 
-Minutes Assembly::meet(int seat, Word word) {
+Messages ReplicaHub::all_gather(int member, Message message) {
   std::unique_lock lock(mutex_);
-  brought_[seat - local_.first] = std::move(word);
+  brought_[member - local_.first] = std::move(message);
   if (++present_ == local_.size()) all_present_.notify_one();
-  if (seat != local_.first) {
-    adjourned_.wait(lock, [this, last = minutes_] { return minutes_ != last; });
-    return minutes_;
+  if (member != local_.first) {
+    adjourned_.wait(lock, [this, last = messages_] { return messages_ != last; });
+    return messages_;
   }
   try {
     while (!all_present_.wait_for(lock, std::chrono::milliseconds(100),
                                   [&] { return present_ == local_.size(); }))
-      share_stop(seat);
-    minutes_ = std::make_shared<const std::vector<Word>>(confer());
+      share_stop(member);
+    messages_ = std::make_shared<const std::vector<Message>>(confer());
   } catch (const std::exception& error) {
     processes_.fail(explain(error));  // No later meeting could be held.
   }
   present_ = 0;
   adjourned_.notify_all();
-  return minutes_;
+  return messages_;
 }
 
-std::vector<Word> Assembly::confer() {
+std::vector<Message> ReplicaHub::confer() {
   std::string own;
-  for (const Word& word : brought_)
-    own += as_text(Envelope{word.standing, word.recipient, word.text.size(), word.parcel.size()}) + word.text;
-  std::vector<Word> words;
+  for (const Message& message : brought_)
+    own += as_text(Envelope{message.status, message.recipient, message.text.size(), message.parcel.size()}) +
+           message.text;
+  std::vector<Message> messages;
   // Other copies may have days to go.
-  for (const std::string& text : processes_.all_texts(own, std::ranges::all_of(brought_, &Word::has_left))) {
+  for (const std::string& text :
+       processes_.all_gather_texts(own, std::ranges::all_of(brought_, &Message::has_left))) {
     for (std::string_view rest = text; !rest.empty();) {
-      const auto [standing, recipient, text_bytes, parcel_bytes] = take_from<Envelope>(rest);
-      const int seat = static_cast<int>(words.size());
-      Word& word = words.emplace_back(Word{standing, std::string(rest.substr(0, text_bytes)), recipient});
+      const auto [status, recipient, text_bytes, parcel_bytes] = take_from<Envelope>(rest);
+      const int member = static_cast<int>(messages.size());
+      Message& message =
+          messages.emplace_back(Message{status, std::string(rest.substr(0, text_bytes)), recipient});
       rest.remove_prefix(text_bytes);
-      if (process_of(seat) == processes_.rank())
-        word.parcel = std::move(brought_[seat - local_.first].parcel);
-      else if (recipient != Word::kNobody && process_of(recipient) == processes_.rank())
-        word.parcel.resize(parcel_bytes);
+      if (process_of(member) == processes_.rank())
+        message.parcel = std::move(brought_[member - local_.first].parcel);
+      else if (recipient != Message::kNobody && process_of(recipient) == processes_.rank())
+        message.parcel.resize(parcel_bytes);
     }
   }
-  deliver(words);
-  return words;
+  deliver(messages);
+  return messages;
 }
 
-void Assembly::deliver(std::vector<Word>& words) {
+void ReplicaHub::deliver(std::vector<Message>& messages) {
   std::vector<Parcel> out, in;
-  for (int seat = 0; seat < seats_; ++seat) {
-    if (words[seat].parcel.empty()) continue;
-    const int from = process_of(seat), to = process_of(words[seat].recipient);
+  for (int member = 0; member < members_; ++member) {
+    if (messages[member].parcel.empty()) continue;
+    const int from = process_of(member), to = process_of(messages[member].recipient);
     if (from == to) continue;
     if (from == processes_.rank())
-      out.push_back({to, words[seat].parcel});
+      out.push_back({to, messages[member].parcel});
     else
-      in.push_back({from, words[seat].parcel});
+      in.push_back({from, messages[member].parcel});
   }
   processes_.ship(out, in);
 }
 
-void Assembly::share_stop(int seat) {
-  if (seat == local_.first && processes_.spread(stop_)) stop_ = true;
+void ReplicaHub::share_stop(int member) {
+  if (member == local_.first && processes_.spread(stop_)) stop_ = true;
 }
 
-bool Assembly::is_news(const std::string& failure) {
+bool ReplicaHub::is_news(const std::string& failure) {
   const std::lock_guard lock(mutex_);
   return failures_.insert(failure).second;
 }

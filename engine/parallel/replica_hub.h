@@ -14,55 +14,55 @@
 namespace mdgpu {
 
 // From `finished` on, a seat has left for good. An abandoned one has given up because another failed.
-enum class Standing { working, resting, finished, stopped, failed, abandoned };
+enum class ReplicaStatus { working, resting, finished, stopped, failed, abandoned };
 
 // What a seat brings to a meeting. All hear the text; the parcel reaches the process of one seat.
-struct Word {
+struct Message {
   static constexpr int kNobody = -1;
 
-  Standing standing = Standing::working;
+  ReplicaStatus status = ReplicaStatus::working;
   std::string text{};
   int recipient = kNobody;
   std::string parcel{};
 
-  bool has_left() const { return standing >= Standing::finished; }
+  bool has_left() const { return status >= ReplicaStatus::finished; }
 };
 
-using Minutes = std::shared_ptr<const std::vector<Word>>;  // by seat
+using Messages = std::shared_ptr<const std::vector<Message>>;  // by seat
 
-class Assembly {
+class ReplicaHub {
  public:
-  Assembly(Team& processes, int copies, std::atomic<bool>& stop);
+  ReplicaHub(Communicator& processes, int replicas, std::atomic<bool>& stop);
 
-  int copies() const { return copies_; }
-  int seats() const { return seats_; }
-  int copy_of(int seat) const { return seat * copies_ / seats_; }
-  int process_of(int seat) const { return seat * processes_.size() / seats_; }
-  int leader_of(int copy) const { return divide_up(copy * seats_, copies_); }
+  int replicas() const { return replicas_; }
+  int members() const { return members_; }
+  int replica_of(int member) const { return member * replicas_ / members_; }
+  int process_of(int member) const { return member * processes_.size() / members_; }
+  int leader_of(int replica) const { return divide_up(replica * members_, replicas_); }
   // The seats of this process.
   Range local() const { return local_; }
-  Team& processes() const { return processes_; }
+  Communicator& processes() const { return processes_; }
 
-  Minutes meet(int seat, Word word);
+  Messages all_gather(int member, Message message);
   // Passes a request to stop on to the other processes, and takes theirs. It never waits.
-  void share_stop(int seat);
+  void share_stop(int member);
   // False if a seat of this process has failed in the same words before.
   bool is_news(const std::string& failure);
 
  private:
-  std::vector<Word> confer();
-  void deliver(std::vector<Word>& words);
+  std::vector<Message> confer();
+  void deliver(std::vector<Message>& messages);
 
-  Team& processes_;
+  Communicator& processes_;
   std::atomic<bool>& stop_;
-  int copies_, seats_;
+  int replicas_, members_;
   Range local_;
 
   std::mutex mutex_;
   std::condition_variable all_present_, adjourned_;
-  std::vector<Word> brought_;  // by this process's seats
+  std::vector<Message> brought_;  // by this process's seats
   int present_ = 0;
-  Minutes minutes_;
+  Messages messages_;
   std::set<std::string> failures_;
 };
 

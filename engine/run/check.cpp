@@ -55,8 +55,9 @@ void describe_dynamics(const Settings& settings, Lines& lines) {
   constexpr std::array kFreedoms{"isotropically", "semi-isotropically", "along each axis"};
   if (pressed)
     lines.push_back(fmt::format(
-        "The {} barostat holds {:g} bar {}{}.", d.barostat == Barostat::weak ? "Berendsen" : "Monte Carlo",
-        d.pressure, kFreedoms[d.freedom.kind],
+        "The {} barostat holds {:g} bar {}{}.",
+        d.barostat == Barostat::berendsen ? "Berendsen" : "Monte Carlo", d.pressure,
+        kFreedoms[d.freedom.kind],
         d.freedom.tension == 0
             ? ""
             : fmt::format(", with a surface tension of {:g} dyn/cm", d.freedom.tension / d.interfaces)));
@@ -84,10 +85,11 @@ void describe_settings(const Job& job, Lines& lines) {
 
 void describe_system(const Job& job, Lines& lines) {
   const int atoms = job.system.atom_count();
-  const size_t tethers = job.system.tethers.size();
-  lines.push_back(fmt::format("The system has {}, of which {} {}.", io::counted(atoms, "atom"), tethers,
-                              tethers == 1 ? "is restrained to its reference position"
-                                           : "are restrained to their reference positions"));
+  const size_t position_restraints = job.system.position_restraints.size();
+  lines.push_back(fmt::format("The system has {}, of which {} {}.", io::counted(atoms, "atom"),
+                              position_restraints,
+                              position_restraints == 1 ? "is restrained to its reference position"
+                                                       : "are restrained to their reference positions"));
   for (const std::string& note : job.system.notes) lines.push_back(note + ".");
   const auto steps = job.settings.steps;
   const auto count_due = [&](int64_t interval) -> int64_t {
@@ -125,11 +127,12 @@ void describe_system(const Job& job, Lines& lines) {
 
 }  // namespace
 
-std::string check_job(const io::CommandLine& command_line, Team& team) {
-  Job job = command_line.check_mdin_only ? load_mdin(command_line, team) : load_job(command_line, team);
+std::string check_job(const io::CommandLine& command_line, Communicator& communicator) {
+  Job job = command_line.check_mdin_only ? load_mdin(command_line, communicator)
+                                         : load_job(command_line, communicator);
   if (command_line.exchanges() && !command_line.check_mdin_only && !job.checkpoint.finished)
-    make_ladder(job, *team.seat(), job.warnings);
-  if (!team.leads()) return {};
+    make_ladder(job, *communicator.ensemble(), job.warnings);
+  if (!communicator.leads()) return {};
   if (job.checkpoint.finished) return "The run is complete, so --resume would do nothing.\n";
   Lines lines;
   for (const std::string& warning : job.warnings) lines.push_back("Warning: " + warning);
@@ -143,8 +146,8 @@ std::string check_job(const io::CommandLine& command_line, Team& team) {
     const auto backend = cpu::make_backend(cpu_threads(command_line));
     try {
       Simulation(*backend, job.system, job.start, job.settings).probe(Detail::energy);
-    } catch (const Breakdown& breakdown) {
-      throw std::runtime_error(explain(breakdown, job));
+    } catch (const Instability& instability) {
+      throw std::runtime_error(explain(instability, job));
     }
     describe_system(job, lines);
     lines.push_back(job.resumes ? fmt::format("The job would resume after step {}.", job.checkpoint.step)

@@ -6,6 +6,6 @@
 namespace mdgpu {
 
 // Throws whatever a run would throw up to its first forces. It opens no GPU, and writes no file.
-std::string check_job(const io::CommandLine& command_line, Team& team);
+std::string check_job(const io::CommandLine& command_line, Communicator& communicator);
 
 }  // namespace mdgpu

@@ -19,12 +19,12 @@ namespace {
 std::atomic<bool> stop_requested;  // a signal handler can reach nothing but a global
 
 // What to print in place of running a job, if anything.
-std::optional<std::string> answer(const io::CommandLine& command_line, Team& team) {
+std::optional<std::string> answer(const io::CommandLine& command_line, Communicator& communicator) {
   if (command_line.help) return io::help_text();
   if (command_line.version) return io::version_text();
-  if (command_line.list_devices) return team.list_devices();
-  if (command_line.check_links) return team.check_links(command_line);
-  if (command_line.check && !command_line.starts_copies()) return check_job(command_line, team);
+  if (command_line.list_devices) return communicator.list_devices();
+  if (command_line.check_links) return communicator.check_links(command_line);
+  if (command_line.check && !command_line.starts_replicas()) return check_job(command_line, communicator);
   return std::nullopt;
 }
 
@@ -57,21 +57,22 @@ void prepare_process() {
   handle_signals();
 }
 
-int run_command(int count, const char* const* words, Team& team) {
+int run_command(int count, const char* const* words, Communicator& communicator) {
   try {
     const io::CommandLine command_line = io::parse_command_line(count, words);
-    team.configure(command_line);
-    const std::optional<std::string> text = answer(command_line, team);
+    communicator.configure(command_line);
+    const std::optional<std::string> text = answer(command_line, communicator);
     if (!text) {
-      const Outcome outcome = command_line.starts_copies() ? run_ensemble(command_line, team, stop_requested)
-                                                           : run_job(command_line, team, stop_requested);
+      const Outcome outcome = command_line.starts_replicas()
+                                  ? run_ensemble(command_line, communicator, stop_requested)
+                                  : run_job(command_line, communicator, stop_requested);
       return outcome == Outcome::stopped ? EX_TEMPFAIL : EXIT_SUCCESS;
     }
-    if (team.leads()) fmt::print("{}", *text);
-    team.any(false);  // so that no process reports success while the leader can still fail
+    if (communicator.leads()) fmt::print("{}", *text);
+    communicator.any(false);  // so that no process reports success while the leader can still fail
     return EXIT_SUCCESS;
   } catch (const std::exception& error) {
-    team.fail(explain(error));
+    communicator.fail(explain(error));
   }
   return EXIT_FAILURE;
 }

@@ -8,7 +8,7 @@ namespace mdgpu {
 // Fills any closed standard descriptor, and lets signals ask the run to stop. It comes first in main.
 void prepare_process();
 
-// Takes main's arguments. A failure ends the process, through Team::fail.
-int run_command(int count, const char* const* words, Team& team);
+// Takes main's arguments. A failure ends the process, through Communicator::fail.
+int run_command(int count, const char* const* words, Communicator& communicator);
 
 }  // namespace mdgpu

@@ -76,31 +76,33 @@ struct Tolerances {
 
 class GpuCheck {
  public:
-  GpuCheck(Backend& gpu, const Job& job, Team& team) : gpu_(gpu), job_(job), team_(team) {}
+  GpuCheck(Backend& gpu, const Job& job, Communicator& communicator)
+      : gpu_(gpu), job_(job), communicator_(communicator) {}
 
-  void run(Roster& roster) {
+  void run(DeviceReport& device_report) {
     const Clock::time_point began = Clock::now();
     const bool has_graphs = gpu_.uses_graphs();
     gpu_.allow_graphs(false);
     const Results plain = run_on_gpu(true);
     gpu_.allow_graphs(true);
-    if (!team_.leads()) return;
+    if (!communicator_.leads()) return;
     compare_with_cpu(plain);
     // Several ranks launch their kernels one by one.
-    if (has_graphs && team_.size() == 1 && !plain.steps.empty()) check_graphs(plain, roster.warnings);
-    std::ranges::move(notes_, std::back_inserter(roster.notes));
-    roster.notes.push_back(fmt::format("The GPU's check took {:.2f} s", seconds_since(began)));
+    if (has_graphs && communicator_.size() == 1 && !plain.steps.empty())
+      check_graphs(plain, device_report.warnings);
+    std::ranges::move(notes_, std::back_inserter(device_report.notes));
+    device_report.notes.push_back(fmt::format("The GPU's check took {:.2f} s", seconds_since(began)));
   }
 
  private:
   Results run_on_gpu(bool with_first_forces) {
-    Roster unused;
-    Simulation copy(gpu_, job_.system, job_.start, settings_, team_.make_domain(gpu_, job_, unused));
+    DeviceReport unused;
+    Simulation copy(gpu_, job_.system, job_.start, settings_, communicator_.make_domain(gpu_, job_, unused));
     Results results;
     try {
       if (with_first_forces) {
         Evaluation first = copy.evaluate(Detail::energy);
-        const bool has_clashes = copy.control().totals.pairs.clashes > 0;
+        const bool has_clashes = copy.step_state().totals.pairs.clashes > 0;
         copy.domain().discard_lists();
         const bool repeat = copy.evaluate(Detail::forces).forces == first.forces;
         results.first = {std::move(first), repeat, has_clashes};
@@ -108,9 +110,9 @@ class GpuCheck {
       for (const CheckStep& step : steps_) {
         copy.advance(step, {.energies = step.does_all});
         results.steps.push_back({copy.state(), step.does_all ? copy.energies() : io::EnergyRecord{},
-                                 copy.control().trial.margin});
+                                 copy.step_state().trial.margin});
       }
-    } catch (const Breakdown&) {  // The CPU will tell whether the job or the GPU is at fault.
+    } catch (const Instability&) {  // The CPU will tell whether the job or the GPU is at fault.
     }
     copy.domain().finish();
     return results;
@@ -141,7 +143,7 @@ class GpuCheck {
   bool both_go_on(bool gpu_went_on, const Work& work_on_cpu) const {
     try {
       work_on_cpu();
-    } catch (const Breakdown&) {
+    } catch (const Instability&) {
       if (gpu_went_on) distrust("it overlooks an instability that the CPU finds");
       return false;
     }
@@ -174,7 +176,7 @@ class GpuCheck {
     if (found.state.step != expected.step) distrust("it was not counted");
     if (step.does_all) {
       const io::EnergyRecord& energies = evaluation.energies;
-      const double margin = cpu.control().trial.margin;
+      const double margin = cpu.step_state().trial.margin;
       require_small("the potential energy", "kcal/mol", found.energies.eptot - energies.eptot,
                     tolerances.energy);
       require_small("the kinetic energy", "kcal/mol", found.energies.ektot - energies.ektot,
@@ -196,7 +198,7 @@ class GpuCheck {
     const double speed = 2 * tolerances.force * h / lightest_mass() +
                          (dynamics.constrain_hydrogens ? 2 * dynamics.shake_tolerance / h : 0);
     compare("the velocity of", "Å per 1/20.455 ps", found.state.velocities, expected.velocities,
-            speed * std::max(1.0, cpu.control().scaling.velocity) +
+            speed * std::max(1.0, cpu.step_state().scaling.velocity) +
                 10 * kRelativeTolerance * Tolerances::longest(expected.velocities));
     // A molecule many cells away would multiply the cell's error.
     std::vector<Vec3d> positions = found.state.positions;
@@ -259,7 +261,7 @@ class GpuCheck {
 
   Backend& gpu_;
   const Job& job_;
-  Team& team_;
+  Communicator& communicator_;
   Settings settings_ = with_strong_coupling(job_.settings);
   std::vector<CheckStep> steps_ = steps_for(job_.settings);
   std::string stage_;  // for messages
@@ -268,8 +270,8 @@ class GpuCheck {
 
 }  // namespace
 
-void check_gpu(Backend& gpu, const Job& job, Team& team, Roster& roster) {
-  GpuCheck(gpu, job, team).run(roster);
+void check_gpu(Backend& gpu, const Job& job, Communicator& communicator, DeviceReport& device_report) {
+  GpuCheck(gpu, job, communicator).run(device_report);
 }
 
 }  // namespace mdgpu

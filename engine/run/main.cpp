@@ -3,5 +3,5 @@
 
 int main(int count, char** words) {
   mdgpu::prepare_process();
-  return mdgpu::run_command(count, words, mdgpu::Team::alone());
+  return mdgpu::run_command(count, words, mdgpu::Communicator::alone());
 }

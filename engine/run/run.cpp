@@ -23,13 +23,14 @@ namespace {
 
 class Run {
  public:
-  Run(const io::CommandLine& command_line, Team& team, const std::atomic<bool>& stop)
-      : team_(team), stop_(stop), pacer_(command_line, team, stop) {
+  Run(const io::CommandLine& command_line, Communicator& communicator, const std::atomic<bool>& stop)
+      : communicator_(communicator), stop_(stop), wall_clock_(command_line, communicator, stop) {
     // Before the checkpoint is read, or a run that is still going could overtake it.
-    if (team_.leads()) locks_.emplace_back(command_line.files.restart);
-    job_ = load_job(command_line, team);
+    if (communicator_.leads()) locks_.emplace_back(command_line.files.restart);
+    job_ = load_job(command_line, communicator);
     schedule_ = schedule_of(job_.settings);
-    if (team_.leads() && !job_.checkpoint_path.empty() && job_.checkpoint_path != command_line.files.restart)
+    if (communicator_.leads() && !job_.checkpoint_path.empty() &&
+        job_.checkpoint_path != command_line.files.restart)
       locks_.emplace_back(job_.checkpoint_path);
   }
 
@@ -44,8 +45,8 @@ class Run {
       const bool began = begin();
       if (began) minimiser_ ? minimise() : take_steps();
       return leave(end(began));
-    } catch (const Breakdown& breakdown) {
-      failure = post_mortem(breakdown);
+    } catch (const Instability& instability) {
+      failure = post_mortem(instability);
     } catch (const std::exception& error) {
       failure = explain(error);
       if (writing_.valid()) writing_.wait();
@@ -54,13 +55,13 @@ class Run {
     }
     if (reporter_) reporter_->report_failure(failure);
     locks_.clear();
-    team_.fail(failure);
+    communicator_.fail(failure);
     return Outcome::stopped;
   }
 
  private:
   void say(const std::string& text) const {
-    if (team_.leads()) mdgpu::say(job_.command_line, text);
+    if (communicator_.leads()) mdgpu::say(job_.command_line, text);
   }
 
   void warn(const io::Warnings& warnings) const {
@@ -69,34 +70,34 @@ class Run {
 
   // False if the run was asked to stop meanwhile. It has then written nothing.
   bool begin() {
-    if (job_.command_line.exchanges()) exchange_.emplace(job_, team_, job_.warnings);
+    if (job_.command_line.exchanges()) exchange_.emplace(job_, communicator_, job_.warnings);
     warn(job_.warnings);
-    const Roster roster = open_simulation();
+    const DeviceReport device_report = open_simulation();
     const std::optional<Snapshot> first = take_up_start();
     if (is_asked_to_stop()) return false;
-    open_outputs(roster, first);
-    simulation_->domain().start_account();
+    open_outputs(device_report, first);
+    simulation_->domain().start_timings();
     if (job_.command_line.profile) profiler_.emplace(*device_.backend);
-    pacer_.start();
+    wall_clock_.start();
     return true;
   }
 
-  Roster open_simulation() {
-    Roster roster;
-    device_ = team_.open_device(job_.command_line, roster);
+  DeviceReport open_simulation() {
+    DeviceReport device_report;
+    device_ = communicator_.open_device(job_.command_line, device_report);
     const auto* on_cpu = std::get_if<io::CpuInfo>(&device_.info.processor);
-    if (on_cpu && job_.command_line.copy.value_or(io::Copy{}).index == 0)
+    if (on_cpu && job_.command_line.replica.value_or(io::Replica{}).index == 0)
       say(fmt::format("running on the CPU ({}, {}) because {}", io::counted(on_cpu->threads, "thread"),
                       on_cpu->simd_target, on_cpu->reason));
-    if (!on_cpu) check_gpu(*device_.backend, job_, team_, roster);
+    if (!on_cpu) check_gpu(*device_.backend, job_, communicator_, device_report);
     simulation_.emplace(*device_.backend, job_.system, job_.start, job_.settings,
-                        team_.make_domain(*device_.backend, job_, roster));
-    warn(roster.warnings);
-    if (!team_.leads()) {  // which leaves more memory to the ranks of a host
+                        communicator_.make_domain(*device_.backend, job_, device_report));
+    warn(device_report.warnings);
+    if (!communicator_.leads()) {  // which leaves more memory to the ranks of a host
       job_.topology = {};
       job_.start = {};
     }
-    return roster;
+    return device_report;
   }
 
   // Returns step 0, if the run has one to report.
@@ -116,15 +117,15 @@ class Run {
 
   // Copies meet here, and so start together, once all are found good.
   bool is_asked_to_stop() {
-    uint64_t stops = team_.any(stop_);
-    if (team_.seat()) team_.seat()->sum({&stops, 1});
+    uint64_t stops = communicator_.any(stop_);
+    if (communicator_.ensemble()) communicator_.ensemble()->sum({&stops, 1});
     return stops > 0;
   }
 
-  void open_outputs(const Roster& roster, const std::optional<Snapshot>& first) {
-    if (team_.leads()) {
+  void open_outputs(const DeviceReport& device_report, const std::optional<Snapshot>& first) {
+    if (communicator_.leads()) {
       if (job_.resumes) trim_outputs(job_);
-      reporter_.emplace(job_, roster, pacer_.launched());
+      reporter_.emplace(job_, device_report, wall_clock_.launched());
       if (first) reporter_->report_start(first->energies.value(), stamp());
       if (first && is_single_point()) reporter_->write_records(0, *first);
     }
@@ -140,22 +141,22 @@ class Run {
     say(fmt::format("resuming after step {} of {}, which {} holds{}", step_, job_.settings.steps,
                     job_.checkpoint_path, job_.command_line.resume ? "" : "; --fresh would start afresh"));
     const std::vector<double> memory = std::move(job_.checkpoint.memory);
-    io::Tape tape(memory, job_.checkpoint_path);
-    pass_memory(tape);
+    io::Archive archive(memory, job_.checkpoint_path);
+    pass_memory(archive);
   }
 
   // What lasts from step to step of one run, besides the state.
-  void pass_memory(io::Tape& tape) {
-    simulation_->pass_through(tape);
-    if (minimiser_) minimiser_->pass_through(tape);
-    if (exchange_) exchange_->pass_through(tape);
+  void pass_memory(io::Archive& archive) {
+    simulation_->serialize(archive);
+    if (minimiser_) minimiser_->serialize(archive);
+    if (exchange_) exchange_->serialize(archive);
   }
 
   std::vector<double> save_memory() {
-    io::Tape tape;
-    pass_memory(tape);
-    pacer_.note_checkpoint();
-    return tape.take_recording();
+    io::Archive archive;
+    pass_memory(archive);
+    wall_clock_.note_checkpoint();
+    return archive.take_recording();
   }
 
   Snapshot take_checkpoint() {
@@ -165,11 +166,12 @@ class Run {
   // Of all that is due after this step.
   Snapshot take_snapshot(bool energies) {
     const bool checkpoint =
-        schedule_.restart_due(step_) || (pacer_.wants_checkpoint() && step_ < job_.settings.steps);
-    Snapshot snapshot{.cell = simulation_->control().cell, .grid = simulation_->grid(), .replica = stamp()};
+        schedule_.restart_due(step_) || (wall_clock_.wants_checkpoint() && step_ < job_.settings.steps);
+    Snapshot snapshot{
+        .cell = simulation_->step_state().cell, .grid = simulation_->grid(), .replica = stamp()};
     if (energies) snapshot.energies = simulation_->energies();
     if (schedule_.request(step_).forces) snapshot.forces = simulation_->forces();
-    if (schedule_.dump_due(step_)) snapshot.readings = simulation_->readings();
+    if (schedule_.dump_due(step_)) snapshot.restraint_values = simulation_->restraint_values();
     if (checkpoint || schedule_.frame_due(step_)) snapshot.state = simulation_->state();
     if (checkpoint) snapshot.memory = save_memory();
     return snapshot;
@@ -182,10 +184,10 @@ class Run {
     Snapshot snapshot{.energies = energies,
                       .state = simulation_->state(),
                       .forces = simulation_->forces(),
-                      .readings = simulation_->readings(),
-                      .cell = simulation_->control().cell,
+                      .restraint_values = simulation_->restraint_values(),
+                      .cell = simulation_->step_state().cell,
                       .grid = simulation_->grid()};
-    if (team_.leads())
+    if (communicator_.leads())
       add_close_pairs(job_.close_pairs, *snapshot.state, job_.system, job_.settings, *snapshot.energies,
                       snapshot.forces);
     return snapshot;
@@ -196,17 +198,17 @@ class Run {
   }
 
   void take_steps() {
-    while (step_ < job_.settings.steps && !pacer_.reason_to_stop()) {
+    while (step_ < job_.settings.steps && !wall_clock_.reason_to_stop()) {
       std::string exchange_log = exchange_ ? exchange_->attempt_if_due(step_, *simulation_) : "";
       const int64_t halt = exchange_ ? exchange_->next_halt(step_) : schedule_.next_output(step_);
-      const int64_t steps = std::min(halt - step_, pacer_.stretch());
+      const int64_t steps = std::min(halt - step_, wall_clock_.stretch());
       step_ += steps;
       Request request = schedule_.request(step_);
-      request.energies |= pacer_.wants_energies();
+      request.energies |= wall_clock_.wants_energies();
       if (profiler_) profiler_->resume();
       simulation_->advance(steps, request);
       if (exchange_) finish_writing();  // So no replica is ever two checkpoints ahead of another.
-      pacer_.review(steps, request.energies);
+      wall_clock_.review(steps, request.energies);
       Snapshot snapshot = take_snapshot(request.energies);
       snapshot.exchange_log = std::move(exchange_log);
       report(std::move(snapshot));
@@ -226,15 +228,15 @@ class Run {
   }
 
   void minimise() {
-    while (!minimiser_->end() && !pacer_.reason_to_stop()) {
+    while (!minimiser_->end() && !wall_clock_.reason_to_stop()) {
       minimiser_->cycle();
-      const bool shown = ++step_ == 1 || schedule_.request(step_).energies || pacer_.wants_energies();
-      pacer_.review(1, shown);
+      const bool shown = ++step_ == 1 || schedule_.request(step_).energies || wall_clock_.wants_energies();
+      wall_clock_.review(1, shown);
       Snapshot snapshot =
           is_single_point() ? take_single_point(minimiser_->energies()) : take_snapshot(false);
       if (is_single_point())
         snapshot.minimum = minimiser_->record(*std::exchange(snapshot.energies, {}), snapshot.forces);
-      else if (shown || minimiser_->end() || pacer_.reason_to_stop())
+      else if (shown || minimiser_->end() || wall_clock_.reason_to_stop())
         snapshot.minimum = minimiser_->record();
       if (reporter_) reporter_->report(step_, snapshot);
     }
@@ -248,7 +250,7 @@ class Run {
     finish_writing();
     if (const int64_t steps = step_ - job_.checkpoint.step; profiler_ && steps > 0) {
       notes_.push_back(profiler_->report(steps));
-      if (team_.leads() && job_.command_line.files.mdout != io::standard_output)
+      if (communicator_.leads() && job_.command_line.files.mdout != io::standard_output)
         fmt::print("{}", notes_.back());
     }
     profiler_.reset();
@@ -258,43 +260,44 @@ class Run {
     const bool finished = began && (minimum || step_ == job_.settings.steps);
     if (!began) say("stopped on request before the first step, with nothing written");
     if (exchange_ && began) {  // Closing writes checkpoints of its own, so all must have this step first.
-      team_.seat()->wait_for_all();
+      communicator_.ensemble()->wait_for_all();
       if (reporter_) reporter_->write_checkpoint(step_, last);
-      team_.seat()->wait_for_all();
+      communicator_.ensemble()->wait_for_all();
     }
-    if (reporter_ && finished) reporter_->finish(step_, last, simulation_->control(), minimum, notes_);
-    if (reporter_ && !finished) reporter_->stop_early(step_, last, pacer_.reason_to_stop().value(), notes_);
+    if (reporter_ && finished) reporter_->finish(step_, last, simulation_->step_state(), minimum, notes_);
+    if (reporter_ && !finished)
+      reporter_->stop_early(step_, last, wall_clock_.reason_to_stop().value(), notes_);
     // No process may report success while the leader can still fail.
-    return team_.any(!finished) ? Outcome::stopped : Outcome::finished;
+    return communicator_.any(!finished) ? Outcome::stopped : Outcome::finished;
   }
 
   // The back end lasts until all copies have ended, since to free a GPU's memory waits for all work on it.
   Outcome leave(Outcome outcome) {
-    Seat* seat = team_.seat();
-    if (!seat) return outcome;
+    ReplicaCommunicator* ensemble = communicator_.ensemble();
+    if (!ensemble) return outcome;
     if (job_.command_line.exchanges()) {
-      seat->wait_for_all();
+      ensemble->wait_for_all();
       const bool is_settled = reporter_ || job_.checkpoint.finished;
-      if (team_.leads() && is_settled && !job_.checkpoint_path.empty())
+      if (communicator_.leads() && is_settled && !job_.checkpoint_path.empty())
         io::discard_file(io::previous_checkpoint(job_.checkpoint_path));
     }
     locks_.clear();
-    seat->leave(outcome == Outcome::finished ? Standing::finished : Standing::stopped);
+    ensemble->leave(outcome == Outcome::finished ? ReplicaStatus::finished : ReplicaStatus::stopped);
     return outcome;
   }
 
-  std::string post_mortem(const Breakdown& breakdown) {
-    std::string text = team_.leads() ? explain(breakdown, job_) : breakdown.what();
+  std::string post_mortem(const Instability& instability) {
+    std::string text = communicator_.leads() ? explain(instability, job_) : instability.what();
     if (writing_.valid()) writing_.wait();
     const auto checkpoint = reporter_ ? reporter_->last_checkpoint() : std::nullopt;
     try {
-      if (checkpoint || (team_.leads() && job_.resumes)) mark_blown_up(job_);
+      if (checkpoint || (communicator_.leads() && job_.resumes)) mark_blown_up(job_);
     } catch (const std::exception& error) {
       text += "\nTo start afresh, give --fresh, since " + explain(error);
     }
     if (step_ == job_.checkpoint.step) return text;  // The start is at fault, and is on disk.
     try {
-      text += '\n' + save_last_good(breakdown, *simulation_, job_, team_);
+      text += '\n' + save_last_good(instability, *simulation_, job_, communicator_);
     } catch (const std::exception& error) {
       text += "\nThe last good coordinates could not be saved: " + explain(error);
     }
@@ -302,9 +305,9 @@ class Run {
     return text;
   }
 
-  Team& team_;
+  Communicator& communicator_;
   const std::atomic<bool>& stop_;
-  Pacer pacer_;
+  WallClock wall_clock_;
   std::list<io::RestartLock> locks_;
   Job job_{};
   OutputSchedule schedule_{};
@@ -321,8 +324,9 @@ class Run {
 
 }  // namespace
 
-Outcome run_job(const io::CommandLine& command_line, Team& team, const std::atomic<bool>& stop) {
-  return Run(command_line, team, stop).run();
+Outcome run_job(const io::CommandLine& command_line, Communicator& communicator,
+                const std::atomic<bool>& stop) {
+  return Run(command_line, communicator, stop).run();
 }
 
 }  // namespace mdgpu

@@ -9,9 +9,10 @@ namespace mdgpu {
 
 enum class Outcome { finished, stopped };
 
-// A failure throws or calls Team::fail. Until the first forces are found good, nothing is written.
+// A failure throws or calls Communicator::fail. Until the first forces are found good, nothing is written.
 // Within seconds of `stop` being set, or of --max-hours, the run writes a checkpoint and returns.
 // A copy of an ensemble leaves its seat, and so returns only when all have ended.
-Outcome run_job(const io::CommandLine& command_line, Team& team, const std::atomic<bool>& stop);
+Outcome run_job(const io::CommandLine& command_line, Communicator& communicator,
+                const std::atomic<bool>& stop);
 
 }  // namespace mdgpu

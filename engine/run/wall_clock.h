@@ -9,10 +9,10 @@
 
 namespace mdgpu {
 
-class Pacer {
+class WallClock {
  public:
-  Pacer(const io::CommandLine& command_line, Team& team, const std::atomic<bool>& stop)
-      : command_line_(command_line), team_(team), stop_(stop) {}
+  WallClock(const io::CommandLine& command_line, Communicator& communicator, const std::atomic<bool>& stop)
+      : command_line_(command_line), communicator_(communicator), stop_(stop) {}
 
   // Before the first step.
   void start() { last_review_ = last_checkpoint_ = Clock::now(); }
@@ -30,7 +30,7 @@ class Pacer {
 
  private:
   const io::CommandLine& command_line_;
-  Team& team_;
+  Communicator& communicator_;
   const std::atomic<bool>& stop_;
   Clock::time_point launched_ = Clock::now(), last_review_, last_checkpoint_, last_energies_ = launched_;
   int64_t stretch_ = 1;

@@ -155,7 +155,7 @@ class TermBuilder {
   double longest(const io::Bond& bond) const {
     constexpr double kBreakingEnergy = 200;  // kcal/mol
     if (!is_real(bond.atoms)) return bond.r0;
-    if (bond.k <= 0 || settings_.lenient || settings_.single_point || !acts(bond.atoms)) return INFINITY;
+    if (bond.k <= 0 || settings_.minimising || settings_.single_point || !acts(bond.atoms)) return INFINITY;
     return std::max(0.33 * settings_.cutoff, bond.r0 + sqrt(kBreakingEnergy / bond.k));
   }
 

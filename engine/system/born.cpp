@@ -18,14 +18,14 @@ namespace {
 
 constexpr double kNeckGap = 6.8;  // Å between two surfaces, beyond which Amber drops their neck
 
-struct AtomParameters {
+struct BornParameters {
   double screen, alpha, beta, gamma;
 };
 
 struct ElementParameters {
   int element;  // the last row serves all others
   double screen_in_7;
-  AtomParameters in_8, nucleic_in_8;
+  BornParameters in_8, nucleic_in_8;
 };
 
 constexpr ElementParameters kElements[] = {
@@ -46,7 +46,7 @@ bool is_nucleic(std::string_view name) {
   return io::is_one_of(name, "A C G U DA DC DG DT");
 }
 
-AtomParameters parameters_of(const io::Topology& topology, int atom, int model, bool nucleic) {
+BornParameters parameters_of(const io::Topology& topology, int atom, int model, bool nucleic) {
   const ElementParameters& row = *std::ranges::find(
       kElements, std::end(kElements) - 1, topology.atomic_numbers[atom], &ElementParameters::element);
   switch (model) {
@@ -58,7 +58,8 @@ AtomParameters parameters_of(const io::Topology& topology, int atom, int model, 
   }
 }
 
-void add_necks(const io::Topology& topology, const std::string& path, double scale, Solvent& solvent) {
+void add_necks(const io::Topology& topology, const std::string& path, double scale,
+               ImplicitSolvent& solvent) {
   for (int atom = 0; atom < topology.atom_count(); ++atom) {
     const double row = round((topology.radii[atom] - kLeastNeckRadius) * (1 / kNeckRadiusStep));
     if (!(row >= 0 && row < kNeckRadii))
@@ -74,8 +75,8 @@ void add_necks(const io::Topology& topology, const std::string& path, double sca
     return Couple<float>{static_cast<float>(kNeckPeakDistance[of][neighbour]),
                          static_cast<float>(scale * kNeckPeakHeight[of][neighbour])};
   };
-  Solvent::Table &on_own = solvent.tables[AtomBlock::kNeckOnOwn],
-                 &on_other = solvent.tables[AtomBlock::kNeckOnOther];
+  ImplicitSolvent::Table &on_own = solvent.tables[AtomBlock::kNeckOnOwn],
+                         &on_other = solvent.tables[AtomBlock::kNeckOnOther];
   on_own.types = on_other.types = kNeckRadii;
   for (int other = 0; other < kNeckRadii; ++other)
     for (int own = 0; own < kNeckRadii; ++own) {
@@ -87,7 +88,7 @@ void add_necks(const io::Topology& topology, const std::string& path, double sca
 }  // namespace
 
 void add_born_model(const io::Topology& topology, const std::string& path, const SolventSettings& settings,
-                    Solvent& solvent) {
+                    ImplicitSolvent& solvent) {
   const bool has_necks = settings.model >= 7;
   if (topology.radii.empty() || (topology.screen.empty() && !has_necks))
     throw io::Error(path,
@@ -98,7 +99,7 @@ void add_born_model(const io::Topology& topology, const std::string& path, const
   for (size_t residue = 0; residue < topology.residues.size(); ++residue) {
     const bool nucleic = is_nucleic(topology.residues[residue].name);
     for (int atom = topology.residues[residue].first_atom; atom < topology.residue_end(residue); ++atom) {
-      const AtomParameters p = parameters_of(topology, atom, settings.model, nucleic);
+      const BornParameters p = parameters_of(topology, atom, settings.model, nucleic);
       const double radius = topology.radii[atom], screened = p.screen * (radius - offset);
       if (!(radius > offset))
         throw io::Error(path,

@@ -173,8 +173,8 @@ GroupLayout make_group_layout(const io::Topology& topology, const std::string& p
   layout.sites_of_kind.resize(kind_index.size());
   for (const auto& [sizes, kind] : kind_index) layout.sites_of_kind[kind] = sizes[0] + sizes[1];
 
-  std::ranges::stable_sort(layout.groups, {}, &Group::kind);
-  for (Group& group : layout.groups) {
+  std::ranges::stable_sort(layout.groups, {}, &ConstraintGroup::kind);
+  for (ConstraintGroup& group : layout.groups) {
     const auto from =
         ordered.begin() + std::exchange(group.first, static_cast<int>(layout.atom_in_slot.size()));
     layout.atom_in_slot.insert(layout.atom_in_slot.end(), from, from + layout.shapes[group.shape].sites());

@@ -8,19 +8,19 @@
 namespace mdgpu {
 namespace {
 
-void add_pair_terms(const io::Topology& topology, double dielectric, Solvent& solvent) {
+void add_pair_terms(const io::Topology& topology, double dielectric, ImplicitSolvent& solvent) {
   for (int atom = 0; atom < topology.atom_count(); ++atom) {
     solvent.set(AtomBlock::kCharge, atom, topology.charges[atom] / sqrt(dielectric));
     solvent.set_type(AtomBlock::kLennardJones, atom, topology.lj_types[atom]);
   }
-  Solvent::Table& table = solvent.tables[AtomBlock::kLennardJones];
+  ImplicitSolvent::Table& table = solvent.tables[AtomBlock::kLennardJones];
   table.types = topology.lj_type_count;
   for (int k = 0; k < square(table.types); ++k)
     table.entries.push_back(
         {static_cast<float>(12 * topology.lj_a[k]), static_cast<float>(-6 * topology.lj_b[k])});
 }
 
-void add_exclusions(const Lists& exclusions, Solvent& solvent) {
+void add_exclusions(const Lists& exclusions, ImplicitSolvent& solvent) {
   std::vector<TileExclusions>& tiles = solvent.exclusions;
   for (int atom = 0; atom < exclusions.size(); ++atom) {
     if (atom % kBlockAtoms == 0) solvent.first_exclusions.push_back(static_cast<int>(tiles.size()));
@@ -37,11 +37,12 @@ void add_exclusions(const Lists& exclusions, Solvent& solvent) {
 
 }  // namespace
 
-std::shared_ptr<const Solvent> make_solvent(const io::Topology& topology, const std::string& path,
-                                            const System& system, const ForceSettings& settings) {
+std::shared_ptr<const ImplicitSolvent> make_implicit_solvent(const io::Topology& topology,
+                                                             const std::string& path, const System& system,
+                                                             const ForceSettings& settings) {
   const SolventSettings& wanted = settings.solvent.value();
   const int atoms = topology.atom_count(), blocks = divide_up(atoms, kBlockAtoms);
-  Solvent solvent;
+  ImplicitSolvent solvent;
   solvent.model.cutoff = static_cast<float>(fmin(settings.cutoff, kLongestReach));
   solvent.blocks.resize(blocks);
   for (int padding = atoms; padding < blocks * kBlockAtoms; ++padding) {
@@ -54,7 +55,7 @@ std::shared_ptr<const Solvent> make_solvent(const io::Topology& topology, const 
     add_born_model(topology, path, wanted, solvent);
     if (wanted.surface_tension) add_surface(topology, system.connectivity, *wanted.surface_tension, solvent);
   }
-  return std::make_shared<const Solvent>(std::move(solvent));
+  return std::make_shared<const ImplicitSolvent>(std::move(solvent));
 }
 
 }  // namespace mdgpu

@@ -30,9 +30,11 @@ std::vector<Vec3d> place_reference(const io::Restart& reference, const io::Resta
 
 }  // namespace
 
-std::vector<Tether> make_tethers(std::span<const io::AtomGroup> groups, const io::Restart& reference,
-                                 const std::string& path, const io::Restart& given, const State& start,
-                                 const io::Topology& topology, const System& system, io::Warnings& warnings) {
+std::vector<PositionRestraint> make_position_restraints(std::span<const io::AtomGroup> groups,
+                                                        const io::Restart& reference, const std::string& path,
+                                                        const io::Restart& given, const State& start,
+                                                        const io::Topology& topology, const System& system,
+                                                        io::Warnings& warnings) {
   if (std::ssize(reference.positions) != system.atom_count())
     throw io::Error(path,
                     "holds {} atoms, but the topology has {}; give -ref the coordinates that belong to it",
@@ -42,7 +44,7 @@ std::vector<Tether> make_tethers(std::span<const io::AtomGroup> groups, const io
   for (const io::AtomGroup& group : groups)
     for (const int atom : group.atoms) weights[atom] = group.weight;
 
-  std::vector<Tether> tethers;
+  std::vector<PositionRestraint> position_restraints;
   const Lists& molecules = system.connectivity.molecules;
   int imaged = 0;
   for (int molecule = 0; molecule < molecules.size(); ++molecule) {
@@ -57,7 +59,7 @@ std::vector<Tether> make_tethers(std::span<const io::AtomGroup> groups, const io
     const Vec3d away = start.cell.fractional(displacement * (1 / mass));
     const Vec3d cells = system.is_periodic() && norm(away - rounded(away)) < 0.25 ? rounded(away) : Vec3d{};
     const Vec3d centre = start.cell.fractional(moment * (1 / mass));
-    const size_t earlier = tethers.size();
+    const size_t earlier = position_restraints.size();
     for (const int atom : molecules[molecule]) {
       if (weights[atom] == 0 || system.masses[atom] == 0) continue;
       if (const double far = norm(places[atom] + start.cell.cartesian(cells) - start.positions[atom]);
@@ -66,17 +68,17 @@ std::vector<Tether> make_tethers(std::span<const io::AtomGroup> groups, const io
             path,
             "atom {} lies {:.4g} Å from its reference; give -ref the coordinates that belong to this start",
             atom + 1, far);
-      tethers.push_back(
+      position_restraints.push_back(
           {AtomId{atom}, weights[atom], centre + cells, places[atom] - start.cell.cartesian(centre)});
     }
-    imaged += tethers.size() > earlier && norm2(cells) > 0;
+    imaged += position_restraints.size() > earlier && norm2(cells) > 0;
   }
   if (imaged > 0)
     warnings.push_back(fmt::format(
         "{}: {} of the restrained molecules lie whole cells from their references, as after iwrap = 1; "
         "they are held to the nearest images",
         path, imaged));
-  return tethers;
+  return position_restraints;
 }
 
 }  // namespace mdgpu

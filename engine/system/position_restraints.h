@@ -7,8 +7,10 @@
 namespace mdgpu {
 
 // `given` is the start's file. Throws io::Error, naming `path`, for a reference that does not fit.
-std::vector<Tether> make_tethers(std::span<const io::AtomGroup> groups, const io::Restart& reference,
-                                 const std::string& path, const io::Restart& given, const State& start,
-                                 const io::Topology& topology, const System& system, io::Warnings& warnings);
+std::vector<PositionRestraint> make_position_restraints(std::span<const io::AtomGroup> groups,
+                                                        const io::Restart& reference, const std::string& path,
+                                                        const io::Restart& given, const State& start,
+                                                        const io::Topology& topology, const System& system,
+                                                        io::Warnings& warnings);
 
 }  // namespace mdgpu

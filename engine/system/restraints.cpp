@@ -48,18 +48,18 @@ GeometricRestraints make_restraints(std::span<const io::NmrRestraint> records, c
   return made;
 }
 
-std::string format_readings(std::span<const io::NmrRestraint> records, std::span<const Reading> readings,
-                            int64_t counter) {
+std::string format_restraint_values(std::span<const io::NmrRestraint> records,
+                                    std::span<const RestraintValue> restraint_values, int64_t counter) {
   std::vector<io::DumpValue> values;
   for (size_t k = 0; k < records.size(); ++k) {
-    const Reading& reading = readings[k];
+    const RestraintValue& current = restraint_values[k];
     const double unit = unit_of(records[k]);
     if (records[k].steered)
-      return io::format_steering_dump(reading.target / unit, reading.value / unit, reading.force * unit,
-                                      reading.work);
+      return io::format_steering_dump(current.target / unit, current.value / unit, current.force * unit,
+                                      current.work);
     const bool is_span = records[k].sites.size() == 2 && !records[k].averages_r6;
-    values.push_back({is_span ? norm(reading.span) : reading.value / unit,
-                      records[k].dumps_components ? std::optional(to_array(reading.span)) : std::nullopt});
+    values.push_back({is_span ? norm(current.span) : current.value / unit,
+                      records[k].dumps_components ? std::optional(to_array(current.span)) : std::nullopt});
   }
   return io::format_dump(counter, values);
 }

@@ -9,7 +9,7 @@ namespace mdgpu {
 GeometricRestraints make_restraints(std::span<const io::NmrRestraint> records, const System& system);
 
 // A line of DUMPAVE.
-std::string format_readings(std::span<const io::NmrRestraint> records, std::span<const Reading> readings,
-                            int64_t counter);
+std::string format_restraint_values(std::span<const io::NmrRestraint> records,
+                                    std::span<const RestraintValue> restraint_values, int64_t counter);
 
 }  // namespace mdgpu

@@ -21,7 +21,7 @@ Thermostat thermostat_of(const io::Mdin& mdin) {
   if (mdin.ischeme == 1)
     return mdin.ithermostat == 1 ? Thermostat::middle_langevin : Thermostat::middle_andersen;
   switch (mdin.ntt) {
-    case 1: return Thermostat::weak;
+    case 1: return Thermostat::berendsen;
     case 2: return Thermostat::andersen;
     case 3: return mdin.gamma_ln > 0 ? Thermostat::langevin : Thermostat::none;
     case 11: return Thermostat::bussi;
@@ -32,7 +32,7 @@ Thermostat thermostat_of(const io::Mdin& mdin) {
 DynamicsSettings dynamics_of(const io::Mdin& mdin) {
   const bool has_friction = thermostat_of(mdin) == Thermostat::langevin || mdin.ischeme == 1;
   const Barostat barostat = mdin.ntp == 0        ? Barostat::none
-                            : mdin.barostat == 1 ? Barostat::weak
+                            : mdin.barostat == 1 ? Barostat::berendsen
                                                  : Barostat::monte_carlo;
   return {.time_step = mdin.imin == 1 ? 0 : mdin.dt,
           .constrain_hydrogens = mdin.ntc == 2,
@@ -96,20 +96,20 @@ ForceSettings forces_of(const io::Mdin& mdin, const io::CommandLine& command_lin
           .r4_terms = mdin.lj1264 != 0,
           .field = {mdin.efx, mdin.efy, mdin.efz},
           .field_is_voltage = mdin.efn == 1,
-          .lenient = mdin.imin == 1 && !mdin.is_single_point(),
+          .minimising = mdin.imin == 1 && !mdin.is_single_point(),
           .single_point = mdin.is_single_point(),
           .restraint_ramps = ramps_of(mdin.weight_ramps),
           .solvent = solvent_of(mdin)};
 }
 
-StartSettings start_of(const io::Mdin& mdin, const std::optional<io::Copy>& copy) {
+StartSettings start_of(const io::Mdin& mdin, const std::optional<io::Replica>& replica) {
   return {.continues = mdin.irest == 1,
           .reads_velocities = mdin.ntx == 5,
           .reads_reference = mdin.ntr == 1,
           .time = mdin.imin == 1 ? 0 : mdin.t,
           .temperature = mdin.tempi,
           .seed = mdin.ig >= 0 ? mdin.ig
-                  : copy       ? static_cast<int>((int64_t{copy->drawn_seed} + copy->index) & INT32_MAX)
+                  : replica    ? static_cast<int>((int64_t{replica->drawn_seed} + replica->index) & INT32_MAX)
                                : draw_seed(),
           .seed_is_given = mdin.ig >= 0};
 }
@@ -153,7 +153,7 @@ Settings make_settings(const io::Mdin& mdin, const io::CommandLine& command_line
   return {.steps = mdin.imin == 1 ? mdin.maxcyc : mdin.total_steps(),
           .forces = forces_of(mdin, command_line),
           .dynamics = dynamics_of(mdin),
-          .start = start_of(mdin, command_line.copy),
+          .start = start_of(mdin, command_line.replica),
           .output = output_of(mdin),
           .final_force = mdin.imin == 1 ? std::optional(mdin.drms) : std::nullopt,
           .exchange_interval = mdin.numexchg > 0 ? mdin.nstlim : 0};

@@ -13,8 +13,8 @@
 
 namespace mdgpu {
 
-enum class Thermostat { none, weak, langevin, andersen, bussi, middle_langevin, middle_andersen };
-enum class Barostat { none, weak, monte_carlo };
+enum class Thermostat { none, berendsen, langevin, andersen, bussi, middle_langevin, middle_andersen };
+enum class Barostat { none, berendsen, monte_carlo };
 
 // The bonded terms that are left out. Each value also leaves out those before it, and the last takes CHARMM's
 // Urey-Bradley terms, impropers and the correction maps along.
@@ -44,7 +44,7 @@ struct ForceSettings {
   bool r4_terms = true;             // of the 12-6-4 potential, if the topology has them
   Vec3d field{};                    // kcal/mol/Å/e
   bool field_is_voltage = false;    // so to be divided by the cell's edges
-  bool lenient = false;             // as Control::lenient
+  bool minimising = false;          // as StepState::minimising
   bool single_point = false;        // no atom moves after the first forces; see close_pairs.h
   std::vector<Ramp> restraint_ramps{};
   std::optional<SolventSettings> solvent{};
@@ -74,7 +74,7 @@ struct DynamicsSettings {
 
   double step() const { return time_step * kTimeUnitsPerPs; }
   bool has_scaling_thermostat() const {
-    return thermostat == Thermostat::weak || thermostat == Thermostat::bussi;
+    return thermostat == Thermostat::berendsen || thermostat == Thermostat::bussi;
   }
   double half_friction() const {
     return thermostat == Thermostat::langevin ? collision_frequency * time_step / 2 : 0;

@@ -7,7 +7,7 @@
 
 namespace mdgpu {
 
-struct Solvent {
+struct ImplicitSolvent {
   struct Table {
     int types = 0;
     std::vector<Couple<float>> entries;
@@ -32,10 +32,10 @@ struct Solvent {
   }
 };
 
-// The parts of make_solvent.
+// The parts of make_implicit_solvent.
 void add_born_model(const io::Topology& topology, const std::string& path, const SolventSettings& settings,
-                    Solvent& solvent);
+                    ImplicitSolvent& solvent);
 void add_surface(const io::Topology& topology, const Connectivity& connectivity, double tension,
-                 Solvent& solvent);
+                 ImplicitSolvent& solvent);
 
 }  // namespace mdgpu

@@ -44,7 +44,7 @@ void inherit(const io::Continuation& earlier, const Settings& settings, State& s
   state.step = earlier.step;
   state.key.start_hash = earlier.start_hash;
   state.grid = {earlier.pme_grid[0], earlier.pme_grid[1], earlier.pme_grid[2]};
-  state.memory = {settings.dynamics.thermostat == Thermostat::weak ? earlier.previous_kinetic_energy : 0,
+  state.memory = {settings.dynamics.thermostat == Thermostat::berendsen ? earlier.previous_kinetic_energy : 0,
                   earlier.barostat_amplitude, earlier.barostat_attempts, earlier.barostat_successes};
 }
 

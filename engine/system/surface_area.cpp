@@ -64,7 +64,7 @@ const Rule& rule_for(const io::Topology& topology, const Connectivity& connectiv
 }  // namespace
 
 void add_surface(const io::Topology& topology, const Connectivity& connectivity, double tension,
-                 Solvent& solvent) {
+                 ImplicitSolvent& solvent) {
   const auto weight = [&](double p) { return static_cast<float>(tension * p); };
   for (int atom = 0; atom < topology.atom_count(); ++atom) {
     const Rule& rule = rule_for(topology, connectivity, atom);

@@ -90,7 +90,7 @@ System make_system(const io::Topology& topology, const std::string& path, const 
   double largest_charge = 0;
   for (int atom = 0; atom < topology.atom_count(); ++atom) {
     const bool massive = !system.connectivity.is_extra_point[atom];
-    system.labels.push_back({AtomId{atom}, topology.lj_types[atom], static_cast<float>(charges[atom])});
+    system.parameters.push_back({AtomId{atom}, topology.lj_types[atom], static_cast<float>(charges[atom])});
     system.masses.push_back(massive ? topology.masses[atom] : 0);
     system.total_mass += system.masses.back();
     system.massive_atoms += massive;
@@ -113,7 +113,7 @@ System make_system(const io::Topology& topology, const std::string& path, const 
   system.layout = make_group_layout(topology, path, system, settings.dynamics.constrain_hydrogens);
   system.bonded = make_bonded_terms(topology, path, system, charges, forces);
   system.lone_pairs = make_lone_pairs(topology, path, system.connectivity);
-  if (forces.solvent) system.solvent = make_solvent(topology, path, system, forces);
+  if (forces.solvent) system.solvent = make_implicit_solvent(topology, path, system, forces);
   system.removed_freedoms = settings.dynamics.drift_interval == 0 ? 0 : forces.solvent ? 6 : 3;
   system.degrees_of_freedom =
       std::max(1, 3 * moving_atoms - system.layout.constraints - system.removed_freedoms);

@@ -31,7 +31,7 @@ struct BondedTerms {
 
 struct GroupLayout {
   std::vector<GroupShape> shapes;
-  std::vector<Group> groups;  // ordered by kind
+  std::vector<ConstraintGroup> groups;  // ordered by kind
   std::vector<int> atom_in_slot;
   std::vector<double> molecule_masses;  // of the molecules of several groups
   std::vector<int> sites_of_kind;
@@ -49,20 +49,20 @@ struct GeometricRestraints {
   std::vector<Member> members;
 };
 
-struct Solvent;
+struct ImplicitSolvent;
 
 struct System {
   Connectivity connectivity;
-  std::vector<Label> labels;
+  std::vector<AtomParameters> parameters;
   std::vector<double> masses;  // 0 for extra points
   std::vector<bool> frozen, unconstrained;
   GroupLayout layout;
   LonePairTables lone_pairs;
   BondedTerms bonded;
-  std::vector<Tether> tethers;
+  std::vector<PositionRestraint> position_restraints;
   GeometricRestraints restraints;
-  std::shared_ptr<const Solvent> solvent;  // if there is no box
-  PairModel pair_model;                    // its pointers are null
+  std::shared_ptr<const ImplicitSolvent> solvent;  // if there is no box
+  PairModel pair_model;                            // its pointers are null
   PairTables pair_tables;
   VolumeTerms volume_terms;
   double total_mass = 0;
@@ -72,7 +72,7 @@ struct System {
   int degrees_of_freedom = 0, removed_freedoms = 0;  // the second are those of the overall motion
   std::vector<std::string> notes;                    // for mdout
 
-  int atom_count() const { return static_cast<int>(labels.size()); }
+  int atom_count() const { return static_cast<int>(parameters.size()); }
   bool is_periodic() const { return !solvent; }
 };
 

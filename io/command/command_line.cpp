@@ -35,7 +35,7 @@ struct Effect {
 bool is_name(Text value) { return !value.empty() && !value.starts_with('-'); }
 
 std::optional<int> integer_from(Text value, int lowest) {
-  constexpr int highest = most_copies;  // And of threads, ranks or GPUs.
+  constexpr int highest = most_replicas;  // And of threads, ranks or GPUs.
   const auto number = parse_integer(value);
   return number && *number >= lowest && *number <= highest ? std::optional<int>(*number) : std::nullopt;
 }
@@ -267,24 +267,25 @@ GivenFlags apply_all(const std::vector<std::string>& words, CommandLine& result,
 }
 
 // /dev/null and the like keep their names.
-std::string numbered(const std::string& output, const Copy& copy) {
+std::string numbered(const std::string& output, const Replica& replica) {
   const bool keeps_name = output.empty() || is_special_file(output);
-  return keeps_name ? output : output + '.' + copy.number();
+  return keeps_name ? output : output + '.' + replica.number();
 }
 
-bool is_resumed(const CommandLine& copy) {
-  return copy.resume || (copy.resumes_if_it_can() && inspect_mdout(copy.files.mdout).is_unfinished());
+bool is_resumed(const CommandLine& replica) {
+  return replica.resume ||
+         (replica.resumes_if_it_can() && inspect_mdout(replica.files.mdout).is_unfinished());
 }
 
 void name_files(GivenFlags given, CommandLine& result) {
   result.check_mdin_only = result.check && !result.resume && !given.contains("-p") && !given.contains("-c");
   const std::string suffix = given["-suffix"];
-  const bool is_replica = result.copy && result.replicas > 0;
+  const bool is_replica = result.replica && result.replicas > 0;
   for (const std::string_view output : split_words("-o -r -x -frc -inf -v -e --energy-log")) {
     std::string& path = result.files.*find_flag(output)->effect.file;
     const bool by_default = !given.contains(output) && !path.empty();
     if (by_default && !suffix.empty()) path += suffix[0] == '.' ? suffix : '.' + suffix;
-    if (result.copy && (by_default || is_replica)) path = numbered(path, *result.copy);
+    if (result.replica && (by_default || is_replica)) path = numbered(path, *result.replica);
   }
   if (!is_replica) return;
   for (const std::string_view input : split_words("-i -p -c -ref")) {
@@ -295,7 +296,7 @@ void name_files(GivenFlags given, CommandLine& result) {
     if (has_plain)
       throw Error(input, "could mean {} for all copies, or {} and so on for each; move one of them away",
                   printable(path), printable(numbered(path, {})));
-    path = numbered(path, *result.copy);
+    path = numbered(path, *result.replica);
   }
 }
 
@@ -310,7 +311,7 @@ void complete(const GivenFlags& given, CommandLine& result) {
 
 }  // namespace
 
-std::string Copy::number() const { return fmt::format("{:03}", index); }
+std::string Replica::number() const { return fmt::format("{:03}", index); }
 
 CommandLine parse_command_line(int count, const char* const* words) {
   CommandLine result;
@@ -323,14 +324,15 @@ CommandLine parse_command_line(int count, const char* const* words) {
   if (result.groups > 1 && result.groupfile.empty())
     throw Error("-ng", "needs -groupfile; for copies of this command line, give --replicas {}",
                 result.groups);
-  if (result.exchanges() && !result.starts_copies())
+  if (result.exchanges() && !result.starts_replicas())
     throw Error("-rem", "needs copies to exchange between; give -groupfile");
   return result;
 }
 
-CommandLine parse_copy(const CommandLine& whole, const std::vector<std::string>& own, const Copy& copy) {
+CommandLine parse_replica(const CommandLine& whole, const std::vector<std::string>& own,
+                          const Replica& replica) {
   CommandLine result;
-  result.copy = copy;
+  result.replica = replica;
   result.amber_name = whole.amber_name;
   const GivenFlags shared = apply_all(whole.words, result);
   result.threads.reset();
@@ -344,28 +346,29 @@ CommandLine parse_copy(const CommandLine& whole, const std::vector<std::string>&
   return result;
 }
 
-void adapt_to_copy(Mdin& mdin, const CommandLine& command_line) {
-  if (!command_line.copy || command_line.replicas == 0) return;
+void adapt_to_replica(Mdin& mdin, const CommandLine& command_line) {
+  if (!command_line.replica || command_line.replicas == 0) return;
   if (mdin.ig >= 0)
-    mdin.ig = static_cast<int>((std::int64_t{mdin.ig} + command_line.copy->index) & INT32_MAX);
-  mdin.dumpave = numbered(mdin.dumpave, *command_line.copy);
+    mdin.ig = static_cast<int>((std::int64_t{mdin.ig} + command_line.replica->index) & INT32_MAX);
+  mdin.dumpave = numbered(mdin.dumpave, *command_line.replica);
 }
 
 OutputPlan plan_outputs(const CommandLine& command_line, const Mdin& mdin) {
-  return {.overwrite = command_line.overwrite,
-          .trajectory = mdin.ntwx > 0,
-          .forces = mdin.ntwf > 0,
-          .velocities = mdin.ntwv > 0,
-          .energies = mdin.ntwe > 0,
-          .append = command_line.append,
-          .ascii = mdin.ioutfm == 0,
-          .disang = mdin.disang,
-          .dumpave = mdin.dumpave,
-          .copy_interval = std::max<std::int64_t>(-mdin.ntwr, 0),
-          .steps = mdin.imin == 1 ? mdin.maxcyc : mdin.total_steps(),
-          .ascii_restart = mdin.ntxo == 1,
-          .exchange_log = command_line.exchanges() && command_line.copy && command_line.copy->index == 0,
-          .needs_reference = mdin.ntr == 1};
+  return {
+      .overwrite = command_line.overwrite,
+      .trajectory = mdin.ntwx > 0,
+      .forces = mdin.ntwf > 0,
+      .velocities = mdin.ntwv > 0,
+      .energies = mdin.ntwe > 0,
+      .append = command_line.append,
+      .ascii = mdin.ioutfm == 0,
+      .disang = mdin.disang,
+      .dumpave = mdin.dumpave,
+      .copy_interval = std::max<std::int64_t>(-mdin.ntwr, 0),
+      .steps = mdin.imin == 1 ? mdin.maxcyc : mdin.total_steps(),
+      .ascii_restart = mdin.ntxo == 1,
+      .exchange_log = command_line.exchanges() && command_line.replica && command_line.replica->index == 0,
+      .needs_reference = mdin.ntr == 1};
 }
 
 std::string help_text() {

@@ -17,11 +17,11 @@ namespace mdgpu::io {
 enum class Device { automatic, cpu, gpu };
 enum class Halo { automatic, peer, mpi };
 
-inline constexpr int most_copies = 4096;
+inline constexpr int most_replicas = 4096;
 inline constexpr const char* device_variable = "MDGPU_DEVICE";  // Stands for --device.
 
 // One of the several simulations of an ensemble.
-struct Copy {
+struct Replica {
   int index = 0, count = 1;
   std::string origin{};  // `groupfile:7`; empty under --replicas
   int drawn_seed = 0;    // For ig = -1. It is the same for all copies, which add their index.
@@ -55,7 +55,7 @@ struct CommandLine {
   std::string groupfile;
   int groups = 0, replicas = 0;  // -ng and --replicas; 0 if not given.
   ExchangeKind exchange = ExchangeKind::none;
-  std::optional<Copy> copy;        // Set in the command line of each copy.
+  std::optional<Replica> replica;  // Set in the command line of each copy.
   std::vector<std::string> words;  // After the program's name.
 
   // For mdgpu.mpi. One process has no use for them.
@@ -65,7 +65,7 @@ struct CommandLine {
   std::optional<std::array<int, 3>> domains;  // along x, y and z
   double timeout = 600;                       // s
 
-  bool starts_copies() const { return !copy && (replicas > 0 || !groupfile.empty()); }
+  bool starts_replicas() const { return !replica && (replicas > 0 || !groupfile.empty()); }
   // Unlike --resume, this starts afresh where it finds no unfinished run of the same job.
   bool resumes_if_it_can() const { return (overwrite || append) && !resume && !fresh; }
   bool exchanges() const { return exchange != ExchangeKind::none; }
@@ -77,10 +77,11 @@ CommandLine parse_command_line(int count, const char* const* words);
 
 // That of one copy: the flags of the whole but --threads, and then its own. Outputs that keep their default
 // names get its number. Under --replicas all do, and so does an input that exists only with that number.
-CommandLine parse_copy(const CommandLine& whole, const std::vector<std::string>& own, const Copy& copy);
+CommandLine parse_replica(const CommandLine& whole, const std::vector<std::string>& own,
+                          const Replica& replica);
 
 // Under --replicas, gives a copy its own seed and DUMPAVE.
-void adapt_to_copy(Mdin& mdin, const CommandLine& command_line);
+void adapt_to_replica(Mdin& mdin, const CommandLine& command_line);
 
 // What a run will write, for check_outputs().
 OutputPlan plan_outputs(const CommandLine& command_line, const Mdin& mdin);

@@ -8,11 +8,11 @@
 namespace mdgpu::io {
 
 // Under -groupfile, `groupfile` is that file's text. Throws one Error that names every bad line.
-std::vector<CommandLine> list_copies(const CommandLine& whole, std::string_view groupfile, int drawn_seed,
-                                     Warnings& warnings);
+std::vector<CommandLine> list_replicas(const CommandLine& whole, std::string_view groupfile, int drawn_seed,
+                                       Warnings& warnings);
 
 // Takes each copy's plan. Throws Error if one writes a file that another reads or writes; mdinfo and
 // /dev/null may be shared. Touches no file.
-void check_apart(std::span<const CommandLine> copies, std::span<const OutputPlan> plans);
+void check_apart(std::span<const CommandLine> replicas, std::span<const OutputPlan> plans);
 
 }  // namespace mdgpu::io

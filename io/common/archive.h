@@ -10,12 +10,12 @@
 
 namespace mdgpu::io {
 
-class Tape {
+class Archive {
  public:
   // Records.
-  Tape() = default;
+  Archive() = default;
   // Plays back what `path` held.
-  Tape(std::span<const double> numbers, std::string path) : rest_(numbers), path_(std::move(path)) {}
+  Archive(std::span<const double> numbers, std::string path) : rest_(numbers), path_(std::move(path)) {}
 
   bool plays() const { return !path_.empty(); }
   std::vector<double> take_recording() { return std::move(recording_); }

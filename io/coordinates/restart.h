@@ -38,7 +38,7 @@ struct Checkpoint {
   Fingerprint fingerprint;
   bool finished = false;  // mdout has its closing lines.
   std::int64_t step = 0;  // Of this run.
-  std::vector<FileMark> marks{};
+  std::vector<OutputOffset> offsets{};
   // -c and -ref as the run found them, in NetCDF, if its restart takes their place.
   std::string start{}, reference{};
   std::vector<double> averages{}, memory{};  // Tapes of the reports and of the engine.

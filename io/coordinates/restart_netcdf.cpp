@@ -65,9 +65,9 @@ std::vector<Vector> read_vectors(const NetcdfImage& file, const char* variable, 
 
 // The one list of the checkpoint's arrays. Each has a dimension of its own, and is left out if it is empty.
 template <typename Run, typename Visit>
-void for_each_array(Run& run, std::string& fingerprint, std::vector<double>& marks, const Visit& visit) {
+void for_each_array(Run& run, std::string& fingerprint, std::vector<double>& offsets, const Visit& visit) {
   visit("mdgpu_fingerprint", fingerprint);
-  visit("mdgpu_output_marks", marks);
+  visit("mdgpu_output_marks", offsets);
   visit("mdgpu_first_coordinates", run.start);
   visit("mdgpu_first_reference", run.reference);
   visit("mdgpu_restart_digests", run.restart_digests);
@@ -90,8 +90,8 @@ Checkpoint read_checkpoint(const NetcdfImage& file, const std::string& path) {
   run.step = exactly<std::int64_t>(file.values("mdgpu_run_step", 1)[0], "mdgpu_run_step", path);
   for_each_flag(run, [&](const char* name, bool& flag) { flag = file.has(name); });
   std::string fingerprint;
-  std::vector<double> marks;
-  for_each_array(run, fingerprint, marks, [&]<typename Array>(const char* name, Array& array) {
+  std::vector<double> offsets;
+  for_each_array(run, fingerprint, offsets, [&]<typename Array>(const char* name, Array& array) {
     if (!file.has(name)) return;
     const std::size_t length = file.dimension(length_name(name).c_str());
     if constexpr (std::is_same_v<Array, std::string>)
@@ -103,9 +103,9 @@ Checkpoint read_checkpoint(const NetcdfImage& file, const std::string& path) {
     const std::string_view line = take_line(rest), name = line.substr(0, line.find('='));
     run.fingerprint[std::string(name)] = line.substr(std::min(name.size() + 1, line.size()));
   }
-  for (std::size_t at = 0; at + 1 < marks.size(); at += 2) {
-    run.marks.push_back({exactly<std::int64_t>(marks[at], "mdgpu_output_marks", path),
-                         exactly<std::uint32_t>(marks[at + 1], "mdgpu_output_marks", path)});
+  for (std::size_t at = 0; at + 1 < offsets.size(); at += 2) {
+    run.offsets.push_back({exactly<std::int64_t>(offsets[at], "mdgpu_output_marks", path),
+                           exactly<std::uint32_t>(offsets[at + 1], "mdgpu_output_marks", path)});
   }
   return run;
 }
@@ -202,7 +202,7 @@ std::string format_netcdf_restart(const Restart& restart, const std::string& pat
     if (!state->image_offsets.empty()) add_per_atom("mdgpu_image_offsets", NC_INT, "", state->image_offsets);
   }
   std::string fingerprint;
-  std::vector<double> marks;
+  std::vector<double> offsets;
   if (const auto& run = restart.checkpoint) {
     add_scalar("mdgpu_finished", run->finished);
     add_scalar("mdgpu_run_step", run->step);
@@ -210,9 +210,9 @@ std::string format_netcdf_restart(const Restart& restart, const std::string& pat
       if (flag) add_scalar(name, 1);
     });
     for (const auto& [name, value] : run->fingerprint) fingerprint += fmt::format("{}={}\n", name, value);
-    for (const auto& [size, digest] : run->marks)
-      marks.insert(marks.end(), {static_cast<double>(size), static_cast<double>(digest)});
-    for_each_array(*run, fingerprint, marks, [&]<typename Array>(const char* name, const Array& array) {
+    for (const auto& [size, digest] : run->offsets)
+      offsets.insert(offsets.end(), {static_cast<double>(size), static_cast<double>(digest)});
+    for_each_array(*run, fingerprint, offsets, [&]<typename Array>(const char* name, const Array& array) {
       if (array.empty()) return;
       const std::string length = length_name(name);
       file.add_dimension(length.c_str(), array.size());

@@ -18,22 +18,22 @@ std::uint32_t digest_up_to(const std::string& path, std::int64_t size) {
 
 }  // namespace
 
-FileMark mark_file(const std::string& path) {
+OutputOffset offset_of_file(const std::string& path) {
   if (!is_plain_file(path)) return {};
   sync_file(path);
   const std::int64_t size = size_of_file(path);
   return {size, digest_up_to(path, size)};
 }
 
-bool reaches(const std::string& path, const FileMark& mark) {
-  if (mark.size <= 0 || is_stream(path)) return true;
-  return size_of_file(path) >= mark.size && digest_up_to(path, mark.size) == mark.digest;
+bool reaches(const std::string& path, const OutputOffset& offset) {
+  if (offset.size <= 0 || is_stream(path)) return true;
+  return size_of_file(path) >= offset.size && digest_up_to(path, offset.size) == offset.digest;
 }
 
-void cut_back(const std::string& path, const FileMark& mark) {
+void cut_back(const std::string& path, const OutputOffset& offset) {
   if (!is_plain_file(path)) return;
   OutputFile file(path, Opening::append);
-  const std::int64_t size = std::max<std::int64_t>(mark.size, 0);
+  const std::int64_t size = std::max<std::int64_t>(offset.size, 0);
   const auto records = find_netcdf_records(read_part(path, 0, std::min(size, largest_netcdf_header)));
   if (records && records->frame_size > 0)
     file.overwrite(frame_count_offset, encode_frame_count((size - records->begin) / records->frame_size));

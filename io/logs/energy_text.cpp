@@ -85,16 +85,16 @@ std::string format_energies(const EnergyRecord& record, const std::optional<Repl
   return text + fmt::format(" {:-<78}\n\n", "") + format_nmr(record);
 }
 
-void pass(Tape& tape, EnergyRecord& record) {
-  tape(record.step, record.time, record.has_pressure, record.has_cmap, record.has_charmm, record.has_gb,
-       record.has_surface, record.has_field, record.has_tension, record.has_nmr);
-  for (const auto term : averaged_terms) tape(record.*term);
+void pass(Archive& archive, EnergyRecord& record) {
+  archive(record.step, record.time, record.has_pressure, record.has_cmap, record.has_charmm, record.has_gb,
+          record.has_surface, record.has_field, record.has_tension, record.has_nmr);
+  for (const auto term : averaged_terms) archive(record.*term);
 }
 
-void EnergyStatistics::pass_through(Tape& tape) {
-  tape(count_);
-  pass(tape, mean_);
-  pass(tape, squared_deviations_);
+void EnergyStatistics::serialize(Archive& archive) {
+  archive(count_);
+  pass(archive, mean_);
+  pass(archive, squared_deviations_);
 }
 
 // Welford's update: subtracting squared means would lose a small fluctuation about a large energy.

@@ -60,7 +60,7 @@ struct EnergyRecord {
 
 std::string format_energies(const EnergyRecord& record, const std::optional<ReplicaStamp>& replica = {});
 // All that mdout shows of it.
-void pass(Tape& tape, EnergyRecord& record);
+void pass(Archive& archive, EnergyRecord& record);
 
 // Running means and RMS fluctuations. Both bear the step, time and flags of the last record.
 class EnergyStatistics {
@@ -69,7 +69,7 @@ class EnergyStatistics {
   std::int64_t count() const { return count_; }
   const EnergyRecord& mean() const { return mean_; }
   EnergyRecord fluctuation() const;
-  void pass_through(Tape& tape);
+  void serialize(Archive& archive);
 
  private:
   std::int64_t count_ = 0;

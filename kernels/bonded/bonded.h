@@ -70,13 +70,13 @@ struct BondedForces {
       slot[k] = atoms.slot_of(term.atom[k]);
       x[k] = atoms.position[slot[k]];
     }
-    term(x, {table, atoms.control->cell}, f, sums);
+    term(x, {table, atoms.step_state->cell}, f, sums);
     double size2 = 0;
     MDGPU_UNROLL
     for (int k = 1; k < kAtoms; ++k) size2 += norm2(f[k]);
     if (!(size2 < square(kLargestForce))) {
-      if (!atoms.control->lenient)
-        return atoms.control->fault.raise(FaultKind::geometry, term.atom[0], term.atom[kAtoms - 1]);
+      if (!atoms.step_state->minimising)
+        return atoms.step_state->fault.raise(FaultKind::geometry, term.atom[0], term.atom[kAtoms - 1]);
       // Only atoms that lie nearly on top of each other give so much.
       ++sums.clashes;
       MDGPU_UNROLL

@@ -9,30 +9,31 @@
 namespace mdgpu {
 
 // U = w |x - x0|². A barostat moves x0 as it moves a molecule: rigidly, with its centre.
-struct Tether {
+struct PositionRestraint {
   AtomId id;
   double weight;
   Vec3d centre;  // of the molecule's reference positions, in fractions of the cell
   Vec3d offset;  // of x0 from there
 };
 
-struct TetherForces {
+struct PositionRestraintForces {
   using Sums = ExternalSums;
   Atoms atoms;
   int count;
-  const Tether* tethers;
+  const PositionRestraint* position_restraints;
   bool pushes;  // or only sums the energy
   Sums* totals;
 
   MDGPU_INLINE int items() const { return count; }
 
   MDGPU_INLINE void operator()(int item, Sums& sums) const {
-    const Tether& tether = tethers[item];
-    if (!atoms.owns(tether.id)) return;
-    const int slot = atoms.slot_of(tether.id);
-    const Vec3d d = atoms.position[slot] - atoms.control->cell.cartesian(tether.centre) - tether.offset;
-    sums.tethers.add(tether.weight * norm2(d));
-    if (pushes) atoms.add_force(slot, to_fixed<Force>(d * (-2 * tether.weight)));
+    const PositionRestraint& restraint = position_restraints[item];
+    if (!atoms.owns(restraint.id)) return;
+    const int slot = atoms.slot_of(restraint.id);
+    const Vec3d d =
+        atoms.position[slot] - atoms.step_state->cell.cartesian(restraint.centre) - restraint.offset;
+    sums.position_restraints.add(restraint.weight * norm2(d));
+    if (pushes) atoms.add_force(slot, to_fixed<Force>(d * (-2 * restraint.weight)));
   }
 };
 
@@ -120,7 +121,7 @@ struct Restraint {
 };
 
 // What DUMPAVE shows of a restraint. The last three follow r2, as steering moves it.
-struct Reading {
+struct RestraintValue {
   double value;
   Vec3d span;  // the first point less the second
   double target, force, work;
@@ -132,7 +133,7 @@ struct RestraintForces {
   Points points;
   const Restraint* restraints;
   const int* restraint_of_point;
-  Reading* readings;
+  RestraintValue* restraint_values;
   bool pushes;
   Sums* totals;
 
@@ -142,10 +143,10 @@ struct RestraintForces {
     const Member member = points.members[item];
     const int index = restraint_of_point[member.point];
     const Restraint& restraint = restraints[index];
-    const Conditions& now = points.atoms.control->conditions;
+    const Targets& now = points.atoms.step_state->targets;
     const bool speaks = item == restraint.first_member;
     if (!restraint.period.holds(now.counter)) {
-      if (speaks) readings[index] = {};
+      if (speaks) restraint_values[index] = {};
       return;
     }
     Vec3d x[4] = {}, gradient[4] = {};
@@ -166,10 +167,10 @@ struct RestraintForces {
     if (!pushes) return;
     points.push(member, gradient[averages ? 0 : member.point - restraint.first_point] * force);
     if (!speaks) return;
-    Reading& reading = readings[index];
+    RestraintValue& current = restraint_values[index];
     const double work =
-        now.counter == 0 ? 0 : reading.work + (force + reading.force) / 2 * (well.r2 - reading.target);
-    reading = {value, x[0] - x[1], well.r2, force, work};
+        now.counter == 0 ? 0 : current.work + (force + current.force) / 2 * (well.r2 - current.target);
+    current = {value, x[0] - x[1], well.r2, force, work};
   }
 };
 
@@ -184,9 +185,9 @@ struct FieldForces {
   MDGPU_INLINE int items() const { return atoms.owned; }
 
   MDGPU_INLINE void operator()(int slot, Sums& sums) const {
-    const Vec3d edge = is_voltage ? atoms.control->cell.lengths : Vec3d{1, 1, 1};
+    const Vec3d edge = is_voltage ? atoms.step_state->cell.lengths : Vec3d{1, 1, 1};
     const Vec3d force = Vec3d{field.x / edge.x, field.y / edge.y, field.z / edge.z} *
-                        (atoms.label[slot].charge / kElementaryCharge);
+                        (atoms.parameters[slot].charge / kElementaryCharge);
     atoms.set_force(slot, atoms.force_on(slot) + to_fixed<Force>(force));
     sums.field.add(-dot(force, atoms.position[slot]));
   }

@@ -6,20 +6,20 @@
 
 namespace mdgpu {
 
-struct Label {
+struct AtomParameters {
   AtomId id;
   int32_t lj_type;
   float charge;
 };
 
 // An atom as the pair forces see it: on the lattice, in or near the brick.
-struct alignas(16) Site {
+struct alignas(16) PairAtom {
   Vec3i point;
   float charge;
 };
 
 // An atom as PME sees it. Fractions of the cell vectors in units of 2^-32 wrap by themselves.
-struct alignas(16) MeshPoint {
+struct alignas(16) PmePoint {
   Vec3<uint32_t> fraction;
   float charge;
 };
@@ -37,13 +37,13 @@ struct Atoms {
   int capacity;
   Vec3d* position;  // never wrapped, so molecules stay whole
   Vec3d* velocity;  // half a step before the position
-  Label* label;
+  AtomParameters* parameters;
   int* slot_by_id;  // kNoAtom for those that are elsewhere
-  Site* site;
-  MeshPoint* mesh_point;
+  PairAtom* pair_atom;
+  PmePoint* pme_point;
   Anchor* anchor;
   Force* force;  // all x, then all y, then all z
-  Control* control;
+  StepState* step_state;
 
   MDGPU_INLINE int slot_of(AtomId id) const { return slot_by_id[index_of(id)]; }
 
@@ -66,18 +66,18 @@ struct Atoms {
   // The one way to move an atom: keeps its copies current, and notices when the pair list runs out.
   MDGPU_INLINE void move(int slot, const Vec3d& to) const {
     const Vec3d x = snap_position(to);
-    const Cell& cell = control->cell;
+    const Cell& cell = step_state->cell;
     const Anchor start = anchor[slot];
-    const float charge = label[slot].charge;
+    const float charge = parameters[slot].charge;
     const Vec3i point = (to_lattice(x) - cell.translation(start.cells)).as<int32_t>();
     const Vec3d s = cell.fractional(x) * 0x1p32;
     position[slot] = x;
-    site[slot] = {point, charge};
+    pair_atom[slot] = {point, charge};
     // Amber's grid has its origin at the centre of the cell, which matters when its size is odd.
     const auto fraction = Vec3l{llrint(s.x), llrint(s.y), llrint(s.z)} + Vec3l{1, 1, 1} * (int64_t{1} << 31);
-    mesh_point[slot] = {fraction.as<uint32_t>(), charge};
+    pme_point[slot] = {fraction.as<uint32_t>(), charge};
 
-    ListState& list = control->list;
+    ListState& list = step_state->list;
     const float move2 = list.move2(point, start.point);
     if (move2 < list.safe_move2) return;
     raise_flag(&list.ageing);
@@ -117,15 +117,15 @@ struct GroupShape {
 inline constexpr int kWholeMolecule = -1;
 
 // Groups are ordered by kind, then in space. Those of one kind are equally large and take the same branches.
-struct Group {
+struct ConstraintGroup {
   int first;  // slot
   int kind, shape;
   int molecule;  // among the molecules of several groups, or kWholeMolecule
 };
 
-struct Groups {
+struct ConstraintGroups {
   int count;
-  Group* group;
+  ConstraintGroup* group;
   const GroupShape* shape;
   int kinds;  // their number; a group that has left for another rank gets this as its kind
   const int* sites_of_kind;

@@ -25,7 +25,7 @@ struct Observables {
   }
 
   MDGPU_INLINE double coulomb() const {
-    return totals.pairs.twice_coulomb.value() / 2 + (totals.mesh.energy + totals.bonded.coulomb).value() +
+    return totals.pairs.twice_coulomb.value() / 2 + (totals.pme.energy + totals.bonded.coulomb).value() +
            terms.plasma / volume;
   }
 
@@ -41,7 +41,7 @@ struct Observables {
   // since pairs also cross the cutoff as the volume changes.
   MDGPU_INLINE Vec3d virial() const {
     const Vec3d sum = value_of(totals.pairs.virial) +
-                      value_of(totals.bonded.virial + totals.mesh.virial + -totals.molecules.internal_virial);
+                      value_of(totals.bonded.virial + totals.pme.virial + -totals.molecules.internal_virial);
     return (sum + Vec3d{1, 1, 1} * ((2 * terms.dispersion + terms.plasma) / volume)) * -0.5;
   }
 

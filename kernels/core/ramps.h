@@ -45,8 +45,8 @@ struct Ramps {
 };
 
 // Sets the conditions of the next step.
-struct Protocol {
-  Control* control;
+struct UpdateTargets {
+  StepState* step_state;
   int64_t first_step;
   Ramps temperature, restraint_weight;
   bool counts_a_step;
@@ -54,10 +54,10 @@ struct Protocol {
   MDGPU_INLINE int items() const { return 1; }
 
   MDGPU_INLINE void operator()(int /*item*/) const {
-    control->step += counts_a_step;
-    const int64_t counter = control->step - first_step;
+    step_state->step += counts_a_step;
+    const int64_t counter = step_state->step - first_step;
     const double kelvin = temperature.at(counter);
-    control->conditions = {counter, kelvin, sqrt(kBoltzmann * kelvin), restraint_weight.at(counter)};
+    step_state->targets = {counter, kelvin, sqrt(kBoltzmann * kelvin), restraint_weight.at(counter)};
   }
 };
 

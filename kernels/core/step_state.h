@@ -25,7 +25,7 @@ struct PairSums {
   int64_t clashes;  // also doubled
 };
 
-struct MeshSums {
+struct PmeSums {
   Energy energy;
   Vec3<Energy> virial;
 };
@@ -35,9 +35,11 @@ struct SolventSums {
 };
 
 struct ExternalSums {
-  Energy tethers, distances, angles, torsions, field;
+  Energy position_restraints, distances, angles, torsions, field;
 
-  MDGPU_INLINE double restraints() const { return (tethers + distances + angles + torsions).value(); }
+  MDGPU_INLINE double restraints() const {
+    return (position_restraints + distances + angles + torsions).value();
+  }
 };
 
 struct GatherSums {
@@ -73,7 +75,7 @@ struct SumWords {
 struct Totals {
   BondedSums bonded;
   PairSums pairs;
-  MeshSums mesh;
+  PmeSums pme;
   SolventSums solvent;
   ExternalSums in_trial;  // of a volume move
   MoleculeSums molecules;
@@ -174,17 +176,17 @@ struct StepRecord {
 };
 
 // What the protocol prescribes for a step.
-struct Conditions {
+struct Targets {
   int64_t counter;                          // 0 in the first step of every run
   double temperature, root_thermal_energy;  // K, and √kT
   double restraint_weight;
 };
 
-struct Control {
+struct StepState {
   int64_t step;  // finished steps, counted through all restarts
   Cell cell;
-  Conditions conditions;
-  int lenient;  // in a minimisation; see clashes.h
+  Targets targets;
+  int minimising;  // in a minimisation; see clashes.h
   Totals totals;
   StepRecord last;
   ListState list;

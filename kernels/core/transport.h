@@ -9,7 +9,7 @@
 namespace mdgpu {
 
 // An outbox and an inbox in the back end's memory. Nothing here makes the host wait, unless it says so.
-class Mailbox {
+class TransferBuffer {
  public:
   struct Boxes {
     std::byte *out, *in;
@@ -19,7 +19,7 @@ class Mailbox {
     std::array<char, 64> memory, event;
   };
 
-  virtual ~Mailbox() = default;
+  virtual ~TransferBuffer() = default;
 
   // A box that grows moves, and loses its contents. Boxes are aligned to 64 bytes.
   virtual void reserve(size_t out_bytes, size_t in_bytes) = 0;
@@ -43,7 +43,7 @@ class Mailbox {
 class Transposer {
  public:
   struct Boxes {
-    Mailbox::Boxes to_rows, to_planes;
+    TransferBuffer::Boxes to_rows, to_planes;
   };
 
   virtual ~Transposer() = default;
@@ -59,7 +59,7 @@ class Stopwatch {
   virtual ~Stopwatch() = default;
   // Books the time since the last lap, as the back end's work sees it. Where work runs side by side, a lap
   // gets only the time by which it ends later than all before it.
-  virtual void lap(int account) = 0;
+  virtual void lap(int activity) = 0;
   // Waits, and returns each account's seconds so far.
   virtual std::vector<double> read() = 0;
 };

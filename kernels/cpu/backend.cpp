@@ -21,7 +21,7 @@ constexpr size_t kSharedBytes = 1 << 18;
 
 class CpuBackend final : public Backend {
  public:
-  explicit CpuBackend(int threads) : threads_(threads), dealer_(threads), subtotals_(threads) {}
+  explicit CpuBackend(int threads) : threads_(threads), work_queue_(threads), subtotals_(threads) {}
 
   void* allocate(size_t bytes) override {
     void* memory = std::calloc(bytes + 1, 1);
@@ -41,11 +41,11 @@ class CpuBackend final : public Backend {
   }
 
   void run(const ItemKernel& kernel) override {
-    run_items(kernel, dealer_);
+    run_items(kernel, work_queue_);
     lap_for(kernel);
   }
   void run_solvent(const SolventKernel& kernel) override {
-    cpu::run_solvent(kernel, threads_, ledgers_);
+    cpu::run_solvent(kernel, threads_, thread_sums_);
     lap_for(kernel.chosen);
   }
   void prefix_sums(const int* in, int* out, int count) override {
@@ -70,11 +70,13 @@ class CpuBackend final : public Backend {
   std::unique_ptr<PairForces> make_pair_forces(const PairModel& model) override {
     return cpu::make_pair_forces(*this, threads_, model);
   }
-  std::unique_ptr<MeshForces> make_mesh_forces(const MeshModel& model, Transposer* transposer) override {
-    return cpu::make_mesh_forces(*this, threads_, model, transposer);
+  std::unique_ptr<PmeForces> make_pme_forces(const PmeModel& model, Transposer* transposer) override {
+    return cpu::make_pme_forces(*this, threads_, model, transposer);
   }
-  std::unique_ptr<Mailbox> make_mailbox() override { return cpu::make_mailbox(); }
-  std::unique_ptr<Stopwatch> make_stopwatch(int accounts) override { return cpu::make_stopwatch(accounts); }
+  std::unique_ptr<TransferBuffer> make_transfer_buffer() override { return cpu::make_transfer_buffer(); }
+  std::unique_ptr<Stopwatch> make_stopwatch(int activities) override {
+    return cpu::make_stopwatch(activities);
+  }
 
  private:
   // Calls work(offset, bytes) for each thread's piece.
@@ -89,9 +91,9 @@ class CpuBackend final : public Backend {
   }
 
   int threads_;
-  Dealer dealer_;
+  WorkQueue work_queue_;
   std::vector<int> subtotals_;  // of each thread's part of a prefix sum
-  std::vector<int64_t> ledgers_;
+  std::vector<int64_t> thread_sums_;
 };
 
 }  // namespace

@@ -13,15 +13,15 @@ std::unique_ptr<Backend> make_backend(int threads);
 int default_threads();
 std::string instruction_set();
 
-class Dealer;
+class WorkQueue;
 
 // The parts that make_backend hands out.
 std::unique_ptr<PairForces> make_pair_forces(const Backend&, int threads, const PairModel&);
-std::unique_ptr<MeshForces> make_mesh_forces(Backend&, int threads, const MeshModel&, Transposer*);
-std::unique_ptr<Mailbox> make_mailbox();
-std::unique_ptr<Stopwatch> make_stopwatch(int accounts);
-void run_items(const ItemKernel& kernel, Dealer& dealer);
+std::unique_ptr<PmeForces> make_pme_forces(Backend&, int threads, const PmeModel&, Transposer*);
+std::unique_ptr<TransferBuffer> make_transfer_buffer();
+std::unique_ptr<Stopwatch> make_stopwatch(int activities);
+void run_items(const ItemKernel& kernel, WorkQueue& work_queue);
 // The ledgers are room for the threads' sums, which is kept from call to call.
-void run_solvent(const SolventKernel& kernel, int threads, std::vector<int64_t>& ledgers);
+void run_solvent(const SolventKernel& kernel, int threads, std::vector<int64_t>& thread_sums);
 
 }  // namespace mdgpu::cpu

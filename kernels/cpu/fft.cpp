@@ -121,7 +121,7 @@ void FftwRelease::operator()(fftwf_plan plan) const {
   fftwf_destroy_plan(plan);
 }
 
-Fft::Fft(const MeshLayout& layout, Transposer* transposer)
+Fft::Fft(const PmeLayout& layout, Transposer* transposer)
     : model_(layout.model),
       transposer_(model_.slabs > 1 ? transposer : nullptr),
       size_(layout.model.size),
@@ -172,8 +172,8 @@ float* Fft::plane_waves(int x) const {
   return &spectrum_[2 * static_cast<size_t>(x - model_.planes(model_.slab).first) * plane_stride_];
 }
 
-template <class Copy>
-void Fft::for_each_piece(const Copy& copy) const {
+template <class Replica>
+void Fft::for_each_piece(const Replica& copy) const {
   const Range planes = model_.planes(model_.slab);
   size_t offset = 0;
   for (int slab = 0; slab < model_.slabs; ++slab) {

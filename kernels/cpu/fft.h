@@ -25,7 +25,7 @@ class Fft {
     FftArray joined, joined_waves, plane, rows;
   };
 
-  Fft(const MeshLayout& layout, Transposer* transposer);
+  Fft(const PmeLayout& layout, Transposer* transposer);
   Scratch make_scratch() const;
 
   // Complex values from one x to the next in Scratch::rows.
@@ -47,10 +47,10 @@ class Fft {
 
   float* plane_waves(int x) const;
   // Calls copy(in the planes, offset in the transposer's boxes, floats) for each plane and slab of rows.
-  template <class Copy>
-  void for_each_piece(const Copy& copy) const;
+  template <class Replica>
+  void for_each_piece(const Replica& copy) const;
 
-  MeshModel model_;
+  PmeModel model_;
   Transposer* transposer_;
   Vec3i size_;
   ptrdiff_t grid_row_;

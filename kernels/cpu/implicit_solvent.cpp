@@ -21,7 +21,7 @@ using Row = Pack<kBlockAtoms / kLanes>;
 using RowFlags = Flags<kBlockAtoms / kLanes>;
 
 // Threads take this many tiles, or centres, at a time. Unmeasured.
-constexpr int kLot = 8;
+constexpr int kChunk = 8;
 
 Row load_row(const float* from) {
   return filled<Row>([&](int k) HWY_ATTR { return hn::LoadU(Floats(), from + k * kLanes); });
@@ -46,7 +46,7 @@ struct TableRow {
 
 using TableRows = std::array<std::vector<TableRow>, AtomBlock::kTables>;
 
-struct BlockMeeting {
+struct BlockPairs {
   using Lanes = Row;
   const Tiles& tiles;
   TableRows& rows;
@@ -76,15 +76,15 @@ struct BlockMeeting {
 };
 
 template <class Pass>
-void enter_block(const Ledger ledger, int block, const AtomSums<StoredRow>& sums) {
+void enter_block(const TileSums tile_sums, int block, const AtomSums<StoredRow>& sums) {
   for (int k = 0; k < kBlockAtoms; ++k)
     enter_sums<Pass>(
-        ledger, block * kBlockAtoms + k,
+        tile_sums, block * kBlockAtoms + k,
         {sums.scalar.lane[k], {sums.force.x.lane[k], sums.force.y.lane[k], sums.force.z.lane[k]}});
 }
 
 template <class Pass>
-HWY_NOINLINE HWY_FLATTEN void add_tile(const Pass& pass, Tile tile, TableRows& rows, LedgerSums& sums) {
+HWY_NOINLINE HWY_FLATTEN void add_tile(const Pass& pass, Tile tile, TableRows& rows, TileEnergies& sums) {
   const Tiles& tiles = pass.tiles;
   const uint32_t* excluded = Pass::kClosePairs ? tiles.exclusions_between(tile.other, tile.own) : nullptr;
   const Row zero(0.0F);
@@ -93,15 +93,15 @@ HWY_NOINLINE HWY_FLATTEN void add_tile(const Pass& pass, Tile tile, TableRows& r
   EnergySums<Row> energies;
   uint32_t close[kBlockAtoms] = {}, any_close = 0;
   for (int j = 0; j < kBlockAtoms; ++j) {
-    const BlockMeeting meeting{
+    const BlockPairs pair{
         tiles, rows, tiles.block[tile.own], tiles.block[tile.other], j, excluded ? excluded[j] : 0};
-    const Vec3<Row> d = displacement(meeting);
+    const Vec3<Row> d = displacement(pair);
     Row r2 = kept_apart(distance2(d));
     if (HWY_UNLIKELY(tile.own == tile.other))
       r2 = either(RowFlags::from_bits((1U << j) - 1), r2, Row(square(kOutOfReach)));
     PairTerms<Row> terms;
-    pass(meeting, r2, terms);
-    if constexpr (Pass::kColumn != Ledger::kNoColumn) {
+    pass(pair, r2, terms);
+    if constexpr (Pass::kColumn != TileSums::kNoColumn) {
       own.scalar = own.scalar + terms.on_own;
       other.scalar.lane[j] = sum_of(terms.on_other);
     }
@@ -116,9 +116,9 @@ HWY_NOINLINE HWY_FLATTEN void add_tile(const Pass& pass, Tile tile, TableRows& r
       if (HWY_UNLIKELY(any_lane(terms.is_close))) any_close |= close[j] = terms.is_close.bits();
   }
   enter_block<Pass>(
-      tiles.ledger, tile.own,
+      tiles.tile_sums, tile.own,
       {StoredRow(own.scalar), {StoredRow(own.force.x), StoredRow(own.force.y), StoredRow(own.force.z)}});
-  enter_block<Pass>(tiles.ledger, tile.other, other);
+  enter_block<Pass>(tiles.tile_sums, tile.other, other);
   if constexpr (Pass::kEnergies)
     enter_energies(sums, {sum_of(energies.vdw), sum_of(energies.coulomb), sum_of(energies.born)});
   if constexpr (Pass::kClosePairs)
@@ -128,7 +128,7 @@ HWY_NOINLINE HWY_FLATTEN void add_tile(const Pass& pass, Tile tile, TableRows& r
                             sums);
 }
 
-HWY_FLATTEN void add_centre(const SumSurface& surface, int centre, Neighbours& list, LedgerSums& sums) {
+HWY_FLATTEN void add_centre(const SumSurface& surface, int centre, Neighbours& list, TileEnergies& sums) {
   const Tiles& tiles = surface.tiles;
   const int home = centre / kBlockAtoms, lane = centre % kBlockAtoms;
   TableRows no_rows;
@@ -136,7 +136,7 @@ HWY_FLATTEN void add_centre(const SumSurface& surface, int centre, Neighbours& l
   for (int block = 0; block < tiles.blocks; ++block) {
     if (!surface.may_touch(centre, block)) continue;
     uint32_t bits =
-        SumSurface::touches(BlockMeeting{tiles, no_rows, tiles.block[block], tiles.block[home], lane, 0})
+        SumSurface::touches(BlockPairs{tiles, no_rows, tiles.block[block], tiles.block[home], lane, 0})
             .bits();
     if (block == home) bits &= ~(1U << lane);
     for (; bits != 0; bits &= bits - 1)
@@ -157,7 +157,7 @@ HWY_FLATTEN void add_centre(const SumSurface& surface, int centre, Neighbours& l
 
 struct Loops {
   int threads;
-  std::vector<int64_t>& ledgers;  // clear between calls
+  std::vector<int64_t>& thread_sums;  // clear between calls
 
   template <class Kernel>
   void operator()(const Kernel& kernel) const {
@@ -168,22 +168,22 @@ struct Loops {
 
   template <TilePass Pass>
   void operator()(const Pass& shared) const {
-    in_parallel(shared, [](const Pass& pass, LedgerSums& sums) HWY_ATTR {
+    in_parallel(shared, [](const Pass& pass, TileEnergies& sums) HWY_ATTR {
       TableRows rows;
       for (int which = 0; which < AtomBlock::kTables; ++which)
         rows[which].resize(pass.tiles.table[which].types);
       const int64_t count = pass.tiles.count();
-#pragma omp for schedule(dynamic, kLot) nowait
+#pragma omp for schedule(dynamic, kChunk) nowait
       for (int64_t index = 0; index < count; ++index)
         if (Tile tile{}; pass.tiles.find(index, pass.reach(), tile)) add_tile(pass, tile, rows, sums);
     });
   }
 
   void operator()(const SumSurface& shared) const {
-    in_parallel(shared, [](const SumSurface& surface, LedgerSums& sums) HWY_ATTR {
+    in_parallel(shared, [](const SumSurface& surface, TileEnergies& sums) HWY_ATTR {
       Neighbours list{};
       const int items = surface.items();
-#pragma omp for schedule(dynamic, kLot) nowait
+#pragma omp for schedule(dynamic, kChunk) nowait
       for (int item = 0; item < items; ++item) add_centre(surface, surface.centre_of(item), list, sums);
     });
   }
@@ -191,32 +191,32 @@ struct Loops {
   // Gives each thread a copy of the kernel with a ledger of its own, and then adds those to the kernel's.
   template <class Kernel, class Loop>
   void in_parallel(const Kernel& shared, Loop&& loop) const {
-    const Ledger& ledger = shared.tiles.ledger;
-    const int words = ledger.kColumns * ledger.rows;
-    ledgers.resize(static_cast<size_t>(threads - 1) * words);
+    const TileSums& tile_sums = shared.tiles.tile_sums;
+    const int words = tile_sums.kColumns * tile_sums.rows;
+    thread_sums.resize(static_cast<size_t>(threads - 1) * words);
 #pragma omp parallel num_threads(threads)
     {
       Kernel kernel = shared;
       if (const size_t thread = omp_get_thread_num())
-        kernel.tiles.ledger.word = &ledgers[(thread - 1) * words];
-      LedgerSums sums{};
+        kernel.tiles.tile_sums.word = &thread_sums[(thread - 1) * words];
+      TileEnergies sums{};
       loop(kernel, sums);
-      SumWords(sums).add_to(ledger.sums());
+      SumWords(sums).add_to(tile_sums.sums());
 #pragma omp barrier
 #pragma omp for schedule(static) nowait
       for (int first = 0; first < words; first += kBlockAtoms)
-        for (size_t from = first; from < ledgers.size(); from += words)
+        for (size_t from = first; from < thread_sums.size(); from += words)
           for (int k = 0; k < kBlockAtoms; ++k)
-            ledger.word[first + k] =
-                wrapping_add(ledger.word[first + k], std::exchange(ledgers[from + k], 0));
+            tile_sums.word[first + k] =
+                wrapping_add(tile_sums.word[first + k], std::exchange(thread_sums[from + k], 0));
     }
   }
 };
 
 }  // namespace
 
-void run_solvent(const SolventKernel& kernel, int threads, std::vector<int64_t>& ledgers) {
-  std::visit(Loops{threads, ledgers}, kernel.chosen);
+void run_solvent(const SolventKernel& kernel, int threads, std::vector<int64_t>& thread_sums) {
+  std::visit(Loops{threads, thread_sums}, kernel.chosen);
 }
 
 }  // namespace mdgpu::cpu::HWY_NAMESPACE
@@ -227,8 +227,8 @@ namespace mdgpu::cpu {
 
 HWY_EXPORT(run_solvent);
 
-void run_solvent(const SolventKernel& kernel, int threads, std::vector<int64_t>& ledgers) {
-  HWY_DYNAMIC_DISPATCH(run_solvent)(kernel, threads, ledgers);
+void run_solvent(const SolventKernel& kernel, int threads, std::vector<int64_t>& thread_sums) {
+  HWY_DYNAMIC_DISPATCH(run_solvent)(kernel, threads, thread_sums);
 }
 
 }  // namespace mdgpu::cpu

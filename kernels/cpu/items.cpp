@@ -7,21 +7,22 @@
 namespace mdgpu::cpu {
 namespace {
 
-constexpr int kLot = 128;  // items; enough to hide the dealing
+constexpr int kChunk = 128;  // items; enough to hide the dealing
 
 template <class Kernel, class Do>
-void for_each_item(const Kernel& kernel, int lot, int /*lots*/, const Do& run) {
-  for (int item = lot * kLot, end = std::min(kernel.items(), item + kLot); item < end; ++item) run(item);
+void for_each_item(const Kernel& kernel, int chunk, int /*chunks*/, const Do& run) {
+  for (int item = chunk * kChunk, end = std::min(kernel.items(), item + kChunk); item < end; ++item)
+    run(item);
 }
 
 // A lot has the same share of each kind of term. Those are in the order of their atoms, so a thread finds the
 // atoms in its cache, and seldom adds to a force that another is adding to.
 template <class Do>
-void for_each_item(const BondedForces& kernel, int lot, int lots, const Do& run) {
+void for_each_item(const BondedForces& kernel, int chunk, int chunks, const Do& run) {
   [&]<class... Terms>(const TermSpans<Terms...>& terms) {
     const int counts[] = {terms.TermSpan<Terms>::padded_count()...};
     for (int first = 0; const int count : counts) {
-      const Range part = Range{first, first + count}.part(lot, lots);
+      const Range part = Range{first, first + count}.part(chunk, chunks);
       for (int item = part.first; item < part.end; ++item) run(item);
       first += count;
     }
@@ -29,10 +30,10 @@ void for_each_item(const BondedForces& kernel, int lot, int lots, const Do& run)
 }
 
 template <class Kernel>
-void take_items(const Kernel& shared, int lots, Dealer& dealer) {
+void take_items(const Kernel& shared, int chunks, WorkQueue& work_queue) {
   const Kernel kernel = shared;  // a private copy can stay in registers
   const auto for_all = [&](const auto& run) {
-    dealer.take([&](int lot) { for_each_item(kernel, lot, lots, run); });
+    work_queue.take([&](int chunk) { for_each_item(kernel, chunk, chunks, run); });
   };
   if constexpr (Summing<Kernel>) {
     typename Kernel::Sums sums{};
@@ -45,13 +46,13 @@ void take_items(const Kernel& shared, int lots, Dealer& dealer) {
 
 }  // namespace
 
-void run_items(const ItemKernel& kernel, Dealer& dealer) {
+void run_items(const ItemKernel& kernel, WorkQueue& work_queue) {
   std::visit(
       [&](const auto& chosen) {
-        const int lots = divide_up(chosen.items(), kLot);
-        dealer.deal({0, lots});
-#pragma omp parallel num_threads(dealer.threads()) if (lots > 1)
-        take_items(chosen, lots, dealer);
+        const int chunks = divide_up(chosen.items(), kChunk);
+        work_queue.distribute({0, chunks});
+#pragma omp parallel num_threads(work_queue.threads()) if (chunks > 1)
+        take_items(chosen, chunks, work_queue);
       },
       kernel);
 }

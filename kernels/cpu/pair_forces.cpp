@@ -37,7 +37,7 @@ struct alignas(64) Worker {
 class CpuPairForces final : public PairForces {
  public:
   CpuPairForces(const Backend& backend, int threads, const PairModel& model)
-      : backend_(backend), model_(model), workers_(threads), dealer_(threads) {
+      : backend_(backend), model_(model), workers_(threads), work_queue_(threads) {
     const int types = model.lj_types, tables = model.lj_form == LjForm::with_r4 ? 2 : 1;
     type_has_lj_.resize(types);
     for (int k = 0; k < tables * square(types); ++k)
@@ -53,12 +53,12 @@ class CpuPairForces final : public PairForces {
     own_chunks_ = divide_up(columns.own_clusters, kChunkClusters);
     all_chunks_ = own_chunks_ + divide_up(columns.clusters - columns.own_clusters, kChunkClusters);
     chunks_.resize(all_chunks_);
-    if (places_ + kWidestVector > std::ssize(placed_.site))
-      reserve(places_ + (placed_.site.empty() ? 0 : places_ / 8));
+    if (places_ + kWidestVector > std::ssize(placed_.pair_atom))
+      reserve(places_ + (placed_.pair_atom.empty() ? 0 : places_ / 8));
   }
 
   void search() override {
-    dealer_.deal({0, all_chunks_});
+    work_queue_.distribute({0, all_chunks_});
 #pragma omp parallel num_threads(threads())
     {
 #pragma omp for schedule(static)
@@ -66,12 +66,12 @@ class CpuPairForces final : public PairForces {
         const int slot = columns_.slot_at[place];
         placed_.point[0][place] = kGapCoordinate;
         if (slot == kNoAtom) continue;
-        const int type = atoms_.label[slot].lj_type;
+        const int type = atoms_.parameters[slot].lj_type;
         placed_.lj_type[place] = type;
         placed_.plain[place] = type_has_lj_[type] ? 0 : INT32_MIN;
-        for (int axis = 0; axis < 3; ++axis) placed_.point[axis][place] = atoms_.site[slot].point[axis];
+        for (int axis = 0; axis < 3; ++axis) placed_.point[axis][place] = atoms_.pair_atom[slot].point[axis];
       }
-      dealer_.take([&](int chunk) {
+      work_queue_.take([&](int chunk) {
         const bool own = chunk < own_chunks_;
         const Range all = clusters_of(columns_, own ? PairSet::own : PairSet::halo);
         const int first = all.first + (own ? chunk : chunk - own_chunks_) * kChunkClusters;
@@ -83,10 +83,10 @@ class CpuPairForces final : public PairForces {
 
   // The halo's pairs count on the owned atoms' having been refreshed by their own.
   void add_forces(Detail detail, PairSet set, const Work& meanwhile) override {
-    Control& control = *atoms_.control;
+    StepState& step_state = *atoms_.step_state;
     const Range clusters = clusters_of(columns_, set);
     if (clusters.size() == 0) return;
-    dealer_.deal(set == PairSet::own ? Range{0, own_chunks_} : Range{own_chunks_, all_chunks_});
+    work_queue_.distribute(set == PairSet::own ? Range{0, own_chunks_} : Range{own_chunks_, all_chunks_});
 #pragma omp parallel num_threads(threads())
     {
       const int thread = omp_get_thread_num();
@@ -95,18 +95,18 @@ class CpuPairForces final : public PairForces {
       loop.census = {};
       loop.shift[kDistantImage] = {kDistantShift, 0};
       for (int image = 0; image < kImages; ++image)
-        loop.shift[image] = {control.cell.translation(control.list.image[image]).as<int32_t>(), 0};
+        loop.shift[image] = {step_state.cell.translation(step_state.list.image[image]).as<int32_t>(), 0};
 #pragma omp for schedule(static)
       for (int block = clusters.first / kBlockClusters; block < divide_up(clusters.end, kBlockClusters);
            ++block)
         refresh_block(block, clusters.end);
 
-      dealer_.take([&](int chunk) {
+      work_queue_.take([&](int chunk) {
         if (thread == 0 && meanwhile) meanwhile();
         for (const int block : chunks_[chunk].blocks) workers_[thread].touched[block] = true;
         add_chunk_forces(context(), chunks_[chunk], detail >= Detail::virial, detail >= Detail::energy, loop);
       });
-      if (detail >= Detail::virial) SumWords(loop.sums).add_to(&control.totals.pairs);
+      if (detail >= Detail::virial) SumWords(loop.sums).add_to(&step_state.totals.pairs);
       if (detail >= Detail::energy && backend_.profile())
         SumWords(loop.census).add_to(backend_.profile()->census);
 #pragma omp barrier
@@ -121,7 +121,7 @@ class CpuPairForces final : public PairForces {
 
   void reserve(int places) {
     const int padded = places + kWidestVector, blocks = divide_up(places, kBlockPlaces);
-    placed_.site.resize(padded);
+    placed_.pair_atom.resize(padded);
     placed_.cluster_move.resize(divide_up(places, kClusterSize));
     placed_.block_move.resize(blocks);
     for (auto* array :
@@ -138,7 +138,7 @@ class CpuPairForces final : public PairForces {
   }
 
   void refresh_block(int block, int end_cluster) {
-    const ListState& list = atoms_.control->list;
+    const ListState& list = atoms_.step_state->list;
     float block_move = 0;
     for (int cluster = block * kBlockClusters; cluster < std::min(end_cluster, (block + 1) * kBlockClusters);
          ++cluster) {
@@ -146,8 +146,8 @@ class CpuPairForces final : public PairForces {
       for (int place = cluster * kClusterSize; place < (cluster + 1) * kClusterSize; ++place) {
         const int slot = columns_.slot_at[place];
         if (slot == kNoAtom) break;
-        const Site& site = placed_.site[place] = atoms_.site[slot];
-        move2 = std::max(move2, list.move2(site.point, placed_.point_at(place)));
+        const PairAtom& pair_atom = placed_.pair_atom[place] = atoms_.pair_atom[slot];
+        move2 = std::max(move2, list.move2(pair_atom.point, placed_.point_at(place)));
       }
       block_move = std::max(block_move, placed_.cluster_move[cluster] = sqrtf(move2));
     }
@@ -180,7 +180,7 @@ class CpuPairForces final : public PairForces {
   Placed placed_;
   std::vector<Chunk> chunks_;
   std::vector<Worker> workers_;
-  Dealer dealer_;
+  WorkQueue work_queue_;
 };
 
 }  // namespace

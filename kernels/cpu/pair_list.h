@@ -75,7 +75,7 @@ struct Chunk {
 
 // The atoms in the order of their places.
 struct Placed {
-  std::vector<Site> site;
+  std::vector<PairAtom> pair_atom;
   std::vector<int32_t> lj_type;
   std::array<std::vector<int32_t>, 3> point;  // at the build, by axis
   std::vector<int32_t> plain;                 // the sign bit, or 0
@@ -113,7 +113,7 @@ struct alignas(16) PairForce {
 
 struct LoopScratch {
   PairForce* force;  // for each place
-  Site shift[kImages + 1];
+  PairAtom shift[kImages + 1];
   std::vector<Entry> queue, candidates;
   std::vector<LennardJones> lj_rows;  // for each type, with each of the cluster's atoms
   PairSums sums;

@@ -35,7 +35,7 @@ class ClusterLoop {
   ClusterLoop(const PairContext& context, const ClusterList& list, const Vec3f* own, LoopScratch& scratch)
       : context_(context), model_(context.model), list_(list), own_(own), scratch_(scratch) {
     for (int i = 0; i < kClusterSize; ++i) {
-      charge_[i] = i < list.atoms ? context.placed.site[list.place[i]].charge * kPairForceScale : 0;
+      charge_[i] = i < list.atoms ? context.placed.pair_atom[list.place[i]].charge * kPairForceScale : 0;
       for (IntVector& force : force_[i]) force = hn::Zero(Ints());
     }
     fill_lj_rows(0);
@@ -100,13 +100,13 @@ class ClusterLoop {
 
   void load(int b) {
     Batch& batch = tile_[b];
-    const Fields site = gather_sites(sites_, scratch_.shift, at_[b], list_.centre);
+    const Fields pair_atom = gather_pair_atoms(pair_atoms_, scratch_.shift, at_[b], list_.centre);
     const IntVector bias = hn::Set(Ints(), static_cast<int32_t>(-round_up(list_.atoms, 2) * kRounderBits));
-    batch.charge = hn::BitCast(Floats(), site.v[3]);
+    batch.charge = hn::BitCast(Floats(), pair_atom.v[3]);
     MDGPU_UNROLL
     for (int axis = 0; axis < 3; ++axis) {
-      batch.offset[axis] = site.v[axis];
-      batch.x[axis] = from_lattice_lanes(site.v[axis]);
+      batch.offset[axis] = pair_atom.v[axis];
+      batch.x[axis] = from_lattice_lanes(pair_atom.v[axis]);
       batch.force[axis] = bias;
     }
   }
@@ -206,7 +206,7 @@ class ClusterLoop {
     });
   }
 
-  Vec3i own_offset(int i) const { return context_.placed.site[list_.place[i]].point - list_.centre; }
+  Vec3i own_offset(int i) const { return context_.placed.pair_atom[list_.place[i]].point - list_.centre; }
 
   hn::Mask<Ints> has_bit(int b, int32_t bit) const {
     return hn::TestBit(hn::LoadU(Ints(), masks_ + b * kLanes), hn::Set(Ints(), bit));
@@ -249,11 +249,11 @@ class ClusterLoop {
           if (fabsf(force[lane]) <= model_.usual_force) continue;
           const Entry entry = entries_[b * kLanes + lane];
           const Vec3i point =
-              context_.placed.site[place_of(entry)].point + scratch_.shift[image_of(entry)].point;
+              context_.placed.pair_atom[place_of(entry)].point + scratch_.shift[image_of(entry)].point;
           add_any_pair_force(model_, context_.atoms, {slot_at[list_.place[i]], own_offset(i)},
                              {slot_at[place_of(entry)], point - list_.centre}, std::exchange(force[lane], 0),
                              b < masked_ && masks_[b * kLanes + lane] & kOwnAtom,
-                             context_.atoms.control->lenient, scratch_.sums);
+                             context_.atoms.step_state->minimising, scratch_.sums);
         }
         tile_[b].pair[i] = hn::LoadU(Floats(), force);
       }
@@ -320,7 +320,7 @@ class ClusterLoop {
   hn::Vec<Doubles> vdw_ = hn::Zero(Doubles()), coulomb_ = hn::Zero(Doubles());
   const PairContext& context_;
   const PairModel& model_;
-  const Site* sites_ = context_.placed.site.data();
+  const PairAtom* pair_atoms_ = context_.placed.pair_atom.data();
   const ClusterList& list_;
   const Vec3f* own_;
   LoopScratch& scratch_;
@@ -344,7 +344,7 @@ HWY_FLATTEN void add_forces(const PairContext& context, const Chunk& chunk, bool
     prefetch_after(chunk, list);
     Vec3f own[kClusterSize];
     for (int i = 0; i < kClusterSize; ++i)
-      own[i] = from_lattice(placed.site[list.place[i]].point - list.centre);
+      own[i] = from_lattice(placed.pair_atom[list.place[i]].point - list.centre);
     const Probes probes(own);
     const Queue queue = fill_queue(context, chunk, list, probes, move_nearby, scratch);
     const auto run = [&](auto&& loop)

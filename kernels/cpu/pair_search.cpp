@@ -21,7 +21,7 @@ class ClusterSearch {
 
   HWY_FLATTEN void add_list(int cluster) {
     const Bounds bounds = describe(cluster);
-    const ListState& state = context_.atoms.control->list;
+    const ListState& state = context_.atoms.step_state->list;
     Vec3f own[kClusterSize];
     for (int i = 0; i < kClusterSize; ++i) own[i] = from_lattice(point_at(list_.place[i]) - list_.centre);
     const Probes probes(own);
@@ -66,7 +66,7 @@ class ClusterSearch {
     scratch_.marked.clear();
     size_t end[kClusterSize];
     for (int i = 0; i < list_.atoms; ++i) {
-      const int id = index_of(atoms.label[columns.slot_at[list_.place[i]]].id);
+      const int id = index_of(atoms.parameters[columns.slot_at[list_.place[i]]].id);
       for (int k = model.first_exclusion[id]; k < model.first_exclusion[id + 1]; ++k)
         if (const int place = columns.place_by_id(atoms, model.exclusion[k]); place != kNoAtom)
           scratch_.marked.push_back(place);
@@ -101,7 +101,7 @@ class ClusterSearch {
       scratch_.keys.resize(2 * room);
     }
     const Ints d;
-    const ListState& state = context_.atoms.control->list;
+    const ListState& state = context_.atoms.step_state->list;
     const Placed& placed = context_.placed;
     const FloatVector range2 = hn::Set(Floats(), probes.limit(static_cast<float>(state.range)));
     const int32_t *x = placed.point[0].data(), *y = placed.point[1].data(), *z = placed.point[2].data();

@@ -11,18 +11,18 @@
 namespace mdgpu::cpu {
 namespace {
 
-constexpr int kLotPoints = 4 * kBlockPoints;
+constexpr int kChunkPoints = 4 * kBlockPoints;
 
 struct alignas(64) Worker {
   Fft::Scratch scratch;
   std::vector<int32_t*> charge_planes;
-  MeshSums sums;
+  PmeSums sums;
   GatherSums net;
 };
 
-class CpuMeshForces final : public MeshForces {
+class CpuPmeForces final : public PmeForces {
  public:
-  CpuMeshForces(Backend& backend, int threads, const MeshModel& model, Transposer* transposer)
+  CpuPmeForces(Backend& backend, int threads, const PmeModel& model, Transposer* transposer)
       : backend_(backend),
         layout_{model, round_up(model.size.z + kRowOverhang, 8)},
         size_(model.size),
@@ -32,7 +32,7 @@ class CpuMeshForces final : public MeshForces {
         charges_(planes_.size() * layout_.plane()),
         potential_(charges_.size() + layout_.plane()),
         influence_(static_cast<size_t>(size_.x) * rows_.size() * fft_.rows_stride()),
-        dealer_(threads) {
+        work_queue_(threads) {
     for (int axis = 0; axis < 3; ++axis) moduli_[axis] = spline_moduli(size_[axis], model.order);
     moduli_[2].resize(model.spectrum_depth());
     moduli_[2].resize(fft_.rows_stride());
@@ -43,18 +43,20 @@ class CpuMeshForces final : public MeshForces {
     for (int thread = 0; thread < threads; ++thread) workers_.push_back({fft_.make_scratch(), {}, {}, {}});
   }
 
-  void add_forces(Detail detail, const MeshCharges& charges) override {
-    Control& control = *charges.atoms.control;
-    const MeshGeometry geometry = MeshGeometry::of(layout_.model, control.cell);
-    const bool same_cell = std::exchange(influence_lengths_, control.cell.lengths) == control.cell.lengths;
+  void add_forces(Detail detail, const PmeCharges& charges) override {
+    StepState& step_state = *charges.atoms.step_state;
+    const PmeGeometry geometry = PmeGeometry::of(layout_.model, step_state.cell);
+    const bool same_cell =
+        std::exchange(influence_lengths_, step_state.cell.lengths) == step_state.cell.lengths;
     // The grid starts at the centre of the cell, and threads have the atoms in order from its corner.
-    const int threads = dealer_.threads(), first_thread = threads / 2;
+    const int threads = work_queue_.threads(), first_thread = threads / 2;
     slices_.resize(divide_up(charges.count, kBlockPoints));
 #pragma omp parallel num_threads(threads)
     {
       note_slices(charges);
-      const int thread = omp_get_thread_num(), team = omp_get_num_threads();
-      const Range planes = planes_.part((thread + team - team / 2) % team, team);
+      const int thread = omp_get_thread_num(), communicator = omp_get_num_threads();
+      const Range planes =
+          planes_.part((thread + communicator - communicator / 2) % communicator, communicator);
       if (planes.size() > 0) spread(charges, planes, workers_[thread]);
       for (int x = planes.first; x < planes.end; ++x) transform_plane(x, workers_[thread].scratch);
     }
@@ -74,12 +76,12 @@ class CpuMeshForces final : public MeshForces {
     share_out(planes_, first_thread,
               [&](int x, Worker& worker) { transform_plane_back(x, geometry.is_skewed(), worker.scratch); });
     backend_.lap("TransformPlanesBack");
-    share_out({0, divide_up(charges.count, kLotPoints)}, 0, [&](int lot, Worker& worker) {
-      gather_forces(layout_, geometry, charges, potential_planes_.data(), lot * kLotPoints,
-                    std::min(charges.count, (lot + 1) * kLotPoints), worker.net);
+    share_out({0, divide_up(charges.count, kChunkPoints)}, 0, [&](int chunk, Worker& worker) {
+      gather_forces(layout_, geometry, charges, potential_planes_.data(), chunk * kChunkPoints,
+                    std::min(charges.count, (chunk + 1) * kChunkPoints), worker.net);
     });
     for (Worker& worker : workers_) {
-      SumWords(std::exchange(worker.sums, {})).add_to(&control.totals.mesh);
+      SumWords(std::exchange(worker.sums, {})).add_to(&step_state.totals.pme);
       SumWords(std::exchange(worker.net, {})).add_to(charges.net);
     }
     backend_.lap("GatherForces");
@@ -87,13 +89,13 @@ class CpuMeshForces final : public MeshForces {
 
  private:
   template <class Work>
-  void share_out(const Range& lots, int first_thread, const Work& work) {
-    dealer_.deal(lots, first_thread);
-#pragma omp parallel num_threads(dealer_.threads())
-    dealer_.take([&](int lot) { work(lot, workers_[omp_get_thread_num()]); });
+  void share_out(const Range& chunks, int first_thread, const Work& work) {
+    work_queue_.distribute(chunks, first_thread);
+#pragma omp parallel num_threads(work_queue_.threads())
+    work_queue_.take([&](int chunk) { work(chunk, workers_[omp_get_thread_num()]); });
   }
 
-  void note_slices(const MeshCharges& charges) {
+  void note_slices(const PmeCharges& charges) {
 #pragma omp for schedule(static)
     for (int first = 0; first < charges.count; first += kBlockPoints) {
       uint64_t slices = 0;
@@ -105,7 +107,7 @@ class CpuMeshForces final : public MeshForces {
 
   size_t plane_start(int x) const { return (x - planes_.first) * layout_.plane(); }
 
-  void spread(const MeshCharges& charges, const Range& planes, Worker& worker) {
+  void spread(const PmeCharges& charges, const Range& planes, Worker& worker) {
     worker.charge_planes.clear();
     for (int k = 0; k < size_.x + layout_.overhang(); ++k) {
       const int x = k % size_.x;
@@ -135,7 +137,7 @@ class CpuMeshForces final : public MeshForces {
   }
 
   Backend& backend_;
-  MeshLayout layout_;
+  PmeLayout layout_;
   Vec3i size_;
   Range planes_, rows_;  // of this rank
   Fft fft_;
@@ -146,14 +148,14 @@ class CpuMeshForces final : public MeshForces {
   Vec3d influence_lengths_{};     // of the cell that the influence function is for
   std::vector<uint64_t> slices_;  // for each block of points
   std::vector<Worker> workers_;
-  Dealer dealer_;
+  WorkQueue work_queue_;
 };
 
 }  // namespace
 
-std::unique_ptr<MeshForces> make_mesh_forces(Backend& backend, int threads, const MeshModel& model,
-                                             Transposer* transposer) {
-  return std::make_unique<CpuMeshForces>(backend, threads, model, transposer);
+std::unique_ptr<PmeForces> make_pme_forces(Backend& backend, int threads, const PmeModel& model,
+                                           Transposer* transposer) {
+  return std::make_unique<CpuPmeForces>(backend, threads, model, transposer);
 }
 
 }  // namespace mdgpu::cpu

@@ -25,7 +25,7 @@ class SplineBatch {
  public:
   static constexpr int kVectors = divide_up(Order, 4);
 
-  void set(int atom, const MeshPoint& point, const MeshLayout& layout) {
+  void set(int atom, const PmePoint& point, const PmeLayout& layout) {
     Vec3i first;
     MDGPU_UNROLL
     for (int axis = 0; axis < 3; ++axis) {
@@ -107,8 +107,8 @@ void spread_batch(ptrdiff_t row, SplineBatch<Order>& batch, int count, int32_t* 
 }
 
 template <int Order>
-HWY_FLATTEN void spread_all(const MeshLayout layout, const MeshPoint* points, int atoms,
-                            const uint64_t* slices, const Range wanted, int32_t* const* planes) {
+HWY_FLATTEN void spread_all(const PmeLayout layout, const PmePoint* points, int atoms, const uint64_t* slices,
+                            const Range wanted, int32_t* const* planes) {
   const int size = layout.model.size.x;
   const auto reaches = [&](int plane) {
     return wrap_once(wrap_once(plane + Order - 1, size) + size - wanted.first, size) <
@@ -122,7 +122,7 @@ HWY_FLATTEN void spread_all(const MeshLayout layout, const MeshPoint* points, in
   int count = 0;
   for (int first = 0; first < atoms; first += kBlockPoints) {
     if (!(slices[first / kBlockPoints] & near)) continue;
-    for (const MeshPoint& point : std::span(points + first, std::min(kBlockPoints, atoms - first))) {
+    for (const PmePoint& point : std::span(points + first, std::min(kBlockPoints, atoms - first))) {
       if (!reaches(grid_offset(point.fraction.x, size).first) || point.charge == 0) continue;
       batch.set(count++, point, layout);
       if (count == kBatchAtoms) spread_batch(layout.row, batch, std::exchange(count, 0), planes);
@@ -162,7 +162,7 @@ Vec3<Four> potential_slope(ptrdiff_t row, const SplineBatch<Order>& batch, int a
 }
 
 template <int Order>
-HWY_FLATTEN void gather_all(const MeshLayout layout, const MeshGeometry geometry, const MeshCharges charges,
+HWY_FLATTEN void gather_all(const PmeLayout layout, const PmeGeometry geometry, const PmeCharges charges,
                             const float* const* planes, int first, int end, GatherSums& sums) {
   SplineBatch<Order> batch;
   Vec3<Four> partial[kBatchAtoms] = {};
@@ -207,22 +207,22 @@ HWY_FLATTEN void gather_all(const MeshLayout layout, const MeshGeometry geometry
 
 }  // namespace
 
-void spread(const MeshLayout& layout, const MeshCharges& charges, const uint64_t* slices, const Range& wanted,
+void spread(const PmeLayout& layout, const PmeCharges& charges, const uint64_t* slices, const Range& wanted,
             int32_t* const* planes) {
   with_order(layout.model.order, [&](auto order) {
     spread_all<order()>(layout, charges.point, charges.count, slices, wanted, planes);
   });
 }
 
-void gather(const MeshLayout& layout, const MeshGeometry& geometry, const MeshCharges& charges,
+void gather(const PmeLayout& layout, const PmeGeometry& geometry, const PmeCharges& charges,
             const float* const* potential, int first, int end, GatherSums& sums) {
   with_order(layout.model.order, [&](auto order) {
     gather_all<order()>(layout, geometry, charges, potential, first, end, sums);
   });
 }
 
-HWY_FLATTEN void influence(const MeshModel& model, const MeshGeometry& geometry, const WaveRows& rows,
-                           MeshSums* sums) {
+HWY_FLATTEN void influence(const PmeModel& model, const PmeGeometry& geometry, const WaveRows& rows,
+                           PmeSums* sums) {
   const Floats d;
   const int frequency_y = signed_frequency(rows.y, model.size.y);
   for (int x = 0; x < model.size.x; ++x) {
@@ -263,17 +263,17 @@ HWY_EXPORT(spread);
 HWY_EXPORT(influence);
 HWY_EXPORT(gather);
 
-void spread_charges(const MeshLayout& layout, const MeshCharges& charges, const uint64_t* slices,
+void spread_charges(const PmeLayout& layout, const PmeCharges& charges, const uint64_t* slices,
                     const Range& wanted, int32_t* const* planes) {
   HWY_DYNAMIC_DISPATCH(spread)(layout, charges, slices, wanted, planes);
 }
 
-void apply_influence(const MeshModel& model, const MeshGeometry& geometry, const WaveRows& rows,
-                     MeshSums* sums) {
+void apply_influence(const PmeModel& model, const PmeGeometry& geometry, const WaveRows& rows,
+                     PmeSums* sums) {
   HWY_DYNAMIC_DISPATCH(influence)(model, geometry, rows, sums);
 }
 
-void gather_forces(const MeshLayout& layout, const MeshGeometry& geometry, const MeshCharges& charges,
+void gather_forces(const PmeLayout& layout, const PmeGeometry& geometry, const PmeCharges& charges,
                    const float* const* potential, int first, int end, GatherSums& sums) {
   HWY_DYNAMIC_DISPATCH(gather)(layout, geometry, charges, potential, first, end, sums);
 }

@@ -8,8 +8,8 @@ namespace mdgpu::cpu {
 // A plane of the grid has rows and columns past its edges, so that an atom's points never wrap in y or z.
 inline constexpr int kRowOverhang = 8;
 
-struct MeshLayout {
-  MeshModel model;
+struct PmeLayout {
+  PmeModel model;
   int row;  // grid values from one y to the next
 
   int overhang() const { return model.order - 1; }
@@ -24,7 +24,7 @@ inline uint64_t slice_of(uint32_t fraction) { return uint64_t{1} << (fraction >>
 
 // Adds the charges' shares to the wanted planes. `planes` has one for each x and overhang, which is null if
 // it is not wanted. `slices` has those that each block's points lie in.
-void spread_charges(const MeshLayout& layout, const MeshCharges& charges, const uint64_t* slices,
+void spread_charges(const PmeLayout& layout, const PmeCharges& charges, const uint64_t* slices,
                     const Range& wanted, int32_t* const* planes);
 
 // The waves with one y, as a row for each x. Rows are padded to whole vectors, with moduli of 0.
@@ -38,11 +38,10 @@ struct WaveRows {
 };
 
 // Multiplies by the influence function, and adds to the sums unless they are null.
-void apply_influence(const MeshModel& model, const MeshGeometry& geometry, const WaveRows& rows,
-                     MeshSums* sums);
+void apply_influence(const PmeModel& model, const PmeGeometry& geometry, const WaveRows& rows, PmeSums* sums);
 
 // Delivers the forces on the charges from first up to end.
-void gather_forces(const MeshLayout& layout, const MeshGeometry& geometry, const MeshCharges& charges,
+void gather_forces(const PmeLayout& layout, const PmeGeometry& geometry, const PmeCharges& charges,
                    const float* const* potential, int first, int end, GatherSums& sums);
 
 }  // namespace mdgpu::cpu

@@ -1,9 +1,9 @@
 // Picks, from a cluster's list, the entries that it must meet in this step.
-#if defined(MDGPU_KERNELS_CPU_SIFT_H) == defined(HWY_TARGET_TOGGLE)
-#ifdef MDGPU_KERNELS_CPU_SIFT_H
-#undef MDGPU_KERNELS_CPU_SIFT_H
+#if defined(MDGPU_KERNELS_CPU_PRUNE_H) == defined(HWY_TARGET_TOGGLE)
+#ifdef MDGPU_KERNELS_CPU_PRUNE_H
+#undef MDGPU_KERNELS_CPU_PRUNE_H
 #else
-#define MDGPU_KERNELS_CPU_SIFT_H
+#define MDGPU_KERNELS_CPU_PRUNE_H
 #endif
 
 #include "kernels/cpu/probes.h"
@@ -22,7 +22,7 @@ struct Addresses {
   uint32_t place[kLanes], image[kLanes];
 
   void decode(const Entry* entries) {
-    static_assert(sizeof(Site) == 16 && sizeof(PairForce) == 16);
+    static_assert(sizeof(PairAtom) == 16 && sizeof(PairForce) == 16);
     const hn::RebindToUnsigned<Ints> d;
     const auto bits = hn::BitCast(d, hn::LoadU(Ints(), entries));
     hn::StoreU(hn::ShiftLeft<4>(hn::ShiftRight<kImageBits>(bits)), d, place);
@@ -37,10 +37,10 @@ HWY_INLINE T* at_byte(T* array, size_t offset) {
 }
 
 // Lattice offsets from the centre, and the charge's bits.
-HWY_INLINE Fields gather_sites(const Site* sites, const Site* shifts, const Addresses& at,
-                               const Vec3i& centre) {
+HWY_INLINE Fields gather_pair_atoms(const PairAtom* pair_atoms, const PairAtom* shifts, const Addresses& at,
+                                    const Vec3i& centre) {
   Fields fields = gather_records([&](int lane) HWY_ATTR {
-    return load_record(at_byte(sites, at.place[lane])) + load_record(at_byte(shifts, at.image[lane]));
+    return load_record(at_byte(pair_atoms, at.place[lane])) + load_record(at_byte(shifts, at.image[lane]));
   });
   MDGPU_UNROLL
   for (int axis = 0; axis < 3; ++axis) fields.v[axis] -= hn::Set(Ints(), centre[axis]);
@@ -57,8 +57,8 @@ inline void prefetch_after(const Chunk& chunk, const ClusterList& list) {
 }
 
 // Appends a part's entries that are now inside the cutoff. At the build, none was beyond `last_shell`.
-HWY_INLINE Entry* sift(const PairContext& context, const Chunk& chunk, const ClusterList& list, Part part,
-                       const Probes& probes, int last_shell, LoopScratch& scratch, Entry* out) {
+HWY_INLINE Entry* prune(const PairContext& context, const Chunk& chunk, const ClusterList& list, Part part,
+                        const Probes& probes, int last_shell, LoopScratch& scratch, Entry* out) {
   const Ints d;
   const Entry* entries = &chunk.entries[list.start[part]];
   const uint8_t* shells = &chunk.shells[list.first_shell + list.start[part] - list.start[kFarLj]];
@@ -69,19 +69,20 @@ HWY_INLINE Entry* sift(const PairContext& context, const Chunk& chunk, const Clu
   }
   hn::StoreU(hn::Set(d, make_entry(list.place[0], kDistantImage)), d, end);
 
-  const Site* sites = context.placed.site.data();
+  const PairAtom* pair_atoms = context.placed.pair_atom.data();
   const FloatVector limit = hn::Set(Floats(), probes.limit(sqrtf(context.model.cutoff2)));
   const int batches = divide_up(static_cast<int>(end - candidates), kLanes);
-  scratch.census.sifted += batches * kLanes;
+  scratch.census.pruned += batches * kLanes;
   for (int first = 0; first < batches; first += kTileBatches) {
     const int count = std::min(kTileBatches, batches - first);
     const Entry* tile = candidates + first * kLanes;
     Addresses at[kTileBatches];
-    Fields site[kTileBatches];
+    Fields pair_atom[kTileBatches];
     for (int b = 0; b < count; ++b) at[b].decode(tile + b * kLanes);
-    for (int b = 0; b < count; ++b) site[b] = gather_sites(sites, scratch.shift, at[b], list.centre);
+    for (int b = 0; b < count; ++b)
+      pair_atom[b] = gather_pair_atoms(pair_atoms, scratch.shift, at[b], list.centre);
     for (int b = 0; b < count; ++b) {
-      const auto inside = probes.nearest2(site[b].v[0], site[b].v[1], site[b].v[2]) < limit;
+      const auto inside = probes.nearest2(pair_atom[b].v[0], pair_atom[b].v[1], pair_atom[b].v[2]) < limit;
       out = append_chosen(hn::LoadU(d, tile + b * kLanes), hn::RebindMask(d, inside), out);
     }
   }
@@ -101,7 +102,7 @@ HWY_INLINE Queue fill_queue(const PairContext& context, const Chunk& chunk, cons
                             const Probes& probes, float move_nearby, LoopScratch& scratch) {
   const float own_move = context.placed.cluster_move[list.place[0] / kClusterSize];
   const float reach = sqrtf(context.model.cutoff2) + own_move + move_nearby + 2 * ListState::kRoundingMargin;
-  const ListState& state = context.atoms.control->list;
+  const ListState& state = context.atoms.step_state->list;
   const float reach2 = Probe::limit(reach / smallest(state.strain), list.radius);
   const int last_shell = static_cast<int>(fmaxf(0, Shells(state).of(reach2)));
   const size_t room = list.start[kParts] - list.start[kMasked] + kWidestVector;
@@ -112,9 +113,9 @@ HWY_INLINE Queue fill_queue(const PairContext& context, const Chunk& chunk, cons
   const auto start = [&](Part part) { return &chunk.entries[list.start[part]]; };
   Entry* const first = scratch.queue.data();
   Entry* end = std::copy(start(kMasked), start(kNearPlain), first);
-  Entry* const lj_end = sift(context, chunk, list, kFarLj, probes, last_shell, scratch, end);
+  Entry* const lj_end = prune(context, chunk, list, kFarLj, probes, last_shell, scratch, end);
   end = std::copy(start(kNearPlain), start(kFarLj), lj_end);
-  end = sift(context, chunk, list, kFarPlain, probes, last_shell, scratch, end);
+  end = prune(context, chunk, list, kFarPlain, probes, last_shell, scratch, end);
   hn::StoreU(hn::Set(Ints(), make_entry(list.place[0], kDistantImage)), Ints(), end);
   return {first, &chunk.masks[list.first_mask], list.start[kNearLj] - list.start[kMasked],
           static_cast<int>(lj_end - first), static_cast<int>(end - first)};

@@ -7,7 +7,7 @@
 namespace mdgpu::cpu {
 namespace {
 
-class CpuMailbox final : public Mailbox {
+class CpuTransferBuffer final : public TransferBuffer {
  public:
   void reserve(size_t out_bytes, size_t in_bytes) override {
     if (out_bytes > out_.size()) out_.resize(out_bytes);
@@ -22,11 +22,11 @@ class CpuMailbox final : public Mailbox {
 
 class CpuStopwatch final : public Stopwatch {
  public:
-  explicit CpuStopwatch(int accounts) : seconds_(accounts) {}
+  explicit CpuStopwatch(int activities) : seconds_(activities) {}
 
-  void lap(int account) override {
+  void lap(int activity) override {
     const auto before = std::exchange(last_, std::chrono::steady_clock::now());
-    seconds_[account] += std::chrono::duration<double>(last_ - before).count();
+    seconds_[activity] += std::chrono::duration<double>(last_ - before).count();
   }
   std::vector<double> read() override { return seconds_; }
 
@@ -37,7 +37,9 @@ class CpuStopwatch final : public Stopwatch {
 
 }  // namespace
 
-std::unique_ptr<Mailbox> make_mailbox() { return std::make_unique<CpuMailbox>(); }
-std::unique_ptr<Stopwatch> make_stopwatch(int accounts) { return std::make_unique<CpuStopwatch>(accounts); }
+std::unique_ptr<TransferBuffer> make_transfer_buffer() { return std::make_unique<CpuTransferBuffer>(); }
+std::unique_ptr<Stopwatch> make_stopwatch(int activities) {
+  return std::make_unique<CpuStopwatch>(activities);
+}
 
 }  // namespace mdgpu::cpu

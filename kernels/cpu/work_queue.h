@@ -11,17 +11,17 @@
 
 namespace mdgpu::cpu {
 
-class Dealer {
+class WorkQueue {
  public:
-  explicit Dealer(int threads) : stretches_(threads) {}
+  explicit WorkQueue(int threads) : stretches_(threads) {}
 
   int threads() const { return static_cast<int>(stretches_.size()); }
 
   // Before the region, or before a barrier in it. Thread `first_thread` gets the first stretch.
-  void deal(const Range& lots, int first_thread = 0) {
+  void distribute(const Range& chunks, int first_thread = 0) {
     for (int k = 0; k < threads(); ++k) {
       Stretch& stretch = stretches_[(first_thread + k) % threads()];
-      const Range part = lots.part(k, threads());
+      const Range part = chunks.part(k, threads());
       stretch.next.store(part.first, std::memory_order_relaxed);
       stretch.end = part.end;
     }
@@ -32,7 +32,7 @@ class Dealer {
   MDGPU_INLINE void take(const Work& work) {
     for (int k = 0, self = omp_get_thread_num(); k < threads(); ++k) {
       auto& [next, end] = stretches_[(self + k) % threads()];
-      for (int lot = 0; next < end && (lot = next++) < end;) work(lot);
+      for (int chunk = 0; next < end && (chunk = next++) < end;) work(chunk);
     }
   }
 

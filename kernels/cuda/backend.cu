@@ -90,10 +90,10 @@ class GpuBackend final : public Backend {
     const Queue aside[] = {queue_for(second_.get()), queue_for(third_.get())};
     queue_.record(event_);
     for (const Queue& queue : aside) queue.follow(event_);
-    if (tuning_.overlap == Tuning::kMeshEarly) divert(aside[1], third);
+    if (tuning_.overlap == Tuning::kPmeEarly) divert(aside[1], third);
     bulk();
     divert(aside[0], second);
-    if (tuning_.overlap != Tuning::kMeshEarly) divert(aside[1], third);
+    if (tuning_.overlap != Tuning::kPmeEarly) divert(aside[1], third);
     for (const Queue& queue : aside) {
       queue.record(event_);
       queue_.follow(event_);
@@ -126,12 +126,14 @@ class GpuBackend final : public Backend {
   std::unique_ptr<PairForces> make_pair_forces(const PairModel& model) override {
     return cuda::make_pair_forces(*this, queue_, tuning_, model);
   }
-  std::unique_ptr<MeshForces> make_mesh_forces(const MeshModel& model, Transposer* transposer) override {
-    return cuda::make_mesh_forces(*this, queue_, tuning_, model, transposer);
+  std::unique_ptr<PmeForces> make_pme_forces(const PmeModel& model, Transposer* transposer) override {
+    return cuda::make_pme_forces(*this, queue_, tuning_, model, transposer);
   }
-  std::unique_ptr<Mailbox> make_mailbox() override { return cuda::make_mailbox(*this, queue_); }
-  std::unique_ptr<Stopwatch> make_stopwatch(int accounts) override {
-    return cuda::make_stopwatch(*this, queue_, accounts);
+  std::unique_ptr<TransferBuffer> make_transfer_buffer() override {
+    return cuda::make_transfer_buffer(*this, queue_);
+  }
+  std::unique_ptr<Stopwatch> make_stopwatch(int activities) override {
+    return cuda::make_stopwatch(*this, queue_, activities);
   }
 
  private:

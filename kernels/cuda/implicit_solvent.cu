@@ -21,7 +21,7 @@ __global__ void __launch_bounds__(kThreads) for_each_atom(const __grid_constant_
 
 // Each lane keeps its own atom. The other block's atoms go round the warp, and their sums with them.
 template <class Pass>
-__device__ __forceinline__ void add_tile(const Pass& pass, Tile tile, LedgerSums& sums) {
+__device__ __forceinline__ void add_tile(const Pass& pass, Tile tile, TileEnergies& sums) {
   const Tiles& tiles = pass.tiles;
   const int lane = lane_index();
   const uint32_t* exclusions = Pass::kClosePairs ? tiles.exclusions_between(tile.own, tile.other) : nullptr;
@@ -30,15 +30,15 @@ __device__ __forceinline__ void add_tile(const Pass& pass, Tile tile, LedgerSums
   AtomSums<float> own{}, other{};
   EnergySums<float> energies;
   uint32_t close = 0;
-  Meeting meeting = Meeting::of(tiles, tile.own * kWarp + lane, tile.other * kWarp);
+  TilePair pair = TilePair::of(tiles, tile.own * kWarp + lane, tile.other * kWarp);
   MDGPU_NO_UNROLL
   for (int turn = 0; turn < kWarp; ++turn) {
-    const int j = meeting.other_lane = (lane + turn) & (kWarp - 1);
-    meeting.excluded = (excluded >> j & 1) != 0;
-    const Vec3f d = displacement(meeting);
+    const int j = pair.other_lane = (lane + turn) & (kWarp - 1);
+    pair.excluded = (excluded >> j & 1) != 0;
+    const Vec3f d = displacement(pair);
     PairTerms<float> terms{};
-    pass(meeting, either(j < first_partner, square(kOutOfReach), kept_apart(distance2(d))), terms);
-    if constexpr (Pass::kColumn != Ledger::kNoColumn) {
+    pass(pair, either(j < first_partner, square(kOutOfReach), kept_apart(distance2(d))), terms);
+    if constexpr (Pass::kColumn != TileSums::kNoColumn) {
       own.scalar += terms.on_own;
       other.scalar = __shfl_sync(kAllLanes, other.scalar + terms.on_other, lane + 1);
     }
@@ -53,8 +53,8 @@ __device__ __forceinline__ void add_tile(const Pass& pass, Tile tile, LedgerSums
     if constexpr (Pass::kEnergies) energies.add(terms);
     if (terms.is_close) close |= 1U << j;
   }
-  enter_sums<Pass>(tiles.ledger, tile.own * kWarp + lane, own);
-  enter_sums<Pass>(tiles.ledger, tile.other * kWarp + lane, other);
+  enter_sums<Pass>(tiles.tile_sums, tile.own * kWarp + lane, own);
+  enter_sums<Pass>(tiles.tile_sums, tile.other * kWarp + lane, other);
   if constexpr (Pass::kEnergies) enter_energies(sums, energies);
   if constexpr (Pass::kClosePairs)
     for (; close != 0; close &= close - 1)
@@ -64,10 +64,10 @@ __device__ __forceinline__ void add_tile(const Pass& pass, Tile tile, LedgerSums
 
 template <class Pass>
 __global__ void __launch_bounds__(kThreads) for_each_tile(const __grid_constant__ Pass pass, int64_t count) {
-  LedgerSums sums{};
+  TileEnergies sums{};
   for (int64_t index = thread_index() / kWarp; index < count; index += int64_t{gridDim.x} * kWarps)
     if (Tile tile{}; pass.tiles.find(index, pass.reach(), tile)) add_tile(pass, tile, sums);
-  if constexpr (Pass::kEnergies) add_block_sums<kThreads>(sums, pass.tiles.ledger.sums());
+  if constexpr (Pass::kEnergies) add_block_sums<kThreads>(sums, pass.tiles.tile_sums.sums());
 }
 
 // The lanes test 32 blocks at once, and then the atoms of each that is near.
@@ -103,9 +103,9 @@ __global__ void __launch_bounds__(kWarp) for_each_centre(const __grid_constant__
   MDGPU_UNROLL
   for (int axis = 0; axis < 3; ++axis) terms.force[axis].raw = warp_sum(terms.force[axis].raw);
   if (lane_index() > 0) return;
-  LedgerSums sums{};
+  TileEnergies sums{};
   surface.finish_centre(centre, terms, sums);
-  SumWords(sums).add_to(surface.tiles.ledger.sums());
+  SumWords(sums).add_to(surface.tiles.tile_sums.sums());
 }
 
 struct SolventLauncher {

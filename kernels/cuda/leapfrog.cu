@@ -11,9 +11,9 @@ using SharedBody = Body<kMostGroupAtoms>;
 static_assert(sizeof(SharedBody) / sizeof(double) % 2 == 1, "or a warp's bodies would share banks");
 
 // A block, as Leapfrog's crew.
-class BlockCrew {
+class BlockExecutor {
  public:
-  __device__ BlockCrew(const Groups& groups, SharedBody* bodies)
+  __device__ BlockExecutor(const ConstraintGroups& groups, SharedBody* bodies)
       : bodies_(bodies),
         of_atom_(member(groups, threadIdx.x / kLanesToGroup)),
         of_group_(member(groups, threadIdx.x)) {}
@@ -47,10 +47,10 @@ class BlockCrew {
     const GroupShape* shape;
   };
 
-  __device__ static Member member(const Groups& groups, int in_block) {
+  __device__ static Member member(const ConstraintGroups& groups, int in_block) {
     const int index = static_cast<int>(blockIdx.x) * kWarp + in_block;
     if (in_block >= kWarp || index >= groups.count) return {};
-    const Group group = groups.group[index];
+    const ConstraintGroup group = groups.group[index];
     const GroupShape& shape = groups.shape[group.shape];
     return {group.first, shape.atoms, shape.extra_points, &shape};
   }
@@ -64,11 +64,11 @@ __global__ void __launch_bounds__(kStepThreads, kMiddle ? 4 : 5)
     leapfrog(const __grid_constant__ Leapfrog<kMiddle> step) {
   using Bodies = SharedBody[kWarp];
   MDGPU_SHARED(Bodies, bodies);
-  const bool halted = step.bodies.atoms.control->halted();
-  BlockCrew crew(step.bodies.groups, bodies);
+  const bool halted = step.moving.atoms.step_state->halted();
+  BlockExecutor executor(step.moving.groups, bodies);
   if (halted) return;
   MotionSums sums{};
-  step.advance(crew, sums);
+  step.advance(executor, sums);
   if (step.totals) add_block_sums<kStepThreads>(sums, step.totals);
 }
 

@@ -12,7 +12,7 @@ struct alignas(16) PlacedPoint {
   int slot;
 };
 
-struct alignas(8) PlacedLabel {
+struct alignas(8) PlacedParameters {
   AtomId id;
   int lj_type;
 };
@@ -44,7 +44,7 @@ struct PairList {
   Atoms atoms;
   Columns columns;
   PlacedPoint* point_at;
-  PlacedLabel* label_at;
+  PlacedParameters* parameters_at;
   int* column_places;
   Tickets* tickets;
   Entry* entries;
@@ -77,7 +77,7 @@ struct Share {
 };
 
 struct SearchMemory {
-  Sieve::Memory probes;
+  PruneTest::Memory probes;
   // The runs of places in 32 columns, laid end to end: where each ends, and what leads from there to a place.
   int end[kWarp], to_place[kWarp];
 
@@ -106,19 +106,20 @@ template <class Exclusions, class Take>
 __device__ __forceinline__ void search_cluster(const PairList& list, int cluster, const ClusterAtoms& own,
                                                Share share, SearchMemory& memory,
                                                const Exclusions& exclusion_bits, const Take& take) {
-  const ListState& state = list.atoms.control->list;
+  const ListState& state = list.atoms.step_state->list;
   const int lane = lane_index();
   const Vec3i point = list.point_at[own.place].point;
   const Bounds bounds = warp_bounds(point);
   const Vec3i offset = point - bounds.centre();
-  const Sieve sieve(warp_radius(from_lattice(offset)), static_cast<float>(state.range));
-  if (lane < kClusterSize) sieve.store(memory.probes, lane, offset);
+  const PruneTest prune_test(warp_radius(from_lattice(offset)), static_cast<float>(state.range));
+  if (lane < kClusterSize) prune_test.store(memory.probes, lane, offset);
 
   if (share.index == share.of - 1 && cluster < list.columns.own_clusters) {
     // The stand-ins that fill a short cluster exclude its atoms, since they lie on top of one.
     const uint32_t self = Entry::kOwnAtom | (Entry::kOwnAtom - (1U << own.count)) | 1U << lane % kClusterSize;
-    const PlacedLabel label = list.label_at[own.place];
-    take(lane < own.count, Entry::of(own.slot, kHomeImage, label.lj_type, self | exclusion_bits(label.id)));
+    const PlacedParameters parameters = list.parameters_at[own.place];
+    take(lane < own.count,
+         Entry::of(own.slot, kHomeImage, parameters.lj_type, self | exclusion_bits(parameters.id)));
   }
 
   const Surroundings around(list.columns, cluster, bounds, state);
@@ -138,10 +139,11 @@ __device__ __forceinline__ void search_cluster(const PairList& list, int cluster
         const int index = min(turn * kWarp + lane, total - 1);
         const int place = memory.to_place[memory.run_at(index)] + index;
         const PlacedPoint atom = list.point_at[place];
-        const PlacedLabel label = list.label_at[place];
-        const auto [first, second] = sieve(memory.probes, atom.point + shift);
+        const PlacedParameters parameters = list.parameters_at[place];
+        const auto [first, second] = prune_test(memory.probes, atom.point + shift);
         const bool found = (first | second) & (atom.slot != kNoAtom) & (turn * kWarp + lane < total);
-        take(found, Entry::of(atom.slot, image, label.lj_type, found ? exclusion_bits(label.id) : 0));
+        take(found,
+             Entry::of(atom.slot, image, parameters.lj_type, found ? exclusion_bits(parameters.id) : 0));
       }
       turn -= divide_up(total, kWarp);
     }

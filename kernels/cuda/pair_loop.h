@@ -8,8 +8,8 @@
 namespace mdgpu::cuda {
 
 struct LoopMemory {
-  Site shift[kImages];  // less the cluster's centre
-  Sieve::Memory probes;
+  PairAtom shift[kImages];  // less the cluster's centre
+  PruneTest::Memory probes;
   float4 atom[kClusterSize];  // offset from the centre, and charge × kPairForceScale
   alignas(16) int lj_row[kClusterSize];
   PairEnd end[kClusterSize];
@@ -58,22 +58,22 @@ class ClusterLoop {
     const Atoms& atoms = list.atoms;
     const int lane = lane_index();
     sums_ = {};
-    const Site site = atoms.site[own.slot];
-    const Vec3i centre = warp_bounds(site.point).centre();
-    const Vec3f offset = from_lattice(site.point - centre);
+    const PairAtom pair_atom = atoms.pair_atom[own.slot];
+    const Vec3i centre = warp_bounds(pair_atom.point).centre();
+    const Vec3f offset = from_lattice(pair_atom.point - centre);
     const float radius = warp_radius(offset), cutoff = sqrtf(list.model.cutoff2);
-    sieve_ = Sieve(radius, cutoff);
+    prune_test_ = PruneTest(radius, cutoff);
     is_compact_ = has_exact_offsets(radius, cutoff);
     for (int image = lane; image < kImages; image += kWarp)
       memory.shift[image] = {
-          atoms.control->cell.translation(atoms.control->list.image[image]).as<int32_t>() - centre, 0};
+          atoms.step_state->cell.translation(atoms.step_state->list.image[image]).as<int32_t>() - centre, 0};
     if (lane < kClusterSize) {
       const bool real = lane < own.count;
-      sieve_.store(memory.probes, lane, site.point - centre);
-      memory.atom[lane] = {offset.x, offset.y, offset.z, real ? site.charge * kPairForceScale : 0};
+      prune_test_.store(memory.probes, lane, pair_atom.point - centre);
+      memory.atom[lane] = {offset.x, offset.y, offset.z, real ? pair_atom.charge * kPairForceScale : 0};
       memory.lj_row[lane] =
-          (real ? atoms.label[own.slot].lj_type : list.model.lj_types - 1) * list.model.lj_types;
-      memory.end[lane] = {own.slot, site.point - centre};
+          (real ? atoms.parameters[own.slot].lj_type : list.model.lj_types - 1) * list.model.lj_types;
+      memory.end[lane] = {own.slot, pair_atom.point - centre};
       memory.undo[lane] = {};
     }
     __syncwarp();
@@ -102,12 +102,12 @@ class ClusterLoop {
   // Any entry, a pair at a time, straight to memory. For the halves in `undo`, the registers already hold
   // what kRounder made of the forces, and the sums hold the energies.
   __device__ __forceinline__ void add_slowly(const Entry& entry, int undo) {
-    const Site site = site_of(entry);
+    const PairAtom pair_atom = pair_atom_of(entry);
     const float2* lj_column = lj_column_of(entry);
     MDGPU_NO_UNROLL
     for (int i = 0; i < count_; ++i) {
-      const Vec3f d = from_lattice(memory_.end[i].offset - site.point);
-      const PairTerm term = interact(i, memory_.atom[i].w, entry, site.charge, lj_column, d);
+      const Vec3f d = from_lattice(memory_.end[i].offset - pair_atom.point);
+      const PairTerm term = interact(i, memory_.atom[i].w, entry, pair_atom.charge, lj_column, d);
       if (undo >> i / kHalfSize & 1) {
         MDGPU_UNROLL
         for (int axis = 0; axis < 3; ++axis)
@@ -116,14 +116,15 @@ class ClusterLoop {
         add_energy(term, entry);
       }
       if (term.force_over_r != 0)
-        add_any_pair_force(list_.model, list_.atoms, memory_.end[i], {entry.slot(), site.point},
+        add_any_pair_force(list_.model, list_.atoms, memory_.end[i], {entry.slot(), pair_atom.point},
                            term.force_over_r, entry.is_own(),
-                           kDetail == Detail::energy && list_.atoms.control->lenient, sums_);
+                           kDetail == Detail::energy && list_.atoms.step_state->minimising, sums_);
     }
   }
 
   __device__ __forceinline__ void finish() const {
-    if constexpr (kDetail >= Detail::virial) add_block_sums<kWarp>(sums_, &list_.atoms.control->totals.pairs);
+    if constexpr (kDetail >= Detail::virial)
+      add_block_sums<kWarp>(sums_, &list_.atoms.step_state->totals.pairs);
     if constexpr (kDetail == Detail::energy)
       if (list_.census) add_block_sums<kWarp>(census_, list_.census);
   }
@@ -136,9 +137,9 @@ class ClusterLoop {
   }
 
   // With the point relative to the cluster's centre.
-  __device__ __forceinline__ Site site_of(const Entry& entry) const {
-    const Site site = list_.atoms.site[entry.slot()], shift = memory_.shift[entry.image()];
-    return {site.point + shift.point, site.charge};
+  __device__ __forceinline__ PairAtom pair_atom_of(const Entry& entry) const {
+    const PairAtom pair_atom = list_.atoms.pair_atom[entry.slot()], shift = memory_.shift[entry.image()];
+    return {pair_atom.point + shift.point, pair_atom.charge};
   }
 
   __device__ __forceinline__ const float2* lj_column_of(const Entry& entry) const {
@@ -149,20 +150,20 @@ class ClusterLoop {
     return column;
   }
 
-  __device__ __forceinline__ void sift(Cursor& cursor) {
+  __device__ __forceinline__ void prune(Cursor& cursor) {
     const Entry entry = cursor.ahead;
     const bool real = lane_index() < cursor.left;
     cursor.next += cursor.stride;
     cursor.left -= cursor.stride;
     cursor.look_ahead();
-    const Sieve::Nearness near = sieve_(memory_.probes, site_of(entry).point);
+    const PruneTest::Nearness near = prune_test_(memory_.probes, pair_atom_of(entry).point);
     const bool first = real & near.first, second = real & near.second & (count_ > kHalfSize);
     const unsigned a = __ballot_sync(kAllLanes, first), b = __ballot_sync(kAllLanes, second);
     const int halves = first + 2 * second;
     const int place = cursor.waiting_for(halves) + lanes_below((first ? a : ~a) & (second ? b : ~b));
     if (halves != 0) memory_.queue[halves - 1][place] = entry;
     cursor.waiting += __reduce_add_sync(kAllLanes, 1U << 8 * halves & ~1U);
-    if constexpr (kDetail == Detail::energy) ++census_.sifted;
+    if constexpr (kDetail == Detail::energy) ++census_.pruned;
   }
 
   __device__ __forceinline__ PairTerm interact(int i, float own_charge, const Entry& entry, float charge,
@@ -208,7 +209,7 @@ class ClusterLoop {
   // A full queue if there is one, and otherwise what is left.
   __device__ __forceinline__ Batch next_batch(Cursor& cursor) {
     __syncwarp();
-    while (cursor.left > 0 && !(cursor.waiting & Cursor::kAnyFull)) sift(cursor);
+    while (cursor.left > 0 && !(cursor.waiting & Cursor::kAnyFull)) prune(cursor);
     __syncwarp();
     const int lane = lane_index();
     if (const uint32_t full = cursor.waiting & Cursor::kAnyFull) {
@@ -235,9 +236,9 @@ class ClusterLoop {
     const Entry& entry = batch.entry;
     const bool real = lane_index() < batch.size;
     constexpr float kFarAway = 1000;
-    const Site site = site_of(entry);
+    const PairAtom pair_atom = pair_atom_of(entry);
     const float2* lj_column = lj_column_of(entry);
-    Vec3f x = from_lattice(site.point);
+    Vec3f x = from_lattice(pair_atom.point);
     if (!real) x.x = kFarAway;
     Vec3<uint32_t> push{};
     bool usual = true;
@@ -250,7 +251,7 @@ class ClusterLoop {
       for (int i = half * kHalfSize; i < (half + 1) * kHalfSize; ++i) {
         const float4 atom = memory_.atom[i];
         const Vec3f d = Vec3f{atom.x, atom.y, atom.z} - x;
-        const PairTerm term = interact(i, atom.w, entry, site.charge, lj_column, d);
+        const PairTerm term = interact(i, atom.w, entry, pair_atom.charge, lj_column, d);
         usual &= fabsf(term.force_over_r) <= list_.model.usual_force;
         add_energy(term, entry);
         count_slot(i, entry, distance2(d));
@@ -265,7 +266,7 @@ class ClusterLoop {
     if (usual && real && !entry.is_own()) {
       const Vec3l reaction = (Vec3<uint32_t>{} - push).as<int32_t>().as<int64_t>();
       list_.atoms.add_force(entry.slot(), from_pair_units(reaction));
-      if constexpr (kDetail >= Detail::virial) add_pair_virial(sums_, site.point, reaction);
+      if constexpr (kDetail >= Detail::virial) add_pair_virial(sums_, pair_atom.point, reaction);
     }
     return usual;
   }
@@ -300,7 +301,7 @@ class ClusterLoop {
   int count_;
   PairSums& sums_;
   PairCensus census_{};
-  Sieve sieve_;
+  PruneTest prune_test_;
   bool is_compact_;
 };
 

@@ -51,16 +51,16 @@ class GpuPairForces final : public PairForces {
     list_.columns = columns;
     length_.reserve(columns.clusters);
     point_at_.reserve(length_.size() * kClusterSize);
-    label_at_.reserve(point_at_.size());
+    parameters_at_.reserve(point_at_.size());
     column_places_.reserve(columns.bins.shape.x * columns.bins.shape.y);
     list_.column_places = column_places_.data();
     list_.length = length_.data();
     list_.point_at = point_at_.data();
-    list_.label_at = label_at_.data();
+    list_.parameters_at = parameters_at_.data();
     if (list_.capacity == 0) {
       double range = 0;
-      backend_.download(&range, &atoms.control->list.range, sizeof range);
-      backend_.download(&lenient_, &atoms.control->lenient, sizeof lenient_);
+      backend_.download(&range, &atoms.step_state->list.range, sizeof range);
+      backend_.download(&minimising_, &atoms.step_state->minimising, sizeof minimising_);
       list_.capacity = likely_capacity(range, atoms.count);
     }
     reserve();
@@ -79,7 +79,7 @@ class GpuPairForces final : public PairForces {
   }
 
   void add_forces(Detail detail, PairSet set, const Work& /*meanwhile*/) override {
-    if (lenient_) detail = Detail::energy;  // the other kernels have no registers to spare for the walls
+    if (minimising_) detail = Detail::energy;  // the other kernels have no registers to spare for the walls
     const auto usual = detail == Detail::energy   ? pair_forces<false, Detail::energy>
                        : detail == Detail::virial ? pair_forces<false, Detail::virial>
                        : tuning_.rounding == Tuning::kByConversion
@@ -128,9 +128,9 @@ class GpuPairForces final : public PairForces {
   Buffer<int> length_{backend_}, longest_{backend_, 1}, column_places_{backend_};
   Buffer<Tickets> tickets_{backend_, 1};
   Buffer<PlacedPoint> point_at_{backend_};
-  Buffer<PlacedLabel> label_at_{backend_};
+  Buffer<PlacedParameters> parameters_at_{backend_};
   PairList list_{};
-  int lenient_ = 0;
+  int minimising_ = 0;
 };
 
 }  // namespace

@@ -8,11 +8,11 @@
 namespace mdgpu::cuda {
 namespace {
 
-constexpr int kMeshThreads = 128;
+constexpr int kPmeThreads = 128;
 constexpr int kGatherLanes = 4;  // for each atom
 
 // Four points a thread. Also leaves the integers clear for the next step.
-__global__ void __launch_bounds__(kMeshThreads) convert_charges(int4* charges, float4* grid, int count) {
+__global__ void __launch_bounds__(kPmeThreads) convert_charges(int4* charges, float4* grid, int count) {
   const int64_t quad = thread_index();
   if (quad >= count) return;
   const int4 q = charges[quad];
@@ -26,13 +26,13 @@ struct Moduli {
 };
 
 // The influence function is cheaper to compute than to read, and so a change of cell costs nothing.
-__global__ void __launch_bounds__(kMeshThreads)
-    apply_influence(Slab slab, Moduli moduli, const Cell* cell, cufftComplex* waves, MeshSums* totals) {
-  const MeshModel& model = slab.model;
-  const MeshGeometry geometry = MeshGeometry::of(model, *cell);
+__global__ void __launch_bounds__(kPmeThreads)
+    apply_influence(Slab slab, Moduli moduli, const Cell* cell, cufftComplex* waves, PmeSums* totals) {
+  const PmeModel& model = slab.model;
+  const PmeGeometry geometry = PmeGeometry::of(model, *cell);
   const unsigned depth = model.spectrum_depth(), rows = slab.rows.size(), count = model.size.x * rows * depth;
-  MeshSums sums{};
-  for (unsigned index = thread_index(); index < count; index += gridDim.x * kMeshThreads) {
+  PmeSums sums{};
+  for (unsigned index = thread_index(); index < count; index += gridDim.x * kPmeThreads) {
     const cufftComplex value = waves[index];
     const auto [x, row, z] =
         Vec3<unsigned>{index / depth / rows, index / depth % rows, index % depth}.as<int>();
@@ -56,13 +56,13 @@ __global__ void __launch_bounds__(kMeshThreads)
       add(sums.virial, wave.virial(geometry, energy).as<double>());
     }
   }
-  if (totals) add_block_sums<kMeshThreads>(sums, totals);
+  if (totals) add_block_sums<kPmeThreads>(sums, totals);
 }
 
 // Between this rank's planes and the messages for the slabs of rows, which hold [x][that slab's y][z].
-__global__ void __launch_bounds__(kMeshThreads)
+__global__ void __launch_bounds__(kPmeThreads)
     shuffle_waves(Slab slab, cufftComplex* planes, cufftComplex* messages, bool to_messages) {
-  const MeshModel& model = slab.model;
+  const PmeModel& model = slab.model;
   const auto index = static_cast<int>(thread_index());
   const int depth = model.spectrum_depth(), z = index % depth, y = index / depth % model.size.y;
   const int x = index / depth / model.size.y;
@@ -78,7 +78,7 @@ __global__ void __launch_bounds__(kMeshThreads)
 
 // The slope of the potential per grid step, summed over the lanes that share the atom.
 template <int Order>
-__device__ __forceinline__ Vec3f potential_slope(const Slab& slab, const MeshPoint& point,
+__device__ __forceinline__ Vec3f potential_slope(const Slab& slab, const PmePoint& point,
                                                  const float* __restrict__ potential) {
   const int part = lane_index() % kGatherLanes;
   Vec3f slope{};
@@ -114,17 +114,17 @@ __device__ __forceinline__ Vec3f potential_slope(const Slab& slab, const MeshPoi
 }
 
 template <int Order>
-__global__ void __launch_bounds__(kMeshThreads)
-    gather_forces(Slab slab, const __grid_constant__ MeshCharges charges,
+__global__ void __launch_bounds__(kPmeThreads)
+    gather_forces(Slab slab, const __grid_constant__ PmeCharges charges,
                   const float* __restrict__ potential) {
-  constexpr int kBlockAtoms = kMeshThreads / kGatherLanes;
+  constexpr int kBlockAtoms = kPmeThreads / kGatherLanes;
   GatherSums sums{};
   for (int first = blockIdx.x * kBlockAtoms; first < charges.count; first += gridDim.x * kBlockAtoms) {
     const int slot = first + static_cast<int>(threadIdx.x) / kGatherLanes;
-    const MeshPoint point = slot < charges.count ? charges.point[slot] : MeshPoint{};
+    const PmePoint point = slot < charges.count ? charges.point[slot] : PmePoint{};
     const Vec3f slope = potential_slope<Order>(slab, point, potential);
     if (lane_index() % kGatherLanes > 0 || slot >= charges.count) continue;
-    const MeshGeometry geometry = MeshGeometry::of(slab.model, charges.atoms.control->cell);
+    const PmeGeometry geometry = PmeGeometry::of(slab.model, charges.atoms.step_state->cell);
     const Vec3f force = geometry.force(slab.model, point.charge, slope);
     const auto fixed = to_fixed<Force>(force.as<double>());
     sums.net_force += fixed;
@@ -133,15 +133,15 @@ __global__ void __launch_bounds__(kMeshThreads)
     else if (point.charge != 0)
       charges.atoms.add_force(slot, fixed);
   }
-  add_block_sums<kMeshThreads>(sums, charges.net);
+  add_block_sums<kPmeThreads>(sums, charges.net);
 }
 
-int blocks_for(size_t threads) { return divide_up(static_cast<int>(threads), kMeshThreads); }
+int blocks_for(size_t threads) { return divide_up(static_cast<int>(threads), kPmeThreads); }
 
-class GpuMeshForces final : public MeshForces {
+class GpuPmeForces final : public PmeForces {
  public:
-  GpuMeshForces(Backend& backend, const Queue& queue, const Tuning& tuning, const MeshModel& model,
-                Transposer* transposer)
+  GpuPmeForces(Backend& backend, const Queue& queue, const Tuning& tuning, const PmeModel& model,
+               Transposer* transposer)
       : backend_(backend),
         queue_(queue),
         tuning_(tuning),
@@ -163,25 +163,25 @@ class GpuMeshForces final : public MeshForces {
     along_x_.plan_lines(model.size.x, slab_.rows.size() * model.spectrum_depth());
   }
 
-  void add_forces(Detail detail, const MeshCharges& charges) override {
+  void add_forces(Detail detail, const PmeCharges& charges) override {
     launch_spread(queue_, slab_, charges, tuning_.spreads_by_tiles(charges.count), charges_.data());
     backend_.lap("SpreadCharges");
     const int quads = static_cast<int>(grid_.size() / 4);
-    queue_.launch(convert_charges, blocks_for(quads), kMeshThreads, reinterpret_cast<int4*>(charges_.data()),
+    queue_.launch(convert_charges, blocks_for(quads), kPmeThreads, reinterpret_cast<int4*>(charges_.data()),
                   reinterpret_cast<float4*>(grid_.data()), quads);
     backend_.lap("ConvertCharges");
     forward_.to_waves(queue_, grid_.data(), waves_.data());
     backend_.lap("FourierTransforms");
     if (transposer_)
-      convolve_rows(detail, charges.atoms.control);
+      convolve_rows(detail, charges.atoms.step_state);
     else
-      multiply(waves_.data(), detail, charges.atoms.control);
+      multiply(waves_.data(), detail, charges.atoms.step_state);
     backend_.lap("ApplyInfluence");
     backward_.from_waves(queue_, waves_.data(), grid_.data());
     backend_.lap("FourierTransforms");
     with_order(slab_.model.order, [&](auto order) {
       queue_.launch(gather_forces<decltype(order)::value>,
-                    resident_blocks_for(charges.count * kGatherLanes, 28), kMeshThreads, slab_, charges,
+                    resident_blocks_for(charges.count * kGatherLanes, 28), kPmeThreads, slab_, charges,
                     grid_.data());
     });
     backend_.lap("GatherForces");
@@ -193,26 +193,26 @@ class GpuMeshForces final : public MeshForces {
     return std::min(blocks_for(threads), per_multiprocessor * queue_.multiprocessors);
   }
 
-  void multiply(cufftComplex* waves, Detail detail, Control* control) {
-    const MeshModel& model = slab_.model;
+  void multiply(cufftComplex* waves, Detail detail, StepState* step_state) {
+    const PmeModel& model = slab_.model;
     queue_.launch(apply_influence,
                   resident_blocks_for(model.size.x * slab_.rows.size() * model.spectrum_depth(), 12),
-                  kMeshThreads, slab_, Moduli{moduli_[0].data(), moduli_[1].data(), moduli_[2].data()},
-                  &control->cell, waves, detail >= Detail::virial ? &control->totals.mesh : nullptr);
+                  kPmeThreads, slab_, Moduli{moduli_[0].data(), moduli_[1].data(), moduli_[2].data()},
+                  &step_state->cell, waves, detail >= Detail::virial ? &step_state->totals.pme : nullptr);
   }
 
   // Finishes the transform along x, which needs every rank's planes, multiplies, and comes back.
-  void convolve_rows(Detail detail, Control* control) {
+  void convolve_rows(Detail detail, StepState* step_state) {
     const auto in = [](std::byte* box) { return reinterpret_cast<cufftComplex*>(box); };
     cufftComplex* rows = in(boxes_.to_planes.out);
-    queue_.launch(shuffle_waves, blocks_for(waves_.size()), kMeshThreads, slab_, waves_.data(),
+    queue_.launch(shuffle_waves, blocks_for(waves_.size()), kPmeThreads, slab_, waves_.data(),
                   in(boxes_.to_rows.out), true);
     transposer_->to_rows();
     along_x_.run(queue_, in(boxes_.to_rows.in), rows, CUFFT_FORWARD);
-    multiply(rows, detail, control);
+    multiply(rows, detail, step_state);
     along_x_.run(queue_, rows, rows, CUFFT_INVERSE);
     transposer_->to_planes();
-    queue_.launch(shuffle_waves, blocks_for(waves_.size()), kMeshThreads, slab_, waves_.data(),
+    queue_.launch(shuffle_waves, blocks_for(waves_.size()), kPmeThreads, slab_, waves_.data(),
                   in(boxes_.to_planes.in), false);
   }
 
@@ -231,9 +231,9 @@ class GpuMeshForces final : public MeshForces {
 
 }  // namespace
 
-std::unique_ptr<MeshForces> make_mesh_forces(Backend& backend, const Queue& queue, const Tuning& tuning,
-                                             const MeshModel& model, Transposer* transposer) {
-  return std::make_unique<GpuMeshForces>(backend, queue, tuning, model, transposer);
+std::unique_ptr<PmeForces> make_pme_forces(Backend& backend, const Queue& queue, const Tuning& tuning,
+                                           const PmeModel& model, Transposer* transposer) {
+  return std::make_unique<GpuPmeForces>(backend, queue, tuning, model, transposer);
 }
 
 }  // namespace mdgpu::cuda

@@ -41,16 +41,16 @@ __device__ inline float warp_radius(const Vec3f& offset) {
 
 // Probe's test in half precision, which takes an atom of each half of the cluster in one instruction.
 // It lets through every atom within reach, and some that are up to 0.3% further.
-class Sieve {
+class PruneTest {
  public:
   struct alignas(16) TwoProbes {
     __half2 word[4];  // -2 c, and |c|²
   };
   using Memory = TwoProbes[kHalfSize];
 
-  Sieve() = default;
+  PruneTest() = default;
   // Offsets are from the cluster's centre. Lengths are scaled so that no atom within reach is beyond 1.
-  __device__ Sieve(float cluster_radius, float reach) {
+  __device__ PruneTest(float cluster_radius, float reach) {
     const float scale = 1 / (cluster_radius + reach), radius = cluster_radius * scale;
     unit_ = scale * kLatticeStep;
     // Each rounding loses 2^-11: of 2 r for x and for c, of r² for |c|², and of 2 r + r² for three sums.

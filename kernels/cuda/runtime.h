@@ -148,9 +148,9 @@ void scan(const Queue& queue, void* scratch, size_t scratch_bytes, const int* in
 inline constexpr int kClusterSize = 16;
 inline constexpr int kTileBundle = 3;  // 256 atoms of such a bundle of columns nearly make a cube
 std::unique_ptr<PairForces> make_pair_forces(Backend&, const Queue&, const Tuning&, const PairModel&);
-std::unique_ptr<MeshForces> make_mesh_forces(Backend&, const Queue&, const Tuning&, const MeshModel&,
-                                             Transposer*);
-std::unique_ptr<Mailbox> make_mailbox(Backend&, const Queue&);
-std::unique_ptr<Stopwatch> make_stopwatch(Backend&, const Queue&, int accounts);
+std::unique_ptr<PmeForces> make_pme_forces(Backend&, const Queue&, const Tuning&, const PmeModel&,
+                                           Transposer*);
+std::unique_ptr<TransferBuffer> make_transfer_buffer(Backend&, const Queue&);
+std::unique_ptr<Stopwatch> make_stopwatch(Backend&, const Queue&, int activities);
 
 }  // namespace mdgpu::cuda

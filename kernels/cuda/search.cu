@@ -25,7 +25,7 @@ struct ExclusionTable {
     if (thread == 0) overflowed = 0;
     __syncthreads();
     if (const int atom = thread % kClusterSize; atom < atoms) {
-      const Range all = list.exclusions_of(list.label_at[cluster * kClusterSize + atom].id);
+      const Range all = list.exclusions_of(list.parameters_at[cluster * kClusterSize + atom].id);
       for (int k = all.first + thread / kClusterSize; k < all.end; k += threads / kClusterSize)
         enter(list.model.exclusion[k], 1U << atom);
     }
@@ -89,7 +89,7 @@ constexpr int kMostResidentBlocks = 32;
 template <int Warps>
 __global__ void __launch_bounds__(Warps* kWarp, std::min(kSearchWarps / Warps, kMostResidentBlocks))
     search_pairs(const __grid_constant__ PairList list, bool only_if_stale) {
-  int& stale = list.atoms.control->list.stale;
+  int& stale = list.atoms.step_state->list.stale;
   if (only_if_stale && !stale) return;
   MDGPU_SHARED(int, next);
   const int clusters = list.columns.clusters;

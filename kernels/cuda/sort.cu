@@ -10,9 +10,9 @@ namespace {
 constexpr int kSortThreads = 256, kSortBlocksPerMultiprocessor = 4;
 
 __device__ void copy_to_place(const PairList& list, int slot) {
-  const Label label = list.atoms.label[slot];
-  list.point_at[list.columns.place_of[slot]] = {list.atoms.site[slot].point, slot};
-  list.label_at[list.columns.place_of[slot]] = {label.id, label.lj_type};
+  const AtomParameters parameters = list.atoms.parameters[slot];
+  list.point_at[list.columns.place_of[slot]] = {list.atoms.pair_atom[slot].point, slot};
+  list.parameters_at[list.columns.place_of[slot]] = {parameters.id, parameters.lj_type};
 }
 
 __global__ void __launch_bounds__(kSortThreads) copy_by_place(const __grid_constant__ PairList list) {
@@ -49,7 +49,7 @@ __device__ __forceinline__ void take_part(const PairList& list, int stage, int p
   const int thread = part * kSortThreads + static_cast<int>(threadIdx.x);
   const int threads = static_cast<int>(gridDim.x) * kSortThreads, column_count = bins.shape.x * bins.shape.y;
   if (stage == kClear) {
-    const ClearColumns clear{columns, list.atoms.control, {}, false};
+    const ClearColumns clear{columns, list.atoms.step_state, {}, false};
     for (int item = thread; item < clear.items(); item += threads) {
       clear(item);
       if (item < clear.places()) list.point_at[item].slot = kNoAtom;
@@ -81,7 +81,7 @@ __device__ __forceinline__ void take_part(const PairList& list, int stage, int p
 // this needs no promise that all blocks are on the GPU at once. The last draw leaves the counters at 0.
 __global__ void __launch_bounds__(kSortThreads, kSortBlocksPerMultiprocessor)
     sort_if_stale(const __grid_constant__ PairList list) {
-  if (!list.atoms.control->list.stale) return;
+  if (!list.atoms.step_state->list.stale) return;
   MDGPU_SHARED(unsigned, drawn);
   Tickets& tickets = *list.tickets;
   const unsigned parts = gridDim.x, all = kStages * parts, last = all + parts - 1;

@@ -9,7 +9,7 @@ constexpr int kDirectThreads = 128, kTileThreads = 256;
 // One of the atom's Order sheets of one z. Neighbouring lanes take neighbouring sheets, so that their atomics
 // coalesce.
 template <int Order>
-__device__ __forceinline__ void spread_sheet(const Slab& slab, const MeshPoint& point, int k, int32_t* grid) {
+__device__ __forceinline__ void spread_sheet(const Slab& slab, const PmePoint& point, int k, int32_t* grid) {
   const Stencil<Order> stencil(point, slab);
   MDGPU_UNROLL
   for (int i = 0; i < Order; ++i) {
@@ -21,10 +21,10 @@ __device__ __forceinline__ void spread_sheet(const Slab& slab, const MeshPoint& 
 
 template <int Order>
 __global__ void __launch_bounds__(kDirectThreads)
-    spread_directly(Slab slab, const MeshPoint* points, int count, int32_t* grid) {
+    spread_directly(Slab slab, const PmePoint* points, int count, int32_t* grid) {
   const auto thread = static_cast<int>(thread_index());
   if (thread / Order >= count) return;
-  if (const MeshPoint point = points[thread / Order]; point.charge != 0)
+  if (const PmePoint point = points[thread / Order]; point.charge != 0)
     spread_sheet<Order>(slab, point, thread % Order, grid);
 }
 
@@ -40,8 +40,8 @@ struct Tile {
 
 // Where the tile starts, if it is centred on the block's atoms. The whole block must call this.
 template <int Order>
-__device__ __forceinline__ Vec3i centre_tile(Tile& tile, const Vec3i& size, const MeshPoint& first,
-                                             const MeshPoint& own) {
+__device__ __forceinline__ Vec3i centre_tile(Tile& tile, const Vec3i& size, const PmePoint& first,
+                                             const PmePoint& own) {
   const Vec3i shape{Tile::kX, Tile::kY, Tile::kZ};
   MDGPU_UNROLL
   for (int axis = 0; axis < 3; ++axis) {
@@ -77,11 +77,11 @@ __device__ __forceinline__ void flush_tile(const Tile& tile, const Slab& slab, c
 
 template <int Order>
 __global__ void __launch_bounds__(kTileThreads, 4)
-    spread_by_tiles(Slab slab, const MeshPoint* points, int count, int32_t* grid) {
+    spread_by_tiles(Slab slab, const PmePoint* points, int count, int32_t* grid) {
   MDGPU_SHARED(Tile, tile);
   const int thread = static_cast<int>(threadIdx.x), first = static_cast<int>(blockIdx.x) * kTileThreads;
-  const MeshPoint head = points[first];
-  const MeshPoint point = first + thread < count ? points[first + thread] : MeshPoint{head.fraction, 0};
+  const PmePoint head = points[first];
+  const PmePoint point = first + thread < count ? points[first + thread] : PmePoint{head.fraction, 0};
   static_assert(sizeof tile.charge % sizeof(int4) == 0);
   for (int k = 4 * thread; k < Tile::kX * Tile::kSheet; k += 4 * kTileThreads) memset(tile.charge + k, 0, 16);
   if (thread == 0) tile.offset_sum = {}, tile.strays = 0;
@@ -112,7 +112,7 @@ __global__ void __launch_bounds__(kTileThreads, 4)
 
 }  // namespace
 
-void launch_spread(const Queue& queue, const Slab& slab, const MeshCharges& charges, bool by_tiles,
+void launch_spread(const Queue& queue, const Slab& slab, const PmeCharges& charges, bool by_tiles,
                    int32_t* grid) {
   with_order(slab.model.order, [&](auto order) {
     constexpr int kOrder = decltype(order)::value;

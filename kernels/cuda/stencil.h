@@ -7,7 +7,7 @@ namespace mdgpu::cuda {
 
 // This rank's part of the grid and of the waves.
 struct Slab {
-  MeshModel model;
+  PmeModel model;
   Range planes, rows;
 };
 
@@ -29,7 +29,7 @@ struct Stencil {
   GridOffset x, y, z;
   Spline<Order, float> along_x, along_y, along_z;
 
-  __device__ Stencil(const MeshPoint& point, const Slab& slab)
+  __device__ Stencil(const PmePoint& point, const Slab& slab)
       : size(slab.model.size),
         planes(slab.planes),
         charge(point.charge),
@@ -55,7 +55,7 @@ struct Stencil {
 };
 
 // Adds to the slab's planes.
-void launch_spread(const Queue& queue, const Slab& slab, const MeshCharges& charges, bool by_tiles,
+void launch_spread(const Queue& queue, const Slab& slab, const PmeCharges& charges, bool by_tiles,
                    int32_t* grid);
 
 }  // namespace mdgpu::cuda

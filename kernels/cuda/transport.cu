@@ -16,9 +16,9 @@ using Mapping = Owned<void*, cudaIpcCloseMemHandle>;
 // CUDA exports whole blocks of this size, with whatever else it has put in them.
 constexpr size_t kIpcBlock = 2 << 20;
 
-class GpuMailbox final : public Mailbox {
+class GpuTransferBuffer final : public TransferBuffer {
  public:
-  GpuMailbox(Backend& backend, const Queue& queue) : backend_(backend), queue_(queue) {}
+  GpuTransferBuffer(Backend& backend, const Queue& queue) : backend_(backend), queue_(queue) {}
 
   void reserve(size_t out_bytes, size_t in_bytes) override {
     // An exported outbox must outlive others' mappings of it.
@@ -124,42 +124,42 @@ __device__ uint64_t nanoseconds() {
 #endif
 }
 
-__global__ void book_lap(unsigned long long* latest, unsigned long long* account) {
+__global__ void book_lap(unsigned long long* latest, unsigned long long* activity) {
   const uint64_t now = nanoseconds(), before = atomicMax(latest, now);
-  if (account && now > before) atomicAdd(account, now - before);
+  if (activity && now > before) atomicAdd(activity, now - before);
 }
 
 // Laps are kernels, since a graph that is replayed would overwrite the times of events.
 class GpuStopwatch final : public Stopwatch {
  public:
-  GpuStopwatch(Backend& backend, const Queue& queue, int accounts)
-      : queue_(queue), latest_(backend, 1), accounts_(backend, accounts) {
+  GpuStopwatch(Backend& backend, const Queue& queue, int activities)
+      : queue_(queue), latest_(backend, 1), activities_(backend, activities) {
     queue_.launch(book_lap, 1, 1, latest_.data(), nullptr);
   }
 
-  void lap(int account) override {
-    queue_.launch(book_lap, 1, 1, latest_.data(), accounts_.data() + account);
+  void lap(int activity) override {
+    queue_.launch(book_lap, 1, 1, latest_.data(), activities_.data() + activity);
   }
 
   std::vector<double> read() override {
     std::vector<double> seconds;
-    for (const auto time : accounts_.download()) seconds.push_back(static_cast<double>(time) * 1e-9);
+    for (const auto time : activities_.download()) seconds.push_back(static_cast<double>(time) * 1e-9);
     return seconds;
   }
 
  private:
   const Queue& queue_;
-  Buffer<unsigned long long> latest_, accounts_;  // ns
+  Buffer<unsigned long long> latest_, activities_;  // ns
 };
 
 }  // namespace
 
-std::unique_ptr<Mailbox> make_mailbox(Backend& backend, const Queue& queue) {
-  return std::make_unique<GpuMailbox>(backend, queue);
+std::unique_ptr<TransferBuffer> make_transfer_buffer(Backend& backend, const Queue& queue) {
+  return std::make_unique<GpuTransferBuffer>(backend, queue);
 }
 
-std::unique_ptr<Stopwatch> make_stopwatch(Backend& backend, const Queue& queue, int accounts) {
-  return std::make_unique<GpuStopwatch>(backend, queue, accounts);
+std::unique_ptr<Stopwatch> make_stopwatch(Backend& backend, const Queue& queue, int activities) {
+  return std::make_unique<GpuStopwatch>(backend, queue, activities);
 }
 
 }  // namespace mdgpu::cuda

@@ -5,12 +5,12 @@ namespace mdgpu::cuda {
 
 struct Tuning {
   static constexpr int kAutomatic = 0;
-  enum Overlap { kOneStream, kMeshFirst, kEqual, kMeshEarly };
+  enum Overlap { kOneStream, kPmeFirst, kEqual, kPmeEarly };
   enum Spreading { kDirect = 1, kTiled };
   enum Rounding { kByConstant, kByConversion };
 
   int graph_steps = 10;  // steps to a graph, to spread the cost of its launch; 0 for no graphs
-  int overlap = kMeshFirst;
+  int overlap = kPmeFirst;
   int item_threads = 64;  // small blocks spread a small system's items over all multiprocessors
   // Warps to a cluster. A small system needs several to fill the GPU.
   int pair_warps = kAutomatic, search_warps = kAutomatic;

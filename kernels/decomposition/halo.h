@@ -23,7 +23,7 @@ struct MeasureOverhang {
 
   MDGPU_INLINE void operator()(int slot) const {
     const Anchor anchor = atoms.anchor[slot] =
-        anchor_in_brick(atoms.position[slot], atoms.control->cell, origin);
+        anchor_in_brick(atoms.position[slot], atoms.step_state->cell, origin);
     const Vec3i below = block.low - anchor.point, above = anchor.point - block.high;
     MDGPU_UNROLL
     for (int axis = 0; axis < 3; ++axis) {
@@ -48,7 +48,7 @@ struct Zone {
 };
 
 // An atom that another rank's bonded terms need.
-struct Loan {
+struct HaloRequest {
   int rank;
   AtomId id;
 };
@@ -59,33 +59,33 @@ struct ChooseHalo {
   const Zone* zones;  // in order of rank
   int zone_count;
   double reach;
-  const Loan* loans;
-  int loan_count;
+  const HaloRequest* requests;
+  int request_count;
   Selection selection;
 
-  MDGPU_INLINE int items() const { return atoms.owned + loan_count; }
+  MDGPU_INLINE int items() const { return atoms.owned + request_count; }
 
   MDGPU_INLINE void operator()(int item) const {
     constexpr int kNoRank = -1;
-    const bool is_loan = item >= atoms.owned;
-    if (is_loan && !atoms.owns(loans[item - atoms.owned].id)) return;
-    const int slot = is_loan ? atoms.slot_of(loans[item - atoms.owned].id) : item;
-    const int borrower = is_loan ? loans[item - atoms.owned].rank : kNoRank;
+    const bool is_requested = item >= atoms.owned;
+    if (is_requested && !atoms.owns(requests[item - atoms.owned].id)) return;
+    const int slot = is_requested ? atoms.slot_of(requests[item - atoms.owned].id) : item;
+    const int borrower = is_requested ? requests[item - atoms.owned].rank : kNoRank;
     const Vec3d x = atoms.anchor[slot].point.as<double>() * (1 / kLatticeScale);
     int served = kNoRank;
     for (const Zone* zone = zones; zone < zones + zone_count; ++zone) {
       if (zone->rank == served || zone->distance2(x, x) > square(reach)) continue;
       served = zone->rank;
       if (served == borrower) return;
-      if (!is_loan) selection.add(served, slot);
+      if (!is_requested) selection.add(served, slot);
     }
-    if (is_loan) selection.add(borrower, slot);
+    if (is_requested) selection.add(borrower, slot);
   }
 };
 
 // A halo atom, as it is first sent. Until the next list only its position follows.
-struct Newcomer {
-  Label label;
+struct HaloAtom {
+  AtomParameters parameters;
   Vec3d position;
 };
 
@@ -94,14 +94,14 @@ struct PackHalo {
   Atoms atoms;
   int count;
   const int* slots;
-  Newcomer* newcomers;
+  HaloAtom* halo_atoms;
   Vec3d* positions;
 
   MDGPU_INLINE int items() const { return count; }
 
   MDGPU_INLINE void operator()(int k) const {
-    if (newcomers)
-      newcomers[k] = {atoms.label[slots[k]], atoms.position[slots[k]]};
+    if (halo_atoms)
+      halo_atoms[k] = {atoms.parameters[slots[k]], atoms.position[slots[k]]};
     else
       positions[k] = atoms.position[slots[k]];
   }
@@ -109,17 +109,17 @@ struct PackHalo {
 
 struct UnpackHalo {
   Atoms atoms;
-  const Newcomer* newcomers;
+  const HaloAtom* halo_atoms;
   const Vec3d* positions;
 
   MDGPU_INLINE int items() const { return atoms.count - atoms.owned; }
 
   MDGPU_INLINE void operator()(int k) const {
     const int slot = atoms.owned + k;
-    if (!newcomers) return atoms.move(slot, positions[k]);
-    atoms.label[slot] = newcomers[k].label;
-    atoms.position[slot] = newcomers[k].position;
-    atoms.slot_by_id[index_of(newcomers[k].label.id)] = slot;
+    if (!halo_atoms) return atoms.move(slot, positions[k]);
+    atoms.parameters[slot] = halo_atoms[k].parameters;
+    atoms.position[slot] = halo_atoms[k].position;
+    atoms.slot_by_id[index_of(halo_atoms[k].parameters.id)] = slot;
   }
 };
 
@@ -150,19 +150,19 @@ struct AddForces {
 
 // Each rank's message to a slab of the grid opens with two points of no charge. The place of their forces in
 // the reply carries the slab's net force, which spares a message.
-inline constexpr int kMeshHeader = sizeof(GatherSums) / sizeof(Vec3f);
+inline constexpr int kPmeHeader = sizeof(GatherSums) / sizeof(Vec3f);
 
 // A list of slots for each slab: the charges that can touch it before they have moved `margin` planes.
-struct ChooseMeshPoints {
+struct ChoosePmePoints {
   Atoms atoms;
-  MeshModel model;
+  PmeModel model;
   int margin;
   Selection selection;
 
   MDGPU_INLINE int items() const { return atoms.owned; }
 
   MDGPU_INLINE void operator()(int slot) const {
-    const MeshPoint point = atoms.mesh_point[slot];
+    const PmePoint point = atoms.pme_point[slot];
     if (point.charge == 0) return;
     const int size = model.size.x,
               last = grid_offset(point.fraction.x, size).first + model.order - 1 + margin;
@@ -175,7 +175,7 @@ struct ChooseMeshPoints {
 };
 
 // The messages to the slabs, one after the other.
-struct MeshRoutes {
+struct PmeRoutes {
   int count;  // of records, with the headers
   int slabs;
   const int* start;  // of each message
@@ -185,25 +185,25 @@ struct MeshRoutes {
   MDGPU_INLINE int slot_at(int record) const {
     int slab = 0;
     while (slab + 1 < slabs && record >= start[slab + 1]) ++slab;
-    const int past_header = record - start[slab] - kMeshHeader;
+    const int past_header = record - start[slab] - kPmeHeader;
     return past_header < 0 || !slots ? past_header : slots[record];
   }
 };
 
-struct PackMeshPoints {
+struct PackPmePoints {
   Atoms atoms;
-  MeshRoutes routes;
-  MeshPoint* out;
+  PmeRoutes routes;
+  PmePoint* out;
 
   MDGPU_INLINE int items() const { return routes.count; }
 
   MDGPU_INLINE void operator()(int k) const {
     const int slot = routes.slot_at(k);
-    out[k] = slot < 0 ? MeshPoint{} : atoms.mesh_point[slot];
+    out[k] = slot < 0 ? PmePoint{} : atoms.pme_point[slot];
   }
 };
 
-struct SignMeshForces {
+struct SignPmeForces {
   int ranks;
   const int* start;
   const GatherSums* net;
@@ -213,19 +213,19 @@ struct SignMeshForces {
   MDGPU_INLINE void operator()(int rank) const { memcpy(reply + start[rank], net, sizeof *net); }
 };
 
-struct AddMeshForces {
+struct AddPmeForces {
   Atoms atoms;
-  MeshRoutes routes;
+  PmeRoutes routes;
   const Vec3f* in;
 
   MDGPU_INLINE int items() const { return routes.count; }
 
   MDGPU_INLINE void operator()(int k) const {
     const int slot = routes.slot_at(k);
-    if (slot == -kMeshHeader) {
+    if (slot == -kPmeHeader) {
       Vec3<Force> net;
       memcpy(&net, in + k, sizeof net);
-      atomic_add(&atoms.control->totals.gather.net_force, net);
+      atomic_add(&atoms.step_state->totals.gather.net_force, net);
     }
     if (slot < 0) return;
     const auto force = to_fixed<Force>(in[k].as<double>());

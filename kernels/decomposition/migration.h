@@ -48,14 +48,14 @@ struct ForgetAtoms {
 
   MDGPU_INLINE int items() const { return atoms.count - first; }
   MDGPU_INLINE void operator()(int k) const {
-    atoms.slot_by_id[index_of(atoms.label[first + k].id)] = kNoAtom;
+    atoms.slot_by_id[index_of(atoms.parameters[first + k].id)] = kNoAtom;
   }
 };
 
 // A list of groups for each rank.
 struct ChooseLeavers {
   Atoms atoms;
-  Groups groups;
+  ConstraintGroups groups;
   Partition partition;
   int rank;
   Selection selection;
@@ -63,56 +63,56 @@ struct ChooseLeavers {
   MDGPU_INLINE int items() const { return groups.count; }
 
   MDGPU_INLINE void operator()(int index) const {
-    const int owner = partition.owner_of(atoms.position[groups.group[index].first], atoms.control->cell);
+    const int owner = partition.owner_of(atoms.position[groups.group[index].first], atoms.step_state->cell);
     if (owner != rank) selection.add(owner, index);
   }
 };
 
 // All that a group's next step depends on.
-struct Traveller {
-  Group group;
-  Label label[kMostGroupSites];
+struct MigratingGroup {
+  ConstraintGroup group;
+  AtomParameters parameters[kMostGroupSites];
   Vec3d position[kMostGroupSites], velocity[kMostGroupSites];
 };
 
-struct PackTravellers {
+struct PackMigratingGroups {
   Atoms atoms;
-  Groups groups;
+  ConstraintGroups groups;
   int count;
   const int* leavers;
-  Traveller* out;
+  MigratingGroup* out;
 
   MDGPU_INLINE int items() const { return count; }
 
   MDGPU_INLINE void operator()(int k) const {
-    Group& group = groups.group[leavers[k]];
+    ConstraintGroup& group = groups.group[leavers[k]];
     out[k].group = group;
-    for (int site = 0; site < groups.sites_of_kind[group.kind]; ++site) {
-      out[k].label[site] = atoms.label[group.first + site];
-      out[k].position[site] = atoms.position[group.first + site];
-      out[k].velocity[site] = atoms.velocity[group.first + site];
+    for (int pair_atom = 0; pair_atom < groups.sites_of_kind[group.kind]; ++pair_atom) {
+      out[k].parameters[pair_atom] = atoms.parameters[group.first + pair_atom];
+      out[k].position[pair_atom] = atoms.position[group.first + pair_atom];
+      out[k].velocity[pair_atom] = atoms.velocity[group.first + pair_atom];
     }
     group.kind = groups.kinds;
   }
 };
 
 // Fills the last groups, and the slots after the owned atoms, for the next sort to take in.
-struct UnpackTravellers {
+struct UnpackMigratingGroups {
   Atoms atoms;
-  Groups groups;
+  ConstraintGroups groups;
   int count;
-  const Traveller* in;
+  const MigratingGroup* in;
 
   MDGPU_INLINE int items() const { return count; }
 
   MDGPU_INLINE void operator()(int k) const {
-    Group group = in[k].group;
+    ConstraintGroup group = in[k].group;
     group.first = atoms.owned + k * kMostGroupSites;
     groups.group[groups.count - count + k] = group;
-    for (int site = 0; site < groups.sites_of_kind[group.kind]; ++site) {
-      atoms.label[group.first + site] = in[k].label[site];
-      atoms.position[group.first + site] = in[k].position[site];
-      atoms.velocity[group.first + site] = in[k].velocity[site];
+    for (int pair_atom = 0; pair_atom < groups.sites_of_kind[group.kind]; ++pair_atom) {
+      atoms.parameters[group.first + pair_atom] = in[k].parameters[pair_atom];
+      atoms.position[group.first + pair_atom] = in[k].position[pair_atom];
+      atoms.velocity[group.first + pair_atom] = in[k].velocity[pair_atom];
     }
   }
 };

@@ -134,7 +134,7 @@ MDGPU_INLINE BornTerm<T> born_term(const BornModel& model, const T& r2, const T&
 // The first pass.
 struct SumIntegrals {
   using Scalar = Integral;
-  static constexpr int kColumn = Ledger::kIntegral;
+  static constexpr int kColumn = TileSums::kIntegral;
   static constexpr bool kForces = false, kEnergies = false, kClosePairs = false;
   Tiles tiles;
   BornModel model;
@@ -159,7 +159,7 @@ struct FindBornRadii {
   MDGPU_INLINE void operator()(int atom) const {
     const Rescaling& c = rescaling[atom];
     const double a = tiles.field(AtomBlock::kRadius, atom);
-    double lost = Integral{tiles.ledger.column(Ledger::kIntegral)[atom]}.value(), slope = 1;
+    double lost = Integral{tiles.tile_sums.column(TileSums::kIntegral)[atom]}.value(), slope = 1;
     if (c.inverse_radius > 0) {
       const double psi = a * lost, share = tanh(((c.gamma * psi - c.beta) * psi + c.alpha) * psi);
       lost = share * c.inverse_radius;
@@ -178,7 +178,7 @@ struct FindBornRadii {
 template <bool WithEnergies>
 struct SumPairForces {
   using Scalar = Energy;
-  static constexpr int kColumn = Ledger::kPull;
+  static constexpr int kColumn = TileSums::kPull;
   static constexpr bool kForces = true, kEnergies = WithEnergies, kClosePairs = true;
   Tiles tiles;
   BornModel model;
@@ -209,21 +209,21 @@ struct SumPairForces {
   }
 
   // The Lennard-Jones and Coulomb terms that the call operator left out.
-  MDGPU_INLINE void add_close_pair(int a, int b, LedgerSums& sums) const {
-    const Meeting m = Meeting::of(tiles, a, b);
+  MDGPU_INLINE void add_close_pair(int a, int b, TileEnergies& sums) const {
+    const TilePair m = TilePair::of(tiles, a, b);
     const Couple<float> lj = m.look_up(AtomBlock::kLennardJones);
     const Vec3d d = displacement(m).as<double>();
     const float r2 = kept_apart(static_cast<float>(norm2(d))), inverse_r = inverse_sqrt(r2);
     const float coulomb = m.own(AtomBlock::kCharge) * m.other(AtomBlock::kCharge) * inverse_r;
     Vec3d force = d * mul_add(coulomb, square(inverse_r), lj_force(lj.first, lj.second, inverse_r));
-    const bool lenient = tiles.control->lenient;
-    if (!(norm2(force) < square(kLargestForce)) || r2 <= square(lenient ? kClashDistance : kNearest)) {
-      if (!lenient) return tiles.control->fault.raise(FaultKind::overlap, AtomId{a}, AtomId{b});
+    const bool minimising = tiles.step_state->minimising;
+    if (!(norm2(force) < square(kLargestForce)) || r2 <= square(minimising ? kClashDistance : kNearest)) {
+      if (!minimising) return tiles.step_state->fault.raise(FaultKind::overlap, AtomId{a}, AtomId{b});
       force = push_apart(d, AtomId{a}, AtomId{b});
       sums.pairs.clashes += 2;
     }
-    tiles.ledger.add_force(a, to_fixed<Force>(force));
-    tiles.ledger.add_force(b, -to_fixed<Force>(force));
+    tiles.tile_sums.add_force(a, to_fixed<Force>(force));
+    tiles.tile_sums.add_force(b, -to_fixed<Force>(force));
     if constexpr (kEnergies) {
       sums.pairs.twice_vdw.add(
           2 * fmin(static_cast<double>(lj_energy(lj.first, lj.second, inverse_r)), kLargestEnergy));
@@ -244,7 +244,7 @@ struct WeighIntegrals {
     const BornTerm<float> self = born_term(model, 0.0F, square(tiles.field(AtomBlock::kCharge, atom)),
                                            square(tiles.field(AtomBlock::kBornRadius, atom)),
                                            square(tiles.field(AtomBlock::kInverseBornRadius, atom)));
-    const double pull = Energy{tiles.ledger.column(Ledger::kPull)[atom]}.value() + self.pull;
+    const double pull = Energy{tiles.tile_sums.column(TileSums::kPull)[atom]}.value() + self.pull;
     tiles.field(AtomBlock::kIntegralWeight, atom) *= static_cast<float>(pull);
     if (totals) atomic_add(&totals->born.raw, Energy::from(self.energy / 2).raw);
   }
@@ -252,7 +252,7 @@ struct WeighIntegrals {
 
 // The third pass: the forces that act through the Born radii.
 struct SumIntegralForces {
-  static constexpr int kColumn = Ledger::kNoColumn;
+  static constexpr int kColumn = TileSums::kNoColumn;
   static constexpr bool kForces = true, kEnergies = false, kClosePairs = false;
   Tiles tiles;
   BornModel model;

@@ -48,33 +48,33 @@ struct LoadBlocks {
 };
 
 // Adds the ledger to the atoms' forces and the totals, and leaves it clear.
-struct SettleLedger {
+struct AddTileSums {
   Tiles tiles;
   Atoms atoms;
 
   MDGPU_INLINE int items() const { return tiles.atoms; }
 
   MDGPU_INLINE void operator()(int atom) const {
-    const Ledger& ledger = tiles.ledger;
+    const TileSums& tile_sums = tiles.tile_sums;
     const int slot = atoms.slot_of(AtomId{atom});
     Vec3<Force> force = atoms.force_on(slot);
     MDGPU_UNROLL
     for (int axis = 0; axis < 3; ++axis)
-      force[axis] = force[axis] + Force{ledger.column(Ledger::kForce + axis)[atom]};
+      force[axis] = force[axis] + Force{tile_sums.column(TileSums::kForce + axis)[atom]};
     atoms.set_force(slot, force);
     MDGPU_UNROLL
-    for (int which = 0; which < Ledger::kColumns; ++which) ledger.column(which)[atom] = 0;
+    for (int which = 0; which < TileSums::kColumns; ++which) tile_sums.column(which)[atom] = 0;
     if (atom > 0) return;
-    SumWords(ledger.sums()->pairs).add_to(&tiles.control->totals.pairs);
-    SumWords(ledger.sums()->solvent).add_to(&tiles.control->totals.solvent);
-    *ledger.sums() = {};
+    SumWords(tile_sums.sums()->pairs).add_to(&tiles.step_state->totals.pairs);
+    SumWords(tile_sums.sums()->solvent).add_to(&tiles.step_state->totals.solvent);
+    *tile_sums.sums() = {};
   }
 };
 
 // A struct, so that backend.h can name it without these headers.
 struct SolventKernel {
   std::variant<LoadBlocks, SumIntegrals, FindBornRadii, SumPairForces<false>, SumPairForces<true>,
-               WeighIntegrals, SumIntegralForces, SumSurface, SettleLedger>
+               WeighIntegrals, SumIntegralForces, SumSurface, AddTileSums>
       chosen;
 };
 

@@ -51,8 +51,8 @@ struct SumSurface {
   }
 
   // The surface is summed beside the Born passes, so it may not read what they write.
-  MDGPU_INLINE Meeting meet(int atom, int centre) const {
-    return Meeting::of(tiles, atom, centre, AtomBlock::kBornRadius);
+  MDGPU_INLINE TilePair meet(int atom, int centre) const {
+    return TilePair::of(tiles, atom, centre, AtomBlock::kBornRadius);
   }
 
   // The centre is the meeting's other atom, here and below.
@@ -65,11 +65,11 @@ struct SumSurface {
 
   MDGPU_INLINE void enter(int centre, int atom, int place, Neighbours& list) const {
     if (place >= kMostNeighbours) {
-      if (!tiles.control->lenient)
-        tiles.control->fault.raise(FaultKind::overlap, AtomId{centre}, AtomId{atom});
+      if (!tiles.step_state->minimising)
+        tiles.step_state->fault.raise(FaultKind::overlap, AtomId{centre}, AtomId{atom});
       return;
     }
-    const Meeting m = meet(atom, centre);
+    const TilePair m = meet(atom, centre);
     const Vec3f d = displacement(m);
     const float radius = m.own(AtomBlock::kSurfaceRadius), centre_radius = m.other(AtomBlock::kSurfaceRadius);
     const float r = sqrtf(kept_apart(distance2(d)));
@@ -107,14 +107,14 @@ struct SumSurface {
                         weights[atom].product * covered * cap_slope(radius, centre_radius, r2);
     const Vec3f f = d * (slope * inverse_sqrt(r2));
     const Vec3<Force> force{round_sum<Force>(f.x), round_sum<Force>(f.y), round_sum<Force>(f.z)};
-    tiles.ledger.add_force(atom, -force);
+    tiles.tile_sums.add_force(atom, -force);
     terms.force += force;
     terms.energy =
         terms.energy + round_sum<Energy>(pair * list.covered[place] + list.weight[place] * covered);
   }
 
-  MDGPU_INLINE void finish_centre(int centre, const SurfaceTerms& terms, LedgerSums& sums) const {
-    tiles.ledger.add_force(centre, terms.force);
+  MDGPU_INLINE void finish_centre(int centre, const SurfaceTerms& terms, TileEnergies& sums) const {
+    tiles.tile_sums.add_force(centre, terms.force);
     if (energies)
       sums.solvent.surface = sums.solvent.surface + terms.energy + round_sum<Energy>(weights[centre].whole);
   }

@@ -82,21 +82,21 @@ struct TileExclusions {
   uint32_t bits[kBlockAtoms];
 };
 
-struct LedgerSums {
+struct TileEnergies {
   PairSums pairs;
   SolventSums solvent;
 };
 
-// All the integers that ranks must add up: some columns with a word for each atom, then the LedgerSums.
+// All the integers that ranks must add up: some columns with a word for each atom, then the TileEnergies.
 // Each thread of a CPU has a ledger of its own.
-struct Ledger {
+struct TileSums {
   enum Column { kNoColumn = -1, kIntegral, kPull, kForce, kColumns = kForce + 3 };
   int64_t* word;
   int rows;
 
-  MDGPU_INLINE int size() const { return kColumns * rows + SumWords<LedgerSums>::kCount; }
+  MDGPU_INLINE int size() const { return kColumns * rows + SumWords<TileEnergies>::kCount; }
   MDGPU_INLINE int64_t* column(int which) const { return word + which * rows; }
-  MDGPU_INLINE LedgerSums* sums() const { return reinterpret_cast<LedgerSums*>(column(kColumns)); }
+  MDGPU_INLINE TileEnergies* sums() const { return reinterpret_cast<TileEnergies*>(column(kColumns)); }
 
   MDGPU_INLINE void add(int which, int atom, int64_t term) const {
     int64_t& sum = column(which)[atom];
@@ -128,8 +128,8 @@ struct Tiles {
   TypeTable table[AtomBlock::kTables];
   const int* first_exclusions;  // for each block, and one more
   const TileExclusions* exclusions;
-  Ledger ledger;
-  Control* control;
+  TileSums tile_sums;
+  StepState* step_state;
   int rank, ranks;
 
   MDGPU_INLINE float& field(int which, int atom) const {
@@ -162,7 +162,7 @@ struct Tiles {
 
 // Formulas read their atoms through a meeting. This is that of two atoms; the CPU also has one of a whole
 // block with one atom.
-struct Meeting {
+struct TilePair {
   using Lanes = float;
   const Tiles& tiles;
   // The own atom is a copy, which stays in registers while it meets one atom after another.
@@ -172,8 +172,8 @@ struct Meeting {
   int other_lane;
   bool excluded;
 
-  MDGPU_INLINE static Meeting of(const Tiles& all, int a, int b, int own_fields = AtomBlock::kFields) {
-    Meeting m{all, {}, {}, all.block[b / kBlockAtoms], b % kBlockAtoms, false};
+  MDGPU_INLINE static TilePair of(const Tiles& all, int a, int b, int own_fields = AtomBlock::kFields) {
+    TilePair m{all, {}, {}, all.block[b / kBlockAtoms], b % kBlockAtoms, false};
     MDGPU_UNROLL
     for (int k = 0; k < own_fields; ++k) m.own_field[k] = all.field(k, a);
     MDGPU_UNROLL
@@ -227,12 +227,12 @@ struct AtomSums {
 };
 
 template <class Pass>
-MDGPU_INLINE void enter_sums(const Ledger& ledger, int atom, const AtomSums<float>& sums) {
-  if constexpr (Pass::kColumn != Ledger::kNoColumn)
-    ledger.add(Pass::kColumn, atom, round_sum<typename Pass::Scalar>(sums.scalar).raw);
+MDGPU_INLINE void enter_sums(const TileSums& tile_sums, int atom, const AtomSums<float>& sums) {
+  if constexpr (Pass::kColumn != TileSums::kNoColumn)
+    tile_sums.add(Pass::kColumn, atom, round_sum<typename Pass::Scalar>(sums.scalar).raw);
   if constexpr (Pass::kForces)
-    ledger.add_force(atom, {round_sum<Force>(sums.force.x), round_sum<Force>(sums.force.y),
-                            round_sum<Force>(sums.force.z)});
+    tile_sums.add_force(atom, {round_sum<Force>(sums.force.x), round_sum<Force>(sums.force.y),
+                               round_sum<Force>(sums.force.z)});
 }
 
 template <class T>
@@ -246,7 +246,7 @@ struct EnergySums {
   }
 };
 
-MDGPU_INLINE void enter_energies(LedgerSums& sums, const EnergySums<float>& energies) {
+MDGPU_INLINE void enter_energies(TileEnergies& sums, const EnergySums<float>& energies) {
   sums.pairs.twice_vdw = sums.pairs.twice_vdw + round_sum<Energy>(2 * energies.vdw);
   sums.pairs.twice_coulomb = sums.pairs.twice_coulomb + round_sum<Energy>(2 * energies.coulomb);
   sums.solvent.born = sums.solvent.born + round_sum<Energy>(energies.born);

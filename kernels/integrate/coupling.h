@@ -15,7 +15,7 @@ struct ScalingThermostat {
   int degrees_of_freedom;
   RandomKey key;
 
-  MDGPU_INLINE double velocity_scale(Control& c) const {
+  MDGPU_INLINE double velocity_scale(StepState& c) const {
     return rate == 0 ? 1 : stochastic ? bussi(c) : berendsen(c);
   }
 
@@ -23,22 +23,22 @@ struct ScalingThermostat {
   MDGPU_INLINE double kinetic_at(double kelvin) const { return degrees_of_freedom * kBoltzmann / 2 * kelvin; }
 
   // Berendsen et al., J. Chem. Phys. 81, 3684 (1984), in Amber's form for the leap-frog step.
-  MDGPU_INLINE double berendsen(Control& c) const {
+  MDGPU_INLINE double berendsen(StepState& c) const {
     const MotionSums& motion = c.totals.motion;
     const double after = motion.kinetic_after.value();
     const double before =
         c.memory.previous_kinetic > 0 ? c.memory.previous_kinetic : motion.kinetic_before.value();
     c.memory.previous_kinetic = fmax(after, kinetic_at(10));
     if (before + after == 0) return 1;
-    return sqrt(fmax(0.0, 1 + 2 * rate * (kinetic_at(c.conditions.temperature) - motion.kinetic.value()) /
-                                  (before + after)));
+    return sqrt(fmax(
+        0.0, 1 + 2 * rate * (kinetic_at(c.targets.temperature) - motion.kinetic.value()) / (before + after)));
   }
 
   // Bussi, Donadio and Parrinello, J. Chem. Phys. 126, 014101 (2007), equation A7.
-  MDGPU_INLINE double bussi(const Control& c) const {
+  MDGPU_INLINE double bussi(const StepState& c) const {
     const double kinetic = c.totals.motion.kinetic_after.value(), kept = exp(-rate);
     if (kinetic == 0) return 1;
-    const double gain = (1 - kept) * kinetic_at(c.conditions.temperature) / (degrees_of_freedom * kinetic);
+    const double gain = (1 - kept) * kinetic_at(c.targets.temperature) / (degrees_of_freedom * kinetic);
     const double along = RandomDraw(key, c.step, Purpose::kinetic_energy).gaussians().x;
     return sqrt(square(sqrt(kept) + along * sqrt(gain)) +
                 gain * chi_squared(degrees_of_freedom - 1, key, c.step));
@@ -62,7 +62,7 @@ struct CellFreedom {
   }
 };
 
-struct WeakBarostat {
+struct BerendsenBarostat {
   double rate;    // compressibility × time step over coupling time, per bar; 0 when off
   double target;  // bar
   CellFreedom freedom;
@@ -86,16 +86,16 @@ struct WeakBarostat {
 
 // Ends a step: decides the scaling, records the sums and clears them.
 struct FinishStep {
-  Protocol next;
+  UpdateTargets next;
   VolumeTerms volume_terms;
   ScalingThermostat thermostat;
-  WeakBarostat barostat;
+  BerendsenBarostat barostat;
   double drift_per_momentum;  // 1/mass on the steps that remove the drift, otherwise 0
 
   MDGPU_INLINE int items() const { return 1; }
 
   MDGPU_INLINE void operator()(int item) const {
-    Control& c = *next.control;
+    StepState& c = *next.step_state;
     if (c.halted()) return;
     c.last = {c.totals, c.cell.volume, c.cell.lengths};
     c.scaling.velocity = thermostat.velocity_scale(c);
@@ -119,7 +119,7 @@ struct MonteCarloBarostat {
   VolumeTerms volume_terms;
   RandomKey key;
 
-  MDGPU_INLINE RandomDraw draw(const Control& c) const { return {key, c.step, Purpose::volume_move}; }
+  MDGPU_INLINE RandomDraw draw(const StepState& c) const { return {key, c.step, Purpose::volume_move}; }
 
   // Whether a move with this draw changes the axis.
   MDGPU_INLINE bool moves(int axis, double choice) const {
@@ -131,13 +131,13 @@ struct MonteCarloBarostat {
 };
 
 struct ProposeVolume {
-  Control* control;
+  StepState* step_state;
   MonteCarloBarostat barostat;
 
   MDGPU_INLINE int items() const { return 1; }
 
   MDGPU_INLINE void operator()(int /*item*/) const {
-    Control& c = *control;
+    StepState& c = *step_state;
     if (c.halted()) return;
     c.trial.totals = c.totals;
     const RandomDraw draw = barostat.draw(c);
@@ -148,13 +148,13 @@ struct ProposeVolume {
 };
 
 struct JudgeVolume {
-  Control* control;
+  StepState* step_state;
   MonteCarloBarostat barostat;
 
   MDGPU_INLINE int items() const { return 1; }
 
   MDGPU_INLINE void operator()(int /*item*/) const {
-    Control& c = *control;
+    StepState& c = *step_state;
     if (c.halted()) return;
     const Observables before{c.trial.totals, barostat.volume_terms, c.scaling.old_cell.volume};
     const Observables after{c.totals, barostat.volume_terms, c.cell.volume};
@@ -165,7 +165,7 @@ struct JudgeVolume {
                             (barostat.freedom.area(c.cell) - barostat.freedom.area(c.scaling.old_cell));
     const double entropy = (barostat.molecules + 1) * log(after.volume / before.volume);
     c.trial.margin =
-        kMonteCarloBoltzmann * c.conditions.temperature * (entropy - log(barostat.draw(c).uniform(1))) - work;
+        kMonteCarloBoltzmann * c.targets.temperature * (entropy - log(barostat.draw(c).uniform(1))) - work;
     const bool accepted = c.trial.margin + c.trial.bias > 0;
     c.trial.rejected = !accepted;
     ++c.trial.attempts;
@@ -201,7 +201,7 @@ struct TrialCopy {
     if (!undo) {
       position[slot] = atoms.position[slot];
       force[slot] = atoms.force_on(slot);
-    } else if (atoms.control->trial.rejected) {
+    } else if (atoms.step_state->trial.rejected) {
       atoms.move(slot, position[slot]);
       atoms.set_force(slot, force[slot]);
     }

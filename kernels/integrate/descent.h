@@ -33,25 +33,25 @@ struct DotProduct {
 
 // Moves the atoms from `base` along a direction, none further than `longest`, and constrains them.
 struct Descend {
-  Bodies bodies;
+  MovingAtoms moving;
   const Vec3d *base, *direction;
   double length, longest;
   double shake_tolerance;
   Vec3d* moved;
 
-  MDGPU_INLINE int items() const { return bodies.groups.count; }
+  MDGPU_INLINE int items() const { return moving.groups.count; }
 
   MDGPU_INLINE void operator()(int index) const {
-    const Group group = bodies.groups.group[index];
-    const GroupShape& shape = bodies.groups.shape[group.shape];
+    const ConstraintGroup group = moving.groups.group[index];
+    const GroupShape& shape = moving.groups.shape[group.shape];
     with_group_size(shape.atoms, [&](auto size) { descend<size()>(group.first, shape); });
-    bodies.place_extra_points(group.first, shape);
+    moving.place_extra_points(group.first, shape);
   }
 
  private:
   template <int N>
   MDGPU_INLINE void descend(int first, const GroupShape& shape) const {
-    const Atoms& atoms = bodies.atoms;
+    const Atoms& atoms = moving.atoms;
     Vec3d old[N], x[N];
     MDGPU_UNROLL
     for (int k = 0; k < N; ++k) {
@@ -62,7 +62,8 @@ struct Descend {
     // A group that cannot follow stays where it was, unless even that breaks its constraints.
     const bool constrained = constrain<N>(shape, shake_tolerance, old, x);
     if (!constrained && length == 0)
-      atoms.control->fault.raise(FaultKind::constraint, atoms.label[first].id, atoms.label[first + N - 1].id);
+      atoms.step_state->fault.raise(FaultKind::constraint, atoms.parameters[first].id,
+                                    atoms.parameters[first + N - 1].id);
     MDGPU_UNROLL
     for (int k = 0; k < N; ++k) {
       atoms.move(first + k, base[first] + (constrained ? x[k] : old[k]));
@@ -73,18 +74,18 @@ struct Descend {
 
 // Leaves of the forces the part that the constraints do not bear.
 struct FreeForces {
-  Bodies bodies;
+  MovingAtoms moving;
   Vec3d* force;
 
-  MDGPU_INLINE int items() const { return bodies.groups.count; }
+  MDGPU_INLINE int items() const { return moving.groups.count; }
 
   MDGPU_INLINE void operator()(int index) const {
-    const Group group = bodies.groups.group[index];
-    const GroupShape& shape = bodies.groups.shape[group.shape];
+    const ConstraintGroup group = moving.groups.group[index];
+    const GroupShape& shape = moving.groups.shape[group.shape];
     double mobility[kMostGroupAtoms];
     for (int k = 0; k < kMostGroupAtoms; ++k) mobility[k] = shape.inverse_mass[k] > 0;
     with_group_size(shape.atoms, [&](auto size) {
-      constrain_rates<size()>(shape, mobility, bodies.atoms.position + group.first, force + group.first);
+      constrain_rates<size()>(shape, mobility, moving.atoms.position + group.first, force + group.first);
     });
   }
 };

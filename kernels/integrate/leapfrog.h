@@ -17,16 +17,16 @@ namespace mdgpu {
 inline constexpr double kLongestMove = 5;  // Å
 
 // What the kernels of this file have in common: the groups, and the forces that move them.
-struct Bodies {
+struct MovingAtoms {
   Atoms atoms;
-  Groups groups;
+  ConstraintGroups groups;
   // Of PME's net force, taken from each dalton; 0 to leave it. By mass it does no work. Equal shares
   // for each atom, which Amber takes, heated a test system by about 1 kcal/mol in a nanosecond.
   double net_force_share;
 
   MDGPU_INLINE Vec3d force_on(int slot, double mass) const {
     return value_of(atoms.force_on(slot)) -
-           value_of(atoms.control->totals.gather.net_force) * (net_force_share * mass);
+           value_of(atoms.step_state->totals.gather.net_force) * (net_force_share * mass);
   }
 
   // Adds the forces on a group's extra points to those on its three atoms.
@@ -58,10 +58,10 @@ struct Bodies {
   }
 };
 
-MDGPU_INLINE Vec3d thermal_velocity(const Control& control, RandomKey key, Purpose purpose, AtomId id,
+MDGPU_INLINE Vec3d thermal_velocity(const StepState& step_state, RandomKey key, Purpose purpose, AtomId id,
                                     double inverse_mass) {
-  return RandomDraw(key, control.step, purpose, id).gaussians() *
-         (control.conditions.root_thermal_energy * sqrt(inverse_mass));
+  return RandomDraw(key, step_state.step, purpose, id).gaussians() *
+         (step_state.targets.root_thermal_energy * sqrt(inverse_mass));
 }
 
 // What the stages of a step hand on for a group of up to N atoms.
@@ -76,7 +76,7 @@ struct Body {
 // A crew takes a step's stages in turn, each for all of its atoms or groups. This one is a thread that has a
 // group to itself; cuda/leapfrog.cu has another.
 template <int N>
-struct LoneCrew {
+struct ThreadExecutor {
   int first;
   const GroupShape& shape;
   Body<N> body;
@@ -102,7 +102,7 @@ struct LoneCrew {
 template <bool kMiddle>
 struct Leapfrog {
   using Sums = MotionSums;
-  Bodies bodies;
+  MovingAtoms moving;
   double step;  // h
   // The thermostat makes v into keep v + noise ξ √(kT/m), and the force adds kick F/m.
   double keep, kick, noise;
@@ -112,46 +112,46 @@ struct Leapfrog {
   Sums* totals;          // null when nothing needs them
   bool redrawn = false;  // Then HalfStepBack has summed the step's kinetic energy.
 
-  MDGPU_INLINE int items() const { return bodies.groups.count; }
+  MDGPU_INLINE int items() const { return moving.groups.count; }
 
   MDGPU_INLINE void operator()(int index, Sums& sums) const {
-    if (bodies.atoms.control->halted()) return;
-    const Group group = bodies.groups.group[index];
-    const GroupShape& shape = bodies.groups.shape[group.shape];
+    if (moving.atoms.step_state->halted()) return;
+    const ConstraintGroup group = moving.groups.group[index];
+    const GroupShape& shape = moving.groups.shape[group.shape];
     with_group_size(shape.atoms, [&](auto size) {
-      LoneCrew<size()> crew{group.first, shape, {}};
-      advance(crew, sums);
+      ThreadExecutor<size()> executor{group.first, shape, {}};
+      advance(executor, sums);
     });
   }
 
-  template <class Crew>
-  MDGPU_INLINE void advance(Crew& crew, Sums& sums) const {
-    const Atoms& atoms = bodies.atoms;
+  template <class Executor>
+  MDGPU_INLINE void advance(Executor& executor, Sums& sums) const {
+    const Atoms& atoms = moving.atoms;
     // Until the kick, x holds the forces and `old` the whole positions.
-    crew.each_atom([&](auto& body, int first, const GroupShape& shape, int k) {
+    executor.each_atom([&](auto& body, int first, const GroupShape& shape, int k) {
       body.old[k] = atoms.position[first + k];
-      body.x[k] = bodies.force_on(first + k, shape.mass[k]);
+      body.x[k] = moving.force_on(first + k, shape.mass[k]);
       body.v[k] = atoms.velocity[first + k];
       if (k == 0) body.origin = body.old[k], body.failed = false;
     });
-    crew.each_with_extra_points([&](auto& body, int first, const GroupShape& shape) {
-      bodies.pass_on_forces(first, shape, body.old, body.x);
+    executor.each_with_extra_points([&](auto& body, int first, const GroupShape& shape) {
+      moving.pass_on_forces(first, shape, body.old, body.x);
     });
-    crew.each_atom([&](auto& body, [[maybe_unused]] int first, const GroupShape& shape, int k) {
+    executor.each_atom([&](auto& body, [[maybe_unused]] int first, const GroupShape& shape, int k) {
       body.old[k] -= body.origin;
       body.v[k] = body.v[k] * (kMiddle ? 1 : keep) + body.x[k] * (kick * shape.inverse_mass[k]);
       if constexpr (!kMiddle) drift(body, first, shape, k);
     });
     if constexpr (kMiddle) {
-      crew.each_group([&](auto& body, int /*first*/, const GroupShape& shape, auto size) {
+      executor.each_group([&](auto& body, int /*first*/, const GroupShape& shape, auto size) {
         constrain_rates<size()>(shape, shape.inverse_mass, body.old, body.v);
       });
-      crew.each_atom(
+      executor.each_atom(
           [&](auto& body, int first, const GroupShape& shape, int k) { drift(body, first, shape, k); });
     }
-    crew.each_group(
+    executor.each_group(
         [&](auto& body, int first, const GroupShape& shape, auto size) { hold<size()>(body, first, shape); });
-    crew.each_atom([&](auto& body, int first, const GroupShape& shape, int k) {
+    executor.each_atom([&](auto& body, int first, const GroupShape& shape, int k) {
       atoms.set_force(first + k, {});
       // A group that fails stays where it is, at rest. So x - h v undoes a failed step for every atom.
       if (body.failed) return void(atoms.velocity[first + k] = {});
@@ -160,9 +160,9 @@ struct Leapfrog {
       atoms.velocity[first + k] = velocity;
       atoms.move(first + k, body.origin + body.x[k]);
     });
-    crew.each_with_extra_points([&](auto& /*body*/, int first, const GroupShape& shape) {
-      bodies.clear_forces(first, shape);
-      bodies.place_extra_points(first, shape);
+    executor.each_with_extra_points([&](auto& /*body*/, int first, const GroupShape& shape) {
+      moving.clear_forces(first, shape);
+      moving.place_extra_points(first, shape);
     });
   }
 
@@ -170,18 +170,18 @@ struct Leapfrog {
   // The thermostat, and the move that the constraints will correct.
   template <int N>
   MDGPU_INLINE void drift(Body<N>& body, int first, const GroupShape& shape, int k) const {
-    Control& control = *bodies.atoms.control;
-    const AtomId& id = bodies.atoms.label[first + k].id;
+    StepState& step_state = *moving.atoms.step_state;
+    const AtomId& id = moving.atoms.parameters[first + k].id;
     const bool collides = kMiddle && collision_chance > 0 &&
-                          RandomDraw(key, control.step, Purpose::collision).uniform(0) < collision_chance;
+                          RandomDraw(key, step_state.step, Purpose::collision).uniform(0) < collision_chance;
     const Vec3d kicked = body.v[k];
     Vec3d v = kMiddle ? kicked * (collides ? 0 : keep) : kicked;
     if (noise > 0 || collides)
-      v += thermal_velocity(control, key, Purpose::langevin, id, shape.inverse_mass[k]) *
+      v += thermal_velocity(step_state, key, Purpose::langevin, id, shape.inverse_mass[k]) *
            (collides ? 1 : noise);
     const Vec3d move = kMiddle ? (kicked + v) * (step / 2) : v * step;
     if (!(norm2(move) < square(kLongestMove))) {
-      control.fault.raise(FaultKind::runaway, id, id);
+      step_state.fault.raise(FaultKind::runaway, id, id);
       body.failed = true;
     }
     body.x[k] = body.old[k] + move;
@@ -192,9 +192,10 @@ struct Leapfrog {
   MDGPU_INLINE void hold(Body<Room>& body, int first, const GroupShape& shape) const {
     if (body.failed) return;
     body.failed = !constrain<N>(shape, shake_tolerance, body.old, body.x);
-    const Label* label = bodies.atoms.label + first;
+    const AtomParameters* parameters = moving.atoms.parameters + first;
     if (body.failed)
-      return bodies.atoms.control->fault.raise(FaultKind::constraint, label[0].id, label[N - 1].id);
+      return moving.atoms.step_state->fault.raise(FaultKind::constraint, parameters[0].id,
+                                                  parameters[N - 1].id);
     if constexpr (kMiddle) {
       MDGPU_UNROLL
       for (int k = 0; k < N; ++k) body.v[k] += body.x[k] * (1 / step);
@@ -215,25 +216,25 @@ struct Leapfrog {
 // since the new ones are not yet constrained.
 struct HalfStepBack {
   using Sums = MotionSums;
-  Bodies bodies;
+  MovingAtoms moving;
   double step;
   double redraw;  // the share of the thermal speed to draw, or 0
   RandomKey key;
   Sums* totals;
 
-  MDGPU_INLINE int items() const { return bodies.groups.count; }
+  MDGPU_INLINE int items() const { return moving.groups.count; }
 
   MDGPU_INLINE void operator()(int index, Sums& sums) const {
-    const Group group = bodies.groups.group[index];
-    const GroupShape& shape = bodies.groups.shape[group.shape];
+    const ConstraintGroup group = moving.groups.group[index];
+    const GroupShape& shape = moving.groups.shape[group.shape];
     Vec3d x[kMostGroupAtoms], f[kMostGroupAtoms];
-    with_group_size(shape.atoms, [&](auto size) { bodies.load<size()>(group.first, shape, x, f); });
+    with_group_size(shape.atoms, [&](auto size) { moving.load<size()>(group.first, shape, x, f); });
     for (int k = 0; k < shape.atoms; ++k) {
-      Vec3d& v = bodies.atoms.velocity[group.first + k];
+      Vec3d& v = moving.atoms.velocity[group.first + k];
       sums.kinetic.add(shape.mass[k] / 2 * norm2(v));
       if (redraw > 0)
-        v = thermal_velocity(*bodies.atoms.control, key, Purpose::collision,
-                             bodies.atoms.label[group.first + k].id, shape.inverse_mass[k]) *
+        v = thermal_velocity(*moving.atoms.step_state, key, Purpose::collision,
+                             moving.atoms.parameters[group.first + k].id, shape.inverse_mass[k]) *
             redraw;
       v -= f[k] * (step / 2 * shape.inverse_mass[k]);
     }
@@ -242,29 +243,29 @@ struct HalfStepBack {
 
 // Writes the forces that the step will use; those on extra points and frozen atoms are 0.
 struct ExportForces {
-  Bodies bodies;
+  MovingAtoms moving;
   Vec3d* by_slot;
 
-  MDGPU_INLINE int items() const { return bodies.groups.count; }
+  MDGPU_INLINE int items() const { return moving.groups.count; }
 
   MDGPU_INLINE void operator()(int index) const {
-    const Group group = bodies.groups.group[index];
-    const GroupShape& shape = bodies.groups.shape[group.shape];
+    const ConstraintGroup group = moving.groups.group[index];
+    const GroupShape& shape = moving.groups.shape[group.shape];
     Vec3d x[kMostGroupAtoms], f[kMostGroupAtoms];
-    with_group_size(shape.atoms, [&](auto size) { bodies.load<size()>(group.first, shape, x, f); });
+    with_group_size(shape.atoms, [&](auto size) { moving.load<size()>(group.first, shape, x, f); });
     for (int k = 0; k < shape.sites(); ++k)
       by_slot[group.first + k] = k < shape.atoms && shape.inverse_mass[k] > 0 ? f[k] : Vec3d{};
   }
 };
 
 struct PlaceExtraPoints {
-  Bodies bodies;
+  MovingAtoms moving;
 
-  MDGPU_INLINE int items() const { return bodies.groups.count; }
+  MDGPU_INLINE int items() const { return moving.groups.count; }
 
   MDGPU_INLINE void operator()(int index) const {
-    const Group group = bodies.groups.group[index];
-    bodies.place_extra_points(group.first, bodies.groups.shape[group.shape]);
+    const ConstraintGroup group = moving.groups.group[index];
+    moving.place_extra_points(group.first, moving.groups.shape[group.shape]);
   }
 };
 

@@ -18,12 +18,12 @@ struct Moments {
 
 struct Molecules {
   Atoms atoms;
-  Groups groups;
+  ConstraintGroups groups;
   // These two are for molecules of several groups; the others are summed on the spot.
   const double* mass;
   CentreSums* centre_sums;
 
-  MDGPU_INLINE Moments moments(const Group& group) const {
+  MDGPU_INLINE Moments moments(const ConstraintGroup& group) const {
     const GroupShape& shape = groups.shape[group.shape];
     Moments sum{};
     for (int k = 0; k < shape.atoms; ++k) {
@@ -34,7 +34,7 @@ struct Molecules {
     return sum;
   }
 
-  MDGPU_INLINE Moments centre(const Group& group, const Moments& own) const {
+  MDGPU_INLINE Moments centre(const ConstraintGroup& group, const Moments& own) const {
     if (group.molecule == kWholeMolecule)
       return {own.mass, own.position * (1 / own.mass), own.velocity * (1 / own.mass)};
     const CentreSums& sums = centre_sums[group.molecule];
@@ -57,7 +57,7 @@ struct SumCentres {
   MDGPU_INLINE int items() const { return molecules.groups.count; }
 
   MDGPU_INLINE void operator()(int index) const {
-    const Group group = molecules.groups.group[index];
+    const ConstraintGroup group = molecules.groups.group[index];
     if (group.molecule == kWholeMolecule) return;
     const Moments own = molecules.moments(group);
     const double inverse_mass = 1 / molecules.mass[group.molecule];
@@ -77,7 +77,7 @@ struct MolecularVirial {
 
   MDGPU_INLINE void operator()(int index, Sums& sums) const {
     const Atoms& atoms = molecules.atoms;
-    const Group group = molecules.groups.group[index];
+    const ConstraintGroup group = molecules.groups.group[index];
     const Moments own = molecules.moments(group), centre = molecules.centre(group, own);
     Vec3d virial{};
     for (int slot = group.first; slot < group.first + molecules.groups.shape[group.shape].sites(); ++slot)
@@ -87,7 +87,8 @@ struct MolecularVirial {
   }
 };
 
-// Carries out Control::scaling. Molecules move rigidly, keeping the fractional coordinates of their centres.
+// Carries out StepState::scaling. Molecules move rigidly, keeping the fractional coordinates of their
+// centres.
 struct Rescale {
   Molecules molecules;
   bool velocities, positions;
@@ -96,18 +97,19 @@ struct Rescale {
 
   MDGPU_INLINE void operator()(int index) const {
     const Atoms& atoms = molecules.atoms;
-    const Control& control = *atoms.control;
-    if (control.halted()) return;
-    const Group group = molecules.groups.group[index];
+    const StepState& step_state = *atoms.step_state;
+    if (step_state.halted()) return;
+    const ConstraintGroup group = molecules.groups.group[index];
     const GroupShape& shape = molecules.groups.shape[group.shape];
-    const Scaling& scaling = control.scaling;
+    const Scaling& scaling = step_state.scaling;
     if (velocities)
       for (int k = 0; k < shape.atoms; ++k)
         if (Vec3d& v = atoms.velocity[group.first + k]; shape.inverse_mass[k] > 0)
           v = v * scaling.velocity - scaling.drift;
     if (!positions) return;
     const Vec3d centre = molecules.centre(group, molecules.moments(group)).position;
-    const Vec3d shift = snap_position(control.cell.cartesian(scaling.old_cell.fractional(centre)) - centre);
+    const Vec3d shift =
+        snap_position(step_state.cell.cartesian(scaling.old_cell.fractional(centre)) - centre);
     for (int slot = group.first; slot < group.first + shape.sites(); ++slot)
       atoms.move(slot, atoms.position[slot] + shift);
   }

@@ -14,14 +14,14 @@ struct SpinSums {
 struct SumSpin {
   using Sums = SpinSums;
   Atoms atoms;
-  Groups groups;
+  ConstraintGroups groups;
   double step;
   Sums* totals;
 
   MDGPU_INLINE int items() const { return groups.count; }
 
   MDGPU_INLINE void operator()(int index, Sums& sums) const {
-    const Group group = groups.group[index];
+    const ConstraintGroup group = groups.group[index];
     const GroupShape& shape = groups.shape[group.shape];
     for (int k = 0; k < shape.atoms; ++k) {
       const Vec3d v = atoms.velocity[group.first + k], x = atoms.position[group.first + k] - v * (step / 2);
@@ -47,8 +47,8 @@ struct StopSpin {
 
   MDGPU_INLINE void operator()(int index) const {
     const Atoms& atoms = system.atoms;
-    if (atoms.control->halted()) return;
-    const Group group = system.groups.group[index];
+    if (atoms.step_state->halted()) return;
+    const ConstraintGroup group = system.groups.group[index];
     const GroupShape& shape = system.groups.shape[group.shape];
     const SpinSums& sums = *system.totals;
     const double per_mass = 1 / total_mass;

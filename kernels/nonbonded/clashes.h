@@ -1,5 +1,5 @@
 // Atoms that lie on top of each other. In dynamics a force past kLargestForce is a fault. In a minimisation
-// (Control::lenient) it is a clash: the kernel counts it, and pushes the atoms straight apart instead.
+// (StepState::minimising) it is a clash: the kernel counts it, and pushes the atoms straight apart instead.
 #pragma once
 
 #include "kernels/core/step_state.h"

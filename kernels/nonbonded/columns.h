@@ -168,7 +168,7 @@ MDGPU_INLINE void Columns::for_each_run(int cluster, const Bounds& bounds, const
 // The four kernels of the sort, with a prefix sum before the last.
 struct ClearColumns {
   Columns columns;
-  Control* control;
+  StepState* step_state;
   Window window;             // of no extent to stand for the brick
   bool lowers_stale = true;  // false if the flag has yet to set off the search
 
@@ -180,16 +180,16 @@ struct ClearColumns {
     if (item <= bins()) columns.bins.population[item] = 0;
     if (item < places()) columns.slot_at[item] = kNoAtom;
     if (item < kImages) {
-      control->list.image[item] = nearby_image(item, control->cell);
-      control->list.shift[item] = control->cell.translation(control->list.image[item]).as<int32_t>();
+      step_state->list.image[item] = nearby_image(item, step_state->cell);
+      step_state->list.shift[item] = step_state->cell.translation(step_state->list.image[item]).as<int32_t>();
     }
     if (item > 0) return;
-    control->list.cell = control->cell;
-    control->list.window = window.extent.x > 0 ? window : Window{{}, control->cell.brick()};
-    control->list.ageing = 0;
-    if (lowers_stale) control->list.stale = 0;
-    control->update_free_move();
-    ++control->list.builds;
+    step_state->list.cell = step_state->cell;
+    step_state->list.window = window.extent.x > 0 ? window : Window{{}, step_state->cell.brick()};
+    step_state->list.ageing = 0;
+    if (lowers_stale) step_state->list.stale = 0;
+    step_state->update_free_move();
+    ++step_state->list.builds;
   }
 
   // Layers of bricks are staggered, so the rows and bricks to take depend on the layer.
@@ -210,10 +210,10 @@ struct BinAtoms {
 
   MDGPU_INLINE void operator()(int slot) const {
     const Bins& bins = columns.bins;
-    const auto [origin, extent] = atoms.control->list.window;
-    const Anchor anchor = anchor_in_brick(atoms.position[slot], atoms.control->cell, origin);
+    const auto [origin, extent] = atoms.step_state->list.window;
+    const Anchor anchor = anchor_in_brick(atoms.position[slot], atoms.step_state->cell, origin);
     atoms.anchor[slot] = anchor;
-    atoms.site[slot] = {anchor.point, atoms.label[slot].charge};
+    atoms.pair_atom[slot] = {anchor.point, atoms.parameters[slot].charge};
     const Vec3i point = anchor.point - origin;
     if (slot < paired && smallest(extent - point) > 0)
       bins.enter(slot, (slot < atoms.owned ? 0 : bins.count()) + bins.bin_of(point, extent));

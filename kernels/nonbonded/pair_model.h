@@ -198,8 +198,8 @@ MDGPU_INLINE void add_any_pair_force(const PairModel& model, const Atoms& atoms,
     clashes = r < wall / 3;
   }
   if (clashes) {
-    const AtomId self = atoms.label[i.slot].id, other = atoms.label[j.slot].id;
-    if (!atoms.control->lenient) return atoms.control->fault.raise(FaultKind::overlap, self, other);
+    const AtomId self = atoms.parameters[i.slot].id, other = atoms.parameters[j.slot].id;
+    if (!atoms.step_state->minimising) return atoms.step_state->fault.raise(FaultKind::overlap, self, other);
     exact = push_apart(d, self, other) * kPairForceScale;
     sums.clashes += times;
   }

@@ -43,7 +43,7 @@ std::vector<float> spline_moduli(int size, int order) {
   return moduli;
 }
 
-Transposer::Boxes prepare_transposes(Transposer& transposer, const MeshModel& model, size_t row_bytes) {
+Transposer::Boxes prepare_transposes(Transposer& transposer, const PmeModel& model, size_t row_bytes) {
   std::vector<size_t> sent, received;
   for (int other = 0; other < model.slabs; ++other) {
     sent.push_back(row_bytes * model.planes(model.slab).size() * model.rows(other).size());

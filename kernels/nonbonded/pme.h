@@ -18,7 +18,7 @@ inline constexpr int kLowestOrder = 4, kHighestOrder = 6;
 inline constexpr float kGridChargeScale = 0x1p22F;
 inline constexpr double kLargestCharge = 20;  // e
 
-struct MeshModel {
+struct PmeModel {
   Vec3i size;  // z varies fastest
   int order;
   float ewald_coefficient;
@@ -32,15 +32,15 @@ struct MeshModel {
 };
 
 // The charges that the mesh acts on: a process's own atoms, or points that other ranks have sent.
-struct MeshCharges {
+struct PmeCharges {
   Atoms atoms;
   int count;
-  const MeshPoint* point;
+  const PmePoint* point;
   Vec3f* reply;  // takes the forces, unless it is null and they go to the atoms
   GatherSums* net;
 
-  MDGPU_INLINE static MeshCharges of(const Atoms& atoms) {
-    return {atoms, atoms.owned, atoms.mesh_point, nullptr, &atoms.control->totals.gather};
+  MDGPU_INLINE static PmeCharges of(const Atoms& atoms) {
+    return {atoms, atoms.owned, atoms.pme_point, nullptr, &atoms.step_state->totals.gather};
   }
 };
 
@@ -48,7 +48,7 @@ struct MeshCharges {
 std::vector<float> spline_moduli(int size, int order);
 
 // A slab sends each other one its planes' parts of that one's rows, and so gets [x][its own y] in one piece.
-Transposer::Boxes prepare_transposes(Transposer& transposer, const MeshModel& model, size_t row_bytes);
+Transposer::Boxes prepare_transposes(Transposer& transposer, const PmeModel& model, size_t row_bytes);
 
 template <class Work>
 void with_order(int order, Work&& work) {
@@ -99,12 +99,12 @@ struct Spline {
 MDGPU_INLINE int signed_frequency(int index, int size) { return 2 * index < size ? index : index - size; }
 
 // The present cell, as the mesh kernels use it.
-struct MeshGeometry {
+struct PmeGeometry {
   Vec3f reciprocal[3];
   float decay;      // π²/β²
   float prefactor;  // 1/(π V)
 
-  MDGPU_INLINE static MeshGeometry of(const MeshModel& model, const Cell& cell) {
+  MDGPU_INLINE static PmeGeometry of(const PmeModel& model, const Cell& cell) {
     constexpr auto kPiFloat = static_cast<float>(kPi);
     return {{cell.reciprocal[0].as<float>(), cell.reciprocal[1].as<float>(), cell.reciprocal[2].as<float>()},
             square(kPiFloat / model.ewald_coefficient),
@@ -117,7 +117,7 @@ struct MeshGeometry {
 
   // The force on a charge, from the potential's slope per grid step along the cell vectors.
   template <class T>
-  MDGPU_INLINE Vec3<T> force(const MeshModel& model, const T& charge, const Vec3<T>& slope) const {
+  MDGPU_INLINE Vec3<T> force(const PmeModel& model, const T& charge, const Vec3<T>& slope) const {
     Vec3<T> sum{T(0.0F), T(0.0F), T(0.0F)};
     MDGPU_UNROLL
     for (int k = 0; k < 3; ++k) sum -= (reciprocal[k] * static_cast<float>(model.size[k])).as<T>() * slope[k];
@@ -131,7 +131,7 @@ struct Wave {
   Vec3<T> m;
   T m2, influence;
 
-  MDGPU_INLINE Wave(const MeshGeometry& geometry, int frequency_x, int frequency_y, const T& frequency_z,
+  MDGPU_INLINE Wave(const PmeGeometry& geometry, int frequency_x, int frequency_y, const T& frequency_z,
                     const T& moduli) {
     const Vec3f row = geometry.reciprocal[0] * static_cast<float>(frequency_x) +
                       geometry.reciprocal[1] * static_cast<float>(frequency_y);
@@ -142,7 +142,7 @@ struct Wave {
     influence = exponential(exponent) * moduli * T(geometry.prefactor) / m2;
   }
 
-  MDGPU_INLINE Vec3<T> virial(const MeshGeometry& geometry, const T& energy) const {
+  MDGPU_INLINE Vec3<T> virial(const PmeGeometry& geometry, const T& energy) const {
     const T slope = T(2.0F) * (T(1.0F) / m2 + T(geometry.decay)) * energy;
     return Vec3<T>{energy, energy, energy} - each_times(m, m) * slope;
   }

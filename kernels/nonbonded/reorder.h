@@ -10,14 +10,14 @@ namespace mdgpu {
 struct BinGroups {
   Bins bins;
   Atoms atoms;
-  Groups groups;
+  ConstraintGroups groups;
   int bundle;
 
   MDGPU_INLINE int items() const { return groups.count; }
 
   MDGPU_INLINE void operator()(int index) const {
-    const Group group = groups.group[index];
-    const Cell& cell = atoms.control->cell;
+    const ConstraintGroup group = groups.group[index];
+    const Cell& cell = atoms.step_state->cell;
     const Vec3i point = anchor_in_brick(atoms.position[group.first], cell).point;
     bins.enter(index, group.kind * bins.count() + bins.bin_of(point, cell.brick(), bundle));
   }
@@ -27,10 +27,10 @@ struct BinGroups {
 struct MoveGroups {
   Bins bins;
   Atoms atoms;
-  Groups groups;
-  const Group* old_group;
+  ConstraintGroups groups;
+  const ConstraintGroup* old_group;
   const Vec3d *old_position, *old_velocity;
-  const Label* old_label;
+  const AtomParameters* old_parameters;
   int* owned;  // receives the number of slots that are filled
 
   MDGPU_INLINE int items() const { return groups.count; }
@@ -38,9 +38,9 @@ struct MoveGroups {
   MDGPU_INLINE void operator()(int index) const {
     if (index == 0) {
       *owned = first_slot(groups.kinds);
-      raise_flag(&atoms.control->list.stale);  // the list holds slots
+      raise_flag(&atoms.step_state->list.stale);  // the list holds slots
     }
-    Group group = old_group[index];
+    ConstraintGroup group = old_group[index];
     if (group.kind == groups.kinds) return;
     const int target = bins.sorted_index(index), from = group.first;
     group.first =
@@ -48,8 +48,8 @@ struct MoveGroups {
     groups.group[target] = group;
     for (int k = 0; k < groups.shape[group.shape].sites(); ++k) {
       const int slot = group.first + k;
-      atoms.label[slot] = old_label[from + k];
-      atoms.slot_by_id[index_of(old_label[from + k].id)] = slot;
+      atoms.parameters[slot] = old_parameters[from + k];
+      atoms.slot_by_id[index_of(old_parameters[from + k].id)] = slot;
       atoms.velocity[slot] = old_velocity[from + k];
       atoms.move(slot, old_position[from + k]);
     }
@@ -71,7 +71,7 @@ struct ToInputOrder {
   Vec3d* by_id;
 
   MDGPU_INLINE int items() const { return atoms.owned; }
-  MDGPU_INLINE void operator()(int slot) const { by_id[index_of(atoms.label[slot].id)] = by_slot[slot]; }
+  MDGPU_INLINE void operator()(int slot) const { by_id[index_of(atoms.parameters[slot].id)] = by_slot[slot]; }
 };
 
 }  // namespace mdgpu

@@ -24,7 +24,7 @@ std::unique_ptr<Backend> make_test_backend(const Machine& machine) {
 }
 
 TEST_CASE("The number of threads changes no bit", "[invariance]") {
-  const Barostat barostat = GENERATE(Barostat::monte_carlo, Barostat::weak);
+  const Barostat barostat = GENERATE(Barostat::monte_carlo, Barostat::berendsen);
   const Sample sample = hot_mixture(40, kSkewed, barostat);  // enough groups for each thread to get some
   Run alone(sample);
   alone->advance(100, {.energies = true});
@@ -39,7 +39,7 @@ TEST_CASE("The number of threads changes no bit", "[invariance]") {
 }
 
 TEST_CASE("More threads than there is work for change no bit", "[invariance]") {
-  Sample sample = hot_mixture(1, kSquare, Barostat::weak);
+  Sample sample = hot_mixture(1, kSquare, Barostat::berendsen);
   sample.settings.forces.grid = {8, 9, 8};
   sample.settings.forces.spline_order = GENERATE(4, 5, 6);
   Run alone(sample), crowded(sample, {.threads = 23});
@@ -70,14 +70,14 @@ TEST_CASE("Random numbers are those of Random123's philox4x32", "[dynamics]") {
 }
 
 TEST_CASE("The thermostats reach their temperature", "[dynamics]") {
-  const bool weak = GENERATE(false, true);
+  const bool berendsen = GENERATE(false, true);
   Sample sample = hot_mixture(4, kSquare, Barostat::none);
   DynamicsSettings& dynamics = sample.settings.dynamics;
   dynamics.time_step = 0.001;
   dynamics.temperature = 300;
-  dynamics.thermostat = weak ? Thermostat::weak : Thermostat::langevin;
+  dynamics.thermostat = berendsen ? Thermostat::berendsen : Thermostat::langevin;
   dynamics.thermostat_time = 0.02;
-  dynamics.collision_frequency = weak ? 0 : 50;
+  dynamics.collision_frequency = berendsen ? 0 : 50;
   Run run(sample);
   run->advance(1000);
   constexpr int kSamples = 400;
@@ -110,8 +110,8 @@ TEST_CASE("The Monte Carlo barostat gives an ideal gas its volume", "[dynamics]"
   double sum = 0, squares = 0;
   for (int k = 0; k < kSamples; ++k) {
     run->advance(10);  // about two correlation times
-    sum += run->control().cell.volume / kVolume;
-    squares += square(run->control().cell.volume / kVolume);
+    sum += run->step_state().cell.volume / kVolume;
+    squares += square(run->step_state().cell.volume / kVolume);
   }
   // V = (N + 1) kT/P. Its spread is 1/√N, so the standard error is 0.22%.
   const double mean = sum / kSamples, spread = 1 / sqrt(kMolecules);

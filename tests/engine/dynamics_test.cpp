@@ -151,14 +151,14 @@ TEST_CASE("Chained runs do not replay their noise, though their files hold no st
 TEST_CASE("A cell that shrinks to two cutoffs stops the run", "[dynamics][quick]") {
   Sample sample = ideal_gas(10);
   sample.set_cutoff(30);
-  sample.settings.dynamics.barostat = Barostat::weak;
+  sample.settings.dynamics.barostat = Barostat::berendsen;
   sample.settings.dynamics.pressure = 1e6;
   sample.settings.dynamics.compressibility = 0.5 / 1e6 / 0.001;  // halves the volume at every step
   Run run(sample);
   run->advance(5);  // 200 Å / 2^(5/3) = 63 Å
-  CHECK_THROWS_AS(run->advance(20), Breakdown);
-  CHECK(run->control().halt.kind() == FaultKind::cell_too_small);
-  CHECK(run->control().step == 5);
+  CHECK_THROWS_AS(run->advance(20), Instability);
+  CHECK(run->step_state().halt.kind() == FaultKind::cell_too_small);
+  CHECK(run->step_state().step == 5);
 }
 
 }  // namespace mdgpu::test

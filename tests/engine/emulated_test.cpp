@@ -11,7 +11,7 @@ std::unique_ptr<Backend> make_test_backend(const Machine& machine) {
 }
 
 TEST_CASE("Graphs change no bit", "[invariance]") {
-  const Barostat barostat = GENERATE(Barostat::none, Barostat::monte_carlo, Barostat::weak);
+  const Barostat barostat = GENERATE(Barostat::none, Barostat::monte_carlo, Barostat::berendsen);
   CAPTURE(barostat);
   Sample sample = hot_mixture(1, kSkewed, barostat);
   sample.settings.forces.skin = 0.5;
@@ -21,8 +21,8 @@ TEST_CASE("Graphs change no bit", "[invariance]") {
   launched->advance(45);
   CHECK(simt::counters().graph_launches == graph_launches);
   check_same_bits(launched->state(), recorded->state());
-  CHECK(launched->control().list.builds == recorded->control().list.builds);
-  CHECK(launched->control().list.builds > 2);
+  CHECK(launched->step_state().list.builds == recorded->step_state().list.builds);
+  CHECK(launched->step_state().list.builds > 2);
 }
 
 TEST_CASE("No switch changes a bit", "[invariance]") {
@@ -35,7 +35,7 @@ TEST_CASE("No switch changes a bit", "[invariance]") {
   const auto state_with = [&](const Tuning& tuning) {
     Run run(sample, {.tuning = tuning});
     run->advance(8);
-    CHECK(run->control().list.builds > 1);
+    CHECK(run->step_state().list.builds > 1);
     return run->state();
   };
   const State plain = state_with({.pair_warps = 1, .search_warps = 1, .spreading = Tuning::kDirect});
@@ -60,11 +60,11 @@ TEST_CASE("A plain step is ten kernels and two transforms, whether or not it bui
   run->advance(kSteps);
   CHECK(simt::counters().kernels - before.kernels == 10 * kSteps);
   CHECK(simt::counters().transforms - before.transforms == 2 * kSteps);
-  CHECK(run->control().list.builds > 2);
+  CHECK(run->step_state().list.builds > 2);
 }
 
 TEST_CASE("A stretch of steps runs from graphs, allocates nothing, and waits only at its end", "[host]") {
-  const Barostat barostat = GENERATE(Barostat::none, Barostat::monte_carlo, Barostat::weak);
+  const Barostat barostat = GENERATE(Barostat::none, Barostat::monte_carlo, Barostat::berendsen);
   CAPTURE(barostat);
   Sample sample = hot_mixture(1, kSquare, barostat);
   sample.settings.forces.skin = 0.5;
@@ -79,10 +79,10 @@ TEST_CASE("A stretch of steps runs from graphs, allocates nothing, and waits onl
     CHECK(after.graph_launches - before.graph_launches <= steps);
     return std::pair{after.host_waits - before.host_waits, after.copies_to_host - before.copies_to_host};
   };
-  const int64_t builds = run->control().list.builds;
+  const int64_t builds = run->step_state().list.builds;
   const auto closing_wait = cost_of(0);
   CHECK(cost_of(45) == closing_wait);  // with a re-sort on the way
-  CHECK(run->control().list.builds > builds);
+  CHECK(run->step_state().list.builds > builds);
 }
 
 TEST_CASE("An overflowing list is enlarged under recorded steps", "[host][quick]") {
@@ -108,7 +108,7 @@ TEST_CASE("A copy that fails while it records steps leaves the card to the other
 
 TEST_CASE("A simulation gives back all of its device memory", "[host][quick]") {
   const int64_t live = simt::counters().live_allocations;
-  Run(hot_mixture(1, kSquare, Barostat::weak))->advance(2);
+  Run(hot_mixture(1, kSquare, Barostat::berendsen))->advance(2);
   CHECK(simt::counters().live_allocations == live);
 }
 

@@ -43,7 +43,7 @@ double rms_error(const std::vector<Vec3d>& found, const reference::Points& expec
 // A cube of whole ångströms lies on the lattice, so nothing strains what is put into it.
 Sample empty_cube(unsigned seed) { return {{{16, 16, 16}, kSquare}, 7, seed}; }
 
-void use_fine_mesh(Sample& sample) {
+void use_fine_grid(Sample& sample) {
   sample.settings.forces.spline_order = 6;
   sample.set_grid_spacing(0.16 / sample.settings.forces.ewald_coefficient);
 }
@@ -52,9 +52,9 @@ void use_fine_mesh(Sample& sample) {
 Fault fault_of(const Sample& sample) {
   try {
     Run(sample)->advance(3);
-  } catch (const Breakdown& breakdown) {
-    CHECK(breakdown.step == 1);
-    return breakdown.fault;
+  } catch (const Instability& instability) {
+    CHECK(instability.step == 1);
+    return instability.fault;
   }
   return {};
 }
@@ -70,8 +70,8 @@ Sample strained_mixture(const io::Vector& angles, unsigned seed) {
 }
 
 void check_against_reference(Sample sample) {
-  use_fine_mesh(sample);
-  sample.settings.dynamics.barostat = Barostat::weak;  // or no virial is summed
+  use_fine_grid(sample);
+  sample.settings.dynamics.barostat = Barostat::berendsen;  // or no virial is summed
   Run run(sample);
   const auto [found, forces] = run->evaluate(Detail::energy);
   const reference::Energies expected = reference_energies(sample);
@@ -156,8 +156,8 @@ TEST_CASE("A mixture matches the reference in any cell", "[forces]") {
 
 TEST_CASE("With frozen atoms, the virial is still the slope of the whole energy", "[forces]") {
   Sample sample = strained_mixture(kSkewed, 16);
-  use_fine_mesh(sample);
-  sample.settings.dynamics.barostat = Barostat::weak;
+  use_fine_grid(sample);
+  sample.settings.dynamics.barostat = Barostat::berendsen;
   sample.selections.moving = {{.summary = "", .atoms = {0, 1}}};  // of a chain of six
   const double slope =
       sample.reference_model().scaling_derivative(to_points(sample.start.positions), lattice_of(sample));
@@ -256,7 +256,7 @@ TEST_CASE("A stiff bond that has stretched past the cutoff is a fault", "[forces
   sample.add_atom({0, 0, 0}, 12, 0.5, kCarbon);
   sample.add_atom({7.5, 0, 0}, 12, -0.5, kCarbon);
   sample.topology.bonds.push_back({{0, 1}, 300, 1.5, false});
-  CHECK_THROWS_AS(Run(sample)->evaluate(Detail::energy), Breakdown);
+  CHECK_THROWS_AS(Run(sample)->evaluate(Detail::energy), Instability);
 }
 
 TEST_CASE("PME converges to Ewald's sum at the rate of its order", "[mesh]") {
@@ -308,7 +308,7 @@ TEST_CASE("Rock salt has Madelung's energy and no forces", "[mesh][quick]") {
   const double edge = repeats * kSpacing * (primitive ? sqrt(2) : 1);
   Sample sample({{edge, edge, edge}, primitive ? io::Vector{60, 60, 60} : kSquare}, 8, 14);
   sample.set_cutoff(8, 1e-8);
-  use_fine_mesh(sample);
+  use_fine_grid(sample);
   for (int site = 0; site < repeats * repeats * repeats; ++site) {
     const Vec3i index{site % repeats, site / repeats % repeats, site / repeats / repeats};
     const auto add = [&](double offset, double charge) {
@@ -346,7 +346,7 @@ TEST_CASE("Close pairs have exact forces of any size", "[forces][quick]") {
   }
   for (int ion = 0; ion < 30; ++ion) sample.add_ion(0);
   const reference::Energies expected = reference_energies(sample);
-  use_fine_mesh(sample);
+  use_fine_grid(sample);
   const Evaluation found = Run(sample)->evaluate(Detail::energy);
   CHECK_NEAR(found.energies.vdw, expected.vdw(), 1e-3 + 3e-6 * expected.vdw());
   check_forces(found.forces, reference_forces(sample), kForceTolerance, kRelativeTolerance);

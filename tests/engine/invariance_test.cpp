@@ -38,7 +38,7 @@ Sample swelling_mixture() {
   sample.add_mixture(1);
   sample.first_step = 5000 - 45;
   sample.settings.dynamics = {
-      .barostat = Barostat::weak, .pressure = -1e9, .compressibility = 3 * 0.004 / 1e9 / 0.001};
+      .barostat = Barostat::berendsen, .pressure = -1e9, .compressibility = 3 * 0.004 / 1e9 / 0.001};
   return sample;
 }
 
@@ -51,14 +51,14 @@ Sample hot_mixture(int copies, const io::Vector& angles, Barostat barostat) {
   sample.heat(600);
   sample.set_grid_spacing(1.5);
   sample.first_step = 5'000'000'470;  // past 32 bits, and 30 steps before a re-sort
-  const bool weak = barostat == Barostat::weak;
+  const bool berendsen = barostat == Barostat::berendsen;
   sample.settings.dynamics = {.time_step = 0.002,
                               .constrain_hydrogens = true,
-                              .drift_interval = weak ? 10 : 0,
-                              .thermostat = weak ? Thermostat::weak : Thermostat::langevin,
+                              .drift_interval = berendsen ? 10 : 0,
+                              .thermostat = berendsen ? Thermostat::berendsen : Thermostat::langevin,
                               .temperature = 600,
                               .thermostat_time = 0.5,
-                              .collision_frequency = weak ? 0.0 : 2.0,
+                              .collision_frequency = berendsen ? 0.0 : 2.0,
                               .barostat = barostat,
                               .pressure = 300,
                               .compressibility = 44.6e-6,
@@ -79,7 +79,7 @@ void check_same_bits(const State& found, const State& expected) {
 }
 
 TEST_CASE("The skin changes no bit", "[invariance]") {
-  const Barostat barostat = GENERATE(Barostat::monte_carlo, Barostat::weak);
+  const Barostat barostat = GENERATE(Barostat::monte_carlo, Barostat::berendsen);
   Sample sample = hot_mixture(1, kSkewed, barostat);
   std::optional<State> expected;
   int64_t builds = INT64_MAX;
@@ -90,12 +90,12 @@ TEST_CASE("The skin changes no bit", "[invariance]") {
     run->advance(kSteps);
     if (expected) check_same_bits(run->state(), *expected);
     expected = run->state();
-    CHECK(run->control().list.builds < std::exchange(builds, run->control().list.builds));
+    CHECK(run->step_state().list.builds < std::exchange(builds, run->step_state().list.builds));
   }
 }
 
 TEST_CASE("Output changes no bit", "[invariance]") {
-  const Barostat barostat = GENERATE(Barostat::none, Barostat::monte_carlo, Barostat::weak);
+  const Barostat barostat = GENERATE(Barostat::none, Barostat::monte_carlo, Barostat::berendsen);
   const Sample sample = hot_mixture(1, kSquare, barostat);
   Run silent(sample);
   silent->advance(kSteps);
@@ -112,7 +112,7 @@ TEST_CASE("Output changes no bit", "[invariance]") {
 }
 
 TEST_CASE("A restart changes no bit", "[invariance]") {
-  const Barostat barostat = GENERATE(Barostat::monte_carlo, Barostat::weak);
+  const Barostat barostat = GENERATE(Barostat::monte_carlo, Barostat::berendsen);
   const Wrap wrap = GENERATE(Wrap::none, Wrap::into_cell, Wrap::around_origin);
   CAPTURE(barostat, wrap);
   Sample sample = hot_mixture(1, wrap == Wrap::around_origin ? kOctahedron : kSquare, barostat);
@@ -140,7 +140,7 @@ TEST_CASE("A rejected volume move leaves no trace", "[invariance][quick]") {
     sample.settings.dynamics.pressure = pressure;
     Run run(sample);
     run->advance(1, {.energies = true, .forces = true});
-    const bool rejected = run->control().trial.successes == 0;
+    const bool rejected = run->step_state().trial.successes == 0;
     rejections += rejected;
     CHECK((run->state().positions == unmoved->state().positions) == rejected);
     CHECK((run->forces() == unmoved->forces()) == rejected);

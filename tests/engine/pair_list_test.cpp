@@ -14,8 +14,8 @@ constexpr double kLeastCharge = 0.7;  // e
 std::vector<Vec3d> pair_forces(Sample sample, Run& run) {
   std::vector<Vec3d> forces = run->evaluate(Detail::forces).forces;
   sample.settings.forces.cutoff = 0.01;
-  const std::vector<Vec3d> mesh = Run(sample, run->state())->evaluate(Detail::forces).forces;
-  for (size_t atom = 0; atom < forces.size(); ++atom) forces[atom] -= mesh[atom];
+  const std::vector<Vec3d> pme = Run(sample, run->state())->evaluate(Detail::forces).forces;
+  for (size_t atom = 0; atom < forces.size(); ++atom) forces[atom] -= pme[atom];
   return forces;
 }
 
@@ -191,7 +191,7 @@ TEST_CASE("No pair is missed while atoms move and the cell is scaled", "[lists]"
               to_array(sample.direction() * (stride / dynamics.step())));
   if (growth != 0) {
     // A target pressure that dwarfs the real one scales the cell at a steady rate.
-    dynamics.barostat = Barostat::weak;
+    dynamics.barostat = Barostat::berendsen;
     dynamics.pressure = copysign(1e15, -growth);
     dynamics.compressibility = 3 * fabs(growth) / 1e15 * dynamics.barostat_time / dynamics.time_step;
   }
@@ -201,10 +201,10 @@ TEST_CASE("No pair is missed while atoms move and the cell is scaled", "[lists]"
     run->advance(1);
     check_all_pairs(sample, run);
   }
-  CHECK_NEAR(log(run->control().cell.lengths.x / sample.start.box->lengths[0]), growth * kMoves, 0.01);
+  CHECK_NEAR(log(run->step_state().cell.lengths.x / sample.start.box->lengths[0]), growth * kMoves, 0.01);
   // Lists were used more than once, and did run out.
-  CHECK(run->control().list.builds < kMoves / 2);
-  if (stride > 0 || growth < 0) CHECK(run->control().list.builds > 1);
+  CHECK(run->step_state().list.builds < kMoves / 2);
+  if (stride > 0 || growth < 0) CHECK(run->step_state().list.builds > 1);
 }
 
 TEST_CASE("The screened force is accurate for every Ewald coefficient", "[lists]") {

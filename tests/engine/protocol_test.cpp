@@ -56,7 +56,7 @@ Sample tangled_mixture(double gap, bool constrained) {
     sample.start.positions[3 + atom] = to_array(sample.position(atom) + Vec3d{0, gap, 0});
   sample.add_mixture(1);
   sample.settings.dynamics.constrain_hydrogens = constrained;
-  sample.settings.forces.lenient = true;
+  sample.settings.forces.minimising = true;
   sample.settings.forces.remove_net_force = false;
   sample.settings.final_force = 0;
   sample.settings.steps = 200;
@@ -76,7 +76,7 @@ TEST_CASE("The minimiser parts two waters that lie on each other", "[protocols]"
   const State state = run->state();
   CHECK(norm(state.positions[0] - state.positions[3]) > 2.4);
   // What it reports is the true energy of where it leaves the atoms, and dynamics accepts that place.
-  sample.settings.forces.lenient = false;
+  sample.settings.forces.minimising = false;
   CHECK_NEAR(Run(sample, state)->evaluate(Detail::energy).energies.eptot, last.energies.eptot, 1e-3);
 }
 
@@ -86,7 +86,7 @@ TEST_CASE("The minimiser finds the bottom of a well, and stops there", "[protoco
   for (const double x : {0.0, 1.5, 14.0}) sample.add_atom({x, x / 3, 0}, 12, 0, kNoLj);
   for (const int atom : {0, 1})
     sample.topology.bonds.push_back({{atom, atom + 1}, 300.0 + 200 * atom, 1.25, false});
-  sample.settings.forces.lenient = true;
+  sample.settings.forces.minimising = true;
   sample.settings.final_force = 1e-4;
   sample.settings.steps = 200;
   Run run(sample);
@@ -198,7 +198,7 @@ TEST_CASE("Monte Carlo moves change only the axes that they may, and find an ide
   Run run(sample);
   run->advance(600);
   // Axes with one number move together, and those with 0 not at all.
-  const Vec3d lengths = run->control().cell.lengths;
+  const Vec3d lengths = run->step_state().cell.lengths;
   for (int a = 0; a < 3; ++a) {
     CHECK((lengths[a] == 100) == (moves[a] == 0));
     CHECK((lengths[a] == lengths[(a + 1) % 3]) == (moves[a] == moves[(a + 1) % 3]));
@@ -206,13 +206,13 @@ TEST_CASE("Monte Carlo moves change only the axes that they may, and find an ide
   Moments volume;
   for (int k = 0; k < 100; ++k) {
     run->advance(10);
-    volume.add(run->control().cell.volume);
+    volume.add(run->step_state().cell.volume);
   }
   CHECK_NEAR(volume.mean() / 1.5e6, 1, 0.035);  // the spread of one sample is 7%
 }
 
 TEST_CASE("Surface tension stretches the plane under either barostat", "[statistics]") {
-  const Barostat barostat = GENERATE(Barostat::monte_carlo, Barostat::weak);
+  const Barostat barostat = GENERATE(Barostat::monte_carlo, Barostat::berendsen);
   const double tension = GENERATE(-1.0, 1.0);
   Sample sample = gas(2000, 100, Thermostat::langevin);
   sample.heat(300);
@@ -223,8 +223,8 @@ TEST_CASE("Surface tension stretches the plane under either barostat", "[statist
   dynamics.pressure = 2000 * kMonteCarloBoltzmann * 300 / 1e6 / kMonteCarloPressureUnitsPerBar;
   dynamics.freedom = {CellFreedom::semi_isotropic, 2, 10 * tension};
   Run run(sample);
-  run->advance(barostat == Barostat::weak ? 30 : 300);  // a gas has no surface to resist with
-  const Vec3d lengths = run->control().cell.lengths;
+  run->advance(barostat == Barostat::berendsen ? 30 : 300);  // a gas has no surface to resist with
+  const Vec3d lengths = run->step_state().cell.lengths;
   CAPTURE(barostat, tension);
   CHECK(tension * log(lengths.x / lengths.z) > 0.15);
 }

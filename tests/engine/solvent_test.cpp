@@ -88,11 +88,11 @@ Sample droplet(const SolventSettings& solvent) {
 }
 
 // The conformance cases check the parameters.
-reference::OpenModel reference_for(const Sample& sample, const Solvent& solvent) {
+reference::NonperiodicModel reference_for(const Sample& sample, const ImplicitSolvent& solvent) {
   const SolventSettings& s = sample.settings.forces.solvent.value();
-  reference::OpenModel model{sample.topology,    sample.settings.forces.cutoff,
-                             s.born_cutoff,      s.inner_dielectric,
-                             s.outer_dielectric, s.salt};
+  reference::NonperiodicModel model{sample.topology,    sample.settings.forces.cutoff,
+                                    s.born_cutoff,      s.inner_dielectric,
+                                    s.outer_dielectric, s.salt};
   const auto field = [&](int which, size_t atom) {
     return solvent.blocks[atom / kBlockAtoms].field[which][atom % kBlockAtoms];
   };
@@ -106,7 +106,7 @@ reference::OpenModel reference_for(const Sample& sample, const Solvent& solvent)
         {field(AtomBlock::kSurfaceRadius, model.surface.size()), w.whole, w.pair, w.triple, w.product});
   if (s.model >= 7)
     model.neck = [&](int own, int other) {
-      const Solvent::Table& table = solvent.tables[AtomBlock::kNeckOnOwn];
+      const ImplicitSolvent::Table& table = solvent.tables[AtomBlock::kNeckOnOwn];
       const auto row = [&](int atom) { return lround(20 * (sample.topology.radii[atom] - 1)); };
       const Couple<float> peak = table.entries[row(other) * table.types + row(own)];
       return std::array<double, 2>{peak.first, peak.second};
@@ -115,7 +115,7 @@ reference::OpenModel reference_for(const Sample& sample, const Solvent& solvent)
 }
 
 // A rank whose partners have run before it, or will after it. Each round of all ranks settles one more sum.
-class ReplayedRank final : public Team {
+class ReplayedRank final : public Communicator {
  public:
   using Sums = std::vector<std::vector<uint64_t>>;
 
@@ -140,18 +140,18 @@ class ReplayedRank final : public Team {
 };
 
 struct Outcome {
-  Control control;
+  StepState step_state;
   std::vector<Vec3d> forces;
 };
 
-Outcome evaluate_once(const Sample& sample, Team& team, bool lenient = false) {
+Outcome evaluate_once(const Sample& sample, Communicator& communicator, bool minimising = false) {
   const System system = system_of(sample);
   const auto backend = make_test_backend({});
-  const auto domain =
-      make_open_domain(*backend, system, state_of(sample, system), sample.settings.forces, team);
+  const auto domain = make_nonperiodic_domain(*backend, system, state_of(sample, system),
+                                              sample.settings.forces, communicator);
   const Atoms atoms = domain->store().atoms();
-  const int flag = lenient;
-  backend->upload(&atoms.control->lenient, &flag, sizeof flag);
+  const int flag = minimising;
+  backend->upload(&atoms.step_state->minimising, &flag, sizeof flag);
   domain->add_forces(Detail::energy);
   std::vector<Force> forces(3 * atoms.capacity);
   std::vector<int> slots(atoms.count);
@@ -182,14 +182,14 @@ void check_solvent_against_reference(int model, bool everything, int atoms) {
   Sample sample = rod(atoms, solvent, everything ? 11 : 9999);
   Run run(sample);
   const Evaluation found = run->evaluate(Detail::energy);
-  const reference::OpenModel exact = reference_for(sample, *run.system.solvent);
+  const reference::NonperiodicModel exact = reference_for(sample, *run.system.solvent);
   const reference::Points x = to_points(sample.start.positions);
-  const reference::OpenEnergies expected = exact.energies(x);
+  const reference::NonperiodicEnergies expected = exact.energies(x);
   const auto is_near = [](double value) { return Approx(value).epsilon(3e-6).margin(1e-3); };
   CHECK(found.energies.vdw == is_near(expected.vdw));
   CHECK(found.energies.elec == is_near(expected.coulomb));
-  CHECK(run->control().totals.solvent.born.value() == is_near(expected.born));
-  CHECK_NEAR(run->control().totals.solvent.surface.value(), expected.surface, 1e-4);
+  CHECK(run->step_state().totals.solvent.born.value() == is_near(expected.born));
+  CHECK_NEAR(run->step_state().totals.solvent.surface.value(), expected.surface, 1e-4);
 
   for (int atom = 2 % atoms; atom < atoms; atom += 9) {
     CAPTURE(atom);
@@ -245,33 +245,34 @@ TEST_CASE("In solvent, the number of ranks changes no bit, and all learn of a fa
   const bool clash = GENERATE(false, true);
   const int ranks = GENERATE(2, 7);
   const Sample sample = clash ? clashing_rod(0.05) : rod(70, kEverything, 11);
-  Team alone;
+  Communicator alone;
   const Outcome expected = evaluate_once(sample, alone);
-  CHECK(expected.control.fault.kind() == (clash ? FaultKind::overlap : FaultKind::none));
+  CHECK(expected.step_state.fault.kind() == (clash ? FaultKind::overlap : FaultKind::none));
   std::vector<Outcome> outcomes;
   for (ReplayedRank::Sums last, next; outcomes.empty() || last != next;) {
     last = std::exchange(next, {});
     outcomes.clear();
     for (int rank = 0; rank < ranks; ++rank) {
-      ReplayedRank team(rank, ranks, last, next);
-      outcomes.push_back(evaluate_once(sample, team));
+      ReplayedRank communicator(rank, ranks, last, next);
+      outcomes.push_back(evaluate_once(sample, communicator));
     }
   }
   for (const Outcome& found : outcomes) {
     CHECK((found.forces == expected.forces));
-    CHECK(std::ranges::equal(SumWords(found.control.totals).word, SumWords(expected.control.totals).word));
-    CHECK(found.control.fault.word == expected.control.fault.word);
+    CHECK(std::ranges::equal(SumWords(found.step_state.totals).word,
+                             SumWords(expected.step_state.totals).word));
+    CHECK(found.step_state.fault.word == expected.step_state.fault.word);
   }
 }
 
 TEST_CASE("In solvent, a minimiser gets clashes pushed apart, and dynamics a fault", "[solvent][quick]") {
   const double distance = GENERATE(0.0, 0.05);
   const Sample sample = clashing_rod(distance);
-  Team alone;
-  CHECK(evaluate_once(sample, alone).control.fault.kind() == FaultKind::overlap);
+  Communicator alone;
+  CHECK(evaluate_once(sample, alone).step_state.fault.kind() == FaultKind::overlap);
   const Outcome found = evaluate_once(sample, alone, true);
-  const Totals& totals = found.control.totals;
-  CHECK(found.control.fault.kind() == FaultKind::none);
+  const Totals& totals = found.step_state.totals;
+  CHECK(found.step_state.fault.kind() == FaultKind::none);
   CHECK(totals.pairs.clashes == 4);
   CHECK(totals.pairs.twice_vdw.value() == Approx(4 * kLargestEnergy).epsilon(0.01));
   CHECK(fabs(totals.solvent.born.value()) < 1000);

@@ -11,13 +11,13 @@ namespace {
 // The same job alone and shared out. The leader compares them.
 struct Pair {
   explicit Pair(const Sample& sample, const io::CommandLine& flags = {})
-      : job{}, device(ranks.open_device(flags, roster)) {
+      : job{}, device(ranks.open_device(flags, device_report)) {
     job.command_line = flags;
     job.settings = sample.settings;
     job.system = system_of(sample);
     job.start = state_of(sample, job.system);
     shared.emplace(*device.backend, job.system, job.start, job.settings,
-                   ranks.make_domain(*device.backend, job, roster));
+                   ranks.make_domain(*device.backend, job, device_report));
     if (world().leads()) alone.emplace(sample);
   }
   Pair(const Pair&) = delete;
@@ -43,8 +43,8 @@ struct Pair {
     CHECK(shared->energies().pressure == (*alone)->energies().pressure);
   }
 
-  mpi::Ranks ranks{world()};
-  Roster roster;
+  mpi::MpiLauncher ranks{world()};
+  DeviceReport device_report;
   Job job;
   Device device;
   std::optional<Simulation> shared;
@@ -109,9 +109,9 @@ TEST_CASE("Atoms may cross several domains, and outrun their lists unannounced",
 }
 
 TEST_CASE("Molecules, thermostats and barostats give the same bits on any domains", "[ranks]") {
-  const Barostat barostat = GENERATE(Barostat::none, Barostat::monte_carlo, Barostat::weak);
+  const Barostat barostat = GENERATE(Barostat::none, Barostat::monte_carlo, Barostat::berendsen);
   CAPTURE(barostat);
-  Sample sample = hot_mixture(3, barostat == Barostat::weak ? kOctahedron : kSkewed, barostat);
+  Sample sample = hot_mixture(3, barostat == Barostat::berendsen ? kOctahedron : kSkewed, barostat);
   sample.settings.forces.skin = 0.6;
   Pair pair(sample, arrangement(static_cast<unsigned>(barostat) * 2));
   pair.check_forces();
@@ -132,7 +132,7 @@ TEST_CASE("Each atom has one owner, and a rank's share shrinks with their number
 TEST_CASE("A grid in slabs gives the same forces but for rounding, and always the same", "[ranks][quick]") {
   const auto [size, order] =
       GENERATE(table<Vec3i, int>({{{20, 21, 25}, 4}, {{9, 6, 12}, 6}, {{6, 15, 8}, 5}}));
-  Sample sample = hot_mixture(2, kSkewed, Barostat::weak);
+  Sample sample = hot_mixture(2, kSkewed, Barostat::berendsen);
   sample.settings.forces.grid = size;
   sample.settings.forces.spline_order = order;
   io::CommandLine flags = arrangement(0), other = arrangement(3);
@@ -169,10 +169,10 @@ TEST_CASE("A fault on one rank is everyone's, at the same step", "[ranks][quick]
   try {
     pair.shared->advance(30);
     FAIL("the atoms passed through each other");
-  } catch (const Breakdown& breakdown) {
-    CHECK(breakdown.step == 11);
-    CHECK(breakdown.fault.kind() == FaultKind::overlap);
-    CHECK(breakdown.fault.second_atom() == 1);
+  } catch (const Instability& instability) {
+    CHECK(instability.step == 11);
+    CHECK(instability.fault.kind() == FaultKind::overlap);
+    CHECK(instability.fault.second_atom() == 1);
   }
 }
 

@@ -10,19 +10,19 @@ namespace {
 
 using namespace mpi;
 
-RankAccount rank_that(double computes, double on_mesh, double waits) {
-  RankAccount rank{};
+RankTimings rank_that(double computes, double on_pme, double waits) {
+  RankTimings rank{};
   rank.seconds[kPairs] = computes;
-  rank.seconds[kMesh] = on_mesh;
+  rank.seconds[kPme] = on_pme;
   rank.seconds[kHaloWait] = waits;
   rank.atoms = 1000;
-  rank.has_mesh = on_mesh > 0;
+  rank.has_pme = on_pme > 0;
   return rank;
 }
 
-bool advises(const std::vector<RankAccount>& ranks, const Circumstances& circumstances,
+bool advises(const std::vector<RankTimings>& ranks, const Circumstances& circumstances,
              std::string_view start, std::string_view part) {
-  const std::string verdict = format_account(ranks, 100, circumstances).back();
+  const std::string verdict = format_timings(ranks, 100, circumstances).back();
   UNSCOPED_INFO(verdict);
   return verdict.starts_with("Bottleneck: " + std::string(start)) && verdict.find(part) != std::string::npos;
 }
@@ -53,21 +53,21 @@ TEST_CASE("Of any two ranks just one imports, and all import about as much", "[p
 }
 
 TEST_CASE("Boundaries settle where the loads are equal", "[planning]") {
-  const double mesh = GENERATE(0.0, 0.05, 0.5);
+  const double pme = GENERATE(0.0, 0.05, 0.5);
   Decomposition domains({2, 2, 2}, 1, 0.01);
   std::vector<Load> loads(8);
   for (int round = 0; round < 25; ++round) {
     for (int rank = 0; rank < 8; ++rank)
-      loads[rank] = {domains.share(rank) * (rank == 2 ? 2 : 1), rank == 7 ? mesh : 0};
+      loads[rank] = {domains.share(rank) * (rank == 2 ? 2 : 1), rank == 7 ? pme : 0};
     domains.balance(loads);
   }
   for (int rank = 1; rank < 7; ++rank) CHECK_NEAR(loads[rank].in_domain, loads[0].in_domain, 1e-3);
   // With more PME than an equal share, its rank is left with no domain.
-  CHECK_NEAR(loads[7].in_domain, std::max(0.0, loads[0].in_domain - mesh), 1e-3);
+  CHECK_NEAR(loads[7].in_domain, std::max(0.0, loads[0].in_domain - pme), 1e-3);
 }
 
 TEST_CASE("The account names the bottleneck", "[planning]") {
-  const RankAccount even = rank_that(1, 0, 0.02), idle = rank_that(1, 0, 2);
+  const RankTimings even = rank_that(1, 0, 0.02), idle = rank_that(1, 0, 2);
   CHECK(advises({even, even, rank_that(0.5, 0.5, 0.02)}, {}, "computing", "more ranks"));
   CHECK(advises({idle, idle, idle, rank_that(0, 3, 0.01)}, {}, "PME", "--pme-ranks 2"));
   CHECK(advises({idle, idle, rank_that(0.5, 0.5, 2)}, {.several_hosts = true}, "communication",
@@ -77,8 +77,8 @@ TEST_CASE("The account names the bottleneck", "[planning]") {
 }
 
 TEST_CASE("More ranks than help get a better count", "[planning]") {
-  const auto warning = [](int ranks, int mesh_ranks, int atoms) {
-    return judge_rank_count(ranks, mesh_ranks, atoms, true, 1).value_or("");
+  const auto warning = [](int ranks, int pme_ranks, int atoms) {
+    return judge_rank_count(ranks, pme_ranks, atoms, true, 1).value_or("");
   };
   CHECK(warning(4, 1, 370'000).empty());
   CHECK(warning(48, 1, 370'000).find("9 would be about as fast") != std::string::npos);

@@ -5,8 +5,8 @@
 
 namespace mdgpu::test {
 
-inline mpi::World& world() {
-  static mpi::World all;
+inline mpi::MpiCommunicator& world() {
+  static mpi::MpiCommunicator all;
   return all;
 }
 

@@ -23,7 +23,7 @@ double sphere_integral(double r, double a, double s, double limit) {
   return a < s ? (s / (r * r - s * s) + 2 / a + log((s - r) / (s + r)) / (2 * r)) / 2 : 0;
 }
 
-double born_radius(const OpenModel& model, const Points& x, int i) {
+double born_radius(const NonperiodicModel& model, const Points& x, int i) {
   const BornAtom& own = model.born[i];
   const std::vector<double>& radii = model.topology.radii;
   double integral = 0;
@@ -42,7 +42,7 @@ double born_radius(const OpenModel& model, const Points& x, int i) {
   return inverse < 0 ? 30 : 1 / inverse;
 }
 
-double born_energy(const OpenModel& model, const Points& x) {
+double born_energy(const NonperiodicModel& model, const Points& x) {
   const double kappa = 0.73 * std::sqrt(0.10806 * model.salt);
   const std::vector<double>& charges = model.topology.charges;
   std::vector<double> radii(model.born.size());
@@ -84,8 +84,8 @@ double surface_energy(const std::vector<SurfaceAtom>& atoms, const Points& x) {
 
 }  // namespace
 
-OpenEnergies OpenModel::energies(const Points& x) const {
-  OpenEnergies sums{.born = born_energy(*this, x), .surface = surface_energy(surface, x)};
+NonperiodicEnergies NonperiodicModel::energies(const Points& x) const {
+  NonperiodicEnergies sums{.born = born_energy(*this, x), .surface = surface_energy(surface, x)};
   const std::set excluded(topology.exclusions.begin(), topology.exclusions.end());
   for (int j = 0; j < std::ssize(x); ++j)
     for (int i = 0; i < j; ++i) {

@@ -9,7 +9,7 @@
 
 namespace mdgpu::reference {
 
-struct OpenEnergies {
+struct NonperiodicEnergies {
   double vdw = 0, coulomb = 0, born = 0, surface = 0;
 
   double total() const { return vdw + coulomb + born + surface; }
@@ -25,7 +25,7 @@ struct SurfaceAtom {
   double whole, pair, triple, product;  // kcal/mol for the whole sphere, and per Å² or Å⁴ of each overlap
 };
 
-struct OpenModel {
+struct NonperiodicModel {
   io::Topology topology;
   double cutoff, born_cutoff, inner_dielectric, outer_dielectric, salt;
   std::vector<BornAtom> born = {};        // empty in vacuum
@@ -33,7 +33,7 @@ struct OpenModel {
   // The position and height of the peak of the neck that the second atom makes for the first. May be empty.
   std::function<std::array<double, 2>(int, int)> neck = {};
 
-  OpenEnergies energies(const Points& x) const;
+  NonperiodicEnergies energies(const Points& x) const;
 };
 
 }  // namespace mdgpu::reference

@@ -24,9 +24,10 @@ State unpack_configuration(std::string_view parcel, State state, int atoms) {
 
 // Positional restraints know nothing of images, and two copies may keep a molecule in different ones.
 void match_images(State& offered, const State& own, const System& system) {
-  if (!system.is_periodic() || system.tethers.empty()) return;
+  if (!system.is_periodic() || system.position_restraints.empty()) return;
   std::vector<bool> is_held(system.atom_count());
-  for (const Tether& tether : system.tethers) is_held[index_of(tether.id)] = true;
+  for (const PositionRestraint& restraint : system.position_restraints)
+    is_held[index_of(restraint.id)] = true;
   const Lists& molecules = system.connectivity.molecules;
   for (int molecule = 0; molecule < molecules.size(); ++molecule) {
     const auto atoms = molecules[molecule];
@@ -46,26 +47,26 @@ double potential_of(const State& state, Simulation& simulation, const Job& job) 
   try {
     simulation.load(state);
     return simulation.start(false).eptot;
-  } catch (const Breakdown&) {
+  } catch (const Instability&) {
     return kLargestEnergy;
   }
 }
 
 }  // namespace
 
-Exchange::Exchange(const Job& job, Team& team, io::Warnings& warnings)
+Exchange::Exchange(const Job& job, Communicator& communicator, io::Warnings& warnings)
     : job_(job),
-      team_(team),
-      seat_(*team.seat()),
-      copy_(job.command_line.copy.value().index),
+      communicator_(communicator),
+      ensemble_(*communicator.ensemble()),
+      replica_(job.command_line.replica.value().index),
       interval_(job.settings.exchange_interval),
-      ladder_(make_ladder(job, seat_, warnings)) {
+      ladder_(make_ladder(job, ensemble_, warnings)) {
   struct Start {
     OutputSchedule schedule;
     RandomKey key;
     int64_t step;
   };
-  const std::vector<Start> starts = seat_.gather(
+  const std::vector<Start> starts = ensemble_.gather(
       Start{schedule_of(job.settings), job.start.key, job.start.step - job.start.steps_into_run});
   for (const Start& start : starts) schedules_.push_back(start.schedule);
   key_ = starts[0].key;
@@ -73,7 +74,7 @@ Exchange::Exchange(const Job& job, Team& team, io::Warnings& warnings)
 }
 
 void Exchange::take_up(Simulation& simulation) const {
-  simulation.set_temperature(ladder_.temperature_of(copy_));
+  simulation.set_temperature(ladder_.temperature_of(replica_));
 }
 
 int64_t Exchange::next_halt(int64_t step) const {
@@ -83,7 +84,7 @@ int64_t Exchange::next_halt(int64_t step) const {
 }
 
 io::ReplicaStamp Exchange::stamp(int64_t step) const {
-  return {copy_ + 1, (step + interval_ - 1) / interval_, step, ladder_.temperature_of(copy_)};
+  return {replica_ + 1, (step + interval_ - 1) / interval_, step, ladder_.temperature_of(replica_)};
 }
 
 // The last step's energy belongs to the positions before it, so the present ones are evaluated.
@@ -92,13 +93,13 @@ std::string Exchange::attempt_if_due(int64_t step, Simulation& simulation) {
   const io::EnergyRecord now = simulation.start(false);
   const Candidate own{.potential = now.eptot,
                       .volume = now.volume,
-                      .area = job_.settings.dynamics.freedom.area(simulation.control().cell),
+                      .area = job_.settings.dynamics.freedom.area(simulation.step_state().cell),
                       .kinetic_temperature = now.temperature};
   const io::ExchangeKind kind = job_.command_line.exchange;
   const std::vector<io::ExchangeRow> rows = kind == io::ExchangeKind::temperature
                                                 ? swap_temperatures(step, own, simulation)
                                                 : swap_configurations(step, own, simulation);
-  if (copy_ > 0) return {};
+  if (replica_ > 0) return {};
   std::string log = io::format_exchange_title(attempt_at(step));
   for (const io::ExchangeRow& row : rows) log += io::format_exchange_row(kind, row);
   return log;
@@ -109,13 +110,13 @@ std::vector<io::ExchangeRow> Exchange::decide(int64_t step, const Candidate& own
   std::vector<double> chances(ladder_.size());
   for (int rung = 0; rung < ladder_.size(); ++rung)
     chances[rung] = RandomDraw(key_, first_step_ + step, Purpose::volume_move, AtomId{rung + 1}).uniform(0);
-  return ladder_.decide(attempt_at(step), seat_.gather(own), chances);
+  return ladder_.decide(attempt_at(step), ensemble_.gather(own), chances);
 }
 
 std::vector<io::ExchangeRow> Exchange::swap_temperatures(int64_t step, const Candidate& own,
                                                          Simulation& simulation) {
   std::vector<io::ExchangeRow> rows = decide(step, own);
-  if (const io::ExchangeRow& row = rows[copy_]; row.accepted) {
+  if (const io::ExchangeRow& row = rows[replica_]; row.accepted) {
     simulation.scale_velocities(sqrt(row.new_temperature / row.temperature));
     simulation.set_temperature(row.new_temperature);
   }
@@ -124,23 +125,24 @@ std::vector<io::ExchangeRow> Exchange::swap_temperatures(int64_t step, const Can
 
 std::vector<io::ExchangeRow> Exchange::swap_configurations(int64_t step, Candidate own,
                                                            Simulation& simulation) {
-  const int partner = ladder_.partner_of(copy_, attempt_at(step)), atoms = job_.system.atom_count();
-  if (partner == copy_) {
-    seat_.trade(partner, {});
+  const int partner = ladder_.partner_of(replica_, attempt_at(step)), atoms = job_.system.atom_count();
+  if (partner == replica_) {
+    ensemble_.swap(partner, {});
     return decide(step, own);
   }
   // Of a copy's ranks, only the leader gets the atoms from state(), and the partner's from trade().
   const State gathered = simulation.state();
-  const std::string sent = team_.from_leader([&] { return pack_configuration(gathered); });
-  std::string received = seat_.trade(partner, sent);
+  const std::string sent = communicator_.broadcast([&] { return pack_configuration(gathered); });
+  std::string received = ensemble_.swap(partner, sent);
   const State before = unpack_configuration(sent, gathered, atoms);
-  State offered = unpack_configuration(team_.from_leader([&] { return std::move(received); }), before, atoms);
+  State offered =
+      unpack_configuration(communicator_.broadcast([&] { return std::move(received); }), before, atoms);
   match_images(offered, before, job_.system);
-  const double factor = sqrt(ladder_.temperature_of(copy_) / ladder_.temperature_of(partner));
+  const double factor = sqrt(ladder_.temperature_of(replica_) / ladder_.temperature_of(partner));
   for (Vec3d& velocity : offered.velocities) velocity = velocity * factor;
   own.potential_of_partner = potential_of(offered, simulation, job_);
   std::vector<io::ExchangeRow> rows = decide(step, own);
-  if (!rows[copy_].accepted) simulation.load(before);
+  if (!rows[replica_].accepted) simulation.load(before);
   return rows;
 }
 

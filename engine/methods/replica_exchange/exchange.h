@@ -10,7 +10,7 @@ namespace mdgpu {
 // All copies make the same calls. Steps count from the start of this run.
 class Exchange {
  public:
-  Exchange(const Job& job, Team& team, io::Warnings& warnings);
+  Exchange(const Job& job, Communicator& communicator, io::Warnings& warnings);
 
   // Before the first step.
   void take_up(Simulation& simulation) const;
@@ -20,7 +20,7 @@ class Exchange {
   int64_t next_halt(int64_t step) const;
 
   io::ReplicaStamp stamp(int64_t step) const;
-  void pass_through(io::Tape& tape) { ladder_.pass_through(tape); }
+  void serialize(io::Archive& archive) { ladder_.serialize(archive); }
 
  private:
   std::vector<io::ExchangeRow> decide(int64_t step, const Candidate& own);
@@ -29,9 +29,9 @@ class Exchange {
   int64_t attempt_at(int64_t step) const { return step / interval_ + 1; }
 
   const Job& job_;
-  Team& team_;
-  Seat& seat_;
-  int copy_;
+  Communicator& communicator_;
+  ReplicaCommunicator& ensemble_;
+  int replica_;
   int64_t interval_;
   Ladder ladder_;
   std::vector<OutputSchedule> schedules_;  // of each copy

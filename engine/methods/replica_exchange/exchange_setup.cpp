@@ -24,10 +24,10 @@ struct Requirement {
 };
 
 // What makes one copy's positions and velocities a valid state of another.
-uint32_t digest_of_bodies(const System& system) {
+uint32_t digest_of_moving_atoms(const System& system) {
   io::Digest digest;
   digest.add(system.masses, system.layout.atom_in_slot);
-  for (const Group& group : system.layout.groups) digest.add(group.first, group.shape);
+  for (const ConstraintGroup& group : system.layout.groups) digest.add(group.first, group.shape);
   for (const GroupShape& shape : system.layout.shapes) digest.add(shape.inverse_mass, shape.length2);
   return digest.value();
 }
@@ -50,17 +50,17 @@ std::vector<Requirement> requirements_of(const Job& job) {
     all.push_back({files.coordinates, "the shape of the box",
                    fmt::format("{:.4f}, {:.4f} and {:.4f} degrees", angles.x, angles.y, angles.z)});
     all.push_back({files.topology, "the masses, constraints or frozen atoms",
-                   std::to_string(digest_of_bodies(job.system)), true});
+                   std::to_string(digest_of_moving_atoms(job.system)), true});
   }
   add_keyword(kCheckpointKeyword);  // last, since its default follows from others
   return all;
 }
 
-void check_alike(const Job& job, Seat& seat) {
+void check_alike(const Job& job, ReplicaCommunicator& ensemble) {
   const std::vector<Requirement> own = requirements_of(job);
   std::string values;
   for (const Requirement& each : own) values += each.value + '\n';
-  const std::string first = seat.gather_texts(values)[0];
+  const std::string first = ensemble.all_gather_texts(values)[0];
   std::string_view rest = first;
   const std::string_view remedy = job.command_line.exchange == io::ExchangeKind::temperature
                                       ? "under -rem 1 the copies must agree in this"
@@ -80,17 +80,17 @@ struct Entrant {
 
 void check_temperature_is_new(const Job& job, const std::vector<Entrant>& entrants) {
   const double own = job.settings.dynamics.temperature;
-  for (int copy = 0; copy < job.command_line.copy.value().index; ++copy)
-    if (same_temperature(entrants[copy].bath.temperature, own))
+  for (int replica = 0; replica < job.command_line.replica.value().index; ++replica)
+    if (same_temperature(entrants[replica].bath.temperature, own))
       throw io::Error(job.mdin.where("temp0"),
                       "temp0 = {} is also that of {}; under -rem 1, give each copy a temperature of its own",
-                      own, io::Copy{copy}.name());
+                      own, io::Replica{replica}.name());
 }
 
-void compare_references(const Job& job, Seat& seat, io::Warnings& warnings) {
-  const std::vector<std::string> references =
-      seat.gather_texts(job.settings.start.reads_reference ? job.checkpoint.fingerprint.at("-ref") : "");
-  if (references[job.command_line.copy.value().index] != references[0])
+void compare_references(const Job& job, ReplicaCommunicator& ensemble, io::Warnings& warnings) {
+  const std::vector<std::string> references = ensemble.all_gather_texts(
+      job.settings.start.reads_reference ? job.checkpoint.fingerprint.at("-ref") : "");
+  if (references[job.command_line.replica.value().index] != references[0])
     warnings.push_back(job.command_line.files.reference +
                        ": is not the reference of copy 000, but -rem 1 takes the restraints to be the same; "
                        "give all one -ref");
@@ -101,7 +101,7 @@ template <class Key>
 std::vector<int> order_by(const std::vector<Entrant>& entrants, Key key) {
   std::vector<int> order(entrants.size());
   std::iota(order.begin(), order.end(), 0);
-  std::ranges::stable_sort(order, {}, [&](int copy) { return key(entrants[copy]); });
+  std::ranges::stable_sort(order, {}, [&](int replica) { return key(entrants[replica]); });
   return order;
 }
 
@@ -123,24 +123,24 @@ std::vector<int> order_to_start_in(const Job& job, const std::vector<Entrant>& e
 
 }  // namespace
 
-Ladder make_ladder(const Job& job, Seat& seat, io::Warnings& warnings) {
+Ladder make_ladder(const Job& job, ReplicaCommunicator& ensemble, io::Warnings& warnings) {
   const DynamicsSettings& d = job.settings.dynamics;
   const bool pressed = d.barostat != Barostat::none;
   const Bath own{d.temperature, pressed ? d.pressure * kMonteCarloPressureUnitsPerBar : 0,
                  d.freedom.tension * kEnergyPerTensionArea};
   const std::vector<Entrant> entrants =
-      seat.gather(Entrant{own, job.settings.start.continues ? job.start_temperature.value_or(0) : 0});
-  check_alike(job, seat);
+      ensemble.gather(Entrant{own, job.settings.start.continues ? job.start_temperature.value_or(0) : 0});
+  check_alike(job, ensemble);
 
   const io::ExchangeKind kind = job.command_line.exchange;
   const bool by_temperature = kind == io::ExchangeKind::temperature;
   const std::vector<int> order =
       order_by(entrants, [&](const Entrant& each) { return by_temperature ? each.bath.temperature : 0; });
   std::vector<Bath> baths(order.size());
-  std::ranges::transform(order, baths.begin(), [&](int copy) { return entrants[copy].bath; });
+  std::ranges::transform(order, baths.begin(), [&](int replica) { return entrants[replica].bath; });
   if (!by_temperature) return {kind, baths, order};
 
-  compare_references(job, seat, warnings);
+  compare_references(job, ensemble, warnings);
   check_temperature_is_new(job, entrants);
   return {kind, baths, order_to_start_in(job, entrants, order, warnings)};
 }

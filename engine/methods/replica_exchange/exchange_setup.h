@@ -8,6 +8,6 @@ namespace mdgpu {
 
 // All copies call this together. It throws io::Error on those that do not fit the earlier ones; the others
 // learn of that at their next meeting.
-Ladder make_ladder(const Job& job, Seat& seat, io::Warnings& warnings);
+Ladder make_ladder(const Job& job, ReplicaCommunicator& ensemble, io::Warnings& warnings);
 
 }  // namespace mdgpu

@@ -23,8 +23,8 @@ double cost_of_swap(const Bath& bath, const Candidate& own, const Candidate& oth
 Ladder::Ladder(io::ExchangeKind kind, std::vector<Bath> baths, std::vector<int> holders)
     : kind_(kind), baths_(std::move(baths)), holders_(std::move(holders)), tallies_(baths_.size()) {}
 
-int Ladder::rung_of(int copy) const {
-  return static_cast<int>(std::ranges::find(holders_, copy) - holders_.begin());
+int Ladder::rung_of(int replica) const {
+  return static_cast<int>(std::ranges::find(holders_, replica) - holders_.begin());
 }
 
 // As in Amber, attempt 1 pairs the second rung with the third, and the last Hamiltonian with the first.
@@ -33,8 +33,8 @@ bool Ladder::looks_up(int rung, int64_t attempt) const {
   return rung % 2 == attempt % 2 && (rung + 1 < size() || is_ring);
 }
 
-int Ladder::partner_of(int copy, int64_t attempt) const {
-  const int rung = rung_of(copy), below = (rung + size() - 1) % size();
+int Ladder::partner_of(int replica, int64_t attempt) const {
+  const int rung = rung_of(replica), below = (rung + size() - 1) % size();
   return holders_[looks_up(rung, attempt) ? (rung + 1) % size() : looks_up(below, attempt) ? below : rung];
 }
 
@@ -60,21 +60,21 @@ std::vector<io::ExchangeRow> Ladder::decide(int64_t attempt, std::vector<Candida
     if (by_temperature) std::swap(next_holders[low], next_holders[high]);
   }
   for (int rung = 0; rung < size(); ++rung) {
-    const int copy = holders_[rung], partner = partner_of(copy, attempt);
-    const Candidate& own = candidates[copy];
+    const int replica = holders_[rung], partner = partner_of(replica, attempt);
+    const Candidate& own = candidates[replica];
     const Tally& tally = tallies_[rung];
     const double kt = thermal_energy(baths_[rung]);
-    rows[copy] = {.number = copy + 1,
-                  .partner = partner + 1,
-                  .accepted = rows[copy].accepted,
-                  .temperature = baths_[rung].temperature,
-                  .new_temperature = temperature_of(next_holders[rung]),
-                  .kinetic_temperature = own.kinetic_temperature,
-                  .potential = own.potential,
-                  .potential_of_partner = partner == copy ? own.potential : own.potential_of_partner,
-                  .over_left = kt * tally.left.estimate,
-                  .over_right = kt * tally.right.estimate,
-                  .success_rate = 2 * static_cast<double>(tally.successes) / static_cast<double>(attempt)};
+    rows[replica] = {.number = replica + 1,
+                     .partner = partner + 1,
+                     .accepted = rows[replica].accepted,
+                     .temperature = baths_[rung].temperature,
+                     .new_temperature = temperature_of(next_holders[rung]),
+                     .kinetic_temperature = own.kinetic_temperature,
+                     .potential = own.potential,
+                     .potential_of_partner = partner == replica ? own.potential : own.potential_of_partner,
+                     .over_left = kt * tally.left.estimate,
+                     .over_right = kt * tally.right.estimate,
+                     .success_rate = 2 * static_cast<double>(tally.successes) / static_cast<double>(attempt)};
   }
   holders_ = std::move(next_holders);
   return rows;
@@ -88,10 +88,10 @@ void Ladder::Perturbation::add(double exponent) {
   estimate = top + log((earlier * exp(estimate - top) + exp(exponent - top)) / (earlier + 1));
 }
 
-void Ladder::pass_through(io::Tape& tape) {
-  for (int& holder : holders_) tape(holder);
+void Ladder::serialize(io::Archive& archive) {
+  for (int& holder : holders_) archive(holder);
   for (Tally& t : tallies_)
-    tape(t.successes, t.left.estimate, t.left.samples, t.right.estimate, t.right.samples);
+    archive(t.successes, t.left.estimate, t.left.samples, t.right.estimate, t.right.samples);
 }
 
 }  // namespace mdgpu

@@ -37,14 +37,14 @@ class Ladder {
   Ladder(io::ExchangeKind kind, std::vector<Bath> baths, std::vector<int> holders);
 
   int size() const { return static_cast<int>(baths_.size()); }
-  double temperature_of(int copy) const { return baths_[rung_of(copy)].temperature; }
+  double temperature_of(int replica) const { return baths_[rung_of(replica)].temperature; }
   // Attempts count from 1. A copy that sits out is its own partner.
-  int partner_of(int copy, int64_t attempt) const;
+  int partner_of(int replica, int64_t attempt) const;
 
   // Takes the candidates by copy, and a number between 0 and 1 for each rung. Returns the rows by copy.
   std::vector<io::ExchangeRow> decide(int64_t attempt, std::vector<Candidate> candidates,
                                       std::span<const double> chances);
-  void pass_through(io::Tape& tape);
+  void serialize(io::Archive& archive);
 
  private:
   // Zwanzig's estimate of a rung's free energy less its neighbour's, in kT: ln <exp(ΔU/kT)>.
@@ -60,7 +60,7 @@ class Ladder {
     Perturbation left, right;
   };
 
-  int rung_of(int copy) const;
+  int rung_of(int replica) const;
   bool looks_up(int rung, int64_t attempt) const;
 
   io::ExchangeKind kind_;
