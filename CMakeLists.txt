@@ -9,6 +9,7 @@ option(MDGPU_BATCHES "Compile small sources together, which halves a full build 
 option(MDGPU_SANITIZE "Build with AddressSanitizer and UndefinedBehaviorSanitizer" OFF)
 
 include(cmake/Compilers.cmake)
+include(cmake/Kernels.cmake)
 
 add_subdirectory(io)
 add_subdirectory(kernels)

@@ -9,7 +9,8 @@
 #include <vector>
 
 #include "kernels/core/transport.h"
-#include "kernels/item_kernels.h"
+#include "kernels/nonbonded/columns.h"
+#include "kernels/nonbonded/pair_model.h"
 #include "kernels/nonbonded/pme.h"
 #include "kernels/profile.h"
 
@@ -50,10 +51,27 @@ class PmeForces {
   virtual void add_forces(Detail detail, const PmeCharges& charges) = 0;
 };
 
-struct SolventKernel;
+class Backend;
+struct TileKernel;
+
+// Each back end's loop over the items of a kernel. They are defined in its kernel_loop.h.
+namespace cpu {
+template <class Kernel>
+void launch(Backend& backend, const Kernel& kernel);
+}
+namespace cuda {
+template <class Kernel>
+void launch(Backend& backend, const Kernel& kernel);
+}
+
+template <class Kernel>
+concept Summing = requires {
+  typename Kernel::Sums;
+};
 
 class Backend {
  public:
+  explicit Backend(bool is_gpu) : is_gpu_(is_gpu) {}
   virtual ~Backend() = default;
 
   virtual void* allocate(size_t bytes) = 0;  // zeroed
@@ -67,8 +85,20 @@ class Backend {
   // From then on, a wait for the back end calls this again and again with the seconds that it has lasted.
   virtual void keep_watch(const std::function<void(double)>& /*watch*/) {}
 
-  virtual void run(const ItemKernel& kernel) = 0;
-  virtual void run_solvent(const SolventKernel& kernel) = 0;
+  // A kernel is a trivially copyable struct. Its items() gives the number of items, such as atoms or bonds,
+  // and its call operator handles the item with a given index. Items run in any order, and at once.
+  //
+  // A kernel that sums over its items names a type Sums, made of 64-bit integers. Its call operator then also
+  // takes a Sums to add to, and the loop adds those to *totals, unless that is null.
+  //
+  // Every kernel has a line in the kernel_list.h of its folder; without it, the program does not link.
+  template <class Kernel>
+  void run(const Kernel& kernel) {
+    is_gpu_ ? cuda::launch(*this, kernel) : cpu::launch(*this, kernel);
+    if (profile_) profile_->lap(name_of(kernel));
+  }
+  // The sums over pairs of a system without a box, for which each back end has tuned loops.
+  virtual void run_tiles(const TileKernel& kernel) = 0;
   // Exclusive: out[k] is the sum of the first k of in. The largest count must have been prepared for.
   virtual void prepare_prefix_sums(int /*count*/) {}
   virtual void prefix_sums(const int* in, int* out, int count) = 0;
@@ -97,11 +127,6 @@ class Backend {
     if (profile_) profile_->lap(kernel);
   }
 
-  template <class... Kernels>
-  void lap_for(const std::variant<Kernels...>& kernel) {
-    if (profile_) profile_->lap(std::visit([](const auto& chosen) { return name_of(chosen); }, kernel));
-  }
-
   virtual int cluster_size() const = 0;
   // Of the columns along which a system of so many atoms is best sorted; see Bins::bin_of.
   virtual int bundle_width(int /*atoms*/) const { return 1; }
@@ -113,6 +138,7 @@ class Backend {
   virtual std::unique_ptr<Stopwatch> make_stopwatch(int activities) = 0;
 
  private:
+  bool is_gpu_;
   Profile* profile_ = nullptr;
 };
 

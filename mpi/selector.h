@@ -2,6 +2,7 @@
 #pragma once
 
 #include "kernels/backend.h"
+#include "kernels/decomposition/halo.h"
 #include "mpi/communicator.h"
 
 namespace mdgpu::mpi {

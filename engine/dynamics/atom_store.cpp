@@ -2,6 +2,7 @@
 #include "engine/dynamics/atom_store.h"
 
 #include <algorithm>
+#include "kernels/nonbonded/reorder.h"
 
 namespace mdgpu {
 namespace {

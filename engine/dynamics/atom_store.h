@@ -3,6 +3,8 @@
 
 #include "engine/system/state.h"
 #include "kernels/backend.h"
+#include "kernels/decomposition/migration.h"
+#include "kernels/integrate/molecules.h"
 
 namespace mdgpu {
 

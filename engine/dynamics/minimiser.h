@@ -5,6 +5,7 @@
 #include <deque>
 
 #include "engine/dynamics/simulation.h"
+#include "kernels/integrate/descent.h"
 
 namespace mdgpu {
 

@@ -54,13 +54,13 @@ class NonperiodicDomain final : public Domain {
     const Clock::time_point began = Clock::now();
     const Atoms atoms = store_.atoms();
     const bool energies = detail == Detail::energy;
-    run(LoadBlocks{tiles_, atoms});
+    backend_.run(LoadBlocks{tiles_, atoms});
     backend_.side_by_side([&] { add_pairs(energies); },
                           [&] { bonded_.add_forces(bonded_.all(), atoms, detail); },
                           [&] { add_area(energies); });
     sum_over_ranks(tiles_.tile_sums.column(TileSums::kForce), tile_sums_.data() + tile_sums_.size());
     share_fault();
-    run(AddTileSums{tiles_, atoms});
+    backend_.run(AddTileSums{tiles_, atoms});
     ++times_.evaluations;
     times_.on_forces += seconds_since(began);
   }
@@ -74,7 +74,8 @@ class NonperiodicDomain final : public Domain {
  private:
   template <class Kernel>
   void run(const Kernel& kernel) {
-    backend_.run_solvent(SolventKernel{kernel});
+    backend_.run_tiles(TileKernel{kernel});
+    backend_.lap(name_of(kernel));
   }
 
   void add_pairs(bool energies) {
@@ -83,12 +84,12 @@ class NonperiodicDomain final : public Domain {
     if (model.solvated) {
       run(SumIntegrals{tiles_, model});
       sum_over_ranks(tile_sums.column(TileSums::kIntegral), tile_sums.column(TileSums::kIntegral + 1));
-      run(FindBornRadii{tiles_, rescaling_.data()});
+      backend_.run(FindBornRadii{tiles_, rescaling_.data()});
     }
     energies ? run(SumPairForces<true>{tiles_, model}) : run(SumPairForces<false>{tiles_, model});
     if (!model.solvated) return;
     sum_over_ranks(tile_sums.column(TileSums::kPull), tile_sums.column(TileSums::kPull + 1));
-    run(WeighIntegrals{tiles_, model, energies ? &store_.step_state()->totals.solvent : nullptr});
+    backend_.run(WeighIntegrals{tiles_, model, energies ? &store_.step_state()->totals.solvent : nullptr});
     run(SumIntegralForces{tiles_, model});
   }
 

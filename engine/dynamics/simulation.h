@@ -5,6 +5,8 @@
 
 #include "engine/dynamics/extra_forces.h"
 #include "io/logs/energy_text.h"
+#include "kernels/integrate/leapfrog.h"
+#include "kernels/integrate/spin.h"
 
 namespace mdgpu {
 

@@ -11,7 +11,6 @@
 
 #include "kernels/cpu/pair_list.h"
 #include "kernels/cpu/work_queue.h"
-#include "kernels/implicit/solvent_kernels.h"
 
 namespace mdgpu::cpu {
 namespace {
@@ -21,7 +20,8 @@ constexpr size_t kSharedBytes = 1 << 18;
 
 class CpuBackend final : public Backend {
  public:
-  explicit CpuBackend(int threads) : threads_(threads), work_queue_(threads), subtotals_(threads) {}
+  explicit CpuBackend(int threads)
+      : Backend(false), threads_(threads), work_queue_(threads), subtotals_(threads) {}
 
   void* allocate(size_t bytes) override {
     void* memory = std::calloc(bytes + 1, 1);
@@ -40,14 +40,8 @@ class CpuBackend final : public Backend {
     in_pieces(bytes, [&](size_t at, size_t size) { std::memset(static_cast<char*>(memory) + at, 0, size); });
   }
 
-  void run(const ItemKernel& kernel) override {
-    run_items(kernel, work_queue_);
-    lap_for(kernel);
-  }
-  void run_solvent(const SolventKernel& kernel) override {
-    cpu::run_solvent(kernel, threads_, thread_sums_);
-    lap_for(kernel.chosen);
-  }
+  WorkQueue& work_queue() { return work_queue_; }
+  void run_tiles(const TileKernel& kernel) override { cpu::run_tiles(kernel, threads_, thread_sums_); }
   void prefix_sums(const int* in, int* out, int count) override {
 #pragma omp parallel num_threads(threads_) if (count * sizeof(int) > kSharedBytes)
     {
@@ -99,6 +93,8 @@ class CpuBackend final : public Backend {
 }  // namespace
 
 std::unique_ptr<Backend> make_backend(int threads) { return std::make_unique<CpuBackend>(threads); }
+
+WorkQueue& work_queue_of(Backend& backend) { return static_cast<CpuBackend&>(backend).work_queue(); }
 
 int default_threads() { return omp_get_max_threads(); }
 

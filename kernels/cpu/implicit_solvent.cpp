@@ -159,14 +159,7 @@ struct Loops {
   int threads;
   std::vector<int64_t>& thread_sums;  // clear between calls
 
-  template <class Kernel>
-  void operator()(const Kernel& kernel) const {
-    const int items = kernel.items();
-#pragma omp parallel for num_threads(threads) schedule(static, kBlockAtoms) if (items > 512)
-    for (int item = 0; item < items; ++item) kernel(item);
-  }
-
-  template <TilePass Pass>
+  template <class Pass>
   void operator()(const Pass& shared) const {
     in_parallel(shared, [](const Pass& pass, TileEnergies& sums) HWY_ATTR {
       TableRows rows;
@@ -215,7 +208,7 @@ struct Loops {
 
 }  // namespace
 
-void run_solvent(const SolventKernel& kernel, int threads, std::vector<int64_t>& thread_sums) {
+void run_tiles(const TileKernel& kernel, int threads, std::vector<int64_t>& thread_sums) {
   std::visit(Loops{threads, thread_sums}, kernel.chosen);
 }
 
@@ -225,10 +218,10 @@ HWY_AFTER_NAMESPACE();
 #if HWY_ONCE
 namespace mdgpu::cpu {
 
-HWY_EXPORT(run_solvent);
+HWY_EXPORT(run_tiles);
 
-void run_solvent(const SolventKernel& kernel, int threads, std::vector<int64_t>& thread_sums) {
-  HWY_DYNAMIC_DISPATCH(run_solvent)(kernel, threads, thread_sums);
+void run_tiles(const TileKernel& kernel, int threads, std::vector<int64_t>& thread_sums) {
+  HWY_DYNAMIC_DISPATCH(run_tiles)(kernel, threads, thread_sums);
 }
 
 }  // namespace mdgpu::cpu

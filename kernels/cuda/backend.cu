@@ -2,7 +2,6 @@
 #include <map>
 
 #include "kernels/cuda/fft.h"
-#include "kernels/implicit/solvent_kernels.h"
 
 namespace mdgpu::cuda {
 namespace {
@@ -25,7 +24,7 @@ Stream make_stream(bool urgent) {
 class GpuBackend final : public Backend {
  public:
   GpuBackend(const Tuning& tuning, int multiprocessors)
-      : tuning_(tuning), queue_{main_.get(), multiprocessors, nullptr} {}
+      : Backend(true), tuning_(tuning), queue_{main_.get(), multiprocessors, tuning.item_threads, nullptr} {}
 
   void* allocate(size_t bytes) override {
     void* memory = nullptr;
@@ -64,14 +63,8 @@ class GpuBackend final : public Backend {
     queue_.watch = &watch_;
   }
 
-  void run(const ItemKernel& kernel) override {
-    run_items(queue_, kernel, tuning_.item_threads);
-    lap_for(kernel);
-  }
-  void run_solvent(const SolventKernel& kernel) override {
-    cuda::run_solvent(queue_, kernel);
-    lap_for(kernel.chosen);
-  }
+  const Queue& queue() const { return queue_; }
+  void run_tiles(const TileKernel& kernel) override { cuda::run_tiles(queue_, kernel); }
 
   void prepare_prefix_sums(int count) override {
     const size_t bytes = scan_scratch_bytes(count);
@@ -143,7 +136,9 @@ class GpuBackend final : public Backend {
     queue_.wait();
   }
 
-  Queue queue_for(cudaStream_t stream) const { return {stream, queue_.multiprocessors, queue_.watch}; }
+  Queue queue_for(cudaStream_t stream) const {
+    return {stream, queue_.multiprocessors, queue_.item_threads, queue_.watch};
+  }
 
   void divert(const Queue& queue, const Work& work) {
     const Queue usual = std::exchange(queue_, queue);
@@ -187,6 +182,8 @@ class GpuBackend final : public Backend {
 };
 
 }  // namespace
+
+const Queue& queue_of(Backend& backend) { return static_cast<GpuBackend&>(backend).queue(); }
 
 std::unique_ptr<Backend> make_backend(int device, const Tuning& tuning) {
   [[maybe_unused]] const FftLibrary is_present;

@@ -14,11 +14,6 @@ static_assert(kBlockAtoms == kWarp);
 constexpr int kThreads = 128, kWarps = kThreads / kWarp;
 constexpr int64_t kMostTileBlocks = 1 << 14;
 
-template <class Kernel>
-__global__ void __launch_bounds__(kThreads) for_each_atom(const __grid_constant__ Kernel kernel) {
-  if (const auto item = static_cast<int>(thread_index()); item < kernel.items()) kernel(item);
-}
-
 // Each lane keeps its own atom. The other block's atoms go round the warp, and their sums with them.
 template <class Pass>
 __device__ __forceinline__ void add_tile(const Pass& pass, Tile tile, TileEnergies& sums) {
@@ -108,15 +103,10 @@ __global__ void __launch_bounds__(kWarp) for_each_centre(const __grid_constant__
   SumWords(sums).add_to(surface.tiles.tile_sums.sums());
 }
 
-struct SolventLauncher {
+struct TileLauncher {
   const Queue& queue;
 
-  template <class Kernel>
-  void operator()(const Kernel& kernel) const {
-    queue.launch(for_each_atom<Kernel>, divide_up(kernel.items(), kThreads), kThreads, kernel);
-  }
-
-  template <TilePass Pass>
+  template <class Pass>
   void operator()(const Pass& pass) const {
     const int64_t count = pass.tiles.count(),
                   blocks = std::min((count + kWarps - 1) / kWarps, kMostTileBlocks);
@@ -130,8 +120,8 @@ struct SolventLauncher {
 
 }  // namespace
 
-void run_solvent(const Queue& queue, const SolventKernel& kernel) {
-  std::visit(SolventLauncher{queue}, kernel.chosen);
+void run_tiles(const Queue& queue, const TileKernel& kernel) {
+  std::visit(TileLauncher{queue}, kernel.chosen);
 }
 
 }  // namespace mdgpu::cuda

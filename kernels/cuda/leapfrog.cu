@@ -1,6 +1,7 @@
 // The leap-frog step on a GPU. What it does to single atoms takes a lane each, which shortens a small
 // system's wait and coalesces a large one's traffic. One warp then constrains the block's groups.
 #include "kernels/cuda/runtime.h"
+#include "kernels/integrate/leapfrog.h"
 
 namespace mdgpu::cuda {
 namespace {
@@ -75,11 +76,11 @@ __global__ void __launch_bounds__(kStepThreads, kMiddle ? 4 : 5)
 }  // namespace
 
 template <bool kMiddle>
-void launch_leapfrog(const Queue& queue, const Leapfrog<kMiddle>& step) {
+void launch_items(const Queue& queue, const Leapfrog<kMiddle>& step) {
   queue.launch(leapfrog<kMiddle>, divide_up(step.items(), kWarp), kStepThreads, step);
 }
 
-template void launch_leapfrog(const Queue&, const Leapfrog<false>&);
-template void launch_leapfrog(const Queue&, const Leapfrog<true>&);
+template void launch_items(const Queue&, const Leapfrog<false>&);
+template void launch_items(const Queue&, const Leapfrog<true>&);
 
 }  // namespace mdgpu::cuda

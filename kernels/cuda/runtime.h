@@ -22,6 +22,11 @@ __device__ inline void spin_until(const volatile unsigned* counter, unsigned lea
 #include <cuda_emulator.h>
 #endif
 
+namespace mdgpu {
+template <bool kMiddle>
+struct Leapfrog;
+}
+
 namespace mdgpu::cuda {
 
 inline constexpr int kWarp = 32;
@@ -54,7 +59,7 @@ inline Event make_event(unsigned flags = cudaEventDisableTiming) {
 // Where launches go at present.
 struct Queue {
   cudaStream_t stream;
-  int multiprocessors;
+  int multiprocessors, item_threads;         // the second as in Tuning
   const std::function<void(double)>* watch;  // as Backend::keep_watch, or null
 
   void wait() const {
@@ -137,11 +142,12 @@ __device__ __forceinline__ void add_block_sums(const Sums& sums, Sums* totals) {
   if (sum != 0) atomic_add(reinterpret_cast<int64_t*>(totals) + threadIdx.x, sum);
 }
 
+const Queue& queue_of(Backend& backend);  // which must be a GPU's
+
 // What the other .cu files give backend.cu. The queue is the back end's own, and outlives them.
-void run_items(const Queue& queue, const ItemKernel& kernel, int threads);
 template <bool kMiddle>
-void launch_leapfrog(const Queue& queue, const Leapfrog<kMiddle>& step);
-void run_solvent(const Queue& queue, const SolventKernel& kernel);
+void launch_items(const Queue& queue, const Leapfrog<kMiddle>& step);
+void run_tiles(const Queue& queue, const TileKernel& kernel);
 size_t scan_scratch_bytes(int count);
 void scan(const Queue& queue, void* scratch, size_t scratch_bytes, const int* in, int* out, int count);
 

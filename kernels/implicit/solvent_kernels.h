@@ -1,5 +1,5 @@
-// Every kernel of a system without a box. Each back end has a loop for the passes over tiles, one for the
-// surface, and one for the rest, which take an item at a time.
+// Every kernel of a system without a box. Each back end has a loop for the passes over tiles and one for the
+// surface. The rest take an atom at a time.
 #pragma once
 
 #include <variant>
@@ -72,15 +72,8 @@ struct AddTileSums {
 };
 
 // A struct, so that backend.h can name it without these headers.
-struct SolventKernel {
-  std::variant<LoadBlocks, SumIntegrals, FindBornRadii, SumPairForces<false>, SumPairForces<true>,
-               WeighIntegrals, SumIntegralForces, SumSurface, AddTileSums>
-      chosen;
-};
-
-template <class Kernel>
-concept TilePass = requires {
-  Kernel::kColumn;
+struct TileKernel {
+  std::variant<SumIntegrals, SumPairForces<false>, SumPairForces<true>, SumIntegralForces, SumSurface> chosen;
 };
 
 }  // namespace mdgpu

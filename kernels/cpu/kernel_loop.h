@@ -1,13 +1,15 @@
 // The one loop that runs any per-item kernel on the host's cores.
+#pragma once
+
 #include <algorithm>
 
+#include "kernels/bonded/bonded.h"
 #include "kernels/cpu/backend.h"
 #include "kernels/cpu/work_queue.h"
 
 namespace mdgpu::cpu {
-namespace {
 
-constexpr int kChunk = 128;  // items; enough to hide the dealing
+inline constexpr int kChunk = 128;  // items; enough to hide the dealing
 
 template <class Kernel, class Do>
 void for_each_item(const Kernel& kernel, int chunk, int /*chunks*/, const Do& run) {
@@ -44,17 +46,15 @@ void take_items(const Kernel& shared, int chunks, WorkQueue& work_queue) {
   }
 }
 
-}  // namespace
-
-void run_items(const ItemKernel& kernel, WorkQueue& work_queue) {
-  std::visit(
-      [&](const auto& chosen) {
-        const int chunks = divide_up(chosen.items(), kChunk);
-        work_queue.distribute({0, chunks});
+template <class Kernel>
+void launch(Backend& backend, const Kernel& kernel) {
+  WorkQueue& work_queue = work_queue_of(backend);
+  const int chunks = divide_up(kernel.items(), kChunk);
+  work_queue.distribute({0, chunks});
 #pragma omp parallel num_threads(work_queue.threads()) if (chunks > 1)
-        take_items(chosen, chunks, work_queue);
-      },
-      kernel);
+  take_items(kernel, chunks, work_queue);
 }
 
 }  // namespace mdgpu::cpu
+
+namespace back_end = mdgpu::cpu;

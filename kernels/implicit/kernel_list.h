@@ -1,0 +1,14 @@
+// The per-atom kernels of a system without a box. The build compiles this list once for each back end; see
+// Backend::run.
+#pragma once
+
+#include "kernels/implicit/solvent_kernels.h"
+
+namespace mdgpu {
+
+template void back_end::launch(Backend&, const LoadBlocks&);
+template void back_end::launch(Backend&, const FindBornRadii&);
+template void back_end::launch(Backend&, const WeighIntegrals&);
+template void back_end::launch(Backend&, const AddTileSums&);
+
+}  // namespace mdgpu
