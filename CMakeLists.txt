@@ -10,6 +10,7 @@ option(MDGPU_SANITIZE "Build with AddressSanitizer and UndefinedBehaviorSanitize
 
 include(cmake/Compilers.cmake)
 include(cmake/Kernels.cmake)
+include(cmake/Methods.cmake)
 
 add_subdirectory(io)
 add_subdirectory(kernels)

@@ -1,12 +1,13 @@
+# The methods, by their folders in methods/.
+set(MDGPU_METHODS restraints electric_field replica_exchange)
+set(MDGPU_METHODS ${MDGPU_METHODS} PARENT_SCOPE)
+write_method_list(methods.cpp ${MDGPU_METHODS})
+set_source_files_properties(${CMAKE_CURRENT_BINARY_DIR}/methods.cpp PROPERTIES SKIP_UNITY_BUILD_INCLUSION ON)
+
 # The engine leaves the CUDA back end unresolved: each program links the real one, the emulated one or none.
-add_library(mdgpu_engine STATIC
-  parallel/replica_hub.cpp dynamics/atom_store.cpp system/bonded.cpp system/born.cpp run/check.cpp dynamics/close_pairs.cpp system/cmap.cpp run/command.cpp
-  system/connectivity.cpp
-  run/cross_check.cpp devices/device.cpp devices/device_listing.cpp job/diagnosis.cpp dynamics/domain.cpp dynamics/energies.cpp run/ensemble.cpp methods/replica_exchange/exchange.cpp
-  methods/replica_exchange/exchange_setup.cpp dynamics/extra_forces.cpp dynamics/force_field.cpp system/extra_points.cpp devices/gpu_choice.cpp devices/gpu_claim.cpp devices/gpu_lock.cpp
-  system/constraint_groups.cpp system/images.cpp job/job.cpp methods/replica_exchange/ladder.cpp dynamics/minimiser.cpp dynamics/nonperiodic_domain.cpp output/snapshot.cpp run/wall_clock.cpp devices/placement.cpp devices/profiler.cpp
-  output/progress.cpp output/reporter.cpp system/restraints.cpp job/resume.cpp run/run.cpp parallel/replica_communicator.cpp system/settings.cpp system/settings_checks.cpp dynamics/simulation.cpp
-  parallel/slurm.cpp system/implicit_solvent.cpp system/state.cpp output/state_writer.cpp system/surface_area.cpp system/system.cpp parallel/communicator.cpp system/position_restraints.cpp devices/tuning.cpp)
+file(GLOB_RECURSE sources CONFIGURE_DEPENDS *.cpp)
+list(FILTER sources EXCLUDE REGEX "/main.cpp$")
+add_library(mdgpu_engine STATIC ${sources} ${CMAKE_CURRENT_BINARY_DIR}/methods.cpp)
 compile_in_batches(mdgpu_engine 16)
 target_link_libraries(mdgpu_engine PUBLIC mdgpu_io mdgpu_kernels)
 

@@ -13,7 +13,6 @@
 #include <thread>
 
 #include "engine/parallel/clock.h"
-#include "io/command/command_line.h"
 
 namespace mdgpu::mpi {
 namespace {
@@ -66,7 +65,7 @@ void in_pieces(size_t bytes, const auto& pass) {
 
 }  // namespace
 
-MpiCommunicator::MpiCommunicator() : timeout_(io::CommandLine().timeout) {
+MpiCommunicator::MpiCommunicator() {
   int provided = 0;
   MPI_Init_thread(nullptr, nullptr, MPI_THREAD_FUNNELED, &provided);
   find_places();
@@ -78,7 +77,8 @@ MpiCommunicator::MpiCommunicator() : timeout_(io::CommandLine().timeout) {
 }
 
 MpiCommunicator::MpiCommunicator(const MpiCommunicator& whole, int part, Leave leave)
-    : timeout_(whole.timeout_), leave_(std::move(leave)) {
+    : leave_(std::move(leave)) {
+  timeout = whole.timeout;
   MPI_Comm_split(whole.ranks_, part, whole.rank_, &ranks_);
   find_places();
 }
@@ -143,7 +143,7 @@ std::optional<std::string> MpiCommunicator::keep_watch(double waited, bool for_g
   nap();
   answer_calls(for_gpu);
   if (const auto alarm = probe(kAlarm, alarms_)) return take(*alarm, alarms_);
-  return waited < timeout_ ? std::nullopt : std::optional(call_the_roll(for_gpu));
+  return waited < timeout ? std::nullopt : std::optional(call_the_roll(for_gpu));
 }
 
 void MpiCommunicator::answer_calls(bool for_gpu) const {
@@ -179,16 +179,16 @@ std::string MpiCommunicator::call_the_roll(bool for_gpu) const {
     return fmt::format(
         "no GPU work has ended on {} for {} s, so a card there has hung; peers hang with it, and with --halo "
         "mpi it alone is named",
-        name_ranks(stuck), timeout_);
+        name_ranks(stuck), timeout);
   if (silent.empty())
     return fmt::format(
         "a message has not arrived in {} s, though every rank answers; check the network with "
         "--check-links, or allow longer with --timeout",
-        timeout_);
+        timeout);
   return fmt::format(
       "no word from {} for {} s; look for a stopped process, a hung GPU or a stalled disk there, or "
       "allow longer with --timeout",
-      name_ranks(silent), timeout_);
+      name_ranks(silent), timeout);
 }
 
 void MpiCommunicator::fail(const std::string& message) {
@@ -221,14 +221,20 @@ void MpiCommunicator::receive(void* data, size_t bytes, int from, int tag, Reque
   });
 }
 
-void MpiCommunicator::barrier() { await(MPI_Ibarrier, ranks_); }
+void MpiCommunicator::send_and_receive(std::span<const Parcel> out, std::span<const Parcel> in) {
+  Requests requests;
+  for (const auto& [from, bytes] : in) receive(bytes.data(), bytes.size(), from, 0, requests);
+  for (const auto& [to, bytes] : out) send(bytes.data(), bytes.size(), to, 0, requests);
+  wait(requests);
+}
 
 void MpiCommunicator::reduce(std::span<uint64_t> words, MPI_Op operation) {
   await(MPI_Iallreduce, MPI_IN_PLACE, words.data(), static_cast<int>(words.size()), MPI_UINT64_T, operation,
         ranks_);
 }
 
-std::string MpiCommunicator::broadcast(std::string text) {
+std::string MpiCommunicator::broadcast(const std::function<std::string()>& make) {
+  std::string text = leads() ? make() : "";
   uint64_t size = text.size();
   await(MPI_Ibcast, &size, 1, MPI_UINT64_T, 0, ranks_);
   text.resize(size);
@@ -263,13 +269,6 @@ std::vector<std::string> MpiCommunicator::texts(const std::string& own, MPI_Comm
   std::vector<std::string> all(count);
   for (int k = 0; k < count; ++k) all[k] = joined.substr(starts[k], sizes[k]);
   return all;
-}
-
-std::vector<std::string> MpiCommunicator::all_gather_texts(const std::string& own) {
-  return texts(own, ranks_);
-}
-std::vector<std::string> MpiCommunicator::all_gather_on_host(const std::string& own) {
-  return texts(own, host_);
 }
 
 std::vector<int> starts_of(const std::vector<int>& sizes) {

@@ -3,20 +3,17 @@
 
 #include <mpi.h>
 
-#include <functional>
 #include <numeric>
 #include <optional>
-#include <span>
-#include <string>
-#include <vector>
 
+#include "engine/parallel/communicator.h"
 #include "kernels/core/step_state.h"
 
 namespace mdgpu::mpi {
 
 using Requests = std::vector<MPI_Request>;
 
-class MpiCommunicator {
+class MpiCommunicator final : public Communicator {
  public:
   MpiCommunicator();
   // Those of `whole` that name the same part; all must call this. A failure ends only that part: each of its
@@ -25,16 +22,8 @@ class MpiCommunicator {
   MpiCommunicator(const MpiCommunicator& whole, int part, Leave leave);
   MpiCommunicator(const MpiCommunicator&) = delete;
   MpiCommunicator& operator=(const MpiCommunicator&) = delete;
-  ~MpiCommunicator();
+  ~MpiCommunicator() override;
 
-  int rank() const { return rank_; }
-  int size() const { return size_; }
-  bool leads() const { return rank_ == 0; }
-  // The ranks that share this one's memory, in order.
-  const std::vector<int>& host_ranks() const { return host_ranks_; }
-
-  double timeout() const { return timeout_; }
-  void set_timeout(double seconds) { timeout_ = seconds; }
   // The leader of a whole job throws std::runtime_error if another rank has failed or stays silent.
   void wait(std::span<MPI_Request> requests);
   // For Backend::keep_watch. It never throws, since to unwind would be to wait for the GPU again.
@@ -43,18 +32,17 @@ class MpiCommunicator {
   static bool test(std::span<MPI_Request> requests);
   [[noreturn]] void fail(const std::string& message);
 
-  // Whether any rank is known to have given true. It never waits.
-  bool spread(bool own);
+  bool spread(bool own) override;
+  void send_and_receive(std::span<const Parcel> out, std::span<const Parcel> in) override;
 
   // These add to the requests. Both ends must give the same size.
   void send(const void* data, size_t bytes, int to, int tag, Requests& requests) const;
   void receive(void* data, size_t bytes, int from, int tag, Requests& requests) const;
 
   // Every rank must call each of the rest.
-  void barrier();
-  void sum(std::span<uint64_t> words) { reduce(words, MPI_SUM); }
-  void all_reduce_max(std::span<uint64_t> words) { reduce(words, MPI_MAX); }
-  std::string broadcast(std::string text);
+  void all_reduce_sum(std::span<uint64_t> words) override { reduce(words, MPI_SUM); }
+  void all_reduce_max(std::span<uint64_t> words) override { reduce(words, MPI_MAX); }
+  std::string broadcast(const std::function<std::string()>& make) override;
   // Takes a number for each rank, and returns the number that each had for this one.
   std::vector<int> all_to_all(const std::vector<int>& counts);
 
@@ -76,9 +64,8 @@ class MpiCommunicator {
     return all;
   }
 
-  std::vector<std::string> all_gather_texts(const std::string& own);
-  // Only the ranks of one host need call this together.
-  std::vector<std::string> all_gather_on_host(const std::string& own);
+  std::vector<std::string> all_gather_texts(const std::string& own) override { return texts(own, ranks_); }
+  std::vector<std::string> all_gather_on_host(const std::string& own) override { return texts(own, host_); }
 
  private:
   template <class Function, class... Arguments>
@@ -100,9 +87,6 @@ class MpiCommunicator {
   std::string call_the_roll(bool for_gpu) const;
 
   MPI_Comm ranks_ = MPI_COMM_WORLD, host_ = MPI_COMM_NULL, alarms_ = MPI_COMM_NULL;
-  int rank_ = 0, size_ = 1;
-  std::vector<int> host_ranks_;
-  double timeout_;
   Leave leave_;
   int has_spread_ = 0, heard_ = 0;
   bool has_unwound_ = false;  // from a wait, whose requests are still active

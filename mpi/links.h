@@ -1,7 +1,9 @@
 // How each two ranks reach each other: straight from GPU to GPU, or by MPI.
 #pragma once
 
-#include "engine/parallel/communicator.h"
+#include "engine/devices/device.h"
+#include "engine/dynamics/domain.h"
+#include "io/command/command_line.h"
 #include "mpi/communicator.h"
 
 namespace mdgpu::mpi {

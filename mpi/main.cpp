@@ -4,7 +4,6 @@
 
 int main(int count, char** words) {
   mdgpu::prepare_process();
-  mdgpu::mpi::MpiCommunicator world;
-  mdgpu::mpi::MpiLauncher ranks(world);
-  return mdgpu::run_command(count, words, ranks);
+  mdgpu::mpi::MpiLauncher launcher(std::make_unique<mdgpu::mpi::MpiCommunicator>());
+  return mdgpu::run_command(count, words, launcher);
 }

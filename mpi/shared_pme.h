@@ -5,7 +5,6 @@
 
 #include "mpi/channel.h"
 #include "mpi/selector.h"
-#include "mpi/timings.h"
 
 namespace mdgpu::mpi {
 

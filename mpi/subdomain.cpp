@@ -5,7 +5,6 @@
 // the next evaluation, and in the rare case that one was stale already, the evaluation is done again.
 #include "mpi/subdomain.h"
 
-#include "engine/dynamics/force_field.h"
 #include "mpi/halo.h"
 #include "mpi/shared_pme.h"
 
@@ -20,20 +19,16 @@ enum ListHealth : uint64_t { kSound, kAgeing, kStale };
 
 class Subdomain final : public Domain {
  public:
-  Subdomain(const RankContext& context, Decomposition decomposition, const Circumstances& circumstances,
-            const System& system, const State& state, const ForceSettings& settings)
-      : context_(context),
-        decomposition_(std::move(decomposition)),
-        circumstances_(circumstances),
-        settings_(settings),
-        system_atoms_(system.atom_count()),
-        store_(backend_, system, state, settings,
+  Subdomain(const RankContext& context, Decomposition decomposition, const System& system, const State& state,
+            const ForceSettings& settings)
+      : Domain(context.backend, system, state, settings, context.world,
                [&](const Vec3d& position) {
-                 return Partition{decomposition_.shape(), decomposition_.blocks().data()}.owner_of(
-                            position, state.cell) == world_.rank();
+                 return Partition{decomposition.shape(), decomposition.blocks().data()}.owner_of(
+                            position, state.cell) == context.world.rank();
                }),
-        pairs_(backend_, system),
-        bonded_(backend_, system) {
+        context_(context),
+        decomposition_(std::move(decomposition)),
+        system_atoms_(system.atom_count()) {
     news_->reserve(sizeof(StepState), 0);
     timings_.first_share = decomposition_.share(world_.rank());
     timings_.has_pme = pme_.has_slab();
@@ -41,7 +36,7 @@ class Subdomain final : public Domain {
     choose_terms();
   }
 
-  AtomStore& store() override { return store_; }
+  void sort() override {}  // Migration does that.
 
   void repeat(int /*key*/, int64_t times, const Work& step) override {
     if (times == 0) return;
@@ -54,21 +49,16 @@ class Subdomain final : public Domain {
   }
 
   void discard_lists() override {
+    watch_->lap(kOutput);
     send_groups_home();
     health_ = kStale;
   }
 
-  void load(const State& state) override {
-    watch_->lap(kOutput);
-    store_.load(state);
-    discard_lists();
-  }
-
-  void add_forces(Detail detail) override {
+  void add_forces(Detail detail, ForceGroups groups) override {
     for (;;) {
       watch_->lap(kUpdate);
       if (health_ != kSound) rebuild();
-      evaluate(detail);
+      evaluate(detail, groups);
       if (health_ != kStale) break;
       store_.clear_forces();
     }
@@ -79,7 +69,7 @@ class Subdomain final : public Domain {
   }
 
   void set_grid(const Vec3i& grid) override {
-    pme_.set_model(pme_model_for(grid, settings_));
+    pme_.set_model(force_field_.pme_model(grid));
     health_ = kStale;
   }
 
@@ -87,7 +77,7 @@ class Subdomain final : public Domain {
     watch_->lap(kUpdate);
     std::vector<uint64_t> words(static_cast<const uint64_t*>(end) - static_cast<const uint64_t*>(begin));
     backend_.download(words.data(), begin, words.size() * sizeof(uint64_t));
-    world_.sum(words);
+    world_.all_reduce_sum(words);
     backend_.upload(begin, words.data(), words.size() * sizeof(uint64_t));
     watch_->lap(kHaloWait);
   }
@@ -125,7 +115,7 @@ class Subdomain final : public Domain {
     timings_.atoms = timings_.halo_atoms = 0;
   }
 
-  std::vector<std::string> finish() override {
+  RankTimings finish() override {
     errands_.disconnect();
     halo_.relay().disconnect();
     pme_.disconnect();
@@ -135,46 +125,52 @@ class Subdomain final : public Domain {
     timings_.atoms /= static_cast<double>(evaluations_);
     timings_.halo_atoms /= static_cast<double>(evaluations_);
     timings_.share = decomposition_.share(world_.rank());
-    // A minimisation takes no steps.
-    return format_timings(world_.all_gather(timings_), steps_ > 0 ? steps_ : evaluations_, circumstances_);
+    timings_.steps = steps_ > 0 ? steps_ : evaluations_;
+    return timings_;
   }
 
  private:
-  void evaluate(Detail detail) {
+  void evaluate(Detail detail, ForceGroups groups) {
     Relay &halo = halo_.relay(), &pme = pme_.relay();
-    pme_.send_points();
+    const bool has_pme = groups & kLongRange;
+    if (has_pme) pme_.send_points();
     halo_.send_positions();
     backend_.copy(news_->boxes().out, store_.step_state(), sizeof(StepState));
     news_->stage_out(0, sizeof(StepState));
     watch_->lap(kUpdate);
-    backend_.side_by_side(
-        [&] {
-          pairs_.add_forces(detail, PairSet::own, [&] { nudge({&halo.there, &pme.there}); });
-          watch_->lap(kPairs);
-        },
-        [&] {
-          pme.there.post();
-          halo.there.finish();
-          watch_->lap(kHaloWait);
-          halo_.take_positions();
-          pairs_.add_forces(detail, PairSet::halo, [&] { nudge({&pme.there}); });
-          bonded_.add_forces(terms_, store_.atoms(), detail);
-          halo_.return_forces();
-          watch_->lap(kPairs);
-        },
-        [&] {
-          pme.there.finish();
-          watch_->lap(pme_wait());
-          pme_.return_forces(detail);
-          watch_->lap(pme_.has_slab() ? kPme : kUpdate);
-        });
+    const HaloWork work{.during_own_pairs =
+                            [&] {
+                              nudge({&halo.there, &pme.there});
+                            },
+                        .after_own_pairs = [&] { watch_->lap(kPairs); },
+                        .receive_positions =
+                            [&] {
+                              if (has_pme) pme.there.post();
+                              halo.there.finish();
+                              watch_->lap(kHaloWait);
+                              halo_.take_positions();
+                            },
+                        .during_halo_pairs = [&] { nudge({&pme.there}); },
+                        .return_forces =
+                            [&] {
+                              halo_.return_forces();
+                              watch_->lap(kPairs);
+                            },
+                        .shared_pme =
+                            [&] {
+                              pme.there.finish();
+                              watch_->lap(pme_wait());
+                              pme_.return_forces(detail);
+                              watch_->lap(pme_.has_slab() ? kPme : kUpdate);
+                            }};
+    force_field_.add_forces(detail, groups, &work);
     halo.back.post();
-    pme.back.finish();
+    if (has_pme) pme.back.finish();
     watch_->lap(pme_wait());
     halo.back.finish();
     hear_news();
     watch_->lap(kHaloWait);
-    pme_.take_forces();
+    if (has_pme) pme_.take_forces();
     halo_.take_forces();
   }
 
@@ -203,7 +199,7 @@ class Subdomain final : public Domain {
     const StepState step_state = store_.read_step_state();
     const auto [window, paired] = halo_.choose(decomposition_, step_state.cell, step_state.list.range);
     pme_.choose(step_state.cell, step_state.list.range - step_state.list.cutoff);
-    pairs_.rebuild(store_.atoms(), paired, step_state.cell, window);
+    force_field_.pairs()->rebuild(store_.atoms(), paired, step_state.cell, window);
     watch_->lap(kLists);
   }
 
@@ -237,8 +233,8 @@ class Subdomain final : public Domain {
 
   void choose_terms() {
     const std::vector<int> counts =
-        own_terms_.choose(ChooseTerms{bonded_.all(), store_.atoms(), {}}, BondedSpans::kKinds + 1);
-    terms_ = bonded_.some(own_terms_.chosen().data(), counts);
+        own_terms_.choose(ChooseTerms{force_field_.all_terms(), store_.atoms(), {}}, BondedSpans::kKinds + 1);
+    force_field_.keep_terms(own_terms_.chosen().data(), counts);
     halo_.borrow(own_terms_.chosen().download(std::reduce(counts.begin(), counts.end() - 1), counts.back()));
   }
 
@@ -250,18 +246,11 @@ class Subdomain final : public Domain {
 
   const RankContext& context_;
   MpiCommunicator& world_ = context_.world;
-  Backend& backend_ = context_.backend;
   Decomposition decomposition_;
-  Circumstances circumstances_;
-  ForceSettings settings_;
   int system_atoms_;
 
   std::unique_ptr<Stopwatch> watch_ = backend_.make_stopwatch(kActivities);
-  AtomStore store_;
-  PairStore pairs_;
-  BondedStore bonded_;
   Selector own_terms_{backend_}, leavers_{backend_};
-  BondedSpans terms_{};
   Buffer<Block> blocks_{backend_};
   Channel errands_{context_, kErrandTag};  // for what is sent only now and then
   Halo halo_{context_, store_, errands_};
@@ -277,10 +266,9 @@ class Subdomain final : public Domain {
 }  // namespace
 
 std::unique_ptr<Domain> make_subdomain(const RankContext& context, Decomposition decomposition,
-                                       const Circumstances& circumstances, const System& system,
-                                       const State& state, const ForceSettings& settings) {
-  return std::make_unique<Subdomain>(context, std::move(decomposition), circumstances, system, state,
-                                     settings);
+                                       const System& system, const State& state,
+                                       const ForceSettings& settings) {
+  return std::make_unique<Subdomain>(context, std::move(decomposition), system, state, settings);
 }
 
 }  // namespace mdgpu::mpi

@@ -3,13 +3,12 @@
 
 #include "mpi/decomposition.h"
 #include "mpi/links.h"
-#include "mpi/timings.h"
 
 namespace mdgpu::mpi {
 
 // The crew must outlive the domain.
 std::unique_ptr<Domain> make_subdomain(const RankContext& context, Decomposition decomposition,
-                                       const Circumstances& circumstances, const System& system,
-                                       const State& state, const ForceSettings& settings);
+                                       const System& system, const State& state,
+                                       const ForceSettings& settings);
 
 }  // namespace mdgpu::mpi

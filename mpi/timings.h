@@ -1,28 +1,14 @@
 // Where the time of a run on several ranks went, and what would help.
 #pragma once
 
-#include <array>
-#include <cstdint>
 #include <optional>
 #include <span>
 #include <string>
 #include <vector>
 
+#include "engine/parallel/rank_timings.h"
+
 namespace mdgpu::mpi {
-
-// Pairs include the bonded terms, and lists include migration. The last is the time between steps.
-enum Activity { kPairs, kLists, kPme, kUpdate, kHaloWait, kPmeWait, kOutput, kActivities };
-
-struct RankTimings {
-  std::array<double, kActivities> seconds;
-  double atoms, halo_atoms;   // means over the steps
-  double first_share, share;  // of the volume, at the start and at the end
-  int64_t departures;         // of constraint groups
-  bool has_pme;
-
-  double work() const { return seconds[kPairs] + seconds[kLists] + seconds[kPme] + seconds[kUpdate]; }
-  double waiting() const { return seconds[kHaloWait] + seconds[kPmeWait]; }
-};
 
 // What the advice depends on, besides the times.
 struct Circumstances {

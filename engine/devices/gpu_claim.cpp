@@ -1,8 +1,8 @@
+// The ranks of a host agree on their GPUs, lock them and open them.
+//
 // In each round the first rank chooses for all, and keeps other jobs from choosing until all hold their
 // locks. A card may still refuse to open, as a taken one does in exclusive mode. It is then struck out for
 // the next round, in which the ranks that have a card keep it.
-#include "engine/devices/gpu_claim.h"
-
 #include <unistd.h>
 
 #include <algorithm>
@@ -11,8 +11,6 @@
 
 #include "engine/devices/gpu_choice.h"
 #include "engine/devices/placement.h"
-#include "engine/devices/tuning.h"
-#include "kernels/cuda/backend.h"
 
 namespace mdgpu {
 namespace {
@@ -112,8 +110,7 @@ io::Warnings warn_of_sharing(const std::vector<Gpu>& chosen) {
 
 class Claim {
  public:
-  Claim(const io::CommandLine& command_line, const HostRanks& ranks)
-      : command_line_(command_line), ranks_(ranks) {
+  Claim(const DeviceRequest& request, const HostRanks& ranks) : request_(request), ranks_(ranks) {
     try {
       survey();
     } catch (const cuda::Failure& failure) {
@@ -136,7 +133,7 @@ class Claim {
   void survey() {
     cards_ = cuda::survey_cards();
     const int count = std::ssize(cards_);
-    const std::optional<int> wanted = command_line_.gpu_index;
+    const std::optional<int> wanted = request_.gpu_index;
     if (wanted >= count)
       own_.reason = fmt::format("there is no GPU {}, since CUDA sees {} and counts from 0", *wanted, count);
     for (int index = 0; index < count; ++index) {
@@ -176,10 +173,10 @@ class Claim {
   // Returns nothing, or the UUID and why the card refused.
   std::string open(const std::string& uuid) {
     const int index =
-        command_line_.gpu_index.value_or(std::ranges::find(cards_, uuid, &cuda::Card::uuid) - cards_.begin());
+        request_.gpu_index.value_or(std::ranges::find(cards_, uuid, &cuda::Card::uuid) - cards_.begin());
     const cuda::Card& card = cards_[index];
     try {
-      device_.backend = cuda::make_backend(index, tuning_of(command_line_));
+      device_.backend = cuda::make_backend(index, request_.tuning);
     } catch (const cuda::Failure& failure) {
       if (!ranks_.shares_process())
         cuda::leave_card(index);  // which would take it from the other threads too
@@ -213,7 +210,7 @@ class Claim {
     }
   }
 
-  const io::CommandLine& command_line_;
+  const DeviceRequest& request_;
   const HostRanks& ranks_;
   std::vector<cuda::Card> cards_;
   Offer own_;
@@ -222,8 +219,8 @@ class Claim {
 
 }  // namespace
 
-Device claim_gpu(const io::CommandLine& command_line, const HostRanks& ranks) {
-  return Claim(command_line, ranks).settle();
+Device open_gpu(const DeviceRequest& request, const HostRanks& ranks) {
+  return Claim(request, ranks).settle();
 }
 
 }  // namespace mdgpu

@@ -1,10 +1,7 @@
 // The cores that a process runs on, and how many threads it should start there.
 #pragma once
 
-#include <memory>
 #include <set>
-#include <string>
-#include <vector>
 
 #include "engine/devices/device.h"
 
@@ -34,9 +31,5 @@ class Machine {
 
 // The rank's part of its cores, if each core is divided among the ranks that may run on it. At least 1.
 int fair_threads(const std::vector<Cores>& by_rank, int rank);
-
-// Binds an unbound process near its GPU, if it has one, and lowers OpenMP's default to this rank's part of
-// the cores. Fills in the device's host and cores, and adds to its warnings.
-void place_rank(const io::CommandLine& command_line, const HostRanks& ranks, Device& device);
 
 }  // namespace mdgpu

@@ -59,7 +59,7 @@ AtomStore::AtomStore(Backend& backend, const System& system, const State& state,
   std::vector<int> ids;
   for (const ConstraintGroup& group : layout.groups) {
     const auto members = layout.atom_in_slot.begin() + group.first;
-    if (!is_own(state.positions[*members])) continue;
+    if (is_own && !is_own(state.positions[*members])) continue;
     groups.emplace_back(group).first = static_cast<int>(ids.size());
     ids.insert(ids.end(), members, members + layout.sites_of_kind[group.kind]);
   }
@@ -128,7 +128,9 @@ void AtomStore::load(const State& state) {
   position_.upload(in_slot_order(state.positions));
   velocity_.upload(in_slot_order(state.velocities));
   backend_.upload(&step_state()->cell, &state.cell, sizeof(Cell));
-  backend_.clear(&step_state()->fault, sizeof(Fault));
+  backend_.upload(&step_state()->step, &state.step, sizeof state.step);
+  backend_.upload(&step_state()->memory, &state.memory, sizeof state.memory);
+  for (Fault* fault : {&step_state()->fault, &step_state()->halt}) backend_.clear(fault, sizeof(Fault));
   clear_forces();
 }
 

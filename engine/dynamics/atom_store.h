@@ -38,7 +38,7 @@ class BinStore {
 
 class AtomStore {
  public:
-  // Takes the groups whose first atom `is_own`.
+  // Takes the groups whose first atom `is_own`, or all if that is empty.
   AtomStore(Backend& backend, const System& system, const State& state, const ForceSettings& settings,
             const std::function<bool(const Vec3d&)>& is_own);
 
@@ -55,7 +55,8 @@ class AtomStore {
 
   void clear_forces();
   void sort_groups();
-  // Takes the state's positions, velocities and cell, and forgets any fault. A sort must follow.
+  // Takes the state's positions, velocities, cell, step count and coupling memory, and forgets any fault. A
+  // sort must follow.
   void load(const State& state);
 
   // These two may move the arrays. The forces must be clear.

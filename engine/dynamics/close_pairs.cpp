@@ -131,7 +131,7 @@ std::vector<ClosePair> take_close_pairs(System& system, const State& state, cons
 }
 
 void add_close_pairs(std::span<const ClosePair> pairs, const State& state, const System& system,
-                     const Settings& settings, io::EnergyRecord& energies, std::span<Vec3d> forces) {
+                     const Settings& settings, io::EnergyTable& energies, std::span<Vec3d> forces) {
   if (pairs.empty()) return;
   const std::vector<Vec3d> offsets = offsets_in_molecules(state, system);
   Vec3d virial{};  // as Observables::virial
@@ -142,21 +142,22 @@ void add_close_pairs(std::span<const ClosePair> pairs, const State& state, const
     const auto times = [](double factor, double power) { return factor == 0 ? 0 : factor * power; };
     const double coulomb = times(pair.charges, u), u2 = square(u), u4 = square(u2), u6 = u4 * u2;
     const double vdw = times(times(times(pair.a, u6) - pair.b, u2) - c, u4);
-    (is_14 ? energies.elec14 : energies.elec) += coulomb;
-    (is_14 ? energies.vdw14 : energies.vdw) += vdw;
-    energies.eptot += std::isinf(vdw) ? vdw : vdw + coulomb;
+    energies[is_14 ? "elec14" : "elec"] += coulomb;
+    energies[is_14 ? "vdw14" : "vdw"] += vdw;
+    energies["eptot"] += std::isinf(vdw) ? vdw : vdw + coulomb;
     if (std::isinf(u)) continue;
     const Vec3d force = d * ((coulomb + (12 * pair.a * u6 - 6 * pair.b) * u6 - 4 * c * u4) * u2);
     if (!system.frozen[atoms[0]]) forces[atoms[0]] += force;
     if (!system.frozen[atoms[1]]) forces[atoms[1]] -= force;
     virial -= each_times(d - offsets[atoms[0]] + offsets[atoms[1]], force) * 0.5;
   }
-  energies.etot = energies.ektot + energies.eptot;
-  if (!energies.has_pressure) return;
-  energies.axis_virial = to_array(to_vec3(energies.axis_virial) + virial);
-  energies.virial += trace(virial);
-  set_pressure(energies,
-               to_vec3(energies.axis_pressure) - virial * (2 * kBarPerPressureUnit / energies.volume),
+  energies["etot"] = energies["ektot"] + energies["eptot"];
+  if (!energies.shows("virial")) return;
+  const auto along_axes = [&](const std::string& key) {
+    return Vec3d{energies[key + "_x"], energies[key + "_y"], energies[key + "_z"]};
+  };
+  set_pressure(energies, along_axes("virial") + virial,
+               along_axes("pressure") - virial * (2 * kBarPerPressureUnit / energies["volume"]),
                state.cell.lengths, settings);
 }
 

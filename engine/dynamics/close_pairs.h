@@ -8,7 +8,7 @@
 #pragma once
 
 #include "engine/system/state.h"
-#include "io/logs/energy_text.h"
+#include "io/logs/energy_table.h"
 
 namespace mdgpu {
 
@@ -26,6 +26,6 @@ std::vector<ClosePair> take_close_pairs(System& system, const State& state, cons
 
 // To the energies, the pressure and the forces. Atoms that coincide have an infinite energy, and no force.
 void add_close_pairs(std::span<const ClosePair> pairs, const State& state, const System& system,
-                     const Settings& settings, io::EnergyRecord& energies, std::span<Vec3d> forces);
+                     const Settings& settings, io::EnergyTable& energies, std::span<Vec3d> forces);
 
 }  // namespace mdgpu

@@ -1,62 +1,76 @@
-// Names the sums as Amber names them.
+// The one list of the terms that every run reports, with Amber's labels, in the order of the CSV log.
 #include "engine/dynamics/energies.h"
 
 namespace mdgpu {
 
-io::EnergyRecord observe(const StepRecord& step, double kinetic_factor, const System& system,
-                         const Settings& settings) {
-  const Observables observed{step.totals, system.volume_terms, step.volume};
-  const BondedSums& bonded = step.totals.bonded;
-  const ExternalSums& external = step.totals.external;
+io::EnergyTable observe(const StepRecord& step, double kinetic_factor, const VolumeTerms& volume_terms,
+                        MethodTerms method_terms, const System& system, const Settings& settings) {
+  const Totals& totals = step.totals;
+  const BondedSums& bonded = totals.bonded;
+  const Observables observed{totals, volume_terms, step.volume};
   const std::optional<SolventSettings>& solvent = settings.forces.solvent;
-  const double kinetic = step.totals.motion.kinetic.value() * kinetic_factor;
-  io::EnergyRecord record{
-      .temperature = 2 * kinetic / (system.degrees_of_freedom * kBoltzmann),
-      .etot = kinetic + observed.potential(),
-      .ektot = kinetic,
-      .eptot = observed.potential(),
-      .bond = bonded.bond.value(),
-      .angle = bonded.angle.value(),
-      .dihedral = bonded.dihedral.value(),
-      .vdw14 = bonded.vdw_14.value(),
-      .elec14 = bonded.coulomb_14.value(),
-      .vdw = observed.vdw(),
-      .elec = observed.coulomb(),
-      .restraint = external.restraints(),
-      .volume = solvent ? 0 : step.volume,
-      .density = solvent ? 0 : system.total_mass / (kDensityUnitsPerGramCm3 * step.volume),
-      .cmap = bonded.cmap.value(),
-      .has_pressure = settings.dynamics.barostat != Barostat::none,
-      .has_cmap = !std::get<std::vector<CorrectionMap>>(system.bonded.lists).empty(),
-      .urey_bradley = bonded.urey_bradley.value(),
-      .improper = bonded.improper.value(),
-      .egb = step.totals.solvent.born.value(),
-      .esurf = step.totals.solvent.surface.value(),
-      .field = external.field.value(),
-      .nmr_bond = external.distances.value(),
-      .nmr_angle = external.angles.value(),
-      .nmr_torsion = external.torsions.value(),
-      .has_surface = solvent && solvent->surface_tension,
-      .has_field = norm2(settings.forces.field) > 0};
-  if (!record.has_pressure) return record;
-  record.ekcmt = trace(observed.molecular_kinetic());
-  record.virial = trace(observed.virial());
-  record.axis_ekcmt = to_array(observed.molecular_kinetic());
-  record.axis_virial = to_array(observed.virial());
-  set_pressure(record, observed.pressure(), step.lengths, settings);
-  return record;
+  const double kinetic = totals.motion.kinetic.value() * kinetic_factor;
+  const bool moves = !settings.minimises(), charmm = system.has_charmm_terms,
+             pressed = settings.dynamics.barostat != Barostat::none;
+  const bool has_cmap = !std::get<std::vector<CorrectionMap>>(system.bonded.lists).empty();
+  const Vec3d centres = pressed ? observed.molecular_kinetic() : Vec3d{};
+
+  io::EnergyTable table;
+  const auto add = [&](std::initializer_list<io::EnergyTerm> terms) {
+    table.terms.insert(table.terms.end(), terms);
+  };
+  const auto add_of_methods = [&](int first, int end) {
+    for (int k = first; k < end && !method_terms[k].key.empty(); ++k)
+      table.terms.emplace_back(method_terms[k]).value = totals.methods.term[k].value();
+  };
+  add({{"temperature", "TEMP(K)", 2 * kinetic / (system.degrees_of_freedom * kBoltzmann), moves},
+       {"pressure", "PRESS", 0, moves},
+       {"etot", "Etot", kinetic + observed.potential(), moves},
+       {"ektot", "EKtot", kinetic, moves},
+       {"eptot", moves ? "EPtot" : "ENERGY", observed.potential()},
+       {"rms_force", "RMS", 0, !moves},  // The minimiser sets these two, and the atom.
+       {"largest_force", "GMAX", 0, !moves},
+       {"bond", "BOND", bonded.bond.value()},
+       {"angle", "ANGLE", bonded.angle.value()},
+       {"dihedral", "DIHED", bonded.dihedral.value()},
+       {"urey_bradley", "UB", bonded.urey_bradley.value(), charmm},
+       {"improper", "IMP", bonded.improper.value(), charmm},
+       {"cmap", "CMAP", bonded.cmap.value(), charmm || has_cmap, has_cmap && !charmm},
+       {"vdw14", moves ? "1-4 NB" : "1-4 VDW", bonded.vdw_14.value()},
+       {"elec14", "1-4 EEL", bonded.coulomb_14.value()},
+       {"vdw", "VDWAALS", observed.vdw()},
+       {"elec", moves ? "EELEC" : "EEL", observed.coulomb()},
+       {"egb", "EGB", totals.solvent.born.value(), settings.output.shows_born_energy},
+       {"esurf", "ESURF", totals.solvent.surface.value(), solvent && solvent->surface_tension}});
+  add_of_methods(MethodSums::kRestraints, MethodSums::kTerms);
+  add({{"restraint", "RESTRAINT", totals.methods.restraints().value()}});
+  add_of_methods(0, MethodSums::kRestraints);
+  add({{"ekcmt", "EKCMT", trace(centres), pressed},
+       {"virial", "VIRIAL", 0, pressed},
+       {"volume", "VOLUME", solvent ? 0 : step.volume, pressed},
+       {"surface_tension", "SURFTEN", 0, pressed && settings.dynamics.freedom.normal != CellFreedom::kNoAxis},
+       {"density", "Density", solvent ? 0 : system.total_mass / (kDensityUnitsPerGramCm3 * step.volume),
+        pressed}});
+  add({{"ekcmt_x", "", centres.x}, {"ekcmt_y", "", centres.y}, {"ekcmt_z", "", centres.z}});
+  for (const char* key :
+       {"virial_x", "virial_y", "virial_z", "pressure_x", "pressure_y", "pressure_z", "largest_force_atom"})
+    add({{key}});
+  if (pressed) set_pressure(table, observed.virial(), observed.pressure(), step.lengths, settings);
+  return table;
 }
 
-void set_pressure(io::EnergyRecord& record, const Vec3d& pressure, const Vec3d& lengths,
+void set_pressure(io::EnergyTable& table, const Vec3d& virial, const Vec3d& pressure, const Vec3d& lengths,
                   const Settings& settings) {
-  record.pressure = trace(pressure) / 3;
-  record.axis_pressure = to_array(pressure);
-  if (const CellFreedom& freedom = settings.dynamics.freedom; freedom.normal != CellFreedom::kNoAxis) {
-    record.has_tension = true;
-    record.surface_tension = lengths[freedom.normal] *
-                             (pressure[freedom.normal] - freedom.in_plane(pressure)) /
-                             (kBarAngstromsPerTension * settings.dynamics.interfaces);
+  for (int axis = 0; axis < 3; ++axis) {
+    table[std::string("virial_") + "xyz"[axis]] = virial[axis];
+    table[std::string("pressure_") + "xyz"[axis]] = pressure[axis];
   }
+  table["virial"] = trace(virial);
+  table["pressure"] = trace(pressure) / 3;
+  if (const CellFreedom& freedom = settings.dynamics.freedom; freedom.normal != CellFreedom::kNoAxis)
+    table["surface_tension"] = lengths[freedom.normal] *
+                               (pressure[freedom.normal] - freedom.in_plane(pressure)) /
+                               (kBarAngstromsPerTension * settings.dynamics.interfaces);
 }
 
 }  // namespace mdgpu

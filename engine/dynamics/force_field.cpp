@@ -1,83 +1,74 @@
-// Sets up the force terms on a back end, and sorts the atoms for the pair search.
+// Puts the parts of the force field in three branches, which a GPU runs side by side.
 #include "engine/dynamics/force_field.h"
 
+#include "kernels/implicit/set_charges.h"
+
 namespace mdgpu {
-namespace {
 
-// The edge of a domain leaves columns nearly empty. Their clusters are cut off at this height, which is twice
-// that of a GPU's in a liquid, since a long cluster has a long list.
-constexpr double kTallestCluster = 16;  // Å
-
-}  // namespace
-
-PairStore::PairStore(Backend& backend, const System& system)
+ForceField::ForceField(Backend& backend, const System& system, const ForceSettings& settings,
+                       const AtomStore& store, Communicator& communicator)
     : backend_(backend),
-      system_atoms_(system.atom_count()),
-      lj_(backend, system.pair_tables.lj),
-      first_exclusion_(backend, system.pair_tables.first_exclusion),
-      exclusion_(backend, system.pair_tables.exclusion) {
-  PairModel model = system.pair_model;
-  model.lj = lj_.data();
-  model.first_exclusion = first_exclusion_.data();
-  model.exclusion = exclusion_.data();
-  forces_ = backend.make_pair_forces(model);
-}
-
-void PairStore::lay_out(const Atoms& atoms, const Cell& cell, const Vec3i& extent, double widest_cluster) {
-  const Vec3i shape = BinStore::shape_for(extent, cell.volume / system_atoms_, 8);
-  const int sets = atoms.count > atoms.owned ? 2 : 1, size = backend_.cluster_size();
-  widest_span_ =
-      static_cast<int>(fmin(shape.z, fmax(8, widest_cluster * kLatticeScale * shape.z / extent.z)));
-  const int most = atoms.count / size + sets * shape.x * shape.y * divide_up(shape.z, widest_span_);
-  bins_.lay_out(shape, sets, atoms.count);
-  slot_at_.reserve(static_cast<size_t>(most) * size);
-  place_of_.reserve(atoms.count);
-  atoms_ = atoms;
-  columns_ = {bins_.bins(), size, sets, most, most, slot_at_.data(), place_of_.data()};
-}
-
-void PairStore::sort(int paired, const Window& window) {
-  backend_.run(ClearColumns{columns_, atoms_.step_state, window});
-  backend_.run(BinAtoms{columns_, atoms_, paired});
-  backend_.run(PadColumns{columns_, widest_span_});
-  bins_.accumulate();
-  backend_.run(PlaceAtoms{columns_, atoms_.count});
-}
-
-void PairStore::lay_out(const Atoms& atoms, const Cell& cell) {
-  lay_out(atoms, cell, cell.brick(), INFINITY);
-  forces_->bind(atoms_, columns_);
-}
-
-void PairStore::refresh() {
-  forces_->refresh(atoms_.step_state->list, [&] {
-    sort(atoms_.count, {});
-    search();
-  });
-}
-
-void PairStore::search() {
-  forces_->search();
-  backend_.lap("SearchPairs");
-}
-
-void PairStore::rebuild(const Atoms& atoms, int paired, const Cell& cell, const Window& window) {
-  lay_out(atoms, cell, window.extent, kTallestCluster);
-  sort(paired, window);
-  columns_.own_clusters = bins_.read_start(columns_.bins.count()) / columns_.cluster_size;
-  columns_.clusters = bins_.read_start(columns_.sets * columns_.bins.count()) / columns_.cluster_size;
-  forces_->bind(atoms_, columns_);
-  do search();
-  while (forces_->enlarge());
-}
-
-BondedStore::BondedStore(Backend& backend, const System& system)
-    : backend_(backend),
+      settings_(settings),
+      store_(store),
       terms_(std::apply([&](const auto&... lists) { return std::tuple{Buffer(backend, lists)...}; },
                         system.bonded.lists)),
-      table_(backend, system.bonded.table) {}
+      table_(backend, system.bonded.table) {
+  if (system.is_periodic())
+    pairs_.emplace(backend, system);
+  else
+    tiles_.emplace(backend, system, store.step_state(), communicator);
+}
 
-BondedSpans BondedStore::all() const {
+// PME is a chain of small kernels, and the longest path through a step, so the first branch gives way to it.
+void ForceField::add_forces(Detail detail, ForceGroups groups, const HaloWork* halo) {
+  const bool energies = detail == Detail::energy, pairs = groups & kPairForces;
+  if (tiles_) tiles_->load_positions(store_.atoms());
+  backend_.side_by_side(
+      [&] {
+        if (pairs_ && !halo) pairs_->refresh();
+        if (pairs && pairs_) pairs_->add_forces(detail, PairSet::own, halo ? halo->during_own_pairs : Work{});
+        if (pairs && tiles_) tiles_->sum_pairs(energies);
+        if (halo) halo->after_own_pairs();
+      },
+      [&] {
+        if (halo) halo->receive_positions();
+        if (halo && pairs) pairs_->add_forces(detail, PairSet::halo, halo->during_halo_pairs);
+        add_bonded_forces(detail, groups);
+        if (halo) halo->return_forces();
+      },
+      [&] {
+        if (!(groups & kLongRange)) return;
+        if (halo) return halo->shared_pme();
+        tiles_ ? tiles_->sum_surface(energies) : pme_->add_forces(detail, PmeCharges::of(store_.atoms()));
+      });
+  if (tiles_) tiles_->add_to_forces(store_.atoms());
+}
+
+void ForceField::add_bonded_forces(Detail detail, ForceGroups groups) {
+  BondedSpans terms = kept_terms_;
+  const auto keep = [&]<class... Terms>(ForceGroups group) {
+    if (!(groups & group)) ((terms.TermSpan<Terms>::count = 0), ...);
+  };
+  keep.operator()<Bond, Angle, UreyBradley, Improper>(kBondsAndAngles);
+  keep.operator()<Dihedral, CorrectionMap>(kTorsions);
+  keep.operator()<Pair14, DistantExclusion>(kPairForces);
+  backend_.run(BondedForces{terms, store_.atoms(), table_.data(),
+                            detail >= Detail::virial ? &store_.step_state()->totals.bonded : nullptr});
+}
+
+void ForceField::set_charges(const std::vector<double>& charges) {
+  charges_.upload(charges);
+  backend_.run(SetCharges{charges_.data(), store_.atoms(), all_terms(), tiles_ ? tiles_->tiles() : Tiles{},
+                          tiles_ ? sqrt(settings_.solvent->inner_dielectric) : 1});
+}
+
+void ForceField::set_grid(const Vec3i& grid) {
+  backend_.forget_recordings();
+  pme_.reset();
+  pme_ = backend_.make_pme_forces(pme_model(grid), nullptr);
+}
+
+BondedSpans ForceField::all_terms() const {
   return std::apply(
       [](const auto&... lists) {
         return BondedSpans{{lists.data(), static_cast<int>(lists.size()), nullptr}...};
@@ -85,19 +76,14 @@ BondedSpans BondedStore::all() const {
       terms_);
 }
 
-BondedSpans BondedStore::some(const int* chosen, std::span<const int> counts) const {
+void ForceField::keep_terms(const int* chosen, std::span<const int> counts) {
   auto count = counts.begin();
   const auto next = [&]<class Term>(const Buffer<Term>& list) {
     const TermSpan<Term> span{list.data(), *count, chosen};
     chosen += *count++;
     return span;
   };
-  return std::apply([&](const auto&... lists) { return BondedSpans{next(lists)...}; }, terms_);
-}
-
-void BondedStore::add_forces(const BondedSpans& terms, const Atoms& atoms, Detail detail) const {
-  backend_.run(BondedForces{terms, atoms, table_.data(),
-                            detail >= Detail::virial ? &atoms.step_state->totals.bonded : nullptr});
+  kept_terms_ = std::apply([&](const auto&... lists) { return BondedSpans{next(lists)...}; }, terms_);
 }
 
 }  // namespace mdgpu

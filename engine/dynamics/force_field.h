@@ -1,60 +1,64 @@
-// The tables and lists of the pair and bonded forces, in a back end's memory.
+// The force field: bonded terms, and either pairs and PME in a periodic box, or the tiles of a system without
+// one. Every kind of domain evaluates it through this class.
 #pragma once
 
-#include "engine/dynamics/atom_store.h"
+#include "engine/dynamics/pair_store.h"
+#include "engine/dynamics/tile_store.h"
 
 namespace mdgpu {
 
-class PairStore {
- public:
-  PairStore(Backend& backend, const System& system);
+// Bits that choose a part of the forces. Forces are summed as integers, so the parts add up to the whole
+// exactly.
+using ForceGroups = unsigned;
+inline constexpr ForceGroups kBondsAndAngles = 1,  // with Urey-Bradley terms and CHARMM's impropers
+    kTorsions = 2,                                 // dihedrals and correction maps
+    kPairForces = 4,                               // inside the cutoff, 1-4, and generalised Born
+    kLongRange = 8,                                // PME's grid and the dispersion tail, or the surface
+    kMethodForces = 16, kAllForces = 31;
 
-  // For atoms with no halo that always stay in these arrays. Rebuilding then never waits for the back end.
-  void lay_out(const Atoms& atoms, const Cell& cell);
-  void refresh();  // rebuilds if the list is stale
-  // For a domain, whose atoms before slot `paired` have pairs in this window. It waits for the back end.
-  void rebuild(const Atoms& atoms, int paired, const Cell& cell, const Window& window);
-
-  void add_forces(Detail detail, PairSet set, const Work& meanwhile = {}) {
-    forces_->add_forces(detail, set, meanwhile);
-    backend_.lap("PairForces");
-  }
-  bool enlarge() { return forces_->enlarge(); }
-
- private:
-  void lay_out(const Atoms& atoms, const Cell& cell, const Vec3i& extent, double widest_cluster);
-  void sort(int paired, const Window& window);
-  void search();
-
-  Backend& backend_;
-  int system_atoms_;
-  Buffer<LennardJones> lj_;
-  Buffer<int> first_exclusion_;
-  Buffer<AtomId> exclusion_;
-  BinStore bins_{backend_};
-  Buffer<int> slot_at_{backend_}, place_of_{backend_};
-  Atoms atoms_{};
-  Columns columns_{};
-  int widest_span_ = 0;
-  std::unique_ptr<PairForces> forces_;
+// What a rank does at set points of an evaluation, when it has only a part of a periodic system.
+struct HaloWork {
+  Work during_own_pairs, after_own_pairs;
+  Work receive_positions, during_halo_pairs, return_forces;
+  Work shared_pme;  // in place of the force field's own grid
 };
 
-class BondedStore {
+class ForceField {
  public:
-  BondedStore(Backend& backend, const System& system);
+  // Without a box, the ranks of the communicator share the sums over pairs.
+  ForceField(Backend& backend, const System& system, const ForceSettings& settings, const AtomStore& store,
+             Communicator& communicator);
 
-  BondedSpans all() const;
-  // The terms with these indices, which are given kind after kind.
-  BondedSpans some(const int* chosen, std::span<const int> counts) const;
-  void add_forces(const BondedSpans& terms, const Atoms& atoms, Detail detail) const;
+  // These three are queued. The atoms must be sorted after their charges have changed.
+  void add_forces(Detail detail, ForceGroups groups, const HaloWork* halo = nullptr);
+  void set_charges(const std::vector<double>& charges);
+  void set_grid(const Vec3i& grid);
+
+  PmeModel pme_model(const Vec3i& grid) const {
+    return {grid, settings_.spline_order, static_cast<float>(settings_.ewald_coefficient)};
+  }
+  std::optional<PairStore>& pairs() { return pairs_; }
+  const std::optional<TileStore>& tiles() const { return tiles_; }
+
+  BondedSpans all_terms() const;
+  // From now on only the bonded terms with these indices are evaluated. They are given kind after kind.
+  void keep_terms(const int* chosen, std::span<const int> counts);
 
  private:
+  void add_bonded_forces(Detail detail, ForceGroups groups);
+
   template <class... Terms>
   using TermBuffers = std::tuple<Buffer<Terms>...>;
 
   Backend& backend_;
+  ForceSettings settings_;
+  const AtomStore& store_;
   BondedSpans::As<TermBuffers> terms_;
-  Buffer<double> table_;
+  BondedSpans kept_terms_ = all_terms();
+  Buffer<double> table_, charges_{backend_};
+  std::optional<PairStore> pairs_;  // with a box
+  std::unique_ptr<PmeForces> pme_;
+  std::optional<TileStore> tiles_;  // without one
 };
 
 }  // namespace mdgpu

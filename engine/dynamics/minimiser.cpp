@@ -20,15 +20,8 @@ constexpr int kFailuresToForget = 4, kFailuresToStall = 12;
 
 }  // namespace
 
-Minimiser::Minimiser(Backend& backend, Simulation& simulation, const System& system, const Settings& settings)
-    : backend_(backend),
-      simulation_(simulation),
-      settings_(settings),
-      all_atoms_(system.atom_count()),
-      count_(simulation.moving().atoms.owned),
-      // As in Amber, extra points count towards the RMS force.
-      degrees_of_freedom_(system.degrees_of_freedom + 3 * (system.atom_count() - system.massive_atoms)) {
-  backend_.copy(base_.data(), simulation.moving().atoms.position, count_ * sizeof(Vec3d));
+Minimiser::Minimiser(Simulation& simulation) : simulation_(simulation) {
+  backend_.copy(base_.data(), simulation.atoms().position, count_ * sizeof(Vec3d));
 }
 
 double Minimiser::dot(const Vector& x, const Vector& y) {
@@ -48,8 +41,8 @@ void Minimiser::move(double length, double longest) {
   simulation_.place_lone_pairs();
 }
 
-io::EnergyRecord Minimiser::evaluate() {
-  const io::EnergyRecord energies = simulation_.probe(Detail::energy);
+io::EnergyTable Minimiser::evaluate() {
+  const io::EnergyTable energies = simulation_.probe(Detail::energy);
   backend_.copy(trial_force_.data(), simulation_.domain().store().export_room(), count_ * sizeof(Vec3d));
   if (settings_.dynamics.constrain_hydrogens)
     backend_.run(FreeForces{simulation_.moving(), trial_force_.data()});
@@ -61,8 +54,8 @@ bool Minimiser::has_clashes() const {
   return totals.pairs.clashes + totals.bonded.clashes > 0;
 }
 
-void Minimiser::accept(const io::EnergyRecord& energies, double force2) {
-  backend_.copy(base_.data(), simulation_.moving().atoms.position, count_ * sizeof(Vec3d));
+void Minimiser::accept(const io::EnergyTable& energies, double force2) {
+  backend_.copy(base_.data(), simulation_.atoms().position, count_ * sizeof(Vec3d));
   std::swap(force_, trial_force_);
   energies_ = energies;
   force2_ = force2;
@@ -76,7 +69,7 @@ void Minimiser::cycle() {
   // The first cycle only meets the constraints.
   if (cycles_ > 1) direction_.copy_from(force_);
   move(cycles_ > 1 ? kUntangleLength : 0, kLongestUntangle);
-  const io::EnergyRecord energies = evaluate();
+  const io::EnergyTable energies = evaluate();
   accept(energies, dot(trial_force_, trial_force_));
   if (has_clashes()) last_clash_ = cycles_;
   untangling_ =
@@ -86,12 +79,12 @@ void Minimiser::cycle() {
 
 void Minimiser::try_step() {
   move(length_, kLongestStep);
-  const io::EnergyRecord energies = evaluate();
-  const double force2 = dot(trial_force_, trial_force_), rise = energies.eptot - energies_.eptot;
+  const io::EnergyTable energies = evaluate();
+  const double force2 = dot(trial_force_, trial_force_), rise = energies["eptot"] - energies_["eptot"];
   const double pull_before = dot(force_, spare_.s), pull_after = dot(trial_force_, spare_.s);
   // Near the bottom, a pair that crosses the cutoff changes the energy more than the step does, so the forces
   // decide (Hager and Zhang, SIAM J. Optim. 16, 170, 2005).
-  const double noise = 1e-6 * (fabs(energies_.elec) + fabs(energies_.vdw)) + 1e-5;
+  const double noise = 1e-6 * (fabs(energies_["elec"]) + fabs(energies_["vdw"])) + 1e-5;
   const bool leads_down = rise < -1e-4 * pull_before || (rise < noise && pull_after > -0.8 * pull_before);
   if (pull_before > 0 && leads_down && !is_tangled(force2)) {
     if (pull_after < pull_before) {
@@ -145,42 +138,39 @@ std::optional<io::MinimisationEnd> Minimiser::end() const {
 }
 
 // As in Amber, the first forces are shown whole. The later are what the constraints leave, which can reach 0.
-io::MinimisationRecord Minimiser::record() {
+io::EnergyTable Minimiser::record() {
   return record(energies_,
                 cycles_ == 1 ? simulation_.forces() : simulation_.domain().in_input_order(force_.data()));
 }
 
-io::MinimisationRecord Minimiser::record(const io::EnergyRecord& energies,
-                                         std::span<const Vec3d> forces) const {
-  io::MinimisationRecord record;
-  record.energies = energies;
-  double sum = 0;
+io::EnergyTable Minimiser::record(io::EnergyTable energies, std::span<const Vec3d> forces) const {
+  double sum = 0, &largest_force = energies["largest_force"], &its_atom = energies["largest_force_atom"];
   for (int atom = 0; atom < std::ssize(forces); ++atom) {
     sum += norm2(forces[atom]);
     const double size = std::max(largest(forces[atom]), -smallest(forces[atom]));
-    if (size > record.largest_force) std::tie(record.largest_force, record.atom) = std::pair(size, atom);
+    if (size > largest_force) std::tie(largest_force, its_atom) = std::pair(size, atom);
   }
-  record.rms_force = sqrt(sum / degrees_of_freedom_);
-  return record;
+  energies["rms_force"] = sqrt(sum / degrees_of_freedom_);
+  return energies;
 }
 
 void Minimiser::serialize(io::Archive& archive) {
   size_t memories = end() ? 0 : history_.size();
-  archive(cycles_, last_clash_, force2_, length_, untangling_, failures_, memories);
-  io::pass(archive, energies_);
+  archive("minimiser.progress", cycles_, last_clash_, force2_, length_, untangling_, failures_, memories);
+  energies_.serialize(archive, "minimiser.energies");
   if (end()) return;
 
   Domain& domain = simulation_.domain();
   const auto pass = [&](Vector& vector) {
     std::vector<Vec3d> by_id =
-        archive.plays() ? std::vector<Vec3d>(all_atoms_) : domain.in_input_order(vector.data());
-    for (Vec3d& value : by_id) archive(value.x, value.y, value.z);
-    if (archive.plays()) vector.upload(domain.store().in_slot_order(by_id));
+        archive.restores() ? std::vector<Vec3d>(system_.atom_count()) : domain.in_input_order(vector.data());
+    for (Vec3d& value : by_id) archive("minimiser.vectors", value.x, value.y, value.z);
+    if (archive.restores()) vector.upload(domain.store().in_slot_order(by_id));
   };
   for (Vector* vector : {&base_, &force_, &direction_}) pass(*vector);
   for (size_t k = 0; k < memories; ++k) {
-    if (archive.plays()) history_.push_back(make_memory());
-    archive(history_[k].sy, history_[k].yy);
+    if (archive.restores()) history_.push_back(make_memory());
+    archive("minimiser.vectors", history_[k].sy, history_[k].yy);
     pass(history_[k].s);
     pass(history_[k].y);
   }

@@ -5,21 +5,22 @@
 #include <deque>
 
 #include "engine/dynamics/simulation.h"
+#include "io/logs/energy_text.h"
 #include "kernels/integrate/descent.h"
 
 namespace mdgpu {
 
 class Minimiser {
  public:
-  Minimiser(Backend& backend, Simulation& simulation, const System& system, const Settings& settings);
+  explicit Minimiser(Simulation& simulation);
 
   // Evaluates the forces once. Afterwards the atoms are at the lowest point so far, which the rest describe.
   void cycle();
   std::optional<io::MinimisationEnd> end() const;
-  // The atom's name is left out. Only the leader's has the largest force.
-  io::MinimisationRecord record();
-  io::MinimisationRecord record(const io::EnergyRecord& energies, std::span<const Vec3d> forces) const;
-  const io::EnergyRecord& energies() const { return energies_; }
+  // The energies with the RMS force, and the largest force and its atom. Only the leader's has those.
+  io::EnergyTable record();
+  io::EnergyTable record(io::EnergyTable energies, std::span<const Vec3d> forces) const;
+  const io::EnergyTable& energies() const { return energies_; }
   // Saves or restores all but the atoms' positions. Only the leader's recording is whole.
   void serialize(io::Archive& archive);
   int64_t last_clash() const { return last_clash_; }  // its cycle, or 0
@@ -34,10 +35,10 @@ class Minimiser {
   };
 
   void move(double length, double longest);
-  io::EnergyRecord evaluate();
+  io::EnergyTable evaluate();
   bool has_clashes() const;
   bool is_tangled(double force2) const { return has_clashes() || force2 > DotProduct::kLargestTerm; }
-  void accept(const io::EnergyRecord& energies, double force2);
+  void accept(const io::EnergyTable& energies, double force2);
   void try_step();
   void choose_direction();
   double dot(const Vector& x, const Vector& y);
@@ -45,10 +46,13 @@ class Minimiser {
   Vector make_vector() { return Vector(backend_, count_); }
   Memory make_memory() { return {make_vector(), make_vector(), 0, 0}; }
 
-  Backend& backend_;
   Simulation& simulation_;
-  const Settings& settings_;
-  int all_atoms_, count_, degrees_of_freedom_;
+  Backend& backend_ = simulation_.backend();
+  const Settings& settings_ = simulation_.settings();
+  const System& system_ = simulation_.system();
+  int count_ = simulation_.atoms().owned;
+  // As in Amber, extra points count towards the RMS force.
+  int degrees_of_freedom_ = system_.degrees_of_freedom + 3 * (system_.atom_count() - system_.massive_atoms);
   Vector base_ = make_vector(), force_ = make_vector(), trial_force_ = make_vector(),
          direction_ = make_vector();
   Memory spare_ = make_memory();
@@ -56,7 +60,7 @@ class Minimiser {
   Buffer<WideSum> product_{backend_, 1};
 
   int64_t cycles_ = 0, last_clash_ = 0;
-  io::EnergyRecord energies_;
+  io::EnergyTable energies_ = simulation_.energies();
   double force2_ = 0, length_ = 1;
   bool untangling_ = true;
   int failures_ = 0;  // in a row

@@ -4,7 +4,6 @@
 
 #include <algorithm>
 
-#include "engine/dynamics/energies.h"
 #include "engine/dynamics/schedule.h"
 #include "engine/system/pme_grid.h"
 
@@ -28,18 +27,48 @@ Simulation::Simulation(Backend& backend, const System& system, const State& stat
       first_step_(state.step - state.steps_into_run),
       queued_step_(state.step),
       grid_(state.grid),
-      domain_(domain ? std::move(domain) : make_whole_domain(backend, system, state, settings.forces)) {
+      domain_(domain ? std::move(domain)
+                     : std::make_unique<Domain>(backend, system, state, settings.forces)) {
+  if (!system.lone_pairs.pairs.empty()) lone_pairs_.emplace(backend, *domain_, system.lone_pairs);
+  for (const MethodFactory& make : settings.methods) methods_.push_back(make(*this));
   backend_.run(update_targets(false));
   place_extra_points();
 }
 
 void Simulation::place_extra_points() {
   backend_.run(PlaceExtraPoints{moving()});
-  extras_.place_lone_pairs();
+  place_lone_pairs();
 }
 
-void Simulation::load(const State& state) {
-  domain_->load(state);
+int Simulation::add_energy_terms(TermKind kind, std::initializer_list<io::EnergyTerm> terms) {
+  const bool restraint = kind == TermKind::restraint;
+  int first = restraint ? 0 : MethodSums::kRestraints;
+  const int end = restraint ? MethodSums::kRestraints : MethodSums::kTerms;
+  while (first < end && !method_terms_[first].key.empty()) ++first;
+  if (first + std::ssize(terms) > end) throw std::logic_error("MethodSums needs more places");
+  std::ranges::copy(terms, &method_terms_[first]);
+  return first;
+}
+
+void Simulation::set_charges(std::span<const AtomCharge> changes) {
+  std::vector<double> given = charges_.empty() ? system_.charges : charges_;
+  for (const auto& [atom, charge] : changes) {
+    if (!(fabs(charge) <= system_.largest_charge))
+      throw std::invalid_argument("a charge is past ForceSettings::largest_charge");
+    given.at(atom) = charge;
+  }
+  charges_ = given;
+  const double plasma = system_.is_periodic() ? neutralise(given, settings_.forces.ewald_coefficient) : 0;
+  if (std::exchange(volume_terms_.plasma, plasma) != plasma) backend_.forget_recordings();
+  domain_->force_field().set_charges(given);
+  domain_->discard_lists();
+}
+
+void Simulation::set_state(const State& state) {
+  store_.load(state);
+  domain_->discard_lists();
+  queued_step_ = state.step;
+  backend_.run(update_targets(false));
   if (system_.is_periodic() && dynamics_.barostat == Barostat::none) fit_grid(state.cell);
   place_extra_points();
 }
@@ -57,7 +86,7 @@ void Simulation::scale_velocities(double factor) {
   rescale(true, false);
 }
 
-void Simulation::step(const Plan& plan) {
+void Simulation::queue_step(const Plan& plan) {
   const bool stops_drift = plan.remove_drift && system_.is_periodic();
   const bool stops_spin = plan.remove_drift && !system_.is_periodic();
   const bool scales_velocities = dynamics_.has_scaling_thermostat() || stops_drift;
@@ -75,22 +104,25 @@ void Simulation::step(const Plan& plan) {
   if (stops_spin || plan.recentre) stop_spin(plan.recentre);
 }
 
-void Simulation::add_all_forces(Detail detail, bool volume_move) {
-  domain_->add_forces(volume_move ? Detail::energy : detail);
+void Simulation::add_all_forces(Detail detail, bool volume_move, ForceGroups groups) {
+  domain_->add_forces(volume_move ? Detail::energy : detail, groups);
   if (volume_move) try_volume_move();
   if (detail >= Detail::virial && dynamics_.barostat != Barostat::none) {
     sum_centres();
     backend_.run(MolecularVirial{store_.molecules(), &totals_.molecules});
   }
-  extras_.add(detail == Detail::energy ? &totals_.external : nullptr);
+  if (groups & kMethodForces)
+    for (const auto& method : methods_)
+      method->add_forces({detail == Detail::energy ? &totals_.methods : nullptr, false});
+  if (lone_pairs_) lone_pairs_->pass_forces_on();
 }
 
 // The step's own evaluation gives the old energy, and whichever forces are kept serve the step.
 void Simulation::try_volume_move() {
   const MonteCarloBarostat barostat{dynamics_.pressure * kMonteCarloPressureUnitsPerBar, dynamics_.freedom,
-                                    system_.moving_molecules, system_.volume_terms, key_};
+                                    system_.moving_molecules, volume_terms_, key_};
   const auto sum_energy = [&] {
-    extras_.measure(&totals_.in_trial);
+    for (const auto& method : methods_) method->add_forces({&totals_.in_trial, true});
     domain_->sum(&totals_, &totals_.molecules);
   };
   sum_energy();
@@ -98,7 +130,7 @@ void Simulation::try_volume_move() {
   backend_.run(ProposeVolume{store_.step_state(), barostat});
   rescale(false, true);
   store_.clear_forces();
-  domain_->add_forces(Detail::energy);
+  domain_->add_forces(Detail::energy, kAllForces);
   sum_energy();
   backend_.run(JudgeVolume{store_.step_state(), barostat});
   backend_.run(store_.trial_copy(true));
@@ -123,7 +155,7 @@ void Simulation::move_atoms(bool with_sums, bool redrawn) {
   else
     backend_.run(Leapfrog<false>{moving(), h, (1 - friction) / (1 + friction), h / (1 + friction),
                                  sqrt(4 * friction) / (1 + friction), 0, tolerance, key_, sums, redrawn});
-  extras_.place_lone_pairs();
+  place_lone_pairs();
 }
 
 // Over the ranks. A volume move has already summed those of the force field.
@@ -151,32 +183,45 @@ void Simulation::stop_spin(bool only_recentres) {
   backend_.run(StopSpin{sum, system_.total_mass, only_recentres});
 }
 
-void Simulation::advance(int64_t steps, Request request) {
+// Lets the methods act that are due between steps. Returns the next step at which any is, or else `last`.
+int64_t Simulation::call_methods(int64_t last) {
+  const int64_t step = queued_step_ - first_step_;
+  for (const auto& method : methods_) {
+    last = first_step_ + std::min(last - first_step_, next_due(step, {method->interval()}));
+    if (!is_due(step, method->interval())) continue;
+    wait();
+    method->between_steps(step);
+  }
+  return last;
+}
+
+void Simulation::step(int64_t steps, Request request) {
   const DynamicsSettings& d = dynamics_;
   for (const int64_t last = queued_step_ + steps; queued_step_ < last;) {
+    const int64_t halt = call_methods(last);
     if (is_due(queued_step_, kSortInterval)) domain_->sort();
     const int64_t special =
-        std::min(last, next_due(queued_step_, {d.volume_interval, d.drift_interval, d.recentre_interval,
+        std::min(halt, next_due(queued_step_, {d.volume_interval, d.drift_interval, d.recentre_interval,
                                                d.redraw_interval, kSortInterval}));
-    domain_->repeat(Plan{}.key(), special - queued_step_ - 1, [&] { step({}); });
+    domain_->repeat(Plan{}.key(), special - queued_step_ - 1, [&] { queue_step({}); });
     const Plan plan{special == last ? request : Request{}, is_due(special, d.volume_interval),
                     is_due(special, d.drift_interval), is_due(special, d.recentre_interval),
                     is_due(special, d.redraw_interval)};
-    domain_->repeat(plan.key(), 1, [&] { step(plan); });
+    domain_->repeat(plan.key(), 1, [&] { queue_step(plan); });
     queued_step_ = special;
     review_grid();
   }
   wait();
 }
 
-void Simulation::advance(const CheckStep& kind, Request request) {
+void Simulation::step(const CheckStep& kind, Request request) {
   const DynamicsSettings& d = dynamics_;
   const auto does = [&](int64_t interval) { return kind.does_all && interval > 0; };
   const Plan plan{request, does(d.volume_interval), does(d.drift_interval), does(d.recentre_interval),
                   does(d.redraw_interval)};
   if (kind.rebuilds) domain_->discard_lists();
   backend_.upload(&store_.step_state()->trial.bias, &kind.volume_bias, sizeof kind.volume_bias);
-  domain_->repeat(plan.key(), 1, [&] { step(plan); });
+  domain_->repeat(plan.key(), 1, [&] { queue_step(plan); });
   ++queued_step_;
   wait();
 }
@@ -200,24 +245,24 @@ void Simulation::wait() {
   if (fault.kind() != FaultKind::none) throw Instability(fault, step_state_.step - first_step_ + 1);
 }
 
-io::EnergyRecord Simulation::read_and_clear() {
+io::EnergyTable Simulation::read_and_clear(ForceGroups groups) {
   sum_totals(false);
   wait();
   store_.clear_forces();
-  return observe({step_state_.totals, step_state_.cell.volume, step_state_.cell.lengths}, 1, system_,
-                 settings_);
+  return observe({step_state_.totals, step_state_.cell.volume, step_state_.cell.lengths}, 1,
+                 groups & kLongRange ? volume_terms_ : VolumeTerms{}, method_terms_, system_, settings_);
 }
 
-io::EnergyRecord Simulation::probe(Detail detail) {
-  add_all_forces(detail, false);
+io::EnergyTable Simulation::probe(Detail detail, ForceGroups groups) {
+  add_all_forces(detail, false, groups);
   export_forces();
-  return read_and_clear();
+  return read_and_clear(groups);
 }
 
-io::EnergyRecord Simulation::start(bool velocities_in_step) {
+io::EnergyTable Simulation::start(bool velocities_in_step) {
   add_all_forces(Detail::energy, false);
   backend_.run(HalfStepBack{moving(), velocities_in_step ? dynamics_.step() : 0, 0, key_, &totals_.motion});
-  return read_and_clear();
+  return read_and_clear(kAllForces);
 }
 
 State Simulation::state() {
@@ -233,19 +278,23 @@ State Simulation::state() {
           step_state_.memory};
 }
 
+MethodReport Simulation::report(int64_t step) {
+  MethodReport report;
+  for (const auto& method : methods_) method->report(step, report);
+  return report;
+}
+
 void Simulation::serialize(io::Archive& archive) {
   VolumeTrial trial = step_state_.trial;
-  std::vector<RestraintValue> restraint_values = extras_.restraint_values();
-  archive(trial.attempts, trial.successes);
-  for (RestraintValue& current : restraint_values) archive(current.target, current.force, current.work);
-  if (!archive.plays()) return;
-  backend_.upload(&store_.step_state()->trial, &trial, sizeof trial);
-  extras_.restore(restraint_values);
+  archive("barostat.tally", trial.attempts, trial.successes);
+  if (archive.restores()) backend_.upload(&store_.step_state()->trial, &trial, sizeof trial);
+  for (const auto& method : methods_) method->serialize(archive);
 }
 
 // Under friction the mean of two half-step velocities gives too little kinetic energy, by this factor.
-io::EnergyRecord Simulation::energies() const {
-  return observe(step_state_.last, 1 + dynamics_.half_friction(), system_, settings_);
+io::EnergyTable Simulation::energies() const {
+  return observe(step_state_.last, 1 + dynamics_.half_friction(), volume_terms_, method_terms_, system_,
+                 settings_);
 }
 
 MovingAtoms Simulation::moving() const {
@@ -253,17 +302,14 @@ MovingAtoms Simulation::moving() const {
 }
 
 UpdateTargets Simulation::update_targets(bool counts_a_step) const {
-  const auto ramps = [](const Buffer<Ramp>& all, double otherwise) {
-    return Ramps{all.data(), static_cast<int>(all.size()), otherwise};
-  };
-  return {store_.step_state(), first_step_, ramps(temperature_ramps_, dynamics_.temperature),
-          ramps(restraint_ramps_, 1), counts_a_step};
+  const Ramps temperature{temperature_ramps_.data(), static_cast<int>(temperature_ramps_.size()),
+                          dynamics_.temperature};
+  return {store_.step_state(), first_step_, temperature, counts_a_step};
 }
 
 FinishStep Simulation::finish_step(bool remove_drift) const {
   const DynamicsSettings& d = dynamics_;
-  FinishStep finish{
-      update_targets(true), system_.volume_terms, {}, {}, remove_drift ? 1 / system_.total_mass : 0};
+  FinishStep finish{update_targets(true), volume_terms_, {}, {}, remove_drift ? 1 / system_.total_mass : 0};
   if (d.has_scaling_thermostat())
     finish.thermostat = {d.time_step / d.thermostat_time, d.thermostat == Thermostat::bussi,
                          system_.degrees_of_freedom, key_};

@@ -1,10 +1,9 @@
 // One simulation on one back end: the time step, and what can be read between steps.
 #pragma once
 
-#include <stdexcept>
-
-#include "engine/dynamics/extra_forces.h"
-#include "io/logs/energy_text.h"
+#include "engine/dynamics/energies.h"
+#include "engine/dynamics/method.h"
+#include "engine/dynamics/point_store.h"
 #include "kernels/integrate/leapfrog.h"
 #include "kernels/integrate/spin.h"
 
@@ -31,8 +30,13 @@ struct CheckStep {
 };
 
 struct Evaluation {
-  io::EnergyRecord energies;
+  io::EnergyTable energies;
   std::vector<Vec3d> forces;
+};
+
+struct AtomCharge {
+  int atom;       // its input index
+  double charge;  // in the topology's unit, which is 1/18.2223 e
 };
 
 class Simulation {
@@ -40,39 +44,60 @@ class Simulation {
   // The system must outlive the simulation. Without a domain, this process has the whole system.
   Simulation(Backend& backend, const System& system, const State& state, const Settings& settings,
              std::unique_ptr<Domain> domain = nullptr);
+  Simulation(const Simulation&) = delete;
+  Simulation& operator=(const Simulation&) = delete;
 
-  // These wait for the back end, and throw Instability. Within a stretch of steps the host does not wait.
-  io::EnergyRecord probe(Detail detail);  // leaves the forces in the store's export room
-  Evaluation evaluate(Detail detail) { return {probe(detail), forces()}; }
+  // These wait for the back end, and throw Instability. Between the steps of one call the host seldom waits.
+  io::EnergyTable probe(Detail detail,
+                        ForceGroups groups = kAllForces);  // leaves the forces in the store's export room
+  Evaluation evaluate(Detail detail, ForceGroups groups = kAllForces) {
+    return {probe(detail, groups), forces()};
+  }
   // The energies as the atoms stand. Velocities that are in step with the positions are taken half a step
   // back.
-  io::EnergyRecord start(bool velocities_in_step);
-  void advance(int64_t steps, Request request = {});
-  void advance(const CheckStep& kind, Request request);
+  io::EnergyTable start(bool velocities_in_step);
+  void step(int64_t steps, Request request = {});
+  void step(const CheckStep& kind, Request request);
   State state();
 
-  // For replica exchange, between steps. The first takes the positions, velocities and cell.
-  void load(const State& state);
+  // These change the simulation between steps. Under MPI every rank must give the same values.
+  // Keeps the random key, and the shape of the cell. It also lets a simulation go on after an Instability.
+  void set_state(const State& state);
+  // The result is that of a topology with these charges. Throws std::invalid_argument past
+  // System::largest_charge.
+  void set_charges(std::span<const AtomCharge> changes);
   void set_temperature(double kelvin);
   void scale_velocities(double factor);
 
-  // What the last request asked for. All belong to the positions before that step.
-  io::EnergyRecord energies() const;
+  // What the last request asked for. Both belong to the positions before that step.
+  io::EnergyTable energies() const;
   std::vector<Vec3d> forces() { return domain_->in_input_order(store_.export_room()); }
-  std::vector<RestraintValue> restraint_values() const { return extras_.restraint_values(); }
+  MethodReport report(int64_t step);
 
-  // Saves or restores what lasts through one run besides the state: the barostat's tally and steering's work.
+  // Saves or restores what lasts through one run besides the state: the barostat's tally, and what methods
+  // keep.
   void serialize(io::Archive& archive);
 
   // As of the last wait.
   const StepState& step_state() const { return step_state_; }
   const Vec3i& grid() const { return grid_; }
 
+  // For methods.
+  Backend& backend() const { return backend_; }
+  const System& system() const { return system_; }
+  const Settings& settings() const { return settings_; }
   Domain& domain() { return *domain_; }
+  Atoms atoms() const { return store_.atoms(); }
+  const RandomKey& random_key() const { return key_; }
+  int64_t first_step() const { return first_step_; }  // of this run, counted through all restarts
+  // Returns the first of their consecutive places in MethodSums. Only a method's constructor may call it.
+  int add_energy_terms(TermKind kind, std::initializer_list<io::EnergyTerm> terms);
 
   // For a minimiser, which moves the atoms by itself.
   MovingAtoms moving() const;
-  void place_lone_pairs() { extras_.place_lone_pairs(); }
+  void place_lone_pairs() {
+    if (lone_pairs_) lone_pairs_->place();
+  }
   void count_cycle() { backend_.run(update_targets(true)); }
 
  private:
@@ -87,8 +112,9 @@ class Simulation {
     }
   };
 
-  void step(const Plan& plan);
-  void add_all_forces(Detail detail, bool volume_move);
+  void queue_step(const Plan& plan);
+  int64_t call_methods(int64_t last);
+  void add_all_forces(Detail detail, bool volume_move, ForceGroups groups = kAllForces);
   void try_volume_move();
   void export_forces() { backend_.run(ExportForces{moving(), store_.export_room()}); }
   void redraw_velocities();
@@ -100,7 +126,7 @@ class Simulation {
   void review_grid();
   void fit_grid(const Cell& cell);
   void place_extra_points();
-  io::EnergyRecord read_and_clear();
+  io::EnergyTable read_and_clear(ForceGroups groups);
   void wait();
 
   UpdateTargets update_targets(bool counts_a_step) const;
@@ -117,11 +143,14 @@ class Simulation {
   std::unique_ptr<Domain> domain_;
   AtomStore& store_ = domain_->store();
   Totals& totals_ = store_.step_state()->totals;  // in the back end's memory
-  ExtraForces extras_{backend_, *domain_, system_, settings_.forces};
+  std::optional<LonePairStore> lone_pairs_;
+  std::vector<double> charges_;  // as System::charges; empty until they are changed
+  VolumeTerms volume_terms_ = system_.volume_terms;
   Buffer<Ramp> temperature_ramps_{backend_, dynamics_.temperature_ramps};
-  Buffer<Ramp> restraint_ramps_{backend_, settings_.forces.restraint_ramps};
   Buffer<SpinSums> spin_{backend_, 1};
   StepState step_state_{};
+  MethodTerms method_terms_{};
+  std::vector<std::unique_ptr<Method>> methods_;
 };
 
 }  // namespace mdgpu

@@ -10,7 +10,7 @@ std::string explain(const Instability& instability, const Job& job) {
                                  ? fmt::format(
                                        "either the structure in {} has a clash or is distorted, so minimise "
                                        "it first, or the time step is too long",
-                                       job.command_line.files.coordinates)
+                                       job.options.files.coordinates)
                                  : "the run is unstable, so shorten the time step or equilibrate more gently";
   const auto cause = [&] {
     switch (instability.fault.kind()) {
@@ -35,12 +35,6 @@ std::string explain(const Instability& instability, const Job& job) {
   return fmt::format("step {}: {}", instability.step, cause());
 }
 
-std::string explain(const std::exception& error) {
-  if (dynamic_cast<const std::bad_alloc*>(&error))
-    return "out of memory; ask for more, or use a smaller system or PME grid";
-  return error.what();
-}
-
 std::string save_last_good(const Instability& instability, Simulation& simulation, const Job& job,
                            const Communicator& communicator) {
   const Atoms atoms = simulation.moving().atoms;
@@ -62,7 +56,7 @@ std::string save_last_good(const Instability& instability, Simulation& simulatio
     frame.box = {to_array(step_state.halted() ? step_state.last.lengths : step_state.cell.lengths),
                  to_array(job.start.angles)};
 
-  const io::FileNames& files = job.command_line.files;
+  const io::FileNames& files = job.options.files;
   std::string path = job.checkpoint_path.empty() ? "mdgpu" : files.restart;
   do path += ".last-good.ncrst";
   while (io::same_file(path, files.coordinates) || io::same_file(path, files.reference));

@@ -1,14 +1,12 @@
 // What the user learns of a run that has failed.
 #pragma once
 
-#include "engine/dynamics/simulation.h"
 #include "engine/job/job.h"
 
 namespace mdgpu {
 
 // Names the step, the atoms, the likely cause and the remedy.
 std::string explain(const Instability& instability, const Job& job);
-std::string explain(const std::exception& error);
 
 // Saves the coordinates from before the failed step, and says where. All processes call it.
 std::string save_last_good(const Instability& instability, Simulation& simulation, const Job& job,

@@ -5,9 +5,7 @@
 
 #include "engine/parallel/replica_communicator.h"
 #include "io/coordinates/fingerprint.h"
-#include "io/files/input_files.h"
 #include "io/files/netcdf_image.h"
-#include "io/logs/mdout.h"
 
 namespace mdgpu {
 namespace {
@@ -16,7 +14,7 @@ namespace {
 std::string locate_checkpoint(const Job& job) {
   const bool is_ascii = job.settings.output.has_ascii_restart();
   for (const bool ascii : {is_ascii, !is_ascii}) {
-    std::string path = io::checkpoint_of(job.command_line.files.restart, ascii);
+    std::string path = io::checkpoint_of(job.options.files.restart, ascii);
     if (io::size_of_file(path) > 0 && io::NetcdfImage::recognises(io::read_part(path, 0, 4))) return path;
   }
   return "";
@@ -32,7 +30,7 @@ bool holds_work(const io::FileNames& files, io::LogState log) {
 // A checkpoint that is lost or damaged must not pass for one that was never written. Only -O or -A, with no
 // restart in the way, says that it is so.
 void check_nothing_is_lost(const Job& job, bool is_start) {
-  const io::CommandLine& given = job.command_line;
+  const io::JobOptions& given = job.options;
   const bool has_restart = !is_start && io::is_plain_file(given.files.restart);
   if ((given.overwrite || given.append) && !has_restart) return;
   if (!holds_work(given.files, io::inspect_mdout(given.files.mdout).state)) return;
@@ -57,7 +55,7 @@ void check_restart_is_not_mistyped(const io::FileNames& files) {
 
 // A finished run's checkpoint is stale once its restart is gone or a later run with that restart has begun.
 // It is also the start of a job that has it for -c and a log of its own to write.
-bool is_superseded(const io::CommandLine& given, bool is_start) {
+bool is_superseded(const io::JobOptions& given, bool is_start) {
   const io::FileNames& files = given.files;
   if (!io::is_plain_file(files.restart)) return true;
   const io::LoggedRun log = io::inspect_mdout(files.mdout);
@@ -80,7 +78,7 @@ io::Restart read_checkpoint(const std::string& path, const Job& job, Communicato
 // For --resume.
 std::optional<io::Restart> require_checkpoint(const Job& job, Communicator& communicator, bool is_start) {
   if (job.checkpoint_path.empty())
-    throw io::Error(job.command_line.files.restart,
+    throw io::Error(job.options.files.restart,
                     "cannot keep a checkpoint for --resume; give -r the name of a file");
   const std::string path = communicator.broadcast([&] {
     std::string located = locate_checkpoint(job);
@@ -101,7 +99,7 @@ std::optional<io::Restart> require_checkpoint(const Job& job, Communicator& comm
 
 // For -O and -A, which may write over whatever is no checkpoint. A finished one matters only to a copy.
 std::optional<io::Restart> look_for_checkpoint(const Job& job, Communicator& communicator) {
-  if (!job.command_line.resumes_if_it_can() || job.checkpoint_path.empty()) return std::nullopt;
+  if (!job.options.resumes_if_it_can() || job.checkpoint_path.empty()) return std::nullopt;
   io::Warnings edits;
   const std::string path = communicator.broadcast([&]() -> std::string {
     try {
@@ -109,7 +107,7 @@ std::optional<io::Restart> look_for_checkpoint(const Job& job, Communicator& com
       const auto run = located.empty()
                            ? std::nullopt
                            : read_checkpoint(located, job, Communicator::alone(), edits).checkpoint;
-      return run && (!run->finished || communicator.ensemble()) ? located : "";
+      return run && (!run->finished || communicator.ensemble) ? located : "";
     } catch (const io::Error&) {
       return "";
     }
@@ -130,7 +128,7 @@ void agree_on_checkpoint(std::optional<io::Restart>& found, Job& job, Communicat
     return restart ? Stage{restart->checkpoint->step, restart->checkpoint->finished} : Stage{};
   };
   const Stage own = stage_of(found);
-  const std::vector<Stage> all = communicator.ensemble()->gather(own);
+  const std::vector<Stage> all = communicator.ensemble->all_gather(own);
   const auto least = std::ranges::min_element(all);
   if (own == *least) return;
   const std::string path = io::previous_checkpoint(job.checkpoint_path);
@@ -142,7 +140,7 @@ void agree_on_checkpoint(std::optional<io::Restart>& found, Job& job, Communicat
   const std::string cause =
       fmt::format("holds step {}, but {} has only come to step {}, and replicas go on together", own.step,
                   io::Replica{static_cast<int>(least - all.begin())}.name(), least->step);
-  if (job.command_line.resume)
+  if (job.options.resume)
     throw io::Error(job.checkpoint_path,
                     "{}; put its checkpoint back, or give each restart to -c with irest = 1 and new outputs",
                     cause);
@@ -152,12 +150,10 @@ void agree_on_checkpoint(std::optional<io::Restart>& found, Job& job, Communicat
 }
 
 void list_lost_outputs(const io::Checkpoint& checkpoint, const Job& job, std::vector<std::string>& problems) {
-  const io::CommandLine& given = job.command_line;
-  const io::GrowingFiles outputs = job.growing_files();
-  for (size_t k = 0; k < std::min(outputs.size(), checkpoint.offsets.size()); ++k) {
-    const auto& [flag, path] = outputs[k];
-    const io::OutputOffset offset = checkpoint.offsets[k];
-    if (path.empty()) continue;
+  const io::JobOptions& given = job.options;
+  for (const io::NamedFile& output : job.files.outputs) {
+    const auto& [flag, path] = output;
+    const io::OutputOffset offset = checkpoint.offset_of(flag);
     if (!io::reaches(path, offset))
       problems.push_back(fmt::format("{}: {} no longer holds the {} bytes that it had at step {}", path, flag,
                                      offset.size, checkpoint.step));
@@ -169,7 +165,7 @@ void list_lost_outputs(const io::Checkpoint& checkpoint, const Job& job, std::ve
   }
   // To cut the outputs back would destroy what -A has added since.
   const io::LoggedRun log = io::inspect_mdout(given.files.mdout);
-  if (const int64_t size = checkpoint.offsets.at(0).size;
+  if (const int64_t size = checkpoint.offset_of("-o").size;
       size > 0 && log.begin >= size && !log.has_restart(given.files.restart))
     problems.push_back(
         fmt::format("{}: a later run, with -r {}, has added to it", given.files.mdout, log.restart));
@@ -179,9 +175,9 @@ void list_lost_outputs(const io::Checkpoint& checkpoint, const Job& job, std::ve
 std::vector<std::string> list_obstacles(const io::Restart& found, const Job& job) {
   const io::Checkpoint& checkpoint = found.checkpoint.value();
   std::vector<std::string> problems =
-      io::list_changes(checkpoint.fingerprint, job.checkpoint.fingerprint, job.mdin, job.command_line.files);
+      io::list_changes(checkpoint.fingerprint, job.checkpoint.fingerprint, job.mdin, job.options.files);
   const StartSettings& start = job.settings.start;
-  const bool by_choice = !job.command_line.resume;
+  const bool by_choice = !job.options.resume;
   if (found.continuation &&
       (start.seed_is_given ? found.continuation->seed != start.seed : by_choice && checkpoint.seed_is_given))
     problems.push_back(fmt::format("{}: ig is {}, but the seed was {}", job.mdin.where("ig"), job.mdin.ig,
@@ -205,13 +201,13 @@ void check_same_job(const io::Restart& found, const Job& job) {
 
 bool is_replaced(const std::string& input, const Job& job, Communicator& communicator) {
   return communicator.leader_finds([&] {
-    return !job.checkpoint_path.empty() && (io::same_file(input, job.command_line.files.restart) ||
-                                            io::same_file(input, job.checkpoint_path));
+    return !job.checkpoint_path.empty() &&
+           (io::same_file(input, job.options.files.restart) || io::same_file(input, job.checkpoint_path));
   });
 }
 
 std::optional<io::Restart> find_checkpoint(Job& job, Communicator& communicator) {
-  const io::CommandLine& given = job.command_line;
+  const io::JobOptions& given = job.options;
   const bool is_start = is_replaced(given.files.coordinates, job, communicator);
   std::optional<io::Restart> found =
       given.resume ? require_checkpoint(job, communicator, is_start) : look_for_checkpoint(job, communicator);
@@ -219,13 +215,13 @@ std::optional<io::Restart> find_checkpoint(Job& job, Communicator& communicator)
       communicator.leader_finds([&] { return is_superseded(given, is_start); }))
     found.reset();
   if (given.resume && !found && communicator.leads()) check_restart_is_not_mistyped(given.files);
-  if (given.exchanges()) agree_on_checkpoint(found, job, communicator);
+  if (given.in_lockstep()) agree_on_checkpoint(found, job, communicator);
   return found;
 }
 
 // A copy that has finished is left alone if any other goes on. Replicas go on only if all of them can.
 bool confirm_checkpoint(const std::optional<io::Restart>& found, Job& job, Communicator& communicator) {
-  if (job.command_line.resume) {
+  if (job.options.resume) {
     if (found && communicator.leads()) check_same_job(*found, job);
     return found.has_value();
   }
@@ -235,9 +231,9 @@ bool confirm_checkpoint(const std::optional<io::Restart>& found, Job& job, Commu
   });
   const bool fits = found && obstacle.empty(), is_unfinished = found && !found->checkpoint->finished;
   uint64_t votes[] = {fits && is_unfinished, !fits};
-  if (communicator.ensemble()) communicator.ensemble()->sum(votes);
+  if (communicator.ensemble) communicator.ensemble->all_reduce_sum(votes);
   const auto [going_on, starting] = votes;
-  if (fits && going_on > 0 && !(job.command_line.exchanges() && starting > 0)) return true;
+  if (fits && going_on > 0 && !(job.options.in_lockstep() && starting > 0)) return true;
   if (is_unfinished)
     job.warnings.push_back(fmt::format("starting afresh, not from step {} in {}: {}", found->checkpoint->step,
                                        job.checkpoint_path,
@@ -246,7 +242,7 @@ bool confirm_checkpoint(const std::optional<io::Restart>& found, Job& job, Commu
 }
 
 bool is_abandoned(const Job& job) {
-  const io::FileNames& files = job.command_line.files;
+  const io::FileNames& files = job.options.files;
   if (io::is_plain_file(files.restart) || !io::is_plain_file(files.mdout)) return false;
   const io::LogState log = io::inspect_mdout(files.mdout).state;
   return !holds_work(files, log) && (log == io::LogState::begun || io::size_of_file(files.mdout) == 0);
@@ -268,8 +264,8 @@ void resume_from(io::Restart found, Job& job) {
 void trim_outputs(const Job& job) {
   if (job.steps_back)
     io::replace_file(job.checkpoint_path, io::read_file(io::previous_checkpoint(job.checkpoint_path)));
-  const io::GrowingFiles outputs = job.growing_files();
-  for (size_t k = 0; k < outputs.size(); ++k) io::cut_back(outputs[k].path, job.checkpoint.offsets.at(k));
+  for (const io::Output& output : job.files.outputs)
+    io::cut_back(output.path, job.checkpoint.offset_of(output.flag));
 }
 
 void mark_blown_up(const Job& job) {
@@ -280,7 +276,7 @@ void mark_blown_up(const Job& job) {
 }
 
 std::string_view how_to_go_on(const Job& job) {
-  const io::CommandLine& given = job.command_line;
+  const io::JobOptions& given = job.options;
   return given.resumes_if_it_can() ? "the same command goes on from there"
          : given.fresh             ? "--resume, in place of --fresh, goes on from there"
                                    : "--resume goes on from there";

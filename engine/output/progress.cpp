@@ -9,7 +9,7 @@
 
 namespace mdgpu {
 
-void say(const io::CommandLine& job, const std::string& text) {
+void say(const io::JobOptions& job, const std::string& text) {
   std::fprintf(stderr, "mdgpu: %s%s\n", job.replica ? (job.replica->name() + ": ").c_str() : "",
                text.c_str());
 }

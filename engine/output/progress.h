@@ -4,12 +4,12 @@
 #include <cstdio>
 #include <string>
 
-#include "io/command/command_line.h"
+#include "io/files/run_files.h"
 
 namespace mdgpu {
 
 // A line on stderr, which names the copy if the job is one.
-void say(const io::CommandLine& job, const std::string& text);
+void say(const io::JobOptions& job, const std::string& text);
 
 // On a terminal, one line that is rewritten. Elsewhere, plain lines at ever longer intervals.
 // A failed write is ignored, since nobody may be watching.

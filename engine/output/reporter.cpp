@@ -1,4 +1,4 @@
-// Writes mdout, mdinfo, mden, DUMPAVE and the energy and exchange logs, and tells the StateWriter when to
+// Writes mdout, mdinfo, mden, the energy log and the logs of methods, and tells the StateWriter when to
 // write.
 #include "engine/output/reporter.h"
 
@@ -8,7 +8,6 @@
 
 #include "engine/dynamics/schedule.h"
 #include "engine/job/resume.h"
-#include "engine/system/restraints.h"
 
 namespace mdgpu {
 namespace {
@@ -22,34 +21,35 @@ bool has_terminal_to_itself(const std::string& mdout) {
 
 }  // namespace
 
-Reporter::Reporter(const Job& job, const DeviceReport& device_report, Clock::time_point launched)
+Reporter::Reporter(const Job& job, const DeviceReport& device_report, const io::EnergyTable& layout,
+                   Clock::time_point launched)
     : job_(job),
       output_(job.settings.output),
-      opening_(job.resumes ? io::Opening::append : job.command_line.opening()),
-      mdout_(job.command_line.files.mdout, opening_),
-      progress_(stderr, has_terminal_to_itself(job.command_line.files.mdout)),
+      opening_(job.resumes ? io::Opening::append : job.options.opening()),
+      mdout_(job.options.files.mdout, opening_),
+      progress_(stderr, has_terminal_to_itself(job.options.files.mdout)),
       states_(job, [this](const std::string& text) { warn(text); }),
+      statistics_(layout),
+      window_(layout),
+      latest_(statistics_.mean()),
       grid_(job.start.grid) {
   if (job.resumes) {
     io::Archive archive(job.checkpoint.averages, job.checkpoint_path);
-    pass_averages(archive);
+    serialize(archive);
     note(fmt::format("Resumed after step {}, from the checkpoint in {}", first_step_, job.checkpoint_path));
     mdout_.append(device_report.devices);
     for (const std::string& line : device_report.notes) note(line);
   } else {
     write_preamble(device_report);
   }
-  const io::FileNames& files = job.command_line.files;
   states_.open_trajectories(opening_);
-  if (output_.table_interval > 0) table_.emplace(files.energies, opening_);
-  if (output_.dump_interval > 0) dump_.emplace(job.mdin.dumpave, opening_);
-  if (!files.energy_log.empty()) energy_log_.emplace(files.energy_log, opening_, job.settings.minimises());
-  if (io::plan_outputs(job.command_line, job.mdin).exchange_log) {
-    exchange_log_.emplace(files.exchange_log, opening_);
-    if (!job.resumes)
-      exchange_log_->append(io::format_exchange_header(job.command_line.exchange,
-                                                       job.settings.steps / job.settings.exchange_interval,
-                                                       files.exchange_log));
+  for (const io::Output& output : job.files.outputs) {
+    if (output.flag == "-e") table_.emplace((table_plan_ = &output)->path, opening_);
+    if (output.flag == "--energy-log") energy_log_.emplace(output.path, opening_, !job.settings.minimises());
+    if (!output.heading) continue;
+    io::OutputFile& log = logs_.try_emplace(output.flag, output.path, opening_).first->second;
+    if (io::is_plain_file(output.path) ? io::size_of_file(output.path) == 0 : !job.resumes)
+      log.append(*output.heading);
   }
   setup_seconds_ = seconds_since(launched);
   began_ = last_info_ = Clock::now();
@@ -57,7 +57,7 @@ Reporter::Reporter(const Job& job, const DeviceReport& device_report, Clock::tim
 
 void Reporter::warn(const std::string& text) {
   progress_.clear();
-  say(job_.command_line, "warning: " + text);
+  say(job_.options, "warning: " + text);
   note("Warning: " + text);
 }
 
@@ -75,52 +75,44 @@ void Reporter::write_preamble(const DeviceReport& device_report) {
   setup.notes.insert(setup.notes.end(), job.system.notes.begin(), job.system.notes.end());
   for (const io::Warnings* warnings : {&job.warnings, &device_report.warnings})
     for (const std::string& warning : *warnings) setup.notes.push_back("Warning: " + warning);
-  mdout_.append(io::format_preamble(job.command_line, job.mdin, job.topology, setup));
+  mdout_.append(io::format_preamble(job.options, job.mdin, job.topology, setup));
 }
 
-void Reporter::pass_averages(io::Archive& archive) {
-  statistics_.serialize(archive);
-  window_.serialize(archive);
-  io::pass(archive, latest_.energies);
-  archive(latest_.rms_force, latest_.largest_force, latest_.atom);
-  latest_.atom_name = job_.topology.atom_names.at(latest_.atom);
+void Reporter::serialize(io::Archive& archive) {
+  statistics_.serialize(archive, "run");
+  window_.serialize(archive, "window");
+  latest_.serialize(archive, "latest");
 }
 
-std::vector<double> Reporter::save_averages() {
+io::NamedNumbers Reporter::save_averages() {
   io::Archive archive;
-  pass_averages(archive);
-  return archive.take_recording();
+  serialize(archive);
+  return archive.take_saved();
 }
 
-void Reporter::record(int64_t step, const io::EnergyRecord& energies) {
-  io::EnergyRecord& record = latest_.energies = energies;
-  record.step = step;
-  record.time = job_.time_at(step);
-  record.has_charmm = job_.topology.is_chamber;
-  record.has_gb = output_.shows_born_energy;
-  record.has_nmr = output_.shows_restraint_energies;
+void Reporter::record(int64_t step, const io::EnergyTable& energies) {
+  latest_ = {step, job_.time_at(step), energies.terms};
 }
 
-void Reporter::print_latest(const std::optional<io::ReplicaStamp>& replica) {
-  mdout_.append(job_.settings.minimises() ? io::format_minimisation(latest_)
-                                          : io::format_energies(latest_.energies, replica));
+void Reporter::print_latest(const Snapshot& snapshot) {
+  mdout_.append(job_.settings.minimises() ? io::format_minimisation(latest_, job_.topology.atom_names)
+                                          : io::format_energies(latest_, snapshot.methods.replica));
   if (energy_log_) energy_log_->write(latest_);
 }
 
-void Reporter::report_start(const io::EnergyRecord& energies,
-                            const std::optional<io::ReplicaStamp>& replica) {
-  record(0, energies);
+void Reporter::report_start(const Snapshot& snapshot) {
+  record(0, snapshot.energies.value());
   if (energy_log_) energy_log_->begin(latest_);
-  if (!job_.settings.start.continues || job_.settings.steps == 0) print_latest(replica);
+  if (!job_.settings.start.continues || job_.settings.steps == 0) print_latest(snapshot);
+  if (job_.settings.forces.single_point) write_records(0, snapshot);
 }
 
 void Reporter::report(int64_t step, const Snapshot& snapshot) {
-  if (exchange_log_) exchange_log_->append(snapshot.exchange_log);
-  report_energies(step, snapshot);
+  if (snapshot.energies) report_energies(step, snapshot);
   if (const Vec3i grid = snapshot.grid; !(grid == std::exchange(grid_, grid)))
     note(fmt::format("The box has grown, and the PME grid is now {} x {} x {}", grid.x, grid.y, grid.z));
   write_records(step, snapshot);
-  if (schedule_of(job_.settings).restart_due(step))
+  if (is_restart_due(job_, step))
     states_.write_restart(step, snapshot, save_averages(), true);
   else if (snapshot.memory)
     write_checkpoint(step, snapshot);
@@ -128,22 +120,18 @@ void Reporter::report(int64_t step, const Snapshot& snapshot) {
 }
 
 void Reporter::write_records(int64_t step, const Snapshot& snapshot) {
-  if (table_ && (is_due(step, output_.table_interval) || job_.settings.forces.single_point))
-    table_->write(latest_.energies,
-                  job_.system.is_periodic() ? to_array(snapshot.cell.lengths) : io::Vector{});
-  if (dump_ && snapshot.restraint_values)
-    dump_->append(format_restraint_values(job_.restraint_records, *snapshot.restraint_values,
-                                          std::max<int64_t>(step - 1, 0)));
+  if (table_ && table_plan_->is_due(step))
+    table_->write(latest_, job_.system.is_periodic() ? to_array(snapshot.cell.lengths) : io::Vector{});
+  for (const auto& [flag, text] : snapshot.methods.logs) logs_.at(flag).append(text);
   states_.write_frames(step, snapshot);
 }
 
 void Reporter::report_progress(int64_t step) {
-  const std::optional<io::Replica>& replica = job_.command_line.replica;  // The first speaks for all.
+  const std::optional<io::Replica>& replica = job_.options.replica;  // The first speaks for all.
   if (const double seconds = seconds_since(began_);
       progress_.is_due(seconds) && !(replica && replica->index > 0))
-    progress_.show(
-        (replica ? replica->name() + ": " : "") + io::format_progress(latest_.energies, timings(step)),
-        seconds);
+    progress_.show((replica ? replica->name() + ": " : "") + io::format_progress(latest_, timings(step)),
+                   seconds);
   if (!std::exchange(has_info_, true)) write_info(step);  // over that of an earlier job
   if (seconds_since(last_info_) < kInfoSeconds) return;
   write_info(step);
@@ -152,36 +140,29 @@ void Reporter::report_progress(int64_t step) {
 }
 
 void Reporter::report_energies(int64_t step, const Snapshot& snapshot) {
-  const bool print = is_due(step, output_.energy_interval);
-  if (snapshot.minimum) {
-    latest_ = *snapshot.minimum;
-    latest_.atom_name = job_.topology.atom_names[latest_.atom];
-    record(step, snapshot.minimum->energies);
-    if (print || step == 1) print_latest(snapshot.replica);
-  }
-  if (!snapshot.energies) return;
-  record(step, *snapshot.energies);
-  if (print) print_latest(snapshot.replica);
+  const bool minimises = job_.settings.minimises();
+  record(step, snapshot.energies.value());
+  if (is_due(step, output_.energy_interval) || (minimises && step == 1)) print_latest(snapshot);
+  if (minimises) return;
   if (is_due(step, output_.sample_interval())) {
-    statistics_.add(latest_.energies);
-    window_.add(latest_.energies);
+    statistics_.add(latest_);
+    window_.add(latest_);
   }
   if (is_due(step, output_.window_interval))
-    mdout_.append(io::format_window_averages(std::exchange(window_, {})));
+    mdout_.append(io::format_window_averages(std::exchange(window_, io::EnergyStatistics(latest_))));
 }
 
 void Reporter::write_info(int64_t step) {
-  io::replace_file(job_.command_line.files.mdinfo,
-                   job_.settings.minimises() ? io::format_minimisation(latest_)
-                                             : io::format_mdinfo(latest_.energies, timings(step)),
+  io::replace_file(job_.options.files.mdinfo,
+                   job_.settings.minimises() ? io::format_minimisation(latest_, job_.topology.atom_names)
+                                             : io::format_mdinfo(latest_, timings(step)),
                    io::Sync::none);
 }
 
 void Reporter::close_files(int64_t step, const Snapshot& snapshot, bool with_copy) {
   states_.close_trajectories();
   if (table_) table_->close();
-  if (dump_) dump_->close();
-  if (exchange_log_) exchange_log_->close();
+  for (auto& [flag, log] : logs_) log.close();
   if (energy_log_) energy_log_->close();
   states_.write_restart(step, snapshot, save_averages(), with_copy);
   write_info(step);
@@ -191,12 +172,12 @@ void Reporter::close_files(int64_t step, const Snapshot& snapshot, bool with_cop
 void Reporter::stop_early(int64_t step, const Snapshot& snapshot, std::string_view reason,
                           const std::vector<std::string>& notes) {
   // A job that is to be resumed gets only the numbered copies of an unbroken run.
-  close_files(step, snapshot, !job_.command_line.resume && !job_.command_line.resumes_if_it_can());
+  close_files(step, snapshot, !job_.options.resume && !job_.options.resumes_if_it_can());
   for (const std::string& line : notes) note(line);
   const std::string message = fmt::format("stopped {} after step {} of {}, which {} holds{}", reason, step,
-                                          job_.settings.steps, job_.command_line.files.restart,
+                                          job_.settings.steps, job_.options.files.restart,
                                           last_checkpoint() ? fmt::format("; {}", how_to_go_on(job_)) : "");
-  say(job_.command_line, message);
+  say(job_.options, message);
   note("The run " + message);
   mdout_.close();
 }
@@ -207,8 +188,10 @@ void Reporter::finish(int64_t step, const Snapshot& snapshot, const StepState& s
                       std::optional<io::MinimisationEnd> end, const std::vector<std::string>& notes) {
   const io::Timings of_steps = timings(step);  // a large system's last restart would weigh on a short run
   close_files(step, snapshot, true);
-  if (statistics_.count() == 0) statistics_.add(latest_.energies);
-  mdout_.append(end ? io::format_minimisation_end(latest_, *end) : io::format_averages(statistics_));
+  if (statistics_.count() == 0) statistics_.add(latest_);
+  mdout_.append(end ? io::format_minimisation_end(*end) +
+                          io::format_minimisation(latest_, job_.topology.atom_names)
+                    : io::format_averages(statistics_));
   if (job_.settings.dynamics.barostat == Barostat::monte_carlo)
     mdout_.append(io::format_barostat_counts(step_state.trial.attempts, step_state.trial.successes));
   if (job_.system.is_periodic())
@@ -216,7 +199,7 @@ void Reporter::finish(int64_t step, const Snapshot& snapshot, const StepState& s
                      step_state.list.range - step_state.list.cutoff));
   for (const std::string& line : notes) note(line);
 
-  const std::string& log = job_.command_line.files.mdout;
+  const std::string& log = job_.options.files.mdout;
   const int64_t unclosed = io::size_of_file(log);
   try {
     mdout_.append(io::format_timings(of_steps));

@@ -1,8 +1,7 @@
 // Everything that a run writes. Steps here count from the start of this run, however often it was resumed.
 #pragma once
 
-#include <optional>
-
+#include "engine/devices/device.h"
 #include "engine/output/progress.h"
 #include "engine/output/state_writer.h"
 #include "engine/parallel/clock.h"
@@ -14,14 +13,14 @@ namespace mdgpu {
 class Reporter {
  public:
   // Opens the outputs, and writes mdout up to the results. Those of a resumed job must have been trimmed.
-  Reporter(const Job& job, const DeviceReport& device_report, Clock::time_point launched);
+  // `layout` has the terms of the run's energies.
+  Reporter(const Job& job, const DeviceReport& device_report, const io::EnergyTable& layout,
+           Clock::time_point launched);
 
   // For dynamics that is not resumed.
-  void report_start(const io::EnergyRecord& energies, const std::optional<io::ReplicaStamp>& replica);
+  void report_start(const Snapshot& snapshot);
   // Writes what is due, which may be nothing.
   void report(int64_t step, const Snapshot& snapshot);
-  // The part of that for mden, DUMPAVE and the trajectories. A single point is due in all of them.
-  void write_records(int64_t step, const Snapshot& snapshot);
 
   // These three need a snapshot with the state and the memory. Only a minimisation has an `end`.
   void write_checkpoint(int64_t step, const Snapshot& snapshot) {
@@ -40,10 +39,11 @@ class Reporter {
   void note(const std::string& text) { mdout_.append(io::format_note(text)); }
   void warn(const std::string& text);
   void write_preamble(const DeviceReport& device_report);
-  void pass_averages(io::Archive& archive);
-  std::vector<double> save_averages();
-  void record(int64_t step, const io::EnergyRecord& energies);
-  void print_latest(const std::optional<io::ReplicaStamp>& replica);
+  void serialize(io::Archive& archive);
+  io::NamedNumbers save_averages();
+  void record(int64_t step, const io::EnergyTable& energies);
+  void print_latest(const Snapshot& snapshot);
+  void write_records(int64_t step, const Snapshot& snapshot);
   void report_energies(int64_t step, const Snapshot& snapshot);
   void report_progress(int64_t step);
   void write_info(int64_t step);
@@ -55,12 +55,13 @@ class Reporter {
   io::Opening opening_;
   io::OutputFile mdout_;
   std::optional<io::MdenWriter> table_;
-  std::optional<io::OutputFile> dump_, exchange_log_;
+  const io::Output* table_plan_ = nullptr;
+  std::map<std::string_view, io::OutputFile> logs_;  // of methods, by flag
   std::optional<io::EnergyLog> energy_log_;
   Progress progress_;
   StateWriter states_;
   io::EnergyStatistics statistics_, window_;
-  io::MinimisationRecord latest_;  // of which dynamics has only the energies
+  io::EnergyTable latest_;
   Vec3i grid_;
   bool has_info_ = false;
   double setup_seconds_;

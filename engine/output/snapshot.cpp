@@ -1,35 +1,34 @@
-// The intervals of the outputs.
+// Reads the schedule off the job's list of outputs.
 #include "engine/output/snapshot.h"
 
 #include "engine/dynamics/schedule.h"
 
 namespace mdgpu {
 
-int64_t OutputSchedule::next_output(int64_t step) const {
-  const OutputSettings& o = output;
-  const int64_t dump = o.dump_interval == 0 ? steps
-                       : step == 0          ? 1
-                                            : next_due(step - 1, {o.dump_interval}) + 1;
-  return std::min({steps, dump,
-                   next_due(step, {o.energy_interval, o.sample_interval(), o.table_interval, o.frame_interval,
-                                   o.velocity_interval, o.force_interval, o.restart_interval})});
+int64_t next_output(const Job& job, int64_t step) {
+  const OutputSettings& settings = job.settings.output;
+  int64_t next =
+      std::min(job.settings.steps, next_due(step, {settings.sample_interval(), settings.restart_interval}));
+  for (const io::Output& output : job.files.outputs)
+    if (output.interval > 0)
+      next = std::min(next,
+                      output.lag + (step < output.lag ? 0 : next_due(step - output.lag, {output.interval})));
+  return next;
 }
 
-Request OutputSchedule::request(int64_t step) const {
-  return {is_due(step, output.sample_interval()) || is_due(step, output.table_interval) || step == steps,
-          is_due(step, output.force_interval)};
+OutputNeeds needs_of_outputs(const Job& job, int64_t step) {
+  OutputNeeds needs{{is_due(step, job.settings.output.sample_interval()) || step == job.settings.steps}};
+  for (const io::Output& output : job.files.outputs) {
+    if (!output.is_due(step)) continue;
+    needs.energies |= output.needs_energies;
+    needs.forces |= output.frames && output.frames->forces;
+    needs.state |= output.frames && (output.frames->coordinates || output.frames->velocities);
+  }
+  return needs;
 }
 
-bool OutputSchedule::frame_due(int64_t step) const {
-  return is_due(step, output.frame_interval) || is_due(step, output.velocity_interval);
-}
-
-// Restraints are dumped by the counter, which is one behind the step.
-bool OutputSchedule::dump_due(int64_t step) const { return is_due(step - 1, output.dump_interval); }
-
-// The last restart is written when the files are closed.
-bool OutputSchedule::restart_due(int64_t step) const {
-  return is_due(step, output.restart_interval) && step < steps;
+bool is_restart_due(const Job& job, int64_t step) {
+  return is_due(step, job.settings.output.restart_interval) && step < job.settings.steps;
 }
 
 }  // namespace mdgpu

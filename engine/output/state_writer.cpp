@@ -3,7 +3,6 @@
 
 #include <algorithm>
 
-#include "engine/dynamics/schedule.h"
 #include "io/common/digest.h"
 #include "io/coordinates/restart_formats.h"
 
@@ -23,17 +22,16 @@ std::vector<double> digests_of(const std::string& path, const io::Restart* next)
 }  // namespace
 
 void StateWriter::open_trajectories(io::Opening opening) {
-  for (const io::TrajectoryFile& plan :
-       io::plan_trajectories(job_.command_line.files, job_.mdin, job_.system.atom_count()))
-    trajectories_.emplace_back(plan, job_, opening);
+  for (const io::Output& plan : job_.files.outputs)
+    if (plan.frames) trajectories_.emplace_back(plan, job_, opening);
 }
 
 void StateWriter::write_frames(int64_t step, const Snapshot& snapshot) {
   std::vector<io::Vector> forces(snapshot.forces.size());
   std::ranges::transform(snapshot.forces, forces.begin(), to_array);
   for (auto& [plan, writer] : trajectories_) {
-    if (!is_due(step, plan.interval) && !job_.settings.forces.single_point) continue;
-    const io::FrameLayout& layout = plan.layout;
+    if (!plan.is_due(step)) continue;
+    const io::FrameLayout& layout = plan.frames.value();
     const io::Restart atoms =
         snapshot.state && (layout.coordinates || layout.velocities)
             ? wrapped_to_fit(*snapshot.state, plan.path,
@@ -41,7 +39,7 @@ void StateWriter::write_frames(int64_t step, const Snapshot& snapshot) {
             : io::Restart{};
     writer.write_frame({job_.time_at(step), atoms.positions, atoms.velocities, forces,
                         box_of(snapshot.cell, job_.start.angles),
-                        snapshot.replica.value_or(io::ReplicaStamp{})});
+                        snapshot.methods.replica.value_or(io::ReplicaStamp{})});
   }
 }
 
@@ -49,7 +47,7 @@ void StateWriter::close_trajectories() {
   for (Trajectory& trajectory : trajectories_) trajectory.writer.close();
 }
 
-void StateWriter::write_checkpoint(int64_t step, const Snapshot& snapshot, std::vector<double> averages,
+void StateWriter::write_checkpoint(int64_t step, const Snapshot& snapshot, io::NamedNumbers averages,
                                    const io::Restart* ascii_to_follow) {
   if (job_.checkpoint_path.empty()) return;
   io::Restart restart = restart_at(step, snapshot, io::RestartFormat::netcdf, true);
@@ -61,18 +59,18 @@ void StateWriter::write_checkpoint(int64_t step, const Snapshot& snapshot, std::
                         .memory = snapshot.memory.value(),
                         .seed_is_given = job_.settings.start.seed_is_given};
   if (job_.settings.output.has_ascii_restart() && job_.checkpoint.keeps_inputs())
-    restart.checkpoint->restart_digests = digests_of(job_.command_line.files.restart, ascii_to_follow);
-  for (const io::NamedFile& output : job_.growing_files())
-    restart.checkpoint->offsets.push_back(io::offset_of_file(output.path));
+    restart.checkpoint->restart_digests = digests_of(job_.options.files.restart, ascii_to_follow);
+  for (const io::Output& output : job_.files.outputs)
+    restart.checkpoint->offsets.emplace(output.flag, io::offset_of_file(output.path));
   replace_checkpoint(restart);
   last_checkpoint_ = step;
 }
 
 // A resumed run does not come back for the numbered copy, so that goes before the checkpoint. An ASCII
 // restart may replace -c, so it goes after.
-void StateWriter::write_restart(int64_t step, const Snapshot& snapshot, std::vector<double> averages,
+void StateWriter::write_restart(int64_t step, const Snapshot& snapshot, io::NamedNumbers averages,
                                 bool with_copy) {
-  const std::string& path = job_.command_line.files.restart;
+  const std::string& path = job_.options.files.restart;
   const OutputSettings& output = job_.settings.output;
   const bool has_copy = with_copy && output.keeps_restarts, is_apart = path != job_.checkpoint_path;
   const io::Restart plain =
@@ -103,11 +101,11 @@ io::Restart StateWriter::wrapped_to_fit(const State& state, const std::string& p
 
 io::Restart StateWriter::restart_at(int64_t step, const Snapshot& snapshot, io::RestartFormat format,
                                     bool resumable) {
-  io::Restart restart = wrapped_to_fit(snapshot.state.value(), job_.command_line.files.restart,
+  io::Restart restart = wrapped_to_fit(snapshot.state.value(), job_.options.files.restart,
                                        format == io::RestartFormat::ascii ? io::fits_ascii : nullptr);
   restart.title = job_.topology.title;
   restart.time = job_.time_at(step);
-  if (snapshot.replica) restart.temperature = snapshot.replica->temperature;
+  if (snapshot.methods.replica) restart.temperature = snapshot.methods.replica->temperature;
   if (job_.settings.minimises()) restart.velocities.clear();
   if (job_.settings.minimises() && !resumable) restart.continuation.reset();
   return restart;
@@ -116,8 +114,7 @@ io::Restart StateWriter::restart_at(int64_t step, const Snapshot& snapshot, io::
 // A replica keeps its previous checkpoint, in case another is killed before it has this one.
 void StateWriter::replace_checkpoint(const io::Restart& restart) {
   const std::string& path = job_.checkpoint_path;
-  if (job_.command_line.exchanges() && last_checkpoint_)
-    io::duplicate_file(path, io::previous_checkpoint(path));
+  if (job_.options.in_lockstep() && last_checkpoint_) io::duplicate_file(path, io::previous_checkpoint(path));
   io::write_restart(path, restart, io::RestartFormat::netcdf);
 }
 

@@ -3,7 +3,6 @@
 
 #include <list>
 
-#include "engine/job/job.h"
 #include "engine/output/snapshot.h"
 #include "io/coordinates/trajectory.h"
 
@@ -21,10 +20,10 @@ class StateWriter {
   void close_trajectories();
 
   // These need a snapshot with the state and the memory. A checkpoint keeps `averages` for the reporter.
-  void write_checkpoint(int64_t step, const Snapshot& snapshot, std::vector<double> averages,
+  void write_checkpoint(int64_t step, const Snapshot& snapshot, io::NamedNumbers averages,
                         const io::Restart* ascii_to_follow = nullptr);
   // With the checkpoint, and with the numbered copy if the run keeps them and `with_copy` allows it.
-  void write_restart(int64_t step, const Snapshot& snapshot, std::vector<double> averages, bool with_copy);
+  void write_restart(int64_t step, const Snapshot& snapshot, io::NamedNumbers averages, bool with_copy);
   void mark_finished(int64_t step, const Snapshot& snapshot);
 
   // The step that the job would go on from.
@@ -32,9 +31,9 @@ class StateWriter {
 
  private:
   struct Trajectory {
-    Trajectory(const io::TrajectoryFile& planned, const Job& job, io::Opening opening)
-        : plan(planned), writer(plan.path, plan.layout, job.topology.title, opening) {}
-    io::TrajectoryFile plan;
+    Trajectory(const io::Output& planned, const Job& job, io::Opening opening)
+        : plan(planned), writer(plan.path, plan.frames.value(), job.topology.title, opening) {}
+    const io::Output& plan;
     io::TrajectoryWriter writer;
   };
 

@@ -1,30 +1,18 @@
-// The processes that run one job. This class is a process that is alone; mpi/ has the other kind, in which
-// every rank makes the same calls.
+// The ranks (processes) that share one job, and the collective operations among them. This class is a process
+// that is alone; mpi/ derives the other kind. Unless a comment says otherwise, every rank must make the same
+// calls.
 #pragma once
 
-#include "engine/devices/device.h"
-#include "engine/dynamics/domain.h"
+#include <functional>
+#include <span>
+#include <string>
+#include <vector>
 
 namespace mdgpu {
 
-struct Job;
 class ReplicaCommunicator;
 
-// What the leader tells the user about the team's devices.
-struct DeviceReport {
-  std::string devices;             // mdout's blocks
-  std::vector<std::string> notes;  // for mdout
-  io::Warnings warnings;
-};
-
-// Where a process's time went, when all hold a system with no box.
-struct NonperiodicTimes {
-  int atoms;
-  int64_t evaluations;
-  double on_forces, waiting, in_all;  // s; the first includes the second
-};
-
-// Bytes on their way to or from another process.
+// Bytes on their way to or from another rank.
 struct Parcel {
   int process;
   std::span<char> bytes;
@@ -32,56 +20,44 @@ struct Parcel {
 
 class Communicator {
  public:
-  explicit Communicator(ReplicaCommunicator* ensemble = nullptr) : ensemble_(ensemble) {}
   virtual ~Communicator() = default;
-  static Communicator& alone();
+  static Communicator& alone() {
+    static Communicator communicator;
+    return communicator;
+  }
 
-  // Null unless the job is a copy in an ensemble.
-  ReplicaCommunicator* ensemble() const { return ensemble_; }
+  int rank() const { return rank_; }
+  int size() const { return size_; }
+  // Rank 0 is the leader, which alone reads and writes files.
+  bool leads() const { return rank_ == 0; }
+  // The ranks that share this one's memory, in order.
+  const std::vector<int>& host_ranks() const { return host_ranks_; }
 
-  // Takes the flags that concern the team. Throws io::Error.
-  virtual void configure(const io::CommandLine& /*command_line*/) {}
-
-  // The leader alone reads and writes files.
-  virtual int rank() const { return 0; }
-  virtual int size() const { return 1; }
-  bool leads() const { return rank() == 0; }
-  virtual void sum(std::span<uint64_t> /*words*/) {}
+  virtual void all_reduce_sum(std::span<uint64_t> /*words*/) {}
+  virtual void all_reduce_max(std::span<uint64_t> /*words*/) {}
+  bool any(uint64_t own) {
+    all_reduce_max({&own, 1});
+    return own > 0;
+  }
+  void barrier() { any(0); }
+  // Only the leader calls `make` or `test`. That suits questions about files, which the others may not see.
   virtual std::string broadcast(const std::function<std::string()>& make) { return make(); }
-  virtual bool any(bool own) { return own; }
-  // For questions about files, which the others may not see.
   bool leader_finds(const std::function<bool()>& test) { return any(leads() && test()); }
+  virtual std::vector<std::string> all_gather_texts(const std::string& own) { return {own}; }
+  // Only the ranks of one host need call this together.
+  virtual std::vector<std::string> all_gather_on_host(const std::string& own) { return {own}; }
 
-  virtual Device open_device(const io::CommandLine& command_line, DeviceReport& device_report);
-  virtual std::unique_ptr<Domain> make_domain(Backend& backend, const Job& job, DeviceReport& device_report);
-
-  // Lines for mdout.
-  virtual std::vector<std::string> timings_of(const NonperiodicTimes& /*times*/) { return {}; }
-
-  // What --list-devices and --check-links print.
-  virtual std::string list_devices() { return mdgpu::list_devices(); }
-  virtual std::string check_links(const io::CommandLine& command_line);
-
-  // Any process may call this by itself. It ends them all, with one message on stderr. The processes of a
-  // copy first wait for the other copies.
-  [[noreturn]] virtual void fail(const std::string& message);
-
-  // The rest is for all the processes of an ensemble. Those of one host share a number.
-  virtual int host() const { return 0; }
-  virtual std::vector<std::string> all_gather_texts(const std::string& own, bool /*without_timeout*/) {
-    return {own};
-  }
-  // Between two processes, parcels arrive in their order.
-  virtual void ship(std::span<const Parcel> /*out*/, std::span<const Parcel> /*in*/) {}
-  // Whether any process is known to have given true. It never waits.
+  // Between two ranks, parcels arrive in their order.
+  virtual void send_and_receive(std::span<const Parcel> /*out*/, std::span<const Parcel> /*in*/) {}
+  // Whether any rank is known to have given true. It never waits, so ranks may call it at any time.
   virtual bool spread(bool own) { return own; }
-  // The team of those that name the same copy.
-  virtual std::unique_ptr<Communicator> split(int /*replica*/, ReplicaCommunicator& ensemble) {
-    return std::make_unique<Communicator>(&ensemble);
-  }
 
- private:
-  ReplicaCommunicator* ensemble_;
+  double timeout = 600;                     // s; the longest wait for another rank
+  ReplicaCommunicator* ensemble = nullptr;  // if the job is a replica: its link to the others
+
+ protected:
+  int rank_ = 0, size_ = 1;
+  std::vector<int> host_ranks_{0};
 };
 
 }  // namespace mdgpu

@@ -1,52 +1,49 @@
-// What a thread that works on one copy of an ensemble has to do with the other copies.
+// The collective operations among the replicas of an ensemble, as one member of a ReplicaHub takes part in
+// them.
 #pragma once
 
+#include "engine/devices/device.h"
 #include "engine/parallel/replica_hub.h"
 
 namespace mdgpu {
 
-// Every seat makes the same calls, until it leaves. Under replica exchange they throw std::runtime_error once
-// any copy has failed; independent copies go on without it.
+// Every member makes the same calls, until it leaves. Replicas in lockstep throw std::runtime_error once any
+// has failed; independent ones go on without it.
 class ReplicaCommunicator {
  public:
-  ReplicaCommunicator(ReplicaHub& hub, int number, const io::CommandLine& command_line)
-      : hub_(hub), number_(number), command_line_(command_line) {}
+  ReplicaCommunicator(ReplicaHub& hub, int member, bool in_lockstep)
+      : hub_(hub), member_(member), in_lockstep_(in_lockstep) {}
 
-  // What the leader of each copy has given.
+  // These return what the leader of each replica has given.
   std::vector<std::string> all_gather_texts(std::string own);
   template <class T>
-  std::vector<T> gather(const T& own) {
+  std::vector<T> all_gather(const T& own) {
     std::vector<T> all;
     for (std::string_view text : all_gather_texts(as_text(own))) all.push_back(take_from<T>(text));
     return all;
   }
-  void sum(std::span<uint64_t> votes);
-  void wait_for_all() { all_gather({}); }
-  // Between the leaders of two copies. Other seats give and get nothing, as does a copy that names itself.
+  void all_reduce_sum(std::span<uint64_t> words);
+  void barrier() { exchange({}); }
+  // Between the leaders of two replicas. Other members give and get nothing, as does a replica that names
+  // itself.
   std::string swap(int partner, std::string parcel);
 
-  // For independent copies, in place of a vote. Seats may call it as often as they like.
-  void share_stop() { hub_.share_stop(number_); }
+  // Passes a request to stop among independent replicas. It never waits, so members may call it at any time.
+  void share_stop() { hub_.share_stop(member_); }
 
-  // The seats of a host choose together.
-  Device open_device();
+  // Calls `open` with the members on this host, which choose their devices together.
+  Device open_device(const std::function<Device(const HostRanks&)>& open);
 
-  // Waits until all seats have left. If any has failed, that is the end of the process.
-  void leave(ReplicaStatus status, const std::string& text = "");
-  // The message is empty if another seat of this copy has given it.
-  [[noreturn]] void fail(const std::string& message);
-  const std::vector<Message>& last_messages() const { return *last_messages_; }
+ protected:
+  ReplicaHub& hub_;
+  int member_;
+  bool abandoned_ = false;
 
  private:
-  Messages all_gather(Message message);
+  Messages exchange(Message message);
   void give_up_if_failed(const Message& message, int member);
-  std::string sum_up_failures() const;
 
-  ReplicaHub& hub_;
-  int number_;
-  const io::CommandLine& command_line_;
-  bool abandoned_ = false;
-  Messages last_messages_;
+  bool in_lockstep_;
 };
 
 }  // namespace mdgpu

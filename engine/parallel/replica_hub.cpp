@@ -2,8 +2,9 @@
 #include "engine/parallel/replica_hub.h"
 
 #include <algorithm>
+#include <cmath>
 
-#include "engine/job/diagnosis.h"
+#include "io/common/error.h"
 
 namespace mdgpu {
 namespace {
@@ -16,9 +17,10 @@ struct Envelope {
 
 }  // namespace
 
-ReplicaHub::ReplicaHub(Communicator& processes, int replicas, std::atomic<bool>& stop)
+ReplicaHub::ReplicaHub(Communicator& processes, int replicas, std::atomic<bool>& stop, EndJob end_job)
     : processes_(processes),
       stop_(stop),
+      end_job_(std::move(end_job)),
       replicas_(replicas),
       members_(std::max(replicas, processes.size())),
       local_{divide_up(processes.rank() * members_, processes.size()),
@@ -39,7 +41,7 @@ Messages ReplicaHub::all_gather(int member, Message message) {
       share_stop(member);
     messages_ = std::make_shared<const std::vector<Message>>(confer());
   } catch (const std::exception& error) {
-    processes_.fail(explain(error));  // No later meeting could be held.
+    end_job_(io::explain(error));
   }
   present_ = 0;
   adjourned_.notify_all();
@@ -52,9 +54,12 @@ std::vector<Message> ReplicaHub::confer() {
     own += as_text(Envelope{message.status, message.recipient, message.text.size(), message.parcel.size()}) +
            message.text;
   std::vector<Message> messages;
-  // Other copies may have days to go.
-  for (const std::string& text :
-       processes_.all_gather_texts(own, std::ranges::all_of(brought_, &Message::has_left))) {
+  const double usual = processes_.timeout;
+  if (std::ranges::all_of(brought_, &Message::has_left))
+    processes_.timeout = INFINITY;  // Others may have days to go.
+  const std::vector<std::string> texts = processes_.all_gather_texts(own);
+  processes_.timeout = usual;
+  for (const std::string& text : texts) {
     for (std::string_view rest = text; !rest.empty();) {
       const auto [status, recipient, text_bytes, parcel_bytes] = take_from<Envelope>(rest);
       const int member = static_cast<int>(messages.size());
@@ -82,7 +87,7 @@ void ReplicaHub::deliver(std::vector<Message>& messages) {
     else
       in.push_back({from, messages[member].parcel});
   }
-  processes_.ship(out, in);
+  processes_.send_and_receive(out, in);
 }
 
 void ReplicaHub::share_stop(int member) {

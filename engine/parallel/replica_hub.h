@@ -5,11 +5,13 @@
 // leaves nobody waiting. Only the first seat of a process, on its main thread, talks to other processes.
 #pragma once
 
+#include <algorithm>
 #include <atomic>
 #include <condition_variable>
 #include <set>
 
 #include "engine/parallel/communicator.h"
+#include "kernels/core/portable.h"
 
 namespace mdgpu {
 
@@ -30,9 +32,16 @@ struct Message {
 
 using Messages = std::shared_ptr<const std::vector<Message>>;  // by seat
 
+inline bool any_is(const std::vector<Message>& messages, ReplicaStatus status) {
+  return std::ranges::count(messages, status, &Message::status) > 0;
+}
+
 class ReplicaHub {
  public:
-  ReplicaHub(Communicator& processes, int replicas, std::atomic<bool>& stop);
+  // If the processes lose touch, the other threads would wait for ever. `end_job` is then called, and must
+  // not return.
+  using EndJob = std::function<void(const std::string&)>;
+  ReplicaHub(Communicator& processes, int replicas, std::atomic<bool>& stop, EndJob end_job);
 
   int replicas() const { return replicas_; }
   int members() const { return members_; }
@@ -55,6 +64,7 @@ class ReplicaHub {
 
   Communicator& processes_;
   std::atomic<bool>& stop_;
+  EndJob end_job_;
   int replicas_, members_;
   Range local_;
 

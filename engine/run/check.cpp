@@ -4,8 +4,6 @@
 #include <array>
 
 #include "engine/job/diagnosis.h"
-#include "engine/methods/replica_exchange/exchange_setup.h"
-#include "engine/parallel/replica_communicator.h"
 #include "io/common/plural.h"
 #include "io/common/text.h"
 #include "io/coordinates/trajectory.h"
@@ -33,9 +31,6 @@ void describe_dynamics(const Settings& settings, Lines& lines) {
   lines.push_back(fmt::format("It would run {} dynamics for {}: {} of {:g} fs.", ensemble,
                               duration(static_cast<double>(settings.steps) * d.time_step),
                               io::counted(settings.steps, "step"), 1000 * d.time_step));
-  if (settings.exchange_interval > 0)
-    lines.push_back(fmt::format("It would attempt an exchange every {}.",
-                                io::counted(settings.exchange_interval, "step")));
   const StartSettings& start = settings.start;
   lines.push_back(start.continues ? "It continues from the velocities and time of its start."
                   : start.reads_velocities
@@ -80,45 +75,33 @@ void describe_settings(const Job& job, Lines& lines) {
       : forces.solvent->model == 0 ? "vacuum"
                                    : fmt::format("generalised Born solvent (igb={})", forces.solvent->model),
       forces.cutoff, settings.dynamics.constrain_hydrogens ? "constrained" : "flexible"));
-  if (norm2(forces.field) > 0) lines.emplace_back("An electric field acts on all charges.");
+  lines.insert(lines.end(), job.summary.begin(), job.summary.end());
 }
 
 void describe_system(const Job& job, Lines& lines) {
   const int atoms = job.system.atom_count();
-  const size_t position_restraints = job.system.position_restraints.size();
-  lines.push_back(fmt::format("The system has {}, of which {} {}.", io::counted(atoms, "atom"),
-                              position_restraints,
-                              position_restraints == 1 ? "is restrained to its reference position"
-                                                       : "are restrained to their reference positions"));
+  lines.push_back(fmt::format("The system has {}.", io::counted(atoms, "atom")));
   for (const std::string& note : job.system.notes) lines.push_back(note + ".");
-  const auto steps = job.settings.steps;
-  const auto count_due = [&](int64_t interval) -> int64_t {
-    return interval <= 0 ? 0 : job.settings.forces.single_point ? 1 : steps / interval;
-  };
-  for (const io::TrajectoryFile& file : io::plan_trajectories(job.command_line.files, job.mdin, atoms)) {
-    const int64_t frames = count_due(file.interval);
-    lines.push_back(
-        fmt::format("{} would get {}, or {}.", file.path, io::counted(frames, "frame"),
-                    size(static_cast<double>(frames) * static_cast<double>(io::frame_size(file.layout)))));
-  }
   constexpr double kBlockBytes = 600, kAsciiBytes = 36.5;  // of a block of energies, and of a vector
+  const int64_t steps = job.settings.steps;
+  for (const io::Output& file : job.files.outputs) {
+    const int64_t records = file.interval > 0 ? std::max<int64_t>(steps, 1) / file.interval : 0;
+    const auto times = static_cast<double>(records);
+    if (file.frames)
+      lines.push_back(fmt::format("{} would get {}, or {}.", file.path, io::counted(records, "frame"),
+                                  size(times * static_cast<double>(io::frame_size(*file.frames)))));
+    else if (file.flag == "-o")
+      lines.push_back(fmt::format("{} would get {} of energies, or about {}.", file.path,
+                                  io::counted(records, "block"), size(kBlockBytes * (times + 10))));
+    else if (records > 0)
+      lines.push_back(fmt::format("{} would get {}, or about {}.", file.path, io::counted(records, "record"),
+                                  size(file.record_bytes * times)));
+  }
   const OutputSettings& output = job.settings.output;
-  const int64_t blocks = count_due(output.energy_interval);
-  lines.push_back(fmt::format("{} would get {} of energies, or about {}.", job.command_line.files.mdout,
-                              io::counted(blocks, "block"),
-                              size(kBlockBytes * static_cast<double>(blocks + 10))));
-  const auto add_table = [&](const std::string& path, int64_t interval, double record_bytes) {
-    if (const int64_t records = count_due(interval); records > 0)
-      lines.push_back(fmt::format("{} would get {}, or about {}.", path, io::counted(records, "record"),
-                                  size(record_bytes * static_cast<double>(records))));
-  };
-  add_table(job.command_line.files.energies, output.table_interval, 760);
-  add_table(job.mdin.dumpave, output.dump_interval,
-            10.0 * static_cast<double>(job.restraint_records.size() + 1));
   const int64_t copies =
       output.keeps_restarts ? (steps + output.restart_interval - 1) / output.restart_interval : 0;
   const double vector_bytes = output.has_ascii_restart() ? kAsciiBytes : sizeof(Vec3d);
-  lines.push_back(fmt::format("{} would take about {}{}.", job.command_line.files.restart,
+  lines.push_back(fmt::format("{} would take about {}{}.", job.options.files.restart,
                               size(vector_bytes * atoms * (job.settings.minimises() ? 1 : 2)),
                               copies > 1    ? fmt::format(", as would each of its {} copies", copies)
                               : copies == 1 ? ", as would its copy"
@@ -128,18 +111,14 @@ void describe_system(const Job& job, Lines& lines) {
 }  // namespace
 
 std::string check_job(const io::CommandLine& command_line, Communicator& communicator) {
-  Job job = command_line.check_mdin_only ? load_mdin(command_line, communicator)
-                                         : load_job(command_line, communicator);
-  if (command_line.exchanges() && !command_line.check_mdin_only && !job.checkpoint.finished)
-    make_ladder(job, *communicator.ensemble(), job.warnings);
+  const Job job = command_line.check_mdin_only ? load_mdin(command_line, communicator)
+                                               : load_job(command_line, communicator);
   if (!communicator.leads()) return {};
   if (job.checkpoint.finished) return "The run is complete, so --resume would do nothing.\n";
   Lines lines;
   for (const std::string& warning : job.warnings) lines.push_back("Warning: " + warning);
   describe_settings(job, lines);
   if (command_line.check_mdin_only) {
-    if (job.settings.start.reads_reference)
-      lines.emplace_back("Some atoms are restrained to their reference positions.");
     lines.push_back(job.mdin.path +
                     " is sound. Give -p and -c to check its masks, files and first forces too.");
   } else {

@@ -1,7 +1,7 @@
 // --check: whether a job would run, and what it would do.
 #pragma once
 
-#include "engine/parallel/communicator.h"
+#include "engine/run/launcher.h"
 
 namespace mdgpu {
 

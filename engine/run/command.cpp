@@ -2,14 +2,13 @@
 #include "engine/run/command.h"
 
 #include <fcntl.h>
-#include <fmt/format.h>
+#include <fmt/ranges.h>
 #include <sysexits.h>
 #include <unistd.h>
 
 #include <csignal>
 #include <cstdlib>
 
-#include "engine/job/diagnosis.h"
 #include "engine/run/check.h"
 #include "engine/run/ensemble.h"
 
@@ -19,12 +18,16 @@ namespace {
 std::atomic<bool> stop_requested;  // a signal handler can reach nothing but a global
 
 // What to print in place of running a job, if anything.
-std::optional<std::string> answer(const io::CommandLine& command_line, Communicator& communicator) {
+std::optional<std::string> answer(const io::CommandLine& command_line, Launcher& launcher) {
+  Communicator& ranks = launcher.communicator();
   if (command_line.help) return io::help_text();
   if (command_line.version) return io::version_text();
-  if (command_line.list_devices) return communicator.list_devices();
-  if (command_line.check_links) return communicator.check_links(command_line);
-  if (command_line.check && !command_line.starts_replicas()) return check_job(command_line, communicator);
+  if (command_line.list_devices)
+    return fmt::format(
+        "{}",
+        fmt::join(ranks.all_gather_texts(ranks.rank() == ranks.host_ranks()[0] ? list_devices() : ""), ""));
+  if (command_line.check_links) return launcher.check_links();
+  if (command_line.check && !command_line.starts_replicas()) return check_job(command_line, ranks);
   return std::nullopt;
 }
 
@@ -57,22 +60,21 @@ void prepare_process() {
   handle_signals();
 }
 
-int run_command(int count, const char* const* words, Communicator& communicator) {
+int run_command(int count, const char* const* words, Launcher& launcher) {
   try {
     const io::CommandLine command_line = io::parse_command_line(count, words);
-    communicator.configure(command_line);
-    const std::optional<std::string> text = answer(command_line, communicator);
+    launcher.configure(command_line);
+    const std::optional<std::string> text = answer(command_line, launcher);
     if (!text) {
-      const Outcome outcome = command_line.starts_replicas()
-                                  ? run_ensemble(command_line, communicator, stop_requested)
-                                  : run_job(command_line, communicator, stop_requested);
+      const Outcome outcome = command_line.starts_replicas() ? run_ensemble(launcher, stop_requested)
+                                                             : run_job(launcher, stop_requested);
       return outcome == Outcome::stopped ? EX_TEMPFAIL : EXIT_SUCCESS;
     }
-    if (communicator.leads()) fmt::print("{}", *text);
-    communicator.any(false);  // so that no process reports success while the leader can still fail
+    if (launcher.communicator().leads()) fmt::print("{}", *text);
+    launcher.communicator().barrier();  // so that no process reports success while the leader can still fail
     return EXIT_SUCCESS;
   } catch (const std::exception& error) {
-    communicator.fail(explain(error));
+    launcher.fail(io::explain(error));
   }
   return EXIT_FAILURE;
 }

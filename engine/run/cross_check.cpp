@@ -3,8 +3,6 @@
 
 #include <algorithm>
 
-#include "engine/devices/device.h"
-#include "engine/dynamics/simulation.h"
 #include "engine/parallel/clock.h"
 #include "kernels/cpu/backend.h"
 #include "kernels/cuda/backend.h"
@@ -19,13 +17,13 @@ constexpr double kRelativeTolerance = 1e-5;
 // What a GPU made of one step.
 struct StepResult {
   State state;
-  io::EnergyRecord energies;  // only of a step that does all
+  io::EnergyTable energies;  // whole only after a step that does all
   double volume_margin;
 
   bool operator==(const StepResult& other) const {
     return state.positions == other.state.positions && state.velocities == other.state.velocities &&
            state.cell.lengths == other.state.cell.lengths && state.step == other.state.step &&
-           energies.etot == other.energies.etot && volume_margin == other.volume_margin;
+           energies["etot"] == other.energies["etot"] && volume_margin == other.volume_margin;
   }
 };
 
@@ -64,8 +62,8 @@ struct Tolerances {
       // In a clash, large forces may nearly cancel on one atom.
       : force(kForceTolerance + kRelativeTolerance * longest(expected.forces)),
         energy(kEnergyTolerance +
-               kRelativeTolerance * (fabs(expected.energies.elec) + fabs(expected.energies.vdw) +
-                                     fabs(expected.energies.egb))) {}
+               kRelativeTolerance * (fabs(expected.energies["elec"]) + fabs(expected.energies["vdw"]) +
+                                     fabs(expected.energies["egb"]))) {}
 
   static double longest(const std::vector<Vec3d>& all) {
     return norm(std::ranges::max(all, {}, [](const Vec3d& v) { return norm2(v); }));
@@ -76,8 +74,7 @@ struct Tolerances {
 
 class GpuCheck {
  public:
-  GpuCheck(Backend& gpu, const Job& job, Communicator& communicator)
-      : gpu_(gpu), job_(job), communicator_(communicator) {}
+  GpuCheck(Backend& gpu, const Job& job, Launcher& launcher) : gpu_(gpu), job_(job), launcher_(launcher) {}
 
   void run(DeviceReport& device_report) {
     const Clock::time_point began = Clock::now();
@@ -85,10 +82,10 @@ class GpuCheck {
     gpu_.allow_graphs(false);
     const Results plain = run_on_gpu(true);
     gpu_.allow_graphs(true);
-    if (!communicator_.leads()) return;
+    if (!launcher_.communicator().leads()) return;
     compare_with_cpu(plain);
     // Several ranks launch their kernels one by one.
-    if (has_graphs && communicator_.size() == 1 && !plain.steps.empty())
+    if (has_graphs && launcher_.communicator().size() == 1 && !plain.steps.empty())
       check_graphs(plain, device_report.warnings);
     std::ranges::move(notes_, std::back_inserter(device_report.notes));
     device_report.notes.push_back(fmt::format("The GPU's check took {:.2f} s", seconds_since(began)));
@@ -97,7 +94,7 @@ class GpuCheck {
  private:
   Results run_on_gpu(bool with_first_forces) {
     DeviceReport unused;
-    Simulation copy(gpu_, job_.system, job_.start, settings_, communicator_.make_domain(gpu_, job_, unused));
+    Simulation copy(gpu_, job_.system, job_.start, settings_, launcher_.make_domain(gpu_, job_, unused));
     Results results;
     try {
       if (with_first_forces) {
@@ -108,9 +105,8 @@ class GpuCheck {
         results.first = {std::move(first), repeat, has_clashes};
       }
       for (const CheckStep& step : steps_) {
-        copy.advance(step, {.energies = step.does_all});
-        results.steps.push_back({copy.state(), step.does_all ? copy.energies() : io::EnergyRecord{},
-                                 copy.step_state().trial.margin});
+        copy.step(step, {.energies = step.does_all});
+        results.steps.push_back({copy.state(), copy.energies(), copy.step_state().trial.margin});
       }
     } catch (const Instability&) {  // The CPU will tell whether the job or the GPU is at fault.
     }
@@ -120,7 +116,7 @@ class GpuCheck {
 
   // Each of the CPU's steps starts where the GPU's did, with a new list, so differences cannot grow.
   void compare_with_cpu(const Results& found) {
-    const auto backend = cpu::make_backend(cpu_threads(job_.command_line));
+    const auto backend = cpu::make_backend(cpu_threads(launcher_.command_line()));
     Simulation cpu(*backend, job_.system, job_.start, settings_);
     stage_ = "first forces are wrong";
     Evaluation expected;
@@ -129,8 +125,8 @@ class GpuCheck {
     double worst = 0;
     for (size_t k = 0; k < steps_.size(); ++k) {
       stage_ = fmt::format("trial step {} ({}) is wrong", k + 1, describe(steps_[k]));
-      if (k > 0) cpu.load(found.steps[k - 1].state);
-      const auto take_step = [&] { cpu.advance(steps_[k], {.energies = true, .forces = true}); };
+      if (k > 0) cpu.set_state(found.steps[k - 1].state);
+      const auto take_step = [&] { cpu.step(steps_[k], {.energies = true, .forces = true}); };
       if (!both_go_on(k < found.steps.size(), take_step)) break;
       worst = std::max(worst, compare_step(steps_[k], found.steps[k], cpu));
     }
@@ -160,7 +156,7 @@ class GpuCheck {
         notes_.emplace_back(fmt::format("First forces agree with the CPU's within {:.1e} kcal/mol/A", worst));
     // The capped energy of atoms that coincide means nothing, and differs between the back ends.
     if (found.has_clashes) return;
-    const double error = found.evaluation.energies.eptot - expected.energies.eptot;
+    const double error = found.evaluation.energies["eptot"] - expected.energies["eptot"];
     require_small("the energy", "kcal/mol", error, tolerances.energy);
     note += fmt::format(", the energy within {:.1e} kcal/mol", fabs(error));
   }
@@ -175,12 +171,12 @@ class GpuCheck {
     const Cell &cell = expected.cell, &found_cell = found.state.cell;
     if (found.state.step != expected.step) distrust("it was not counted");
     if (step.does_all) {
-      const io::EnergyRecord& energies = evaluation.energies;
+      const io::EnergyTable& energies = evaluation.energies;
       const double margin = cpu.step_state().trial.margin;
-      require_small("the potential energy", "kcal/mol", found.energies.eptot - energies.eptot,
+      require_small("the potential energy", "kcal/mol", found.energies["eptot"] - energies["eptot"],
                     tolerances.energy);
-      require_small("the kinetic energy", "kcal/mol", found.energies.ektot - energies.ektot,
-                    tolerances.energy + 10 * kRelativeTolerance * energies.ektot);
+      require_small("the kinetic energy", "kcal/mol", found.energies["ektot"] - energies["ektot"],
+                    tolerances.energy + 10 * kRelativeTolerance * energies["ektot"]);
       require_small("the work of the volume move", "kcal/mol", found.volume_margin - margin,
                     2 * tolerances.energy + 10 * kRelativeTolerance * fabs(margin));
     }
@@ -261,7 +257,7 @@ class GpuCheck {
 
   Backend& gpu_;
   const Job& job_;
-  Communicator& communicator_;
+  Launcher& launcher_;
   Settings settings_ = with_strong_coupling(job_.settings);
   std::vector<CheckStep> steps_ = steps_for(job_.settings);
   std::string stage_;  // for messages
@@ -270,8 +266,8 @@ class GpuCheck {
 
 }  // namespace
 
-void check_gpu(Backend& gpu, const Job& job, Communicator& communicator, DeviceReport& device_report) {
-  GpuCheck(gpu, job, communicator).run(device_report);
+void check_gpu(Backend& gpu, const Job& job, Launcher& launcher, DeviceReport& device_report) {
+  GpuCheck(gpu, job, launcher).run(device_report);
 }
 
 }  // namespace mdgpu

@@ -1,7 +1,7 @@
 // The guard against a failing card or a fault in the CUDA code, which every run on a GPU passes first.
 #pragma once
 
-#include "engine/job/job.h"
+#include "engine/run/launcher.h"
 
 namespace mdgpu {
 
@@ -9,6 +9,6 @@ namespace mdgpu {
 // CPU's, and steps replayed from graphs to plainly launched ones. If only the graphs are wrong, the back end
 // is left without them; anything else throws std::runtime_error. Adds its findings to the roster. Every
 // process of the team must call it.
-void check_gpu(Backend& gpu, const Job& job, Communicator& communicator, DeviceReport& device_report);
+void check_gpu(Backend& gpu, const Job& job, Launcher& launcher, DeviceReport& device_report);
 
 }  // namespace mdgpu

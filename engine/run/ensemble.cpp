@@ -7,11 +7,8 @@
 #include <cstdlib>
 #include <thread>
 
-#include "engine/job/diagnosis.h"
-#include "engine/parallel/replica_communicator.h"
 #include "engine/run/check.h"
 #include "io/command/groupfile.h"
-#include "io/files/input_files.h"
 
 namespace mdgpu {
 namespace {
@@ -26,13 +23,13 @@ bool depends_on_seed(const Settings& settings) {
 }
 
 void check_together(const Replicas& replicas, io::Warnings& warnings) {
-  std::vector<io::OutputPlan> plans(replicas.size());
+  std::vector<io::FilePlan> plans(replicas.size());
   std::set<std::tuple<std::string, std::string, std::string, std::string, int>> runs;
   size_t repeats = 0;
   for (size_t k = 0; k < replicas.size(); ++k) {
     try {
       const Job job = load_mdin(replicas[k], Communicator::alone());
-      plans[k] = io::plan_outputs(replicas[k], job.mdin);
+      plans[k] = job.files;
       const io::FileNames& files = replicas[k].files;
       const int seed = depends_on_seed(job.settings) ? job.settings.start.seed : 0;
       repeats += !runs.emplace(files.mdin, files.topology, files.coordinates, files.reference, seed).second;
@@ -41,7 +38,7 @@ void check_together(const Replicas& replicas, io::Warnings& warnings) {
     }
   }
   io::check_apart(replicas, plans);
-  if (repeats > 0 && !replicas[0].exchanges())
+  if (repeats > 0 && !replicas[0].in_lockstep())
     warnings.push_back(fmt::format(
         "{} of the {} copies will only repeat another, bit for bit; give them different starts, or ig = -1 "
         "with a thermostat or velocities that are random",
@@ -58,7 +55,7 @@ Replicas plan_replicas(const io::CommandLine& whole, Communicator& processes) {
     check_together(replicas, warnings);
     for (const std::string& warning : warnings) std::fprintf(stderr, "mdgpu: warning: %s\n", warning.c_str());
   }
-  processes.any(false);  // so that no other process builds on what the leader refuses
+  processes.barrier();  // so that no other process builds on what the leader refuses
   return replicas;
 }
 
@@ -72,34 +69,36 @@ void share_threads(const io::CommandLine& whole, const ReplicaHub& hub, Replicas
 }
 
 // Returns what all seats said as they left.
-std::vector<Message> run_member(ReplicaHub& hub, int number, const Replicas& replicas,
+std::vector<Message> run_member(Launcher& whole, ReplicaHub& hub, int number, const Replicas& replicas,
                                 const std::atomic<bool>& stop) {
   const int replica = hub.replica_of(number);
   const io::CommandLine& command_line = replicas[replica];
-  ReplicaCommunicator member(hub, number, command_line);
-  const std::unique_ptr<Communicator> communicator = hub.members() > hub.replicas()
-                                                         ? hub.processes().split(replica, member)
-                                                         : std::make_unique<Communicator>(&member);
+  EnsembleMember member(hub, number, command_line, whole);
+  const std::unique_ptr<Launcher> launcher =
+      hub.members() > hub.replicas() ? whole.split(replica, member) : whole.Launcher::split(replica, member);
   try {
-    communicator->configure(command_line);
+    launcher->configure(command_line);
     if (command_line.check) {
-      const std::string text = check_job(command_line, *communicator);
-      communicator->any(false);
+      const std::string text = check_job(command_line, launcher->communicator());
+      launcher->communicator().barrier();
       member.leave(ReplicaStatus::finished, text);
     } else {
-      run_job(command_line, *communicator, stop);
+      run_job(*launcher, stop);
     }
   } catch (const std::exception& error) {
-    communicator->fail(explain(error));
+    launcher->fail(io::explain(error));
   }
   return member.last_messages();
 }
 
 }  // namespace
 
-Outcome run_ensemble(const io::CommandLine& whole, Communicator& processes, std::atomic<bool>& stop) {
+Outcome run_ensemble(Launcher& launcher, std::atomic<bool>& stop) {
+  const io::CommandLine& whole = launcher.command_line();
+  Communicator& processes = launcher.communicator();
   Replicas replicas = plan_replicas(whole, processes);
-  ReplicaHub hub(processes, static_cast<int>(replicas.size()), stop);
+  ReplicaHub hub(processes, static_cast<int>(replicas.size()), stop,
+                 [&](const std::string& message) { launcher.fail(message); });
   share_threads(whole, hub, replicas);
   const Range members = hub.local();
   // Streams that share one of CUDA's queues, of which it has 8 unless told, wait for each other.
@@ -114,16 +113,15 @@ Outcome run_ensemble(const io::CommandLine& whole, Communicator& processes, std:
   std::vector<Message> messages;
   try {
     for (int member = members.first + 1; member < members.end; ++member)
-      threads.emplace_back([&, member] { run_member(hub, member, replicas, stop); });
-    messages = run_member(hub, members.first, replicas, stop);
+      threads.emplace_back([&, member] { run_member(launcher, hub, member, replicas, stop); });
+    messages = run_member(launcher, hub, members.first, replicas, stop);
   } catch (const std::exception& error) {  // The threads that there are would wait for ever.
-    processes.fail("the copies cannot be started: " + explain(error));
+    launcher.fail("the copies cannot be started: " + io::explain(error));
   }
   if (whole.check && processes.leads())
     for (const io::CommandLine& each : replicas)
       fmt::print("Copy {}:\n{}", each.replica->number(), messages[hub.leader_of(each.replica->index)].text);
-  return std::ranges::count(messages, ReplicaStatus::stopped, &Message::status) > 0 ? Outcome::stopped
-                                                                                    : Outcome::finished;
+  return any_is(messages, ReplicaStatus::stopped) ? Outcome::stopped : Outcome::finished;
 }
 
 }  // namespace mdgpu

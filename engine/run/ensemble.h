@@ -6,7 +6,7 @@
 namespace mdgpu {
 
 // Runs the copies, or under --check describes them, on any number of processes. A failure throws or calls
-// Communicator::fail; that of one copy does so when all others have ended.
-Outcome run_ensemble(const io::CommandLine& whole, Communicator& processes, std::atomic<bool>& stop);
+// Launcher::fail; that of one copy does so when all others have ended.
+Outcome run_ensemble(Launcher& launcher, std::atomic<bool>& stop);
 
 }  // namespace mdgpu

@@ -3,5 +3,6 @@
 
 int main(int count, char** words) {
   mdgpu::prepare_process();
-  return mdgpu::run_command(count, words, mdgpu::Communicator::alone());
+  mdgpu::Launcher launcher;
+  return mdgpu::run_command(count, words, launcher);
 }

@@ -1,7 +1,6 @@
 // All that the wall clock and signals decide in a run.
 #include "engine/run/wall_clock.h"
 
-#include "engine/parallel/replica_communicator.h"
 #include "engine/parallel/slurm.h"
 
 namespace mdgpu {
@@ -25,7 +24,7 @@ void WallClock::review(int64_t steps, bool had_energies) {
   const double took = seconds_since(last_review_);
   last_review_ = Clock::now();
   if (had_energies) last_energies_ = last_review_;
-  if (communicator_.ensemble()) communicator_.ensemble()->share_stop();
+  if (communicator_.ensemble) communicator_.ensemble->share_stop();
   uint64_t votes[] = {stop_,
                       seconds_since(launched_) / 3600 >= command_line_.max_hours.value_or(INFINITY),
                       seconds_since(last_checkpoint_) / 60 >= command_line_.checkpoint_minutes ||
@@ -33,8 +32,8 @@ void WallClock::review(int64_t steps, bool had_energies) {
                       seconds_since(last_energies_) >= kEnergySeconds,
                       took > kStretchSeconds / 2,
                       took > 2 * kStretchSeconds};
-  communicator_.sum(votes);
-  if (command_line_.exchanges()) communicator_.ensemble()->sum(votes);
+  communicator_.all_reduce_sum(votes);
+  if (command_line_.in_lockstep()) communicator_.ensemble->all_reduce_sum(votes);
   const auto [signalled, out_of_time, checkpoint, energies, long_enough, too_long] = votes;
   if (out_of_time) reason_to_stop_ = "by --max-hours";
   if (signalled) reason_to_stop_ = "on request";

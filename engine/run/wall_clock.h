@@ -2,10 +2,8 @@
 // as do all copies that exchange.
 #pragma once
 
-#include <atomic>
-
 #include "engine/parallel/clock.h"
-#include "engine/parallel/communicator.h"
+#include "engine/run/launcher.h"
 
 namespace mdgpu {
 

@@ -143,11 +143,10 @@ class TermBuilder {
                        bool from_14_table) const {
     const int types = topology_.lj_types[ends[0]] * topology_.lj_type_count + topology_.lj_types[ends[1]];
     const bool own_table = from_14_table && !topology_.lj14_a.empty();
-    // As in Amber, a divisor of 0 leaves its term out.
-    const auto scaled = [](double value, double divisor) { return divisor == 0 ? 0 : value / divisor; };
+    const auto scaled = PlainPair::scaled;
     return {scaled(charges_[ends[0]] * charges_[ends[1]], coulomb_divisor),
             scaled((own_table ? topology_.lj14_a : topology_.lj_a)[types], vdw_divisor),
-            scaled((own_table ? topology_.lj14_b : topology_.lj_b)[types], vdw_divisor)};
+            scaled((own_table ? topology_.lj14_b : topology_.lj_b)[types], vdw_divisor), coulomb_divisor};
   }
 
   // No sound run stretches a bond this far. Three bonds of the least such length still fit the cutoff.

@@ -9,8 +9,8 @@
 // Salt is that of Srinivasan, Trevathan, Beroza and Case, Theor. Chem. Acc. 101, 426 (1999).
 #include <algorithm>
 
+#include "engine/system/implicit_solvent.h"
 #include "engine/system/neck_table.h"
-#include "engine/system/solvent_tables.h"
 #include "io/common/text.h"
 
 namespace mdgpu {

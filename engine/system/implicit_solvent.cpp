@@ -3,8 +3,6 @@
 
 #include <algorithm>
 
-#include "engine/system/solvent_tables.h"
-
 namespace mdgpu {
 namespace {
 

@@ -1,16 +1,45 @@
-// Systems with no box: implicit solvent, and vacuum.
+// What the forces of a system without a box need from its topology, laid out for the kernels.
 #pragma once
 
-#include "engine/parallel/communicator.h"
+#include "engine/system/system.h"
+#include "kernels/implicit/solvent_kernels.h"
 
 namespace mdgpu {
+
+struct ImplicitSolvent {
+  struct Table {
+    int types = 0;
+    std::vector<Couple<float>> entries;
+  };
+
+  BornModel model{};
+  std::vector<AtomBlock> blocks;
+  Table tables[AtomBlock::kTables];
+  std::vector<int> first_exclusions;
+  std::vector<TileExclusions> exclusions;
+  std::vector<Rescaling> rescaling;  // empty in vacuum
+
+  std::vector<int> centres;  // empty without a surface term
+  std::vector<SurfaceWeights> surface_weights;
+  float largest_surface_radius = 0;
+
+  void set(int field, int atom, double value) {
+    blocks[atom / kBlockAtoms].field[field][atom % kBlockAtoms] = static_cast<float>(value);
+  }
+  void set_type(AtomBlock::Table table, int atom, int type) {
+    blocks[atom / kBlockAtoms].type[table][atom % kBlockAtoms] = type;
+  }
+};
 
 // Throws io::Error, naming `path`, for a topology that the model does not fit.
 std::shared_ptr<const ImplicitSolvent> make_implicit_solvent(const io::Topology& topology,
                                                              const std::string& path, const System& system,
                                                              const ForceSettings& settings);
 
-std::unique_ptr<Domain> make_nonperiodic_domain(Backend& backend, const System& system, const State& state,
-                                                const ForceSettings& settings, Communicator& communicator);
+// The parts of make_implicit_solvent.
+void add_born_model(const io::Topology& topology, const std::string& path, const SolventSettings& settings,
+                    ImplicitSolvent& solvent);
+void add_surface(const io::Topology& topology, const Connectivity& connectivity, double tension,
+                 ImplicitSolvent& solvent);
 
 }  // namespace mdgpu

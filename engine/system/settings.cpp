@@ -9,14 +9,6 @@
 namespace mdgpu {
 namespace {
 
-std::vector<Ramp> ramps_of(const std::vector<io::Ramp>& cards) {
-  std::vector<Ramp> ramps(cards.size());
-  std::ranges::transform(cards, ramps.begin(), [](const io::Ramp& card) {
-    return Ramp{to_period(card.steps), card.from, card.to};
-  });
-  return ramps;
-}
-
 Thermostat thermostat_of(const io::Mdin& mdin) {
   if (mdin.ischeme == 1)
     return mdin.ithermostat == 1 ? Thermostat::middle_langevin : Thermostat::middle_andersen;
@@ -55,7 +47,7 @@ DynamicsSettings dynamics_of(const io::Mdin& mdin) {
           .interfaces = mdin.ninterface,
           .redraw_interval = mdin.ntt == 2 ? mdin.vrand : 0,
           .recentre_interval = has_friction && mdin.ntb == 0 ? mdin.nscm : 0,
-          .temperature_ramps = ramps_of(mdin.temp0_ramps)};
+          .temperature_ramps = to_ramps(mdin.temp0_ramps)};
 }
 
 std::optional<SolventSettings> solvent_of(const io::Mdin& mdin) {
@@ -82,7 +74,7 @@ double ewald_coefficient_of(const io::Mdin& mdin) {
       beta, mdin.cut, kLeast, kMost);
 }
 
-ForceSettings forces_of(const io::Mdin& mdin, const io::CommandLine& command_line) {
+ForceSettings forces_of(const io::Mdin& mdin, const io::JobOptions& options) {
   return {.cutoff = mdin.cut,
           .ewald_coefficient = ewald_coefficient_of(mdin),
           .grid = {mdin.nfft1, mdin.nfft2, mdin.nfft3},
@@ -91,14 +83,11 @@ ForceSettings forces_of(const io::Mdin& mdin, const io::CommandLine& command_lin
           .remove_net_force = mdin.netfrc == 1,
           .omitted = std::min(static_cast<Omitted>(mdin.ntf - 1), Omitted::dihedrals),
           .rebuilds_exclusions = mdin.igb == 0 && mdin.chngmask == 1,
-          .skin = command_line.skin,
+          .skin = options.skin,
           .switch_start = std::max(0.0, mdin.fswitch),
           .r4_terms = mdin.lj1264 != 0,
-          .field = {mdin.efx, mdin.efy, mdin.efz},
-          .field_is_voltage = mdin.efn == 1,
           .minimising = mdin.imin == 1 && !mdin.is_single_point(),
           .single_point = mdin.is_single_point(),
-          .restraint_ramps = ramps_of(mdin.weight_ramps),
           .solvent = solvent_of(mdin)};
 }
 
@@ -115,23 +104,24 @@ StartSettings start_of(const io::Mdin& mdin, const std::optional<io::Replica>& r
 }
 
 OutputSettings output_of(const io::Mdin& mdin) {
-  const auto interval = [&](int64_t own) { return own < 0 ? mdin.ntwx : own; };
   return {.energy_interval = mdin.ntpr,
-          .frame_interval = mdin.ntwx,
-          .force_interval = interval(mdin.ntwf),
           .restart_interval = std::abs(mdin.ntwr),
           .restart_format = mdin.ntxo == 1 ? io::RestartFormat::ascii : io::RestartFormat::netcdf,
           .wrap = mdin.iwrap == 1,
-          .velocity_interval = interval(mdin.ntwv),
-          .table_interval = mdin.ntwe,
           .window_interval = mdin.ntave <= mdin.total_steps() ? mdin.ntave : 0,
-          .dump_interval = mdin.dumpfreq,
           .keeps_restarts = (mdin.ntwr < 0),
-          .shows_born_energy = (mdin.igb > 0),
-          .shows_restraint_energies = mdin.nmropt > 0};
+          .shows_born_energy = (mdin.igb > 0)};
 }
 
 }  // namespace
+
+std::vector<Ramp> to_ramps(const std::vector<io::Ramp>& cards) {
+  std::vector<Ramp> ramps(cards.size());
+  std::ranges::transform(cards, ramps.begin(), [](const io::Ramp& card) {
+    return Ramp{to_period(card.steps), card.from, card.to};
+  });
+  return ramps;
+}
 
 double ewald_coefficient_for(double cutoff, double tolerance) {
   double low = 0, high = 30 / cutoff;
@@ -148,15 +138,14 @@ int draw_seed() {
   return std::uniform_int_distribution(0, INT32_MAX)(source);
 }
 
-Settings make_settings(const io::Mdin& mdin, const io::CommandLine& command_line, io::Warnings& warnings) {
-  check_mdin(mdin, thermostat_of(mdin), command_line, warnings);
+Settings make_settings(const io::Mdin& mdin, const io::JobOptions& options, io::Warnings& warnings) {
+  check_mdin(mdin, warnings);
   return {.steps = mdin.imin == 1 ? mdin.maxcyc : mdin.total_steps(),
-          .forces = forces_of(mdin, command_line),
+          .forces = forces_of(mdin, options),
           .dynamics = dynamics_of(mdin),
-          .start = start_of(mdin, command_line.replica),
+          .start = start_of(mdin, options.replica),
           .output = output_of(mdin),
-          .final_force = mdin.imin == 1 ? std::optional(mdin.drms) : std::nullopt,
-          .exchange_interval = mdin.numexchg > 0 ? mdin.nstlim : 0};
+          .final_force = mdin.imin == 1 ? std::optional(mdin.drms) : std::nullopt};
 }
 
 }  // namespace mdgpu

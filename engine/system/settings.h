@@ -1,17 +1,22 @@
 // What a run is to do, in the engine's own words. Amber's keywords stop here.
 #pragma once
 
-#include <optional>
-#include <string>
-#include <vector>
+#include <functional>
+#include <memory>
 
-#include "io/command/command_line.h"
 #include "io/coordinates/restart.h"
+#include "io/files/run_files.h"
 #include "io/mdin/mdin.h"
 #include "io/topology/parm7.h"
 #include "kernels/integrate/coupling.h"
 
 namespace mdgpu {
+
+class Method;
+class Simulation;
+
+// Makes a method for one simulation. A job may have several, such as those that check a GPU.
+using MethodFactory = std::function<std::unique_ptr<Method>(Simulation&)>;
 
 enum class Thermostat { none, berendsen, langevin, andersen, bussi, middle_langevin, middle_andersen };
 enum class Barostat { none, berendsen, monte_carlo };
@@ -42,11 +47,9 @@ struct ForceSettings {
   std::optional<double> skin;       // Å; affects speed only
   double switch_start = 0;          // Å; of the Lennard-Jones force, or 0
   bool r4_terms = true;             // of the 12-6-4 potential, if the topology has them
-  Vec3d field{};                    // kcal/mol/Å/e
-  bool field_is_voltage = false;    // so to be divided by the cell's edges
   bool minimising = false;          // as StepState::minimising
   bool single_point = false;        // no atom moves after the first forces; see close_pairs.h
-  std::vector<Ramp> restraint_ramps{};
+  double largest_charge = 0;        // that Simulation::set_charges may set, if over the topology's
   std::optional<SolventSettings> solvent{};
 };
 
@@ -91,12 +94,12 @@ struct StartSettings {
 };
 
 struct OutputSettings {
-  int64_t energy_interval = 0, frame_interval = 0, force_interval = 0, restart_interval = 0;
+  int64_t energy_interval = 0, restart_interval = 0;
   io::RestartFormat restart_format = io::RestartFormat::netcdf;
   bool wrap = false;
-  int64_t velocity_interval = 0, table_interval = 0, window_interval = 0, dump_interval = 0;
-  bool keeps_restarts = false;                                       // a numbered copy of each
-  bool shows_born_energy = false, shows_restraint_energies = false;  // even where they are 0
+  int64_t window_interval = 0;     // of running averages
+  bool keeps_restarts = false;     // a numbered copy of each
+  bool shows_born_energy = false;  // even in vacuum
 
   bool has_ascii_restart() const { return restart_format == io::RestartFormat::ascii; }
   // Of the averages. As in Amber, running averages take every step.
@@ -110,19 +113,20 @@ struct Settings {
   StartSettings start;
   OutputSettings output;
   std::optional<double> final_force{};  // the RMS at which a minimisation ends, kcal/mol/Å
-  int64_t exchange_interval = 0;
+  std::vector<MethodFactory> methods{};
 
   bool minimises() const { return final_force.has_value(); }
 };
 
 int draw_seed();
 // Draws a seed if the mdin leaves it open. Throws io::Error.
-Settings make_settings(const io::Mdin& mdin, const io::CommandLine& command_line, io::Warnings& warnings);
+Settings make_settings(const io::Mdin& mdin, const io::JobOptions& options, io::Warnings& warnings);
 
 // The β at which erfc(β cutoff)/cutoff falls to the tolerance.
 double ewald_coefficient_for(double cutoff, double tolerance);
 
 inline Period to_period(const io::Schedule& s) { return {s.first, s.last, s.stair, s.geometric}; }
+std::vector<Ramp> to_ramps(const std::vector<io::Ramp>& cards);
 inline Vec3d to_vec3(const io::Vector& v) { return {v[0], v[1], v[2]}; }
 inline io::Vector to_array(const Vec3d& v) { return {v.x, v.y, v.z}; }
 

@@ -4,37 +4,9 @@
 #include <algorithm>
 
 #include "io/common/plural.h"
-#include "io/common/text.h"
-#include "io/mdin/keywords.h"
 
 namespace mdgpu {
 namespace {
-
-// The rule of acceptance takes each copy to sample one fixed ensemble.
-void check_exchange(const io::Mdin& mdin, Thermostat thermostat, const io::CommandLine& command_line,
-                    io::Warnings& warnings) {
-  if (!command_line.exchanges()) {
-    if (mdin.numexchg == 0 || command_line.check_mdin_only) return;
-    throw io::Error(mdin.where("numexchg"),
-                    "numexchg asks for replica exchange; give -rem and -groupfile, or remove it");
-  }
-  if (mdin.numexchg == 0)
-    throw io::Error(mdin.where("numexchg"),
-                    "-rem needs numexchg; set it to the number of attempts, nstlim steps apart");
-  if (thermostat == Thermostat::none || mdin.temp0 <= 0)
-    throw io::Error(mdin.where("ntt"),
-                    "replica exchange needs a temperature; set ntt = 3, gamma_ln and temp0");
-  if (!mdin.temp0_ramps.empty())
-    throw io::Error(mdin.path, "replica exchange needs a fixed temperature; remove the TEMP0 cards");
-  if (mdin.ntt == 1)
-    warnings.push_back(
-        mdin.where("ntt") +
-        ": Berendsen's thermostat is not canonical, so exchanges distort the ensembles; use ntt = 3 or 11");
-  if (mdin.ntp > 0 && mdin.barostat == 1)
-    warnings.push_back(
-        mdin.where("barostat") +
-        ": Berendsen's barostat does not give the volumes that exchanges assume; use barostat = 2");
-}
 
 void check_box(const io::Mdin& mdin, const io::FileNames& files, const io::Box& box, int kind_of_box) {
   const std::string& path = files.coordinates;
@@ -60,9 +32,7 @@ void check_box(const io::Mdin& mdin, const io::FileNames& files, const io::Box& 
 
 }  // namespace
 
-void check_mdin(const io::Mdin& mdin, Thermostat thermostat, const io::CommandLine& command_line,
-                io::Warnings& warnings) {
-  check_exchange(mdin, thermostat, command_line, warnings);
+void check_mdin(const io::Mdin& mdin, io::Warnings& warnings) {
   if (mdin.ntave > 0 && mdin.ntave <= mdin.total_steps())
     warnings.push_back(mdin.where("ntave") +
                        ": running averages need the energies of every step, which slows the run; leave ntave "
@@ -110,17 +80,6 @@ void check_start(const io::Mdin& mdin, const io::FileNames& files, const io::Res
       throw io::Error(
           path, "atom {} lies over {} Å from the origin, as after a blow-up; start from an earlier restart",
           atom + 1, kLargestCoordinate);
-}
-
-std::vector<std::string_view> common_keywords(io::ExchangeKind kind) {
-  constexpr std::string_view kOutsideHamiltonian =
-      "irest ntx t nscm ig ntt tempi temp0 tautp gamma_ln vrand ischeme ithermostat therm_par barostat "
-      "mcbarint comp taup tol ntpr ntave ntwe ntwx ntwr ntwv ntwf ntwprt iwrap ntxo ioutfm";
-  std::vector<std::string_view> names = io::split_words("nstlim numexchg dt ntb ntp csurften");
-  if (kind == io::ExchangeKind::temperature)
-    for (const io::Keyword& keyword : io::keywords())
-      if (!io::is_one_of(keyword.name, kOutsideHamiltonian)) names.push_back(keyword.name);
-  return names;
 }
 
 }  // namespace mdgpu

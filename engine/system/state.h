@@ -20,7 +20,8 @@ struct State {
   int64_t steps_into_run = 0;  // above 0 when a run is resumed
 };
 
-// The restart has passed check_start. Throws io::Error, naming `path`, if molecules cannot be made whole.
+// Throws io::Error, naming `path`, if the restart does not fit (check_start says more), or if molecules
+// cannot be made whole.
 State make_state(const io::Restart& restart, const std::string& path, const io::Topology& topology,
                  const System& system, const Settings& settings);
 

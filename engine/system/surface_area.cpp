@@ -3,7 +3,7 @@
 #include <algorithm>
 #include <cctype>
 
-#include "engine/system/solvent_tables.h"
+#include "engine/system/implicit_solvent.h"
 
 namespace mdgpu {
 namespace {

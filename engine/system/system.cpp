@@ -5,6 +5,7 @@
 #include <numeric>
 
 #include "engine/system/implicit_solvent.h"
+#include "kernels/nonbonded/pme.h"
 
 namespace mdgpu {
 namespace {
@@ -25,19 +26,8 @@ void check_limits(const io::Topology& topology, const std::string& path) {
                       describe_atom(topology, atom), charge, kLargestCharge);
 }
 
-// As in Amber, a net charge under 0.01 e is rounding and is spread over all atoms; a larger one is real.
-std::vector<double> neutralised_charges(const io::Topology& topology, double ewald_coefficient,
-                                        System& system) {
-  std::vector<double> charges = topology.charges;
-  const double net = std::accumulate(charges.begin(), charges.end(), 0.0);
-  const bool neutral = fabs(net / kElementaryCharge) < 0.01;
-  system.notes.push_back(
-      fmt::format("Sum of charges: {:.8f} e; {}", net / kElementaryCharge,
-                  neutral ? "forcing neutrality" : "assuming a uniform neutralising plasma"));
-  system.volume_terms.plasma = neutral ? 0 : -kPi * square(net / ewald_coefficient) / 2;
-  if (neutral)
-    for (double& charge : charges) charge -= net / topology.atom_count();
-  return charges;
+double net_charge(const std::vector<double>& charges) {
+  return std::accumulate(charges.begin(), charges.end(), 0.0);
 }
 
 double dispersion_tail(const io::Topology& topology, double cutoff) {
@@ -73,6 +63,13 @@ double count_moving_molecules(const System& system) {
 
 }  // namespace
 
+double neutralise(std::vector<double>& charges, double ewald_coefficient) {
+  const double net = net_charge(charges);
+  if (fabs(net / kElementaryCharge) >= 0.01) return -kPi * square(net / ewald_coefficient) / 2;
+  for (double& charge : charges) charge -= net / static_cast<double>(charges.size());
+  return 0;
+}
+
 System make_system(const io::Topology& topology, const std::string& path, const Settings& settings,
                    io::Warnings& warnings, const io::Selections& selections) {
   check_limits(topology, path);
@@ -85,9 +82,15 @@ System make_system(const io::Topology& topology, const std::string& path, const 
   system.frozen = membership(selections.moving, topology.atom_count());
   if (!selections.moving.empty()) system.frozen.flip();
   int moving_atoms = 0;
-  const std::vector<double> charges =
-      forces.solvent ? topology.charges : neutralised_charges(topology, forces.ewald_coefficient, system);
-  double largest_charge = 0;
+  std::vector<double> charges = system.charges = topology.charges;
+  if (!forces.solvent) {
+    system.volume_terms.plasma = neutralise(charges, forces.ewald_coefficient);
+    system.notes.push_back(fmt::format(
+        "Sum of charges: {:.8f} e; {}", net_charge(system.charges) / kElementaryCharge,
+        system.volume_terms.plasma == 0 ? "forcing neutrality" : "assuming a uniform neutralising plasma"));
+  }
+  system.has_charmm_terms = topology.is_chamber;
+  double& largest_charge = system.largest_charge = forces.largest_charge;
   for (int atom = 0; atom < topology.atom_count(); ++atom) {
     const bool massive = !system.connectivity.is_extra_point[atom];
     system.parameters.push_back({AtomId{atom}, topology.lj_types[atom], static_cast<float>(charges[atom])});

@@ -2,16 +2,12 @@
 #pragma once
 
 #include <memory>
-#include <span>
-#include <string>
 #include <tuple>
-#include <vector>
 
 #include "engine/system/connectivity.h"
 #include "engine/system/settings.h"
 #include "io/mdin/selection.h"
 #include "kernels/bonded/bonded.h"
-#include "kernels/bonded/restraints.h"
 #include "kernels/integrate/lone_pairs.h"
 
 namespace mdgpu {
@@ -43,28 +39,23 @@ struct LonePairTables {
   std::vector<Member> members;
 };
 
-struct GeometricRestraints {
-  std::vector<Restraint> restraints;
-  std::vector<int> restraint_of_point;
-  std::vector<Member> members;
-};
-
 struct ImplicitSolvent;
 
 struct System {
   Connectivity connectivity;
   std::vector<AtomParameters> parameters;
-  std::vector<double> masses;  // 0 for extra points
+  std::vector<double> charges;  // as the topology has them
+  std::vector<double> masses;   // 0 for extra points
   std::vector<bool> frozen, unconstrained;
   GroupLayout layout;
   LonePairTables lone_pairs;
   BondedTerms bonded;
-  std::vector<PositionRestraint> position_restraints;
-  GeometricRestraints restraints;
   std::shared_ptr<const ImplicitSolvent> solvent;  // if there is no box
   PairModel pair_model;                            // its pointers are null
   PairTables pair_tables;
   VolumeTerms volume_terms;
+  double largest_charge = 0;  // that the pair model allows for
+  bool has_charmm_terms = false;
   double total_mass = 0;
   // In the ideal gas's share of the pressure, a molecule counts by the part of its mass that is not frozen.
   double moving_molecules = 0;
@@ -79,6 +70,10 @@ struct System {
 // Throws io::Error, naming `path`, for a topology that we cannot simulate.
 System make_system(const io::Topology& topology, const std::string& path, const Settings& settings,
                    io::Warnings& warnings, const io::Selections& selections = {});
+
+// As in Amber, a net charge under 0.01 e is taken for rounding, and is spread over all atoms. A larger one is
+// neutralised by a uniform plasma. Returns VolumeTerms::plasma, which is 0 in the first case.
+double neutralise(std::vector<double>& charges, double ewald_coefficient);
 
 // An extra point lies at an offset in the frame of its owner and two ends. On a carbonyl's oxygen, the ends
 // are halfway between the stem, which is the carbon, and these.

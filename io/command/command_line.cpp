@@ -266,12 +266,6 @@ GivenFlags apply_all(const std::vector<std::string>& words, CommandLine& result,
   return given;
 }
 
-// /dev/null and the like keep their names.
-std::string numbered(const std::string& output, const Replica& replica) {
-  const bool keeps_name = output.empty() || is_special_file(output);
-  return keeps_name ? output : output + '.' + replica.number();
-}
-
 bool is_resumed(const CommandLine& replica) {
   return replica.resume ||
          (replica.resumes_if_it_can() && inspect_mdout(replica.files.mdout).is_unfinished());
@@ -280,7 +274,7 @@ bool is_resumed(const CommandLine& replica) {
 void name_files(GivenFlags given, CommandLine& result) {
   result.check_mdin_only = result.check && !result.resume && !given.contains("-p") && !given.contains("-c");
   const std::string suffix = given["-suffix"];
-  const bool is_replica = result.replica && result.replicas > 0;
+  const bool is_replica = result.numbers_outputs();
   for (const std::string_view output : split_words("-o -r -x -frc -inf -v -e --energy-log")) {
     std::string& path = result.files.*find_flag(output)->effect.file;
     const bool by_default = !given.contains(output) && !path.empty();
@@ -311,8 +305,6 @@ void complete(const GivenFlags& given, CommandLine& result) {
 
 }  // namespace
 
-std::string Replica::number() const { return fmt::format("{:03}", index); }
-
 CommandLine parse_command_line(int count, const char* const* words) {
   CommandLine result;
   const std::string name = count > 0 ? std::filesystem::path(words[0]).filename().string() : "";
@@ -324,7 +316,7 @@ CommandLine parse_command_line(int count, const char* const* words) {
   if (result.groups > 1 && result.groupfile.empty())
     throw Error("-ng", "needs -groupfile; for copies of this command line, give --replicas {}",
                 result.groups);
-  if (result.exchanges() && !result.starts_replicas())
+  if (result.in_lockstep() && !result.starts_replicas())
     throw Error("-rem", "needs copies to exchange between; give -groupfile");
   return result;
 }
@@ -344,31 +336,6 @@ CommandLine parse_replica(const CommandLine& whole, const std::vector<std::strin
   given.insert(shared.begin(), shared.end());
   complete(given, result);
   return result;
-}
-
-void adapt_to_replica(Mdin& mdin, const CommandLine& command_line) {
-  if (!command_line.replica || command_line.replicas == 0) return;
-  if (mdin.ig >= 0)
-    mdin.ig = static_cast<int>((std::int64_t{mdin.ig} + command_line.replica->index) & INT32_MAX);
-  mdin.dumpave = numbered(mdin.dumpave, *command_line.replica);
-}
-
-OutputPlan plan_outputs(const CommandLine& command_line, const Mdin& mdin) {
-  return {
-      .overwrite = command_line.overwrite,
-      .trajectory = mdin.ntwx > 0,
-      .forces = mdin.ntwf > 0,
-      .velocities = mdin.ntwv > 0,
-      .energies = mdin.ntwe > 0,
-      .append = command_line.append,
-      .ascii = mdin.ioutfm == 0,
-      .disang = mdin.disang,
-      .dumpave = mdin.dumpave,
-      .copy_interval = std::max<std::int64_t>(-mdin.ntwr, 0),
-      .steps = mdin.imin == 1 ? mdin.maxcyc : mdin.total_steps(),
-      .ascii_restart = mdin.ntxo == 1,
-      .exchange_log = command_line.exchanges() && command_line.replica && command_line.replica->index == 0,
-      .needs_reference = mdin.ntr == 1};
 }
 
 std::string help_text() {

@@ -89,12 +89,12 @@ std::vector<CommandLine> list_replicas(const CommandLine& whole, std::string_vie
     each.replica->count = static_cast<int>(replicas.size());
     each.replica->drawn_seed = drawn_seed;
   }
-  if (replicas.size() == 1 && replicas[0].exchanges())
+  if (replicas.size() == 1 && replicas[0].in_lockstep())
     throw Error("-rem", "needs two copies or more, and there is one; add to them");
   return replicas;
 }
 
-void check_apart(std::span<const CommandLine> replicas, std::span<const OutputPlan> plans) {
+void check_apart(std::span<const CommandLine> replicas, std::span<const FilePlan> plans) {
   struct Use {
     const Replica& replica;
     std::string_view flag;
@@ -103,13 +103,13 @@ void check_apart(std::span<const CommandLine> replicas, std::span<const OutputPl
     return replica.origin.empty() ? replica.name() : replica.origin;
   };
   std::map<std::string, Use> writers;
-  for (const auto list : {list_outputs, list_inputs}) {
+  for (const bool writes : {true, false}) {
     for (std::size_t k = 0; k < replicas.size(); ++k) {
       const Replica& replica = replicas[k].replica.value();
-      for (const auto& [flag, path] : list(replicas[k].files, plans[k])) {
+      for (const auto& [flag, path] : writes ? list_outputs(replicas[k].files, plans[k]) : plans[k].inputs) {
         if (is_special_file(path)) continue;
         const std::string file = identity_of(path);
-        if (list == list_outputs) writers.try_emplace(file, Use{replica, flag});
+        if (writes) writers.try_emplace(file, Use{replica, flag});
         const auto writer = writers.find(file);
         if (writer == writers.end()) continue;
         const Use& other = writer->second;

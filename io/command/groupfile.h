@@ -4,6 +4,7 @@
 #include <span>
 
 #include "io/command/command_line.h"
+#include "io/common/error.h"
 
 namespace mdgpu::io {
 
@@ -13,6 +14,6 @@ std::vector<CommandLine> list_replicas(const CommandLine& whole, std::string_vie
 
 // Takes each copy's plan. Throws Error if one writes a file that another reads or writes; mdinfo and
 // /dev/null may be shared. Touches no file.
-void check_apart(std::span<const CommandLine> replicas, std::span<const OutputPlan> plans);
+void check_apart(std::span<const CommandLine> replicas, std::span<const FilePlan> plans);
 
 }  // namespace mdgpu::io

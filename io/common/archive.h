@@ -1,41 +1,75 @@
-// A row of numbers in a checkpoint. One function that names an object's fields both saves and restores it.
-// The order of those fields is part of the restart format.
+// Saves numbers in a checkpoint under keys, and restores them. An object has one function, `serialize`, that
+// names its fields, and serves both directions:
+//
+//   archive("barostat.tally", attempts, successes);
+//
+// A key that the checkpoint lacks leaves its fields as they are, so a new one does not spoil older
+// checkpoints.
 #pragma once
 
+#include <map>
 #include <span>
-#include <string>
-#include <vector>
+#include <sstream>
 
 #include "io/common/error.h"
 
 namespace mdgpu::io {
 
+// As a checkpoint stores them.
+struct NamedNumbers {
+  std::string keys;  // A line for each: the key, a space, and how many of the numbers are its own.
+  std::vector<double> numbers;
+
+  void add_key(std::string_view key, std::size_t count) { keys += fmt::format("{} {}\n", key, count); }
+  bool operator==(const NamedNumbers&) const = default;
+};
+
 class Archive {
  public:
-  // Records.
+  // Saves.
   Archive() = default;
-  // Plays back what `path` held.
-  Archive(std::span<const double> numbers, std::string path) : rest_(numbers), path_(std::move(path)) {}
+  // Restores what was read from `path`, which must outlive the archive.
+  Archive(const NamedNumbers& stored, std::string path) : path_(std::move(path)) {
+    std::span<const double> rest = stored.numbers;
+    std::istringstream lines(stored.keys);
+    std::size_t count = 0;
+    for (std::string key; lines >> key >> count;) unread_[key] = take(rest, count);
+  }
 
-  bool plays() const { return !path_.empty(); }
-  std::vector<double> take_recording() { return std::move(recording_); }
+  bool restores() const { return !path_.empty(); }
 
+  // Consecutive calls with the same key make up a list. Keys have no blanks.
   template <typename... Numbers>
-  void operator()(Numbers&... numbers) {
-    (pass(numbers), ...);
+  void operator()(std::string_view key, Numbers&... numbers) {
+    if (!restores()) {
+      if (key != key_) start_key(key);
+      (saved_.numbers.push_back(static_cast<double>(numbers)), ...);
+    } else if (const auto found = unread_.find(key); found != unread_.end()) {
+      ((numbers = static_cast<Numbers>(take(found->second, 1)[0])), ...);
+    }
+  }
+
+  NamedNumbers take_saved() {
+    start_key("");
+    return std::move(saved_);
   }
 
  private:
-  template <typename Number>
-  void pass(Number& number) {
-    if (!plays()) return recording_.push_back(static_cast<double>(number));
-    if (rest_.empty()) throw Error(path_, "the checkpoint is incomplete; remove it to start afresh");
-    number = static_cast<Number>(rest_.front());
-    rest_ = rest_.subspan(1);
+  void start_key(std::string_view key) {
+    if (!key_.empty()) saved_.add_key(key_, saved_.numbers.size() - key_start_);
+    key_ = key;
+    key_start_ = saved_.numbers.size();
   }
 
-  std::vector<double> recording_;
-  std::span<const double> rest_;
+  std::span<const double> take(std::span<const double>& rest, std::size_t count) const {
+    if (count > rest.size()) throw Error(path_, "the checkpoint is incomplete; remove it to start afresh");
+    return std::exchange(rest, rest.subspan(count)).first(count);
+  }
+
+  NamedNumbers saved_;
+  std::string key_;            // The latest to be saved,
+  std::size_t key_start_ = 0;  // and where its numbers begin.
+  std::map<std::string, std::span<const double>, std::less<>> unread_;
   std::string path_;
 };
 

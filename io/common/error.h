@@ -22,6 +22,13 @@ class Error : public std::runtime_error {
       : std::runtime_error(std::string(where) + ": " + fmt::format(text, std::forward<Values>(values)...)) {}
 };
 
+// The text of any failure, in the user's terms.
+inline std::string explain(const std::exception& error) {
+  return dynamic_cast<const std::bad_alloc*>(&error)
+             ? "out of memory; ask for more, or use a smaller system or PME grid"
+             : error.what();
+}
+
 // Oddities that change no physics, worded like errors. Readers append to the list.
 using Warnings = std::vector<std::string>;
 

@@ -69,10 +69,6 @@ std::string_view trim(std::string_view text) {
   return trim_right(text);
 }
 
-std::string_view without_byte_order_mark(std::string_view text) {
-  return text.substr(text.starts_with("\xEF\xBB\xBF") ? 3 : 0);
-}
-
 std::string with_plain_blanks(std::string_view text) {
   std::string plain = translated(
       text, {{"\uFEFF\u00AD\u200B\u200C\u200D\u200E\u200F\u2060", ""},

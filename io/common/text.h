@@ -13,7 +13,6 @@ namespace mdgpu::io {
 
 std::string_view trim(std::string_view text);
 std::string_view trim_right(std::string_view text);
-std::string_view without_byte_order_mark(std::string_view text);
 // Undoes what `cat`, web pages and word processors leave in a file, and no editor shows: byte-order marks and
 // other invisible characters go, and typeset spaces and line ends become plain ones.
 std::string with_plain_blanks(std::string_view text);

@@ -33,18 +33,6 @@ Digest digest_of(const Topology& t) {
   return d;
 }
 
-Digest digest_of(std::span<const NmrRestraint> restraints) {
-  Digest d;
-  for (const NmrRestraint& r : restraints) {
-    for (const std::vector<int>& site : r.sites) d.add(site.size(), site);
-    add_schedule(d, r.steps);
-    for (const Well& w : {r.well, r.final_well}) d.add(w.r1, w.r2, w.r3, w.r4, w.rk2, w.rk3);
-    d.add(r.steered, r.axes, r.dumps_components, r.levels_off);
-    if (r.averages_r6) d.add(r.averages_r6);  // Only if set, as for keywords.
-  }
-  return d;
-}
-
 Digest digest_of_cards(const Mdin& mdin) {
   Digest d;
   for (const auto* ramps : {&mdin.temp0_ramps, &mdin.weight_ramps}) {
@@ -69,11 +57,8 @@ std::string text_of(const Mdin& mdin, std::string_view keyword) {
                          : format_number(value_of(mdin, keyword));
 }
 
-Fingerprint fingerprint_of(const Mdin& mdin, const Topology& topology,
-                           std::span<const NmrRestraint> restraints) {
-  Fingerprint print = {{"-i", text_of(digest_of_cards(mdin))},
-                       {"-p", text_of(digest_of(topology))},
-                       {"DISANG", text_of(digest_of(restraints))}};
+Fingerprint fingerprint_of(const Mdin& mdin, const Topology& topology) {
+  Fingerprint print = {{"-i", text_of(digest_of_cards(mdin))}, {"-p", text_of(digest_of(topology))}};
   // Defaults are left out, so that a later mdgpu with more keywords can go on with the run.
   for (const Keyword& keyword : keywords()) {
     if (is_one_of(keyword.name, "ntwr ivcap ig")) continue;
@@ -81,6 +66,18 @@ Fingerprint fingerprint_of(const Mdin& mdin, const Topology& topology,
     if (value != default_of(keyword)) print[std::string(keyword.name)] = value;
   }
   return print;
+}
+
+std::string fingerprint_of(std::span<const NmrRestraint> restraints) {
+  Digest d;
+  for (const NmrRestraint& r : restraints) {
+    for (const std::vector<int>& site : r.sites) d.add(site.size(), site);
+    add_schedule(d, r.steps);
+    for (const Well& w : {r.well, r.final_well}) d.add(w.r1, w.r2, w.r3, w.r4, w.rk2, w.rk3);
+    d.add(r.steered, r.axes, r.dumps_components, r.levels_off);
+    if (r.averages_r6) d.add(r.averages_r6);  // Only if set, as for keywords.
+  }
+  return text_of(d);
 }
 
 std::string fingerprint_of(const Restart& restart) {
@@ -109,10 +106,14 @@ std::vector<std::string> list_changes(Fingerprint before, Fingerprint now, const
   for (const auto& [name, where, what] : parts) {
     if (now.contains(name) && now[name] != before[name])
       changes.push_back(fmt::format("{}: {} changed", where, what));
+    now[name] = before[name];
   }
-  if (now["-rem"] != before["-rem"])
-    changes.push_back(
-        fmt::format("-rem: this is {}, but was {}", printable(now["-rem"]), printable(before["-rem"])));
+  // What is left are the entries of methods.
+  for (const auto& entry : before) now.try_emplace(entry.first);
+  for (const auto& [name, value] : now)
+    if (!find_keyword(name) && value != before[name])
+      changes.push_back(
+          fmt::format("{}: this is {}, but was {}", name, printable(value), printable(before[name])));
   return changes;
 }
 

@@ -14,9 +14,9 @@ namespace mdgpu::io {
 std::string text_of(const Mdin& mdin, std::string_view keyword);
 
 // Leaves out ntwr and ivcap, which change no result, and ig, since the checkpoint holds the seed itself.
-Fingerprint fingerprint_of(const Mdin& mdin, const Topology& topology,
-                           std::span<const NmrRestraint> restraints);
-// For the entries "-c" and "-ref".
+Fingerprint fingerprint_of(const Mdin& mdin, const Topology& topology);
+// For the entry "DISANG", and for "-c" and "-ref".
+std::string fingerprint_of(std::span<const NmrRestraint> restraints);
 std::string fingerprint_of(const Restart& restart);
 
 // A line for each difference, without its remedy: `prod.in:7: temp0 is 310, but was 300`.

@@ -8,7 +8,7 @@
 #include <string>
 #include <vector>
 
-#include "io/common/error.h"
+#include "io/common/archive.h"
 #include "io/common/geometry.h"
 #include "io/files/output_offsets.h"
 
@@ -36,18 +36,22 @@ using Fingerprint = std::map<std::string, std::string>;
 // last restart does not depend on where it was interrupted.
 struct Checkpoint {
   Fingerprint fingerprint;
-  bool finished = false;  // mdout has its closing lines.
-  std::int64_t step = 0;  // Of this run.
-  std::vector<OutputOffset> offsets{};
+  bool finished = false;                                       // mdout has its closing lines.
+  std::int64_t step = 0;                                       // Of this run.
+  std::map<std::string, OutputOffset, std::less<>> offsets{};  // By flag.
   // -c and -ref as the run found them, in NetCDF, if its restart takes their place.
   std::string start{}, reference{};
-  std::vector<double> averages{}, memory{};  // Tapes of the reports and of the engine.
+  NamedNumbers averages{}, memory{};  // The archives of the reporter and of the simulation.
   // If an ASCII restart takes the place of -c: digests of that file, before and after this checkpoint's
   // write.
   std::vector<double> restart_digests{};
   bool seed_is_given = false;
   bool blew_up = false;  // After this step.
 
+  OutputOffset offset_of(std::string_view flag) const {
+    const auto found = offsets.find(flag);
+    return found == offsets.end() ? OutputOffset{} : found->second;
+  }
   bool keeps_inputs() const { return !start.empty() || !reference.empty(); }
   bool operator==(const Checkpoint&) const = default;
 };

@@ -14,7 +14,7 @@ constexpr std::size_t field_width = 12;
 class AsciiReader {
  public:
   AsciiReader(std::string_view text, const std::string& path)
-      : rest_(trim_right(without_byte_order_mark(text))), ends_line_(text.ends_with('\n')), path_(path) {}
+      : rest_(trim_right(text)), ends_line_(text.ends_with('\n')), path_(path) {}
 
   Restart read() {
     Restart restart;

@@ -14,16 +14,20 @@
 namespace mdgpu::io {
 namespace {
 
-// 1 has the continuation. 2 may have a checkpoint as well, or alone after a minimisation.
-constexpr int format_version = 2;
+// 1 has the continuation. 2 may have a checkpoint as well, or alone after a minimisation. 3 gives keys to the
+// checkpoint's numbers.
+constexpr int format_version = 3;
 
 // The time is left out: users reset it, and no step depends on it.
-std::uint32_t checksum(const Restart& restart) {
+std::uint32_t checksum(const Restart& restart, double version) {
   Digest digest;
   digest.add(restart.positions, restart.velocities);
   if (restart.box) digest.add(restart.box->lengths, restart.box->angles);
-  if (const auto& run = restart.checkpoint)
-    digest.add(run->finished, run->step, run->start, run->reference, run->averages, run->memory);
+  const std::optional<Checkpoint>& run = restart.checkpoint;
+  if (run)
+    digest.add(run->finished, run->step, run->start, run->reference, run->averages.numbers,
+               run->memory.numbers);
+  if (run && version >= 3) digest.add(run->averages.keys, run->memory.keys);
   return digest.value();
 }
 
@@ -65,14 +69,17 @@ std::vector<Vector> read_vectors(const NetcdfImage& file, const char* variable, 
 
 // The one list of the checkpoint's arrays. Each has a dimension of its own, and is left out if it is empty.
 template <typename Run, typename Visit>
-void for_each_array(Run& run, std::string& fingerprint, std::vector<double>& offsets, const Visit& visit) {
+void for_each_array(Run& run, std::string& fingerprint, NamedNumbers& offsets, const Visit& visit) {
   visit("mdgpu_fingerprint", fingerprint);
-  visit("mdgpu_output_marks", offsets);
+  visit("mdgpu_output_marks_keys", offsets.keys);
+  visit("mdgpu_output_marks", offsets.numbers);
   visit("mdgpu_first_coordinates", run.start);
   visit("mdgpu_first_reference", run.reference);
   visit("mdgpu_restart_digests", run.restart_digests);
-  visit("mdgpu_averages", run.averages);
-  visit("mdgpu_memory", run.memory);  // Only the last variable may pass 4 GiB.
+  visit("mdgpu_averages_keys", run.averages.keys);
+  visit("mdgpu_averages", run.averages.numbers);
+  visit("mdgpu_memory_keys", run.memory.keys);
+  visit("mdgpu_memory", run.memory.numbers);  // Only the last variable may pass 4 GiB.
 }
 
 // The one list of the checkpoint's flags. Each is left out unless it is set.
@@ -84,13 +91,14 @@ void for_each_flag(Run& run, const Visit& visit) {
 
 std::string length_name(const char* array) { return std::string(array) + "_length"; }
 
-Checkpoint read_checkpoint(const NetcdfImage& file, const std::string& path) {
+Checkpoint read_checkpoint(const NetcdfImage& file, double version, std::size_t atoms,
+                           const std::string& path) {
   Checkpoint run;
   run.finished = file.values("mdgpu_finished", 1)[0] != 0;
   run.step = exactly<std::int64_t>(file.values("mdgpu_run_step", 1)[0], "mdgpu_run_step", path);
   for_each_flag(run, [&](const char* name, bool& flag) { flag = file.has(name); });
   std::string fingerprint;
-  std::vector<double> offsets;
+  NamedNumbers offsets;
   for_each_array(run, fingerprint, offsets, [&]<typename Array>(const char* name, Array& array) {
     if (!file.has(name)) return;
     const std::size_t length = file.dimension(length_name(name).c_str());
@@ -103,9 +111,13 @@ Checkpoint read_checkpoint(const NetcdfImage& file, const std::string& path) {
     const std::string_view line = take_line(rest), name = line.substr(0, line.find('='));
     run.fingerprint[std::string(name)] = line.substr(std::min(name.size() + 1, line.size()));
   }
-  for (std::size_t at = 0; at + 1 < offsets.size(); at += 2) {
-    run.offsets.push_back({exactly<std::int64_t>(offsets[at], "mdgpu_output_marks", path),
-                           exactly<std::uint32_t>(offsets[at + 1], "mdgpu_output_marks", path)});
+  if (version < 3 && !run.finished) add_keys_of_format_2(run, offsets, atoms);
+  std::string_view keys = offsets.keys;
+  for (std::size_t at = 0; at + 1 < offsets.numbers.size(); at += 2) {
+    const std::string_view line = take_line(keys);
+    run.offsets[std::string(line.substr(0, line.find(' ')))] = {
+        exactly<std::int64_t>(offsets.numbers[at], "mdgpu_output_marks", path),
+        exactly<std::uint32_t>(offsets.numbers[at + 1], "mdgpu_output_marks", path)};
   }
   return run;
 }
@@ -127,14 +139,16 @@ Continuation read_continuation(const NetcdfImage& file, const Restart& restart, 
 
 void read_additions(const NetcdfImage& file, Restart& restart, const std::string& path, Warnings& warnings) {
   if (!file.has("mdgpu_format_version")) return;
-  if (const double found = file.values("mdgpu_format_version", 1)[0]; found > format_version) {
+  const double version = file.values("mdgpu_format_version", 1)[0];
+  if (version > format_version) {
     throw Error(path,
                 "has restart format version {}, and this mdgpu reads up to {}; use a newer mdgpu, or "
                 "keep only Amber's variables by passing the file through cpptraj",
-                found, format_version);
+                version, format_version);
   }
-  if (file.has("mdgpu_run_step")) restart.checkpoint = read_checkpoint(file, path);
-  if (file.values("mdgpu_checksum", 1)[0] != checksum(restart)) {
+  if (file.has("mdgpu_run_step"))
+    restart.checkpoint = read_checkpoint(file, version, restart.positions.size(), path);
+  if (file.values("mdgpu_checksum", 1)[0] != checksum(restart, version)) {
     warnings.push_back(path +
                        ": another program has edited this restart, so the step count, barostat and "
                        "thermostat start afresh");
@@ -195,14 +209,14 @@ std::string format_netcdf_restart(const Restart& restart, const std::string& pat
   };
   if (restart.continuation || restart.checkpoint) {
     add_scalar("mdgpu_format_version", format_version);
-    add_scalar("mdgpu_checksum", checksum(restart));
+    add_scalar("mdgpu_checksum", checksum(restart, format_version));
   }
   if (const auto& state = restart.continuation) {
     for_each_scalar(*state, add_scalar);
     if (!state->image_offsets.empty()) add_per_atom("mdgpu_image_offsets", NC_INT, "", state->image_offsets);
   }
   std::string fingerprint;
-  std::vector<double> offsets;
+  NamedNumbers offsets;
   if (const auto& run = restart.checkpoint) {
     add_scalar("mdgpu_finished", run->finished);
     add_scalar("mdgpu_run_step", run->step);
@@ -210,8 +224,11 @@ std::string format_netcdf_restart(const Restart& restart, const std::string& pat
       if (flag) add_scalar(name, 1);
     });
     for (const auto& [name, value] : run->fingerprint) fingerprint += fmt::format("{}={}\n", name, value);
-    for (const auto& [size, digest] : run->offsets)
-      offsets.insert(offsets.end(), {static_cast<double>(size), static_cast<double>(digest)});
+    for (const auto& [flag, offset] : run->offsets) {
+      offsets.add_key(flag, 2);
+      offsets.numbers.insert(offsets.numbers.end(),
+                             {static_cast<double>(offset.size), static_cast<double>(offset.digest)});
+    }
     for_each_array(*run, fingerprint, offsets, [&]<typename Array>(const char* name, const Array& array) {
       if (array.empty()) return;
       const std::string length = length_name(name);

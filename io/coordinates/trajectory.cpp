@@ -123,26 +123,6 @@ Kept inspect(const std::string& path, const FrameLayout& layout) {
 
 }  // namespace
 
-std::vector<TrajectoryFile> plan_trajectories(const FileNames& files, const Mdin& mdin,
-                                              std::size_t atom_count) {
-  const std::size_t count = mdin.ntwprt > 0 ? std::min<std::size_t>(mdin.ntwprt, atom_count) : atom_count;
-  const bool ascii = mdin.ioutfm == 0;
-  std::vector<TrajectoryFile> plan = {
-      {files.trajectory,
-       mdin.ntwx,
-       {.atom_count = count,
-        .ascii = ascii,
-        .coordinates = true,
-        .velocities = mdin.ntwv < 0,
-        .forces = mdin.ntwf < 0,
-        .box = mdin.ntb != 0}},
-      {files.velocities, mdin.ntwv, {.atom_count = count, .ascii = ascii, .velocities = true}},
-      {files.forces, mdin.ntwf, {.atom_count = count, .ascii = ascii, .forces = true}}};
-  std::erase_if(plan, [](const TrajectoryFile& file) { return file.interval <= 0; });
-  for (TrajectoryFile& file : plan) file.layout.replica = mdin.numexchg > 0;
-  return plan;
-}
-
 std::int64_t frame_size(const FrameLayout& layout) {
   const std::size_t values = 3 * layout.atom_count;
   if (layout.ascii) {

@@ -9,33 +9,9 @@
 #include <vector>
 
 #include "io/common/geometry.h"
-#include "io/files/files.h"
 #include "io/files/run_files.h"
-#include "io/logs/exchange_log.h"
-#include "io/mdin/mdin.h"
 
 namespace mdgpu::io {
-
-// What each frame of a file holds. An ASCII file holds only one of the three kinds of vector.
-struct FrameLayout {
-  std::size_t atom_count = 0;
-  bool ascii = false;
-  bool coordinates = false;
-  bool velocities = false;
-  bool forces = false;
-  bool box = false;
-  bool replica = false;  // The temperature of an exchange run.
-};
-
-struct TrajectoryFile {
-  std::string path;
-  std::int64_t interval = 0;  // Steps between frames.
-  FrameLayout layout;
-};
-
-// The files that ntwx, ntwv, ntwf, ntwprt and ioutfm ask for, of a system of `atom_count` atoms.
-std::vector<TrajectoryFile> plan_trajectories(const FileNames& files, const Mdin& mdin,
-                                              std::size_t atom_count);
 
 // Of one frame, in bytes.
 std::int64_t frame_size(const FrameLayout& layout);

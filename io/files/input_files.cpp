@@ -48,6 +48,7 @@ std::string read_input(const std::string& path, const SizeLimit& limit) {
   refuse_if_compressed(bytes, path);
   if (NetcdfImage::recognises(bytes)) return bytes;
   if (bytes.starts_with("\xFF\xFE") || bytes.starts_with("\xFE\xFF")) bytes = from_utf16(bytes, path);
+  if (bytes.starts_with("\xEF\xBB\xBF")) bytes.erase(0, 3);
   if (bytes.find('\n') == std::string::npos) std::ranges::replace(bytes, '\r', '\n');
   return bytes;
 }

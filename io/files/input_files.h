@@ -15,8 +15,8 @@ inline SizeLimit largest_restart(std::size_t atom_count) {
   return {(64 << 20) + 1024 * atom_count, "a restart of this topology; give one frame of this system"};
 }
 
-// NetCDF comes as it is. Text that an editor saved as UTF-16 comes as UTF-8, and lines that end in a bare
-// carriage return get a line feed. Throws Error, for a compressed file too.
+// NetCDF comes as it is. Text that an editor saved as UTF-16 comes as UTF-8, a byte-order mark is dropped,
+// and lines that end in a bare carriage return get a line feed. Throws Error, for a compressed file too.
 std::string read_input(const std::string& path, const SizeLimit& limit);
 
 }  // namespace mdgpu::io

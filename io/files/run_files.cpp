@@ -1,14 +1,13 @@
 // The names of a run's files, and the checks on its outputs before any is opened.
 #include "io/files/run_files.h"
 
+#include <algorithm>
 #include <array>
 #include <filesystem>
 #include <span>
-#include <vector>
 
 #include "io/common/error.h"
 #include "io/common/text.h"
-#include "io/files/files.h"
 
 namespace mdgpu::io {
 namespace {
@@ -18,7 +17,7 @@ namespace fs = std::filesystem;
 constexpr std::string_view checkpoint_flag = "the checkpoint beside -r";
 
 // There may be millions of numbered restarts to come, so the names at stake are tested instead.
-void check_numbered_restarts(const std::string& restart, const OutputPlan& plan,
+void check_numbered_restarts(const std::string& restart, const FilePlan& plan,
                              std::span<const NamedFile> taken) {
   const auto is_copy = [&](const std::string& path) {
     const std::int64_t step = parse_integer(path.substr(path.rfind('_') + 1)).value_or(0);
@@ -54,6 +53,10 @@ void check_continues(const NamedFile& output) {
 
 }  // namespace
 
+std::string numbered(const std::string& output, const Replica& replica) {
+  return output.empty() || is_special_file(output) ? output : output + '.' + replica.number();
+}
+
 std::string numbered_restart(const std::string& restart, std::int64_t step) {
   return fmt::format("{}_{}", restart, step);
 }
@@ -66,35 +69,16 @@ std::string previous_checkpoint(const std::string& checkpoint) {
   return hidden_stem(checkpoint) + ".previous";
 }
 
-GrowingFiles growing_files(const FileNames& files, const OutputPlan& plan) {
-  GrowingFiles growing = {{"-o", files.mdout},
-                          {"-x", plan.trajectory ? files.trajectory : ""},
-                          {"-frc", plan.forces ? files.forces : ""},
-                          {"-v", plan.velocities ? files.velocities : ""},
-                          {"-e", plan.energies ? files.energies : ""},
-                          {"DUMPAVE", plan.dumpave},
-                          {"--energy-log", files.energy_log}};
-  if (plan.exchange_log) growing.push_back({"-remlog", files.exchange_log});
-  return growing;
-}
-
-std::vector<NamedFile> list_inputs(const FileNames& files, const OutputPlan& plan) {
-  std::vector<NamedFile> inputs = {
-      {"-i", files.mdin}, {"-p", files.topology}, {"-c", files.coordinates}, {"-ref", files.reference}};
-  if (!plan.disang.empty()) inputs.push_back({"DISANG", plan.disang});
-  return inputs;
-}
-
-std::vector<NamedFile> list_outputs(const FileNames& files, const OutputPlan& plan) {
-  std::vector<NamedFile> outputs = growing_files(files, plan);
+std::vector<NamedFile> list_outputs(const FileNames& files, const FilePlan& plan) {
+  std::vector<NamedFile> outputs(plan.outputs.begin(), plan.outputs.end());
   outputs.insert(outputs.begin() + 1, {{"-r", files.restart}, {"-inf", files.mdinfo}});
   if (plan.ascii_restart) outputs.push_back({checkpoint_flag, checkpoint_of(files.restart, true)});
   std::erase_if(outputs, [](const NamedFile& output) { return output.path.empty(); });
   return outputs;
 }
 
-void check_outputs(const FileNames& files, const OutputPlan& plan) {
-  std::vector<NamedFile> taken = list_inputs(files, plan);
+void check_outputs(const FileNames& files, const FilePlan& plan) {
+  std::vector<NamedFile> taken = plan.inputs;
   const bool may_replace_reference = !plan.needs_reference || same_file(files.reference, files.coordinates);
   for (const NamedFile& output : list_outputs(files, plan)) {
     const bool holds_state = output.flag == "-r" || output.flag == checkpoint_flag;
@@ -103,7 +87,10 @@ void check_outputs(const FileNames& files, const OutputPlan& plan) {
     const fs::file_status status = fs::status(output.path, missing);
     if (fs::is_character_file(status)) continue;
     const bool stream = is_stream(output.path);
-    if ((stream || fs::is_fifo(status)) && !plan.ascii && is_one_of(output.flag, "-x -frc -v")) {
+    const auto is_netcdf = [&](const Output& o) {
+      return o.flag == output.flag && o.frames && !o.frames->ascii;
+    };
+    if ((stream || fs::is_fifo(status)) && std::ranges::any_of(plan.outputs, is_netcdf)) {
       throw Error(output.path, "is a {}, and a NetCDF header is rewritten at every frame; name a file",
                   stream ? "stream" : "pipe");
     }

@@ -2,26 +2,25 @@
 #pragma once
 
 #include "io/files/files.h"
-#include "io/logs/energy_text.h"
+#include "io/logs/energy_table.h"
 
 namespace mdgpu::io {
 
 // Every failed write throws Error.
 class EnergyLog {
  public:
-  EnergyLog(const std::string& path, Opening opening, bool minimisation)
-      : path_(path), file_(path, opening), minimisation_(minimisation) {}
+  EnergyLog(const std::string& path, Opening opening, bool has_time)
+      : path_(path), file_(path, opening), has_time_(has_time) {}
 
-  // Writes the header for records like this one, unless it is there. Throws Error if another one is.
-  void begin(const MinimisationRecord& record);
-  // Dynamics has only the record's energies.
-  void write(const MinimisationRecord& record);
+  // Writes the header for tables like this one, unless it is there. Throws Error if another one is.
+  void begin(const EnergyTable& table);
+  void write(const EnergyTable& table);
   void close() { file_.close(); }
 
  private:
   std::string path_;
   OutputFile file_;
-  bool minimisation_;
+  bool has_time_;
   bool begun_ = false;
 };
 

@@ -1,30 +1,15 @@
 // The energy blocks of mdout, for dynamics and for minimisation.
 #include "io/logs/energy_text.h"
 
-#include <fmt/format.h>
-
-#include <algorithm>
-#include <cmath>
-#include <utility>
-
 #include "io/common/text.h"
 
 namespace mdgpu::io {
 namespace {
 
-using Record = EnergyRecord;
-constexpr double Record::*averaged_terms[] = {
-    &Record::temperature, &Record::pressure,  &Record::etot,         &Record::ektot,
-    &Record::eptot,       &Record::bond,      &Record::angle,        &Record::dihedral,
-    &Record::vdw14,       &Record::elec14,    &Record::vdw,          &Record::elec,
-    &Record::restraint,   &Record::ekcmt,     &Record::virial,       &Record::volume,
-    &Record::density,     &Record::cmap,      &Record::urey_bradley, &Record::improper,
-    &Record::egb,         &Record::esurf,     &Record::field,        &Record::surface_tension,
-    &Record::nmr_bond,    &Record::nmr_angle, &Record::nmr_torsion};
+using TermLine = std::initializer_list<std::pair<std::string_view, double>>;
 
 // Up to three terms. A minimisation has its first `=` one column later, and narrower numbers.
-std::string format_terms(std::initializer_list<std::pair<std::string_view, double>> terms,
-                         bool minimisation) {
+std::string format_terms(TermLine terms, bool minimisation) {
   const int label_widths[] = {minimisation ? 8 : 7, 8, 11};
   std::string text;
   const int* width = label_widths;
@@ -35,84 +20,56 @@ std::string format_terms(std::initializer_list<std::pair<std::string_view, doubl
   return text + '\n';
 }
 
-std::string format_bonded(const Record& record, bool minimisation) {
-  std::string text = format_terms(
-      {{"BOND", record.bond}, {"ANGLE", record.angle}, {"DIHED", record.dihedral}}, minimisation);
-  if (!record.has_charmm) return text;
-  return text + format_terms({{"UB", record.urey_bradley}, {"IMP", record.improper}, {"CMAP", record.cmap}},
-                             minimisation);
+std::string format_bonded(const EnergyTable& e, bool minimisation) {
+  std::string text =
+      format_terms({{"BOND", e["bond"]}, {"ANGLE", e["angle"]}, {"DIHED", e["dihedral"]}}, minimisation);
+  if (!e.shows("urey_bradley")) return text;
+  return text +
+         format_terms({{"UB", e["urey_bradley"]}, {"IMP", e["improper"]}, {"CMAP", e["cmap"]}}, minimisation);
 }
 
-std::string format_nmr(const Record& record) {
-  if (!record.has_nmr) return "";
+std::string format_further_terms(const EnergyTable& e, bool minimisation) {
+  std::string text;
+  for (const EnergyTerm& term : e.terms)
+    if (term.has_own_line) text += format_terms({{fmt::format("{} ", term.label), term.value}}, minimisation);
+  return text;
+}
+
+std::string format_nmr(const EnergyTable& e) {
+  if (!e.shows("nmr_bond")) return "";
   return fmt::format(" NMR restraints: Bond ={}   Angle ={}   Torsion ={}\n{:=<79}\n",
-                     fixed(record.nmr_bond, 9, 3), fixed(record.nmr_angle, 10, 3),
-                     fixed(record.nmr_torsion, 10, 3), "");
+                     fixed(e["nmr_bond"], 9, 3), fixed(e["nmr_angle"], 10, 3), fixed(e["nmr_torsion"], 10, 3),
+                     "");
 }
 
 }  // namespace
 
-std::string format_energies(const EnergyRecord& record, const std::optional<ReplicaStamp>& replica) {
+std::string format_energies(const EnergyTable& e, const std::optional<ReplicaStamp>& replica) {
   std::string text =
-      fmt::format("\n NSTEP ={}   TIME(PS) ={}  TEMP(K) ={}  PRESS ={}\n", whole(record.step, 9),
-                  fixed(record.time, 12, 3), fixed(record.temperature, 9, 2), fixed(record.pressure, 8, 1));
-  const auto add = [&](std::initializer_list<std::pair<std::string_view, double>> terms) {
-    text += format_terms(terms, false);
-  };
+      fmt::format("\n NSTEP ={}   TIME(PS) ={}  TEMP(K) ={}  PRESS ={}\n", whole(e.step, 9),
+                  fixed(e.time, 12, 3), fixed(e["temperature"], 9, 2), fixed(e["pressure"], 8, 1));
+  const auto add = [&](TermLine line) { text += format_terms(line, false); };
   const auto add_last_column = [&](std::string_view label, double value) {
     text += fmt::format("{:52}{:<11}={}\n", "", label, fixed(value, 15, 4));
   };
-  add({{"Etot", record.etot}, {"EKtot", record.ektot}, {"EPtot", record.eptot}});
-  text += format_bonded(record, false);
-  add({{"1-4 NB", record.vdw14}, {"1-4 EEL", record.elec14}, {"VDWAALS", record.vdw}});
-  add({{"EELEC", record.elec},
-       {record.has_gb ? "EGB" : "EHBOND", record.egb},
-       {"RESTRAINT", record.restraint}});
-  if (record.has_surface) text += fmt::format(" ESURF={}\n", fixed(record.esurf, 15, 4));
-  if (record.restraint != 0) add({{"EAMBER (non-restraint)  ", record.eptot - record.restraint}});
-  if (record.has_pressure) {
-    add({{"EKCMT", record.ekcmt}, {"VIRIAL", record.virial}, {"VOLUME", record.volume}});
-    if (record.has_tension) add_last_column("SURFTEN", record.surface_tension);
-    add_last_column("Density", record.density);
+  add({{"Etot", e["etot"]}, {"EKtot", e["ektot"]}, {"EPtot", e["eptot"]}});
+  text += format_bonded(e, false);
+  add({{"1-4 NB", e["vdw14"]}, {"1-4 EEL", e["elec14"]}, {"VDWAALS", e["vdw"]}});
+  add({{"EELEC", e["elec"]}, {e.shows("egb") ? "EGB" : "EHBOND", e["egb"]}, {"RESTRAINT", e["restraint"]}});
+  if (e.shows("esurf")) text += fmt::format(" ESURF={}\n", fixed(e["esurf"], 15, 4));
+  if (e["restraint"] != 0) add({{"EAMBER (non-restraint)  ", e["eptot"] - e["restraint"]}});
+  if (e.shows("ekcmt")) {
+    add({{"EKCMT", e["ekcmt"]}, {"VIRIAL", e["virial"]}, {"VOLUME", e["volume"]}});
+    if (e.shows("surface_tension")) add_last_column("SURFTEN", e["surface_tension"]);
+    add_last_column("Density", e["density"]);
   }
-  // Last, because process_mdout.perl counts the lines down to Density.
-  if (record.has_cmap && !record.has_charmm) add({{"CMAP", record.cmap}});
-  if (record.has_field) add({{"ELECTRIC_FIELD ", record.field}});
+  text +=
+      format_further_terms(e, false);  // Last, because process_mdout.perl counts the lines down to Density.
   if (replica) {
     text += fmt::format(" TEMP0  ={}  REPNUM  ={:15}  EXCHANGE#  ={}\n", fixed(replica->temperature, 15, 4),
                         replica->number, whole(replica->exchanges, 15));
   }
-  return text + fmt::format(" {:-<78}\n\n", "") + format_nmr(record);
-}
-
-void pass(Archive& archive, EnergyRecord& record) {
-  archive(record.step, record.time, record.has_pressure, record.has_cmap, record.has_charmm, record.has_gb,
-          record.has_surface, record.has_field, record.has_tension, record.has_nmr);
-  for (const auto term : averaged_terms) archive(record.*term);
-}
-
-void EnergyStatistics::serialize(Archive& archive) {
-  archive(count_);
-  pass(archive, mean_);
-  pass(archive, squared_deviations_);
-}
-
-// Welford's update: subtracting squared means would lose a small fluctuation about a large energy.
-void EnergyStatistics::add(const EnergyRecord& record) {
-  ++count_;
-  const EnergyRecord previous = std::exchange(mean_, record);
-  for (const auto term : averaged_terms) {
-    const double deviation = record.*term - previous.*term;
-    mean_.*term = previous.*term + deviation / static_cast<double>(count_);
-    squared_deviations_.*term += deviation * (record.*term - mean_.*term);
-  }
-}
-
-EnergyRecord EnergyStatistics::fluctuation() const {
-  EnergyRecord result = mean_;
-  const auto samples = static_cast<double>(std::max<std::int64_t>(count_, 1));
-  for (const auto term : averaged_terms) result.*term = std::sqrt(squared_deviations_.*term / samples);
-  return result;
+  return text + fmt::format(" {:-<78}\n\n", "") + format_nmr(e);
 }
 
 std::string format_averages(const EnergyStatistics& statistics) {
@@ -126,32 +83,28 @@ std::string format_window_averages(const EnergyStatistics& statistics) {
   return fmt::format("|{0:=<79}\n{1}|{0:=<79}\n", "", format_averages(statistics));
 }
 
-std::string format_minimisation(const MinimisationRecord& record) {
-  const EnergyRecord& terms = record.energies;
+std::string format_minimisation(const EnergyTable& e, std::span<const std::string> atom_names) {
+  const auto atom = static_cast<std::size_t>(e["largest_force_atom"]);
   std::string text = fmt::format(
       "\n\n   NSTEP       ENERGY          RMS            GMAX         NAME    NUMBER\n"
       " {:6}  {:15.4E}{:15.4E}{:15.4E}     {:<4}  {:7}\n\n",
-      terms.step, terms.eptot, record.rms_force, record.largest_force, printable(record.atom_name),
-      record.atom + 1);
-  const auto add = [&](std::initializer_list<std::pair<std::string_view, double>> line) {
-    text += format_terms(line, true);
-  };
-  text += format_bonded(terms, true);
-  add({{"VDWAALS", terms.vdw}, {"EEL", terms.elec}, {terms.has_gb ? "EGB" : "HBOND", terms.egb}});
-  add({{"1-4 VDW", terms.vdw14}, {"1-4 EEL", terms.elec14}, {"RESTRAINT", terms.restraint}});
-  if (terms.has_surface) add({{"ESURF", terms.esurf}});
-  if (terms.has_cmap && !terms.has_charmm) add({{"CMAP", terms.cmap}});
-  if (terms.has_field) add({{"ELECTRIC_FIELD ", terms.field}});
-  if (terms.restraint != 0) add({{"EAMBER", terms.eptot - terms.restraint}});
-  return text + format_nmr(terms);
+      e.step, e["eptot"], e["rms_force"], e["largest_force"], printable(atom_names[atom]), atom + 1);
+  const auto add = [&](TermLine line) { text += format_terms(line, true); };
+  text += format_bonded(e, true);
+  add({{"VDWAALS", e["vdw"]}, {"EEL", e["elec"]}, {e.shows("egb") ? "EGB" : "HBOND", e["egb"]}});
+  add({{"1-4 VDW", e["vdw14"]}, {"1-4 EEL", e["elec14"]}, {"RESTRAINT", e["restraint"]}});
+  if (e.shows("esurf")) add({{"ESURF", e["esurf"]}});
+  text += format_further_terms(e, true);
+  if (e["restraint"] != 0) add({{"EAMBER", e["eptot"] - e["restraint"]}});
+  return text + format_nmr(e);
 }
 
-std::string format_minimisation_end(const MinimisationRecord& record, MinimisationEnd end) {
+std::string format_minimisation_end(MinimisationEnd end) {
   const std::string_view reason =
       end == MinimisationEnd::out_of_cycles ? "\n\n  Maximum number of minimization cycles reached.\n"
       : end == MinimisationEnd::stalled     ? "\n| The energy falls no further at this precision.\n"
                                             : "";
-  return fmt::format("{}\n\n{:20}FINAL RESULTS\n\n{}", reason, "", format_minimisation(record));
+  return fmt::format("{}\n\n{:20}FINAL RESULTS\n\n", reason, "");
 }
 
 }  // namespace mdgpu::io

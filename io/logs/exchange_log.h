@@ -1,20 +1,9 @@
-// Amber's rem.log, in the columns that cpptraj reads, and what other outputs say of an exchange run.
+// Amber's rem.log, in the columns that cpptraj reads.
 #pragma once
 
-#include <cstdint>
-#include <string>
+#include "io/common/replica.h"
 
 namespace mdgpu::io {
-
-enum class ExchangeKind { none, temperature, hamiltonian };
-
-// A replica as of one step.
-struct ReplicaStamp {
-  int number = 0;              // From 1.
-  std::int64_t exchanges = 0;  // Attempted so far.
-  std::int64_t step = 0;
-  double temperature = 0;  // The thermostat's, in K.
-};
 
 // One replica's part in one attempt. Energies are in kcal/mol, and temperatures in K.
 struct ExchangeRow {

@@ -18,32 +18,32 @@ std::string scientific(double value) {
 
 using TableRow = std::vector<std::pair<std::string_view, double>>;
 
-std::vector<TableRow> table_rows(const EnergyRecord& e, const Vector& box) {
+std::vector<TableRow> table_rows(const EnergyTable& e, const Vector& box) {
   std::vector<TableRow> rows = {
-      {{"time(ps)", e.time}, {"Etot", e.etot}, {"EKinetic", e.ektot}},
-      {{"Temp", e.temperature}, {"T_solute", e.temperature}, {"T_solv", 0}, {"Pres_scal_solu", 1}},
+      {{"time(ps)", e.time}, {"Etot", e["etot"]}, {"EKinetic", e["ektot"]}},
+      {{"Temp", e["temperature"]}, {"T_solute", e["temperature"]}, {"T_solv", 0}, {"Pres_scal_solu", 1}},
       {{"Pres_scal_solv", 1}, {"BoxX", box[0]}, {"BoxY", box[1]}, {"BoxZ", box[2]}},
-      {{"volume", e.volume},
-       {"pres_X", e.axis_pressure[0]},
-       {"pres_Y", e.axis_pressure[1]},
-       {"pres_Z", e.axis_pressure[2]}},
-      {{"Pressure", e.pressure},
-       {"EKCoM_x", e.axis_ekcmt[0]},
-       {"EKCoM_y", e.axis_ekcmt[1]},
-       {"EKCoM_z", e.axis_ekcmt[2]}},
-      {{"EKComTot", e.ekcmt},
-       {"VIRIAL_x", e.axis_virial[0]},
-       {"VIRIAL_y", e.axis_virial[1]},
-       {"VIRIAL_z", e.axis_virial[2]}},
-      {{"VIRIAL_tot", e.virial}, {"E_pot", e.eptot}, {"E_vdw", e.vdw}, {"E_el", e.elec}},
-      {{"E_hbon", 0}, {"E_bon", e.bond}, {"E_angle", e.angle}, {"E_dih", e.dihedral}},
-      {{"E_14vdw", e.vdw14}, {"E_14el", e.elec14}, {"E_const", e.restraint}, {"E_pol", 0}},
+      {{"volume", e["volume"]},
+       {"pres_X", e["pressure_x"]},
+       {"pres_Y", e["pressure_y"]},
+       {"pres_Z", e["pressure_z"]}},
+      {{"Pressure", e["pressure"]},
+       {"EKCoM_x", e["ekcmt_x"]},
+       {"EKCoM_y", e["ekcmt_y"]},
+       {"EKCoM_z", e["ekcmt_z"]}},
+      {{"EKComTot", e["ekcmt"]},
+       {"VIRIAL_x", e["virial_x"]},
+       {"VIRIAL_y", e["virial_y"]},
+       {"VIRIAL_z", e["virial_z"]}},
+      {{"VIRIAL_tot", e["virial"]}, {"E_pot", e["eptot"]}, {"E_vdw", e["vdw"]}, {"E_el", e["elec"]}},
+      {{"E_hbon", 0}, {"E_bon", e["bond"]}, {"E_angle", e["angle"]}, {"E_dih", e["dihedral"]}},
+      {{"E_14vdw", e["vdw14"]}, {"E_14el", e["elec14"]}, {"E_const", e["restraint"]}, {"E_pol", 0}},
       {{"AV_permMoment", 0},
        {"AV_indMoment", 0},
        {"AV_totMoment", 0},
-       {"Density", e.density},
+       {"Density", e["density"]},
        {"dV/dlambda", 0}}};
-  if (e.has_tension) rows.push_back({{"surften", e.surface_tension}});
+  if (e.shows("surface_tension")) rows.push_back({{"surften", e["surface_tension"]}});
   return rows;
 }
 
@@ -54,7 +54,7 @@ MdenWriter::MdenWriter(const std::string& path, Opening opening)
   if (has_labels_ && read_part(path, size_of_file(path) - 1, 1) != "\n") file_.append("\n");
 }
 
-void MdenWriter::write(const EnergyRecord& record, const Vector& box_lengths) {
+void MdenWriter::write(const EnergyTable& record, const Vector& box_lengths) {
   std::string labels, values;
   int number = 0;
   for (const TableRow& row : table_rows(record, box_lengths)) {

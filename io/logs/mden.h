@@ -3,8 +3,9 @@
 
 #include <string>
 
+#include "io/common/geometry.h"
 #include "io/files/files.h"
-#include "io/logs/energy_text.h"
+#include "io/logs/energy_table.h"
 
 namespace mdgpu::io {
 
@@ -14,7 +15,7 @@ class MdenWriter {
   MdenWriter(const std::string& path, Opening opening);
 
   // The first record of an empty file brings the labels. `box_lengths` are 0 without a box.
-  void write(const EnergyRecord& record, const Vector& box_lengths);
+  void write(const EnergyTable& record, const Vector& box_lengths);
   void close() { file_.close(); }
 
  private:

@@ -32,7 +32,7 @@ std::string harmless(std::string_view text, std::size_t width = std::string_view
   return line;
 }
 
-std::string format_banner(const CommandLine& command_line) {
+std::string format_banner(const JobOptions& options) {
   std::tm now{};
   const std::time_t seconds = std::time(nullptr);
   localtime_r(&seconds, &now);
@@ -40,11 +40,11 @@ std::string format_banner(const CommandLine& command_line) {
       "\n          {0:-<55}\n          {9} {1:>32}\n          {0:-<55}\n\n"
       "| Run on {2:02}/{3:02}/{4} at {5:02}:{6:02}:{7:02}\n\n{8}File Assignments:\n",
       "", version, now.tm_mon + 1, now.tm_mday, now.tm_year + 1900, now.tm_hour, now.tm_min, now.tm_sec,
-      command_line.append      ? "  [-A]ppending output\n\n"
-      : command_line.overwrite ? "  [-O]verwriting output\n\n"
-                               : "",
+      options.append      ? "  [-A]ppending output\n\n"
+      : options.overwrite ? "  [-O]verwriting output\n\n"
+                          : "",
       banner);
-  const FileNames& files = command_line.files;
+  const FileNames& files = options.files;
   for (const auto& [label, path] : {std::pair{"MDIN", files.mdin},
                                     {"MDOUT", files.mdout},
                                     {"INPCRD", files.coordinates},
@@ -135,7 +135,7 @@ std::string format_potential(const Mdin& mdin) {
   if (mdin.igb > 0) text += line("intdiel extdiel saltcon") + line("rgbmax offset") + line("gbsa surften");
   if (mdin.fswitch > 0) text += line("fswitch");
   if (mdin.lj1264 >= 0) text += line("lj1264");
-  if (mdin.efx != 0 || mdin.efy != 0 || mdin.efz != 0) text += line("efx efy efz efn");
+  if (mdin.has_electric_field()) text += line("efx efy efz efn");
   text += "\nFrozen or restrained atoms:\n" + line("ibelly ntr");
   return mdin.restraintmask.empty() ? text : text + line("restraint_wt");
 }
@@ -248,9 +248,9 @@ std::string format_device(const DeviceInfo& device, std::optional<int> rank) {
                      line("Host", device.host), line("Cores", device.cores), "");
 }
 
-std::string format_preamble(const CommandLine& command_line, const Mdin& mdin, const Topology& topology,
+std::string format_preamble(const JobOptions& options, const Mdin& mdin, const Topology& topology,
                             const RunSetup& setup) {
-  std::string text = format_banner(command_line) + format_echo(mdin.text);
+  std::string text = format_banner(options) + format_echo(mdin.text);
   if (mdin.ig < 0)
     text += format_note(fmt::format("Note: ig = {}. Setting random seed to {}.", mdin.ig, setup.seed)) + '\n';
   text += setup.devices;
@@ -292,26 +292,27 @@ std::string format_timings(const Timings& timings) {
                     timings.setup_seconds, timings.all.seconds, last_label, total, total / 3600);
 }
 
-std::string format_mdinfo(const EnergyRecord& record, const Timings& timings) {
+std::string format_mdinfo(const EnergyTable& energies, const Timings& timings) {
   const auto [left, unit] = time_left(timings);
-  return format_energies(record) + fmt::format(
-                                       "| Current Timing Info\n| -------------------\n"
-                                       "| Total steps:{} | Completed:{} ({:5.1f}%) | Remaining:{}\n|\n{}|\n"
-                                       "| Estimated time remaining:{} {}.\n {:-<78}\n",
-                                       whole(timings.total_steps, 10), whole(timings.done(), 10),
-                                       percent_done(timings), whole(timings.total_steps - timings.done(), 10),
-                                       format_speeds(timings), fixed(left, 10, 1), unit, "");
+  return format_energies(energies) + fmt::format(
+                                         "| Current Timing Info\n| -------------------\n"
+                                         "| Total steps:{} | Completed:{} ({:5.1f}%) | Remaining:{}\n|\n{}|\n"
+                                         "| Estimated time remaining:{} {}.\n {:-<78}\n",
+                                         whole(timings.total_steps, 10), whole(timings.done(), 10),
+                                         percent_done(timings),
+                                         whole(timings.total_steps - timings.done(), 10),
+                                         format_speeds(timings), fixed(left, 10, 1), unit, "");
 }
 
-std::string format_progress(const EnergyRecord& record, const Timings& timings) {
+std::string format_progress(const EnergyTable& energies, const Timings& timings) {
   const auto [left, unit] = time_left(timings);
   // Rounded down, so that it reads 100 only at the end.
   const double percent = std::floor(10 * percent_done(timings)) / 10;
   if (timings.minimisation)
-    return fmt::format("{:5.1f}%  {:.1f} kcal/mol  at most {:.1f} {} left", percent, record.eptot, left,
+    return fmt::format("{:5.1f}%  {:.1f} kcal/mol  at most {:.1f} {} left", percent, energies["eptot"], left,
                        unit);
   return fmt::format("{:5.1f}%  {:.2f} ns/day  {:.1f} K  {:.1f} {} left", percent,
-                     ns_per_day(timings.all, timings.dt), record.temperature, left, unit);
+                     ns_per_day(timings.all, timings.dt), energies["temperature"], left, unit);
 }
 
 bool LoggedRun::has_restart(const std::string& path) const {

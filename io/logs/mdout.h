@@ -11,8 +11,8 @@
 #include <variant>
 #include <vector>
 
-#include "io/command/command_line.h"
 #include "io/common/geometry.h"
+#include "io/files/run_files.h"
 #include "io/logs/energy_text.h"
 #include "io/mdin/mdin.h"
 #include "io/topology/parm7.h"
@@ -62,7 +62,7 @@ struct RunSetup {
 };
 
 // From the banner to the heading of section 4.
-std::string format_preamble(const CommandLine& command_line, const Mdin& mdin, const Topology& topology,
+std::string format_preamble(const JobOptions& options, const Mdin& mdin, const Topology& topology,
                             const RunSetup& setup);
 
 // Any text, as lines that parsers skip.
@@ -89,10 +89,10 @@ struct Timings {
 // Section 5. Workflows take it as the sign of success, so it is only for a run that has finished.
 std::string format_timings(const Timings& timings);
 
-std::string format_mdinfo(const EnergyRecord& record, const Timings& timings);
+std::string format_mdinfo(const EnergyTable& energies, const Timings& timings);
 
 // As in ` 42.0%  310.52 ns/day  299.8 K  3.2 hours left`, with no line end.
-std::string format_progress(const EnergyRecord& record, const Timings& timings);
+std::string format_progress(const EnergyTable& energies, const Timings& timings);
 
 enum class LogState { absent, begun, under_way, finished, other };
 

@@ -1,4 +1,4 @@
-// The one table of mdin keywords. To build a keyword, give Mdin a field and move its row to built().
+// The one table of mdin keywords. To build a keyword, move its row to built().
 #include "io/mdin/keywords.h"
 
 #include <fmt/ranges.h>
@@ -54,6 +54,11 @@ class Table {
              std::string_view meaning, std::vector<Unbuilt> unbuilt = {}) {
     rows.push_back(
         {name, namelist_, Support::built, meaning, fallback, std::move(range), field, std::move(unbuilt)});
+  }
+
+  // A keyword that only a method reads, with Mdin::number. The default gives its type.
+  void built(std::string_view name, Number fallback, Range range, std::string_view meaning) {
+    rows.push_back({name, namelist_, Support::built, meaning, fallback, std::move(range)});
   }
 
   void text(std::string_view name, std::string Mdin::*field, std::string_view fallback,
@@ -191,11 +196,10 @@ class Table {
           "If above 0, where CHARMM's switch of the Lennard-Jones force starts, Å; it sets `vdwmeth=0`.");
     built("lj1264", &Mdin::lj1264, -1, one_of({-1, 0, 1}),
           "The r⁻⁴ term of the 12-6-4 potential: 0 off, 1 on, -1 on if the topology has it.");
-    built("efx", &Mdin::efx, 0, {}, "Static electric field along x, kcal/mol/Å/e.");
-    built("efy", &Mdin::efy, 0, {}, "The same along y.");
-    built("efz", &Mdin::efz, 0, {}, "The same along z.");
-    built("efn", &Mdin::efn, 0, one_of({0, 1}),
-          "1 divides each of these by the box's length along its axis.");
+    built("efx", 0.0, {}, "Static electric field along x, kcal/mol/Å/e.");
+    built("efy", 0.0, {}, "The same along y.");
+    built("efz", 0.0, {}, "The same along z.");
+    built("efn", 0, one_of({0, 1}), "1 divides each of these by the box's length along its axis.");
 
     built("igb", &Mdin::igb, 0, one_of({0, 1, 2, 5, 6, 7, 8}),
           "Generalised Born model: 0 none, 1 HCT, 2 and 5 OBC, 7 and 8 GBn; 6 is vacuum.",
@@ -428,7 +432,7 @@ class Table {
          [](In in, double) { return !has_barostat(in, 2); });
     idle("tol", "nothing is constrained", [](In in, double) { return in.ntc == 1; });
     idle("efn effreq efphase", "there is no electric field",
-         [](In in, double) { return in.efx == 0 && in.efy == 0 && in.efz == 0; });
+         [](In in, double) { return !in.has_electric_field(); });
     idle("restraint_wt", "there is no restraintmask", [](In in, double) { return in.restraintmask.empty(); });
     idle("ntwprt ioutfm", "no trajectory is written",
          [](In in, double) { return in.ntwx == 0 && in.ntwv <= 0 && in.ntwf <= 0; });
@@ -522,7 +526,9 @@ Number value_of(const Mdin& mdin, std::string_view name) {
         if constexpr (std::is_member_pointer_v<Member> && !std::is_same_v<Member, std::string Mdin::*>) {
           return mdin.*member;
         } else {
-          return keyword->fallback;
+          const auto found = mdin.numbers.find(name);
+          if (found == mdin.numbers.end()) return keyword->fallback;
+          return keyword->is_integer() ? Number{static_cast<std::int64_t>(found->second)} : found->second;
         }
       },
       keyword->field);

@@ -30,7 +30,7 @@ class MdinReader {
   explicit MdinReader(const std::string& path) : diagnostics_(path) { mdin_.path = path; }
 
   Mdin read(std::string_view text, Warnings& warnings) {
-    mdin_.text = without_byte_order_mark(text);
+    mdin_.text = text;
     for (const Keyword& keyword : keywords()) store(keyword, keyword.fallback, keyword.fallback_text);
     const NamelistFile file = parse_namelists(text, diagnostics_);
     read_namelists(file.namelists);
@@ -64,6 +64,8 @@ class MdinReader {
             mdin_.*member = text;
           } else if constexpr (std::is_member_pointer_v<Member>) {
             mdin_.*member = static_cast<std::remove_reference_t<decltype(mdin_.*member)>>(number);
+          } else if (keyword.support == Support::built) {
+            mdin_.numbers[keyword.name] = static_cast<double>(number);
           }
         },
         keyword.field, value);

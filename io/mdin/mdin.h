@@ -102,10 +102,6 @@ struct Mdin {  // NOLINT(clang-analyzer-optin.performance.Padding): in order of 
   double cut{};
   double fswitch{};  // Off unless above 0
   int lj1264{};
-  double efx{};
-  double efy{};
-  double efz{};
-  int efn{};
   int ivcap{};  // 0 or 2
 
   int igb{};  // If not 0, ntb is 0
@@ -159,6 +155,8 @@ struct Mdin {  // NOLINT(clang-analyzer-optin.performance.Padding): in order of 
   int netfrc{};   // 0 under imin=1 or ntr=1, or without a box
   int chngmask{};
 
+  std::map<std::string_view, double> numbers;  // Of the built keywords that have no field; see number().
+
   std::string path;
   std::string text;                               // The whole file, for the echo in mdout.
   std::map<std::string, int, std::less<>> lines;  // Of the keywords that the file sets.
@@ -166,6 +164,9 @@ struct Mdin {  // NOLINT(clang-analyzer-optin.performance.Padding): in order of 
   std::int64_t total_steps() const { return numexchg > 0 ? numexchg * nstlim : nstlim; }
   // Whether the run only computes the energy of its start.
   bool is_single_point() const { return imin == 1 ? maxcyc <= 1 : nstlim == 0; }
+  // A method reads its own keywords this way, so that adding one changes no header.
+  double number(std::string_view keyword) const { return numbers.at(keyword); }
+  bool has_electric_field() const { return number("efx") != 0 || number("efy") != 0 || number("efz") != 0; }
   int line_of(std::string_view keyword) const;  // 0 for a keyword left at its default.
   // `prod.in:7`, or `prod.in` for a keyword left at its default.
   std::string where(std::string_view keyword) const;

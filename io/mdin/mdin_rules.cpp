@@ -167,7 +167,7 @@ class Rules {
     check(in_.fswitch > 0 && in_.ntb == 0, {"fswitch", "ntb"}, "fswitch needs a periodic box; remove it");
     check(in_.fswitch > 0 && in_.lj1264 == 1, {"fswitch", "lj1264"},
           "fswitch cannot be combined with the 12-6-4 potential; remove fswitch, or set lj1264 = 0");
-    check(in_.efn == 1 && in_.ntb == 0 && (in_.efx != 0 || in_.efy != 0 || in_.efz != 0), {"efn", "ntb"},
+    check(in_.number("efn") == 1 && in_.ntb == 0 && in_.has_electric_field(), {"efn", "ntb"},
           "efn = 1 divides the field by the box, and there is none; set efn = 0");
     for (const auto& [name, size] :
          {std::pair{"nfft1", in_.nfft1}, {"nfft2", in_.nfft2}, {"nfft3", in_.nfft3}}) {

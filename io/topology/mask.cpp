@@ -1,8 +1,13 @@
 // Evaluates a mask as it is parsed. The check of its syntax is an evaluation on a topology of no atoms.
 #include "io/topology/mask.h"
 
+#include <fnmatch.h>
+
 #include <algorithm>
 #include <boost/dynamic_bitset.hpp>
+#include <boost/geometry/geometries/adapted/std_array.hpp>
+#include <boost/geometry/index/rtree.hpp>
+#include <boost/geometry/strategies/strategies.hpp>
 #include <boost/pending/disjoint_sets.hpp>
 #include <map>
 #include <regex>
@@ -10,8 +15,12 @@
 #include "io/common/text.h"
 #include "io/topology/elements.h"
 
+BOOST_GEOMETRY_REGISTER_STD_ARRAY_CS(boost::geometry::cs::cartesian)
+
 namespace mdgpu::io {
 namespace {
+
+namespace geometry = boost::geometry;
 
 using AtomSet = boost::dynamic_bitset<>;
 
@@ -23,81 +32,13 @@ std::vector<int> members(const AtomSet& set) {
   return atoms;
 }
 
-// A k-d tree, which unlike a grid of cells is quick at any distance. A range's node is its middle point.
-class PointTree {
- public:
-  explicit PointTree(std::vector<Vector> points) : points_(std::move(points)), bounds_(points_.size()) {
-    split(0, points_.size());
-  }
-
-  bool has_point_near(const Vector& place, double distance) const {
-    return search(place, distance * distance, 0, points_.size());
-  }
-
- private:
-  struct Bounds {
-    Vector low, high;
-  };
-
-  static double squared_gap(const Vector& place, const Bounds& bounds) {
-    double sum = 0;
-    for (int axis = 0; axis < 3; ++axis) {
-      const double gap = place[axis] - std::clamp(place[axis], bounds.low[axis], bounds.high[axis]);
-      sum += gap * gap;
-    }
-    return sum;
-  }
-
-  void split(std::size_t begin, std::size_t end) {
-    if (begin == end) return;
-    const std::size_t middle = (begin + end) / 2;
-    const std::span<Vector> part = std::span(points_).subspan(begin, end - begin);
-    auto& [low, high] = bounds_[middle];
-    int widest = 0;
-    for (int axis = 0; axis < 3; ++axis) {
-      const auto ends = std::ranges::minmax(part, {}, [&](const Vector& point) { return point[axis]; });
-      low[axis] = ends.min[axis];
-      high[axis] = ends.max[axis];
-      if (high[axis] - low[axis] > high[widest] - low[widest]) widest = axis;
-    }
-    std::ranges::nth_element(part, part.begin() + (middle - begin), {},
-                             [&](const Vector& point) { return point[widest]; });
-    split(begin, middle);
-    split(middle + 1, end);
-  }
-
-  bool search(const Vector& place, double limit, std::size_t begin, std::size_t end) const {
-    const std::size_t middle = (begin + end) / 2;
-    if (begin == end || squared_gap(place, bounds_[middle]) >= limit) return false;
-    return squared_gap(place, {points_[middle], points_[middle]}) < limit ||
-           search(place, limit, begin, middle) || search(place, limit, middle + 1, end);
-  }
-
-  std::vector<Vector> points_;
-  std::vector<Bounds> bounds_;
-};
-
-bool matches(std::string_view pattern, std::string_view name, bool star_is_wild) {
-  std::size_t at = 0, resume_at = std::string_view::npos, resume_from = 0;
-  const auto at_run = [&] {
-    return at < pattern.size() && (pattern[at] == '=' || (pattern[at] == '*' && star_is_wild));
-  };
-  for (std::size_t from = 0; from < name.size();) {
-    if (at_run()) {
-      resume_at = ++at;
-      resume_from = from;
-    } else if (at < pattern.size() && (pattern[at] == '?' || pattern[at] == name[from])) {
-      ++at;
-      ++from;
-    } else if (resume_at == std::string_view::npos) {
-      return false;
-    } else {
-      at = resume_at;
-      from = ++resume_from;
-    }
-  }
-  while (at_run()) ++at;
-  return at == pattern.size();
+// In a pattern, = stands for any run of characters and ? for any one. So does * unless it is part of the
+// name.
+bool matches(std::string_view pattern, const std::string& name, bool star_is_wild) {
+  std::string glob;
+  for (const char c : pattern)
+    glob += c == '=' || (c == '*' && star_is_wild) ? "*" : c == '?' ? "?" : std::string{'\\', c};
+  return fnmatch(glob.c_str(), name.c_str(), 0) == 0;
 }
 
 // Whether some other topology might have a name that fits. Names have up to four characters, and signs come
@@ -355,10 +296,12 @@ class Evaluator {
 
     std::vector<Vector> points;
     for (const int each : members(centres)) points.push_back(positions_[each]);
-    const PointTree tree(std::move(points));
+    const geometry::index::rtree<Vector, geometry::index::linear<16>> tree(points);
     AtomSet near = centres;
     for (int each = 0; each < topology_.atom_count(); ++each) {
-      if (!near[each]) near[each] = tree.has_point_near(positions_[each], *distance);
+      if (Vector nearest{};
+          !near[each] && tree.query(geometry::index::nearest(positions_[each], 1), &nearest) > 0)
+        near[each] = geometry::comparable_distance(nearest, positions_[each]) < *distance * *distance;
     }
     if (unit != atom) {
       const std::vector<int>& numbers = numbers_of(unit);

@@ -23,7 +23,7 @@ bool is_old_format(std::string_view text) {
 }  // namespace
 
 Parm7Sections::Parm7Sections(std::string_view text, std::string path) : path_(std::move(path)) {
-  std::string_view rest = without_byte_order_mark(text);
+  std::string_view rest = text;
   Section* section = nullptr;
   for (int number = 1; !rest.empty(); ++number) {
     const std::string_view line = take_line(rest);
@@ -46,7 +46,7 @@ Parm7Sections::Parm7Sections(std::string_view text, std::string path) : path_(st
   if (!is_old_format(text)) {
     throw Error(path_, "is not an Amber topology, since it has no %FLAG line; check the file given to -p");
   }
-  unlabelled_ = without_byte_order_mark(text);
+  unlabelled_ = text;
   unlabelled_line_ = 1;
 }
 

@@ -7,7 +7,7 @@ namespace mdgpu {
 
 template <class Term>
 struct TermSpan {
-  const Term* terms;
+  Term* terms;
   int count;
   const int* chosen;  // their indices, or null for all
 

@@ -191,6 +191,12 @@ struct CorrectionMap {
 // U = qq/r + A/r¹² - B/r⁶
 struct PlainPair {
   double charges, a, b;
+  double coulomb_divisor = 1;  // already applied to `charges`
+
+  // As in Amber, a divisor of 0 leaves its term out.
+  MDGPU_INLINE static double scaled(double value, double divisor) {
+    return divisor == 0 ? 0 : value / divisor;
+  }
 
   // Returns the force on the atom at d from the other.
   MDGPU_INLINE Vec3d operator()(const Vec3d& d, Energy& coulomb_sum, Energy& vdw_sum) const {

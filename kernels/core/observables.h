@@ -32,9 +32,9 @@ struct Observables {
   MDGPU_INLINE double potential() const {
     const BondedSums& b = totals.bonded;
     return (b.bond + b.angle + b.dihedral + b.cmap + b.urey_bradley + b.improper + b.vdw_14 + b.coulomb_14 +
-            totals.solvent.born + totals.solvent.surface + totals.external.field)
+            totals.solvent.born + totals.solvent.surface + totals.methods.others())
                .value() +
-           vdw() + coulomb() + totals.external.restraints();
+           vdw() + coulomb() + totals.methods.restraints().value();
   }
 
   // Amber's convention: ½ dU/d(ln L) for each axis, with molecules moved rigidly. The tail counts twice,

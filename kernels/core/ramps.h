@@ -48,7 +48,7 @@ struct Ramps {
 struct UpdateTargets {
   StepState* step_state;
   int64_t first_step;
-  Ramps temperature, restraint_weight;
+  Ramps temperature;
   bool counts_a_step;
 
   MDGPU_INLINE int items() const { return 1; }
@@ -57,7 +57,7 @@ struct UpdateTargets {
     step_state->step += counts_a_step;
     const int64_t counter = step_state->step - first_step;
     const double kelvin = temperature.at(counter);
-    step_state->targets = {counter, kelvin, sqrt(kBoltzmann * kelvin), restraint_weight.at(counter)};
+    step_state->targets = {counter, kelvin, sqrt(kBoltzmann * kelvin)};
   }
 };
 

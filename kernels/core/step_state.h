@@ -34,11 +34,20 @@ struct SolventSums {
   Energy born, surface;
 };
 
-struct ExternalSums {
-  Energy position_restraints, distances, angles, torsions, field;
+// The energies of methods; Simulation::add_energy_terms hands out the places. Restraints have the first few,
+// since Amber reports their sum apart.
+struct MethodSums {
+  static constexpr int kRestraints = 6, kTerms = 10;
+  Energy term[kTerms];
 
-  MDGPU_INLINE double restraints() const {
-    return (position_restraints + distances + angles + torsions).value();
+  MDGPU_INLINE Energy restraints() const { return sum(0, kRestraints); }
+  MDGPU_INLINE Energy others() const { return sum(kRestraints, kTerms); }
+  MDGPU_INLINE Energy all() const { return sum(0, kTerms); }
+
+  MDGPU_INLINE Energy sum(int first, int end) const {
+    Energy total{};
+    for (int k = first; k < end; ++k) total = total + term[k];
+    return total;
   }
 };
 
@@ -77,10 +86,10 @@ struct Totals {
   PairSums pairs;
   PmeSums pme;
   SolventSums solvent;
-  ExternalSums in_trial;  // of a volume move
+  MethodSums in_trial;  // of a volume move
   MoleculeSums molecules;
   MotionSums motion;
-  ExternalSums external;
+  MethodSums methods;
   GatherSums gather;  // comes with the mesh's forces, and so is whole on every rank
 };
 
@@ -179,7 +188,6 @@ struct StepRecord {
 struct Targets {
   int64_t counter;                          // 0 in the first step of every run
   double temperature, root_thermal_energy;  // K, and √kT
-  double restraint_weight;
 };
 
 struct StepState {

@@ -158,8 +158,8 @@ struct JudgeVolume {
     if (c.halted()) return;
     const Observables before{c.trial.totals, barostat.volume_terms, c.scaling.old_cell.volume};
     const Observables after{c.totals, barostat.volume_terms, c.cell.volume};
-    const double work = after.potential() - before.potential() + c.totals.in_trial.restraints() -
-                        c.trial.totals.in_trial.restraints() +
+    const double work = after.potential() - before.potential() + c.totals.in_trial.all().value() -
+                        c.trial.totals.in_trial.all().value() +
                         barostat.pressure * (after.volume - before.volume) -
                         kEnergyPerTensionArea * barostat.freedom.tension *
                             (barostat.freedom.area(c.cell) - barostat.freedom.area(c.scaling.old_cell));

@@ -26,6 +26,11 @@ Sample swelling_mixture();
 Sample hot_mixture(int copies, const io::Vector& angles, Barostat barostat);
 void check_same_bits(const State& found, const State& expected);
 
+// Defined in force_field_test.cpp. The second gives both samples some atoms of no charge, and `edited` other
+// charges, which it returns.
+Sample solvated_chain();
+std::vector<AtomCharge> change_charges(Sample& sample, Sample& edited);
+
 // Defined in solvent_test.cpp. `everything` adds salt, both cutoffs, other dielectrics and the surface.
 void check_solvent_against_reference(int model, bool everything, int atoms);
 

@@ -27,14 +27,14 @@ TEST_CASE("The number of threads changes no bit", "[invariance]") {
   const Barostat barostat = GENERATE(Barostat::monte_carlo, Barostat::berendsen);
   const Sample sample = hot_mixture(40, kSkewed, barostat);  // enough groups for each thread to get some
   Run alone(sample);
-  alone->advance(100, {.energies = true});
+  alone->step(100, {.energies = true});
   for (const int threads : {2, 3, 7}) {
     CAPTURE(barostat, threads);
     Run run(sample, {.threads = threads});
-    run->advance(100, {.energies = true});
+    run->step(100, {.energies = true});
     check_same_bits(run->state(), alone->state());
-    CHECK(run->energies().etot == alone->energies().etot);
-    CHECK(run->energies().pressure == alone->energies().pressure);
+    CHECK(run->energies()["etot"] == alone->energies()["etot"]);
+    CHECK(run->energies()["pressure"] == alone->energies()["pressure"]);
   }
 }
 
@@ -43,8 +43,8 @@ TEST_CASE("More threads than there is work for change no bit", "[invariance]") {
   sample.settings.forces.grid = {8, 9, 8};
   sample.settings.forces.spline_order = GENERATE(4, 5, 6);
   Run alone(sample), crowded(sample, {.threads = 23});
-  alone->advance(5);
-  crowded->advance(5);
+  alone->step(5);
+  crowded->step(5);
   check_same_bits(crowded->state(), alone->state());
 }
 
@@ -79,12 +79,12 @@ TEST_CASE("The thermostats reach their temperature", "[dynamics]") {
   dynamics.thermostat_time = 0.02;
   dynamics.collision_frequency = berendsen ? 0 : 50;
   Run run(sample);
-  run->advance(1000);
+  run->step(1000);
   constexpr int kSamples = 400;
   double sum = 0;
   for (int k = 0; k < kSamples; ++k) {
-    run->advance(25, {.energies = true});  // over two relaxation times of the kinetic energy
-    sum += run->energies().temperature;
+    run->step(25, {.energies = true});  // over two relaxation times of the kinetic energy
+    sum += run->energies()["temperature"];
   }
   const double standard_error = 300 * sqrt(2.0 / run.system.degrees_of_freedom / kSamples);
   CHECK_NEAR(sum / kSamples, 300, 4 * standard_error);
@@ -106,10 +106,10 @@ TEST_CASE("The Monte Carlo barostat gives an ideal gas its volume", "[dynamics]"
                               .pressure = kMolecules * kBoltzmann * 300 / kVolume * kBarPerPressureUnit,
                               .volume_interval = 1};
   Run run(sample);
-  run->advance(1000);  // the amplitude needs that long to grow
+  run->step(1000);  // the amplitude needs that long to grow
   double sum = 0, squares = 0;
   for (int k = 0; k < kSamples; ++k) {
-    run->advance(10);  // about two correlation times
+    run->step(10);  // about two correlation times
     sum += run->step_state().cell.volume / kVolume;
     squares += square(run->step_state().cell.volume / kVolume);
   }

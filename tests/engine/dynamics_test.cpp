@@ -35,7 +35,7 @@ std::vector<double> next_noise(const Sample& sample, Run& run) {
   const DynamicsSettings& dynamics = sample.settings.dynamics;
   const double friction = dynamics.collision_frequency * dynamics.time_step;
   const std::vector<Vec3d> before = run->state().velocities;
-  run->advance(1);
+  run->step(1);
   const std::vector<Vec3d> after = run->state().velocities;
   std::vector<double> noise;
   for (size_t atom = 0; atom < after.size(); ++atom)
@@ -62,15 +62,15 @@ TEST_CASE("Constraints hold, and energy and momentum are conserved", "[dynamics]
   CHECK(run.system.layout.rigid_waters == (rigid ? 6 : 0));
   CHECK(run.system.degrees_of_freedom == 3 * (46 - 3) - (rigid ? 7 * 3 + 10 : 0));
   const Vec3d momentum = momentum_of(run->state(), run.system);
-  run->advance(3, {.energies = true});  // the first steps take out the velocity along the constraints
-  const io::EnergyRecord first = run->energies();
+  run->step(3, {.energies = true});  // the first steps take out the velocity along the constraints
+  const io::EnergyTable first = run->energies();
   double exchanged = 0;
   for (int stretch = 0; stretch < 40; ++stretch) {
-    run->advance(20, {.energies = true});
-    exchanged = std::max(exchanged, fabs(run->energies().eptot - first.eptot));
+    run->step(20, {.energies = true});
+    exchanged = std::max(exchanged, fabs(run->energies()["eptot"] - first["eptot"]));
     // Leap-frog's energy wobbles by (ωh)²/4 of what the fastest motions hold, which is under 0.03 kcal/mol,
     // and a pair that crosses the cutoff adds 0.003.
-    CHECK_NEAR(run->energies().etot, first.etot, 0.06);
+    CHECK_NEAR(run->energies()["etot"], first["etot"], 0.06);
   }
   CHECK(exchanged > 3);
 
@@ -96,8 +96,8 @@ TEST_CASE("SETTLE and SHAKE move water alike", "[dynamics][quick]") {
   Run shaken(sample);
   REQUIRE(settled.system.layout.rigid_waters == 20);
   REQUIRE(shaken.system.layout.rigid_waters == 0);
-  settled->advance(1);
-  shaken->advance(1);
+  settled->step(1);
+  shaken->step(1);
   const State a = settled->state(), b = shaken->state();
   for (size_t atom = 0; atom < a.positions.size(); ++atom)
     CHECK(norm(a.positions[atom] - b.positions[atom]) < 1e-9);
@@ -110,9 +110,9 @@ TEST_CASE("Drift is removed when it is due, and not before", "[dynamics][quick]"
   sample.settings.dynamics.drift_interval = 4;
   sample.first_step = 0;
   Run run(sample);
-  run->advance(3);
+  run->step(3);
   CHECK(norm(momentum_of(run->state(), run.system)) > 1);
-  run->advance(1);
+  run->step(1);
   CHECK(norm(momentum_of(run->state(), run.system)) < 1e-5);  // each atom's is rounded to 2^-24
 }
 
@@ -155,8 +155,8 @@ TEST_CASE("A cell that shrinks to two cutoffs stops the run", "[dynamics][quick]
   sample.settings.dynamics.pressure = 1e6;
   sample.settings.dynamics.compressibility = 0.5 / 1e6 / 0.001;  // halves the volume at every step
   Run run(sample);
-  run->advance(5);  // 200 Å / 2^(5/3) = 63 Å
-  CHECK_THROWS_AS(run->advance(20), Instability);
+  run->step(5);  // 200 Å / 2^(5/3) = 63 Å
+  CHECK_THROWS_AS(run->step(20), Instability);
   CHECK(run->step_state().halt.kind() == FaultKind::cell_too_small);
   CHECK(run->step_state().step == 5);
 }

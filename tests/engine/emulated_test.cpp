@@ -16,9 +16,9 @@ TEST_CASE("Graphs change no bit", "[invariance]") {
   Sample sample = hot_mixture(1, kSkewed, barostat);
   sample.settings.forces.skin = 0.5;
   Run recorded(sample), launched(sample, {.tuning = {.graph_steps = 0}});
-  recorded->advance(45);
+  recorded->step(45);
   const int64_t graph_launches = simt::counters().graph_launches;
-  launched->advance(45);
+  launched->step(45);
   CHECK(simt::counters().graph_launches == graph_launches);
   check_same_bits(launched->state(), recorded->state());
   CHECK(launched->step_state().list.builds == recorded->step_state().list.builds);
@@ -34,7 +34,7 @@ TEST_CASE("No switch changes a bit", "[invariance]") {
   sample.settings.forces.spline_order = order;
   const auto state_with = [&](const Tuning& tuning) {
     Run run(sample, {.tuning = tuning});
-    run->advance(8);
+    run->step(8);
     CHECK(run->step_state().list.builds > 1);
     return run->state();
   };
@@ -54,10 +54,10 @@ TEST_CASE("A plain step is ten kernels and two transforms, whether or not it bui
   Sample sample = hot_mixture(1, kSquare, Barostat::none);
   sample.settings.forces.skin = 0.3;
   Run run(sample);
-  run->advance(0);  // which finishes the set-up
+  run->step(0);  // which finishes the set-up
   const simt::Counters before = simt::counters();
   constexpr int kSteps = 20;
-  run->advance(kSteps);
+  run->step(kSteps);
   CHECK(simt::counters().kernels - before.kernels == 10 * kSteps);
   CHECK(simt::counters().transforms - before.transforms == 2 * kSteps);
   CHECK(run->step_state().list.builds > 2);
@@ -69,10 +69,10 @@ TEST_CASE("A stretch of steps runs from graphs, allocates nothing, and waits onl
   Sample sample = hot_mixture(1, kSquare, barostat);
   sample.settings.forces.skin = 0.5;
   Run run(sample);
-  run->advance(1);
+  run->step(1);
   const auto cost_of = [&](int steps) {
     const simt::Counters before = simt::counters();
-    run->advance(steps);
+    run->step(steps);
     const simt::Counters& after = simt::counters();
     CHECK(after.allocations == before.allocations);
     CHECK((after.graph_launches > before.graph_launches) == (steps > 0));
@@ -89,9 +89,9 @@ TEST_CASE("An overflowing list is enlarged under recorded steps", "[host][quick]
   const Sample sample = charged_gas({{30, 30, 30}, kSquare}, 5, 600, 1, {0.32, 0.32, 0.32});
   Run run(sample);
   const int64_t allocations = simt::counters().allocations;
-  run->advance(1);
+  run->step(1);
   REQUIRE(simt::counters().allocations > allocations);
-  run->advance(1);
+  run->step(1);
   check_all_pairs(sample, run);
 }
 
@@ -108,7 +108,7 @@ TEST_CASE("A copy that fails while it records steps leaves the card to the other
 
 TEST_CASE("A simulation gives back all of its device memory", "[host][quick]") {
   const int64_t live = simt::counters().live_allocations;
-  Run(hot_mixture(1, kSquare, Barostat::berendsen))->advance(2);
+  Run(hot_mixture(1, kSquare, Barostat::berendsen))->step(2);
   CHECK(simt::counters().live_allocations == live);
 }
 

@@ -51,7 +51,7 @@ void use_fine_grid(Sample& sample) {
 // Whether this sample breaks down at its first step, and how.
 Fault fault_of(const Sample& sample) {
   try {
-    Run(sample)->advance(3);
+    Run(sample)->step(3);
   } catch (const Instability& instability) {
     CHECK(instability.step == 1);
     return instability.fault;
@@ -76,24 +76,25 @@ void check_against_reference(Sample sample) {
   const auto [found, forces] = run->evaluate(Detail::energy);
   const reference::Energies expected = reference_energies(sample);
   // Fitting the atoms to the rounded cell strains bonds by 1e-7 Å, which these energies show.
-  CHECK_NEAR(found.bond, expected.bond, 1e-4);
-  CHECK_NEAR(found.angle, expected.angle, kBondedTolerance);
-  CHECK_NEAR(found.dihedral, expected.dihedral, kBondedTolerance);
-  CHECK_NEAR(found.cmap, expected.cmap, kBondedTolerance);
-  CHECK_NEAR(found.vdw14, expected.vdw_14, kBondedTolerance);
-  CHECK_NEAR(found.elec14, expected.coulomb_14, kBondedTolerance);
-  CHECK_NEAR(found.vdw, expected.vdw(), 1e-4 + kRelativeTolerance * fabs(expected.vdw()));
-  CHECK_NEAR(found.elec, expected.coulomb(), kEnergyTolerance + 1e-6 * fabs(expected.self));
-  CHECK_NEAR(found.eptot, expected.total(), kEnergyTolerance + kRelativeTolerance * fabs(expected.total()));
+  CHECK_NEAR(found["bond"], expected.bond, 1e-4);
+  CHECK_NEAR(found["angle"], expected.angle, kBondedTolerance);
+  CHECK_NEAR(found["dihedral"], expected.dihedral, kBondedTolerance);
+  CHECK_NEAR(found["cmap"], expected.cmap, kBondedTolerance);
+  CHECK_NEAR(found["vdw14"], expected.vdw_14, kBondedTolerance);
+  CHECK_NEAR(found["elec14"], expected.coulomb_14, kBondedTolerance);
+  CHECK_NEAR(found["vdw"], expected.vdw(), 1e-4 + kRelativeTolerance * fabs(expected.vdw()));
+  CHECK_NEAR(found["elec"], expected.coulomb(), kEnergyTolerance + 1e-6 * fabs(expected.self));
+  CHECK_NEAR(found["eptot"], expected.total(),
+             kEnergyTolerance + kRelativeTolerance * fabs(expected.total()));
   check_forces(forces, reference_forces(sample), kForceTolerance, kRelativeTolerance);
 
   // Amber counts the tail twice, and the derivative holds it once. A rounded pair force has an arm of 5 Å.
   const double slope =
       sample.reference_model().scaling_derivative(to_points(sample.start.positions), lattice_of(sample));
-  CHECK_NEAR(found.virial, (slope - 3 * expected.tail) / 2, 0.01 + kRelativeTolerance * fabs(slope));
+  CHECK_NEAR(found["virial"], (slope - 3 * expected.tail) / 2, 0.01 + kRelativeTolerance * fabs(slope));
 
   const Evaluation lighter = run->evaluate(Detail::virial);
-  CHECK(lighter.energies.virial == found.virial);
+  CHECK(lighter.energies["virial"] == found["virial"]);
   CHECK((lighter.forces == forces && run->evaluate(Detail::forces).forces == forces));
 }
 
@@ -111,10 +112,10 @@ TEST_CASE("Bonded terms match the reference to double precision", "[forces][quic
   std::ranges::fill(sample.topology.lj_types, kNoLj);
   const auto [found, forces] = Run(sample)->evaluate(Detail::energy);
   const reference::Energies expected = reference_energies(sample);
-  CHECK_NEAR(found.bond, expected.bond, kBondedTolerance);
-  CHECK_NEAR(found.angle, expected.angle, kBondedTolerance);
-  CHECK_NEAR(found.dihedral, expected.dihedral, kBondedTolerance);
-  CHECK_NEAR(found.cmap, expected.cmap, kBondedTolerance);
+  CHECK_NEAR(found["bond"], expected.bond, kBondedTolerance);
+  CHECK_NEAR(found["angle"], expected.angle, kBondedTolerance);
+  CHECK_NEAR(found["dihedral"], expected.dihedral, kBondedTolerance);
+  CHECK_NEAR(found["cmap"], expected.cmap, kBondedTolerance);
   CHECK_NEAR(found.urey_bradley, expected.urey_bradley, kBondedTolerance);
   CHECK_NEAR(found.improper, expected.improper, kBondedTolerance);
   check_forces(forces, reference_forces(sample), kBondedTolerance, 1e-7);
@@ -139,7 +140,7 @@ TEST_CASE("Nearly straight angles are clamped as in Amber", "[forces][quick]") {
   // At 180° this dihedral is undefined, and must still do no harm.
   sample.topology.dihedrals.push_back({{0, 1, 2, 3}, degrees == 180 ? 1.0 : 0.0, 2, 0, 1.2, 2, true});
   const auto [found, forces] = Run(sample)->evaluate(Detail::energy);
-  CHECK_NEAR(found.angle, reference_energies(sample).angle, kBondedTolerance);
+  CHECK_NEAR(found["angle"], reference_energies(sample).angle, kBondedTolerance);
   if (cos(bend) < 0.999) {
     check_forces(forces, reference_forces(sample), kBondedTolerance);
   } else {
@@ -211,10 +212,10 @@ TEST_CASE("Options leave out the tail and the bonds to hydrogen", "[forces]") {
   Sample sample = strained_mixture(kSquare, 10);
   sample.settings.forces.dispersion_correction = false;
   sample.settings.forces.omitted = Omitted::hydrogen_bonds;
-  const io::EnergyRecord found = Run(sample)->evaluate(Detail::energy).energies;
+  const io::EnergyTable found = Run(sample)->evaluate(Detail::energy).energies;
   for (io::Bond& bond : sample.topology.bonds) bond.k *= !bond.has_hydrogen;
-  CHECK_NEAR(found.vdw, reference_energies(sample).dispersion, kEnergyTolerance);
-  CHECK_NEAR(found.bond, reference_energies(sample).bond, 1e-4);
+  CHECK_NEAR(found["vdw"], reference_energies(sample).dispersion, kEnergyTolerance);
+  CHECK_NEAR(found["bond"], reference_energies(sample).bond, 1e-4);
 }
 
 TEST_CASE("Excluded pairs may lie on either side of a short cutoff", "[forces][quick]") {
@@ -277,7 +278,7 @@ TEST_CASE("PME converges to Ewald's sum at the rate of its order", "[mesh]") {
       const double beta = sample.settings.forces.ewald_coefficient, step = beta * 17 / grid.x;
       CHECK(rms_error(found.forces, forces) <
             (order == 4 ? 0.06 : 0.02) * 332 * beta * beta * pow(step, order - 1));
-      CHECK_NEAR(found.energies.elec, energies.coulomb(), 0.006 * fabs(energies.self) * pow(step, order));
+      CHECK_NEAR(found.energies["elec"], energies.coulomb(), 0.006 * fabs(energies.self) * pow(step, order));
     }
 }
 
@@ -324,7 +325,7 @@ TEST_CASE("Rock salt has Madelung's energy and no forces", "[mesh][quick]") {
   Run run(sample);
   REQUIRE(run.system.pair_model.force_terms > kUsualTerms);
   const Evaluation found = run->evaluate(Detail::energy);
-  CHECK_NEAR(found.energies.elec, expected, 3e-6 * fabs(expected));
+  CHECK_NEAR(found.energies["elec"], expected, 3e-6 * fabs(expected));
   check_forces(found.forces, reference::Points(ions), 5e-3);  // the mesh's error, for unit charges
 }
 
@@ -348,7 +349,7 @@ TEST_CASE("Close pairs have exact forces of any size", "[forces][quick]") {
   const reference::Energies expected = reference_energies(sample);
   use_fine_grid(sample);
   const Evaluation found = Run(sample)->evaluate(Detail::energy);
-  CHECK_NEAR(found.energies.vdw, expected.vdw(), 1e-3 + 3e-6 * expected.vdw());
+  CHECK_NEAR(found.energies["vdw"], expected.vdw(), 1e-3 + 3e-6 * expected.vdw());
   check_forces(found.forces, reference_forces(sample), kForceTolerance, kRelativeTolerance);
   if (distance > 2) check_against_reference(sample);
 }

@@ -21,13 +21,13 @@ Sample resumed(Sample sample, Run& run, Wrap wrap) {
 
 void check_restart(const Sample& sample, Wrap wrap, int before, int after) {
   Run whole(sample), first(sample);
-  whole->advance(before + after, {.energies = true});
-  first->advance(before);
+  whole->step(before + after, {.energies = true});
+  first->step(before);
   Run second(resumed(sample, first, wrap));
-  second->advance(after, {.energies = true});
+  second->step(after, {.energies = true});
   check_same_bits(second->state(), whole->state());
-  CHECK(second->energies().etot == whole->energies().etot);
-  CHECK(second->energies().pressure == whole->energies().pressure);
+  CHECK(second->energies()["etot"] == whole->energies()["etot"]);
+  CHECK(second->energies()["pressure"] == whole->energies()["pressure"]);
 }
 
 }  // namespace
@@ -87,7 +87,7 @@ TEST_CASE("The skin changes no bit", "[invariance]") {
     CAPTURE(barostat, skin);
     sample.settings.forces.skin = skin;
     Run run(sample);
-    run->advance(kSteps);
+    run->step(kSteps);
     if (expected) check_same_bits(run->state(), *expected);
     expected = run->state();
     CHECK(run->step_state().list.builds < std::exchange(builds, run->step_state().list.builds));
@@ -98,12 +98,12 @@ TEST_CASE("Output changes no bit", "[invariance]") {
   const Barostat barostat = GENERATE(Barostat::none, Barostat::monte_carlo, Barostat::berendsen);
   const Sample sample = hot_mixture(1, kSquare, barostat);
   Run silent(sample);
-  silent->advance(kSteps);
+  silent->step(kSteps);
   for (const int interval : {1, 13}) {
     CAPTURE(barostat, interval);
     Run run(sample);
     for (int step = 0; step < kSteps; step += interval) {
-      run->advance(std::min(interval, kSteps - step), {.energies = true, .forces = step % 3 == 0});
+      run->step(std::min(interval, kSteps - step), {.energies = true, .forces = step % 3 == 0});
       if (step % 26 == 0) run->evaluate(Detail::energy);
       if (step % 39 == 0) run->state();
     }
@@ -131,7 +131,7 @@ TEST_CASE("A restart shortly before a re-sort changes no bit", "[invariance][qui
 TEST_CASE("A rejected volume move leaves no trace", "[invariance][quick]") {
   Sample sample = hot_mixture(1, kSkewed, Barostat::none);
   Run unmoved(sample);
-  unmoved->advance(1, {.energies = true, .forces = true});
+  unmoved->step(1, {.energies = true, .forces = true});
   // One of these two pressures forbids the move that this seed proposes.
   int rejections = 0;
   for (const double pressure : {1e9, -1e9}) {
@@ -139,12 +139,12 @@ TEST_CASE("A rejected volume move leaves no trace", "[invariance][quick]") {
     sample.settings.dynamics.volume_interval = 1;
     sample.settings.dynamics.pressure = pressure;
     Run run(sample);
-    run->advance(1, {.energies = true, .forces = true});
+    run->step(1, {.energies = true, .forces = true});
     const bool rejected = run->step_state().trial.successes == 0;
     rejections += rejected;
     CHECK((run->state().positions == unmoved->state().positions) == rejected);
     CHECK((run->forces() == unmoved->forces()) == rejected);
-    CHECK((run->energies().etot == unmoved->energies().etot) == rejected);
+    CHECK((run->energies()["etot"] == unmoved->energies()["etot"]) == rejected);
   }
   CHECK(rejections == 1);
 }
@@ -153,9 +153,9 @@ TEST_CASE("A default grid is chosen anew when the cell has grown, and a given on
   Sample sample = swelling_mixture();
   sample.settings.forces.grid.y = 15;
   Run run(sample);
-  run->advance(44);
+  run->step(44);
   CHECK((run->grid() == Vec3i{16, 15, 16}));
-  run->advance(4);
+  run->step(4);
   CHECK((run->grid() == Vec3i{20, 15, 20}));
   CHECK((run->evaluate(Detail::forces).forces == Run(sample, run->state())->evaluate(Detail::forces).forces));
 }

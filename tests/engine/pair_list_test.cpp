@@ -159,7 +159,7 @@ TEST_CASE("No pair is missed in a droplet too dense for the list", "[lists][quic
   // The GPU's list overflows at the first evaluation, and has been enlarged by the second.
   const Evaluation first = run->evaluate(Detail::energy), second = run->evaluate(Detail::energy);
   CHECK((first.forces == second.forces));
-  CHECK(first.energies.eptot == second.energies.eptot);
+  CHECK(first.energies["eptot"] == second.energies["eptot"]);
   check_all_pairs(sample, run);
 }
 
@@ -198,7 +198,7 @@ TEST_CASE("No pair is missed while atoms move and the cell is scaled", "[lists]"
   Run run(sample);
   constexpr int kMoves = 36;
   for (int step = 0; step < kMoves; ++step) {
-    run->advance(1);
+    run->step(1);
     check_all_pairs(sample, run);
   }
   CHECK_NEAR(log(run->step_state().cell.lengths.x / sample.start.box->lengths[0]), growth * kMoves, 0.01);

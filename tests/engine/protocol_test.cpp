@@ -1,5 +1,6 @@
 // What sander cannot check step by step: the minimiser, the stochastic couplings and the electric field.
 #include "engine/dynamics/minimiser.h"
+#include "engine/methods/electric_field/electric_field.h"
 #include "tests/engine/checks.h"
 
 namespace mdgpu::test {
@@ -39,7 +40,7 @@ double kinetic_energy(Run& run) {
 }
 
 io::MinimisationRecord minimise(Run& run, const Sample& sample, io::MinimisationEnd expected) {
-  Minimiser minimiser(*run.backend, run.simulation, run.system, sample.settings);
+  Minimiser minimiser(run.simulation);
   do minimiser.cycle();
   while (!minimiser.end());
   CHECK(minimiser.end() == expected);
@@ -69,7 +70,7 @@ TEST_CASE("The minimiser parts two waters that lie on each other", "[protocols]"
   CAPTURE(gap, constrained);
   Sample sample = tangled_mixture(gap, constrained);
   Run run(sample);
-  const double first = run->evaluate(Detail::energy).energies.eptot;
+  const double first = run->evaluate(Detail::energy).energies["eptot"];
   CHECK((first > kLargestEnergy / 2 && first < 10 * kLargestEnergy));
   const io::MinimisationRecord last = minimise(run, sample, io::MinimisationEnd::out_of_cycles);
   CHECK(last.rms_force < 1);
@@ -77,7 +78,7 @@ TEST_CASE("The minimiser parts two waters that lie on each other", "[protocols]"
   CHECK(norm(state.positions[0] - state.positions[3]) > 2.4);
   // What it reports is the true energy of where it leaves the atoms, and dynamics accepts that place.
   sample.settings.forces.minimising = false;
-  CHECK_NEAR(Run(sample, state)->evaluate(Detail::energy).energies.eptot, last.energies.eptot, 1e-3);
+  CHECK_NEAR(Run(sample, state)->evaluate(Detail::energy).energies["eptot"], last.energies["eptot"], 1e-3);
 }
 
 TEST_CASE("The minimiser finds the bottom of a well, and stops there", "[protocols][quick]") {
@@ -101,13 +102,14 @@ TEST_CASE("A field pulls each charge along it", "[protocols][quick]") {
   sample.add_lone_atom({3, 4, 35}, 20, 0.5, kNoLj);
   sample.add_lone_atom({10, 11, 12}, 20, -0.5, kNoLj);
   const Evaluation without = Run(sample)->evaluate(Detail::energy);
-  sample.settings.forces.field = {2, 0, -3};
-  sample.settings.forces.field_is_voltage = voltage;
+  sample.settings.methods = {[&](Simulation& simulation) {
+    return std::make_unique<electric_field::ElectricField>(simulation, Vec3d{2, 0, -3}, voltage);
+  }};
   const Evaluation with = Run(sample)->evaluate(Detail::energy);
   const Vec3d pull = voltage ? Vec3d{0.05, 0, -0.05} : Vec3d{1, 0, -1.5};
   CHECK(norm(with.forces[0] - without.forces[0] - pull) < 1e-6);
   CHECK(norm(with.forces[1] - without.forces[1] + pull) < 1e-6);
-  CHECK_NEAR(with.energies.eptot - without.energies.eptot, -dot(pull, Vec3d{-7, -7, 23}), 1e-5);
+  CHECK_NEAR(with.energies["eptot"] - without.energies["eptot"], -dot(pull, Vec3d{-7, -7, 23}), 1e-5);
 }
 
 TEST_CASE("Each thermostat gives the same bits across a restart and with any output", "[protocols]") {
@@ -121,10 +123,10 @@ TEST_CASE("Each thermostat gives the same bits across a restart and with any out
   dynamics.redraw_interval = thermostat == Thermostat::andersen ? 6 : 0;
   dynamics.freedom = {CellFreedom::semi_isotropic, 2, 40};
   Run whole(sample), first(sample);
-  whole->advance(25);
-  first->advance(11, {.energies = true, .forces = true});
+  whole->step(25);
+  first->step(11, {.energies = true, .forces = true});
   Run second(sample, first->state());
-  second->advance(14);
+  second->step(14);
   check_same_bits(second->state(), whole->state());
 }
 
@@ -132,7 +134,7 @@ TEST_CASE("The middle scheme leaves no velocity along a constraint", "[protocols
   Sample sample = hot_mixture(1, kSquare, Barostat::none);
   sample.settings.dynamics.thermostat = Thermostat::middle_langevin;
   Run run(sample);
-  run->advance(3);
+  run->step(3);
   const State state = run->state();
   for (const io::Bond& bond : sample.topology.bonds)
     if (const auto [a, b] = bond.atoms; bond.has_hydrogen)
@@ -151,8 +153,8 @@ TEST_CASE("A system with no box that has wandered far is brought back, with no o
   Run left(sample);
   sample.settings.dynamics.recentre_interval = 3;
   Run brought(sample);
-  left->advance(3);
-  brought->advance(3);
+  left->step(3);
+  brought->step(3);
   State expected = left->state();
   for (Vec3d& x : expected.positions) x.y += 256;
   check_same_bits(brought->state(), expected);
@@ -168,10 +170,10 @@ TEST_CASE("Each stochastic thermostat gives the kinetic energy its canonical mea
   // The target is ramped down from far above, and must return to the plain one.
   sample.settings.dynamics.temperature_ramps = {{{0, 50, 1, false}, 2000, 1000}};
   Run run(sample);
-  run->advance(100);
+  run->step(100);
   Moments kinetic;
   for (int k = 0; k < 4000; ++k) {
-    run->advance(8);
+    run->step(8);
     kinetic.add(kinetic_energy(run) / (kBoltzmann * 300));
   }
   // A gamma distribution, and four standard errors of its mean and variance.
@@ -196,7 +198,7 @@ TEST_CASE("Monte Carlo moves change only the axes that they may, and find an ide
   dynamics.freedom = freedom;
   dynamics.pressure = kAtoms * kMonteCarloBoltzmann * 300 / 1.5e6 / kMonteCarloPressureUnitsPerBar;
   Run run(sample);
-  run->advance(600);
+  run->step(600);
   // Axes with one number move together, and those with 0 not at all.
   const Vec3d lengths = run->step_state().cell.lengths;
   for (int a = 0; a < 3; ++a) {
@@ -205,7 +207,7 @@ TEST_CASE("Monte Carlo moves change only the axes that they may, and find an ide
   }
   Moments volume;
   for (int k = 0; k < 100; ++k) {
-    run->advance(10);
+    run->step(10);
     volume.add(run->step_state().cell.volume);
   }
   CHECK_NEAR(volume.mean() / 1.5e6, 1, 0.035);  // the spread of one sample is 7%
@@ -223,7 +225,7 @@ TEST_CASE("Surface tension stretches the plane under either barostat", "[statist
   dynamics.pressure = 2000 * kMonteCarloBoltzmann * 300 / 1e6 / kMonteCarloPressureUnitsPerBar;
   dynamics.freedom = {CellFreedom::semi_isotropic, 2, 10 * tension};
   Run run(sample);
-  run->advance(barostat == Barostat::berendsen ? 30 : 300);  // a gas has no surface to resist with
+  run->step(barostat == Barostat::berendsen ? 30 : 300);  // a gas has no surface to resist with
   const Vec3d lengths = run->step_state().cell.lengths;
   CAPTURE(barostat, tension);
   CHECK(tension * log(lengths.x / lengths.z) > 0.15);

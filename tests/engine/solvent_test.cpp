@@ -2,7 +2,7 @@
 #include "tests/reference/solvent.h"
 
 #include "engine/parallel/communicator.h"
-#include "engine/system/solvent_tables.h"
+#include "engine/system/implicit_solvent.h"
 #include "tests/engine/checks.h"
 #include "tests/io/support.h"
 
@@ -120,12 +120,12 @@ class ReplayedRank final : public Communicator {
   using Sums = std::vector<std::vector<uint64_t>>;
 
   ReplayedRank(int rank, int size, const Sums& last_round, Sums& this_round)
-      : rank_(rank), size_(size), last_round_(last_round), this_round_(this_round) {}
+      : last_round_(last_round), this_round_(this_round) {
+    rank_ = rank;
+    size_ = size;
+  }
 
-  int rank() const override { return rank_; }
-  int size() const override { return size_; }
-
-  void sum(std::span<uint64_t> words) override {
+  void all_reduce_sum(std::span<uint64_t> words) override {
     if (calls_ == this_round_.size()) this_round_.emplace_back(words.size());
     for (size_t k = 0; k < words.size(); ++k) this_round_[calls_][k] += words[k];
     if (calls_ < last_round_.size()) std::ranges::copy(last_round_[calls_], words.begin());
@@ -133,7 +133,6 @@ class ReplayedRank final : public Communicator {
   }
 
  private:
-  int rank_, size_;
   const Sums& last_round_;
   Sums& this_round_;
   size_t calls_ = 0;
@@ -147,12 +146,12 @@ struct Outcome {
 Outcome evaluate_once(const Sample& sample, Communicator& communicator, bool minimising = false) {
   const System system = system_of(sample);
   const auto backend = make_test_backend({});
-  const auto domain = make_nonperiodic_domain(*backend, system, state_of(sample, system),
-                                              sample.settings.forces, communicator);
+  const auto domain = std::make_unique<Domain>(*backend, system, state_of(sample, system),
+                                               sample.settings.forces, communicator);
   const Atoms atoms = domain->store().atoms();
   const int flag = minimising;
   backend->upload(&atoms.step_state->minimising, &flag, sizeof flag);
-  domain->add_forces(Detail::energy);
+  domain->add_forces(Detail::energy, kAllForces);
   std::vector<Force> forces(3 * atoms.capacity);
   std::vector<int> slots(atoms.count);
   backend->download(forces.data(), atoms.force, forces.size() * sizeof(Force));
@@ -186,8 +185,8 @@ void check_solvent_against_reference(int model, bool everything, int atoms) {
   const reference::Points x = to_points(sample.start.positions);
   const reference::NonperiodicEnergies expected = exact.energies(x);
   const auto is_near = [](double value) { return Approx(value).epsilon(3e-6).margin(1e-3); };
-  CHECK(found.energies.vdw == is_near(expected.vdw));
-  CHECK(found.energies.elec == is_near(expected.coulomb));
+  CHECK(found.energies["vdw"] == is_near(expected.vdw));
+  CHECK(found.energies["elec"] == is_near(expected.coulomb));
   CHECK(run->step_state().totals.solvent.born.value() == is_near(expected.born));
   CHECK_NEAR(run->step_state().totals.solvent.surface.value(), expected.surface, 1e-4);
 
@@ -223,7 +222,7 @@ TEST_CASE("In solvent, freezing atoms changes neither the Born energy nor the fo
   const std::vector<int> moving{0, 7, 8, 33, 69};
   sample.selections.moving = {{.summary = "", .atoms = moving}};
   const Evaluation found = Run(sample)->evaluate(Detail::energy);
-  CHECK(found.energies.egb == expected.energies.egb);
+  CHECK(found.energies["egb"] == expected.energies["egb"]);
   for (int atom = 0; atom < 70; ++atom)
     CHECK(found.forces[atom] == (std::ranges::binary_search(moving, atom) ? expected.forces[atom] : Vec3d{}));
 }
@@ -231,13 +230,13 @@ TEST_CASE("In solvent, freezing atoms changes neither the Born energy nor the fo
 TEST_CASE("In solvent, threads, graphs, output and restarts change no bit", "[solvent]") {
   Sample sample = droplet(kEverything);
   Run whole(sample), other(sample, {.threads = 3, .tuning = {.graph_steps = 0}}), first(sample);
-  whole->advance(24, {.energies = true});
-  for (int step = 0; step < 24; step += 2) other->advance(2, {.energies = true, .forces = true});
+  whole->step(24, {.energies = true});
+  for (int step = 0; step < 24; step += 2) other->step(2, {.energies = true, .forces = true});
   check_same_bits(other->state(), whole->state());
-  CHECK(other->energies().etot == whole->energies().etot);
-  first->advance(7);
+  CHECK(other->energies()["etot"] == whole->energies()["etot"]);
+  first->step(7);
   Run second(sample, first->state());
-  second->advance(17);
+  second->step(17);
   check_same_bits(second->state(), whole->state());
 }
 

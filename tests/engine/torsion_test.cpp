@@ -43,7 +43,7 @@ TEST_CASE("A torsion at a nearly straight angle has Amber's energy, and a force 
   const io::Dihedral& dihedral = sample.topology.dihedrals[0];
   const reference::Points x = to_points(sample.start.positions);
   const Evaluation found = Run(sample)->evaluate(Detail::energy);
-  CHECK_NEAR(found.energies.dihedral, reference::energy_of(dihedral, x), 1e-6);
+  CHECK_NEAR(found.energies["dihedral"], reference::energy_of(dihedral, x), 1e-6);
   for (int k = 0; k < 12; ++k) {
     constexpr double kStep = 1e-7;
     Vec3d step{};
@@ -58,7 +58,7 @@ TEST_CASE("A torsion at a nearly straight angle has Amber's energy, and a force 
 
 TEST_CASE("A torsion at a straight angle is off, as in sander", "[forces][quick]") {
   const Evaluation found = Run(rod_with_torsion(GENERATE(0.0, 1e-5, 0.03), 60))->evaluate(Detail::energy);
-  CHECK(found.energies.dihedral == 0);
+  CHECK(found.energies["dihedral"] == 0);
   for (const Vec3d& force : found.forces) CHECK(norm(force) < 1e-6);
 }
 
@@ -67,12 +67,12 @@ TEST_CASE("A nitrile that swings through its straight angle does not heat up", "
   sample.topology.angles = {{{0, 1, 2}, 50, kPi}, {{1, 2, 3}, 50, radians(120)}};
   sample.heat(300);
   Run run(sample);
-  run->advance(1, {.energies = true});
-  const double first = run->energies().etot;
+  run->step(1, {.energies = true});
+  const double first = run->energies()["etot"];
   double drift = 0;
   for (int stretch = 0; stretch < 200; ++stretch) {
-    run->advance(100, {.energies = true});
-    drift = std::max(drift, fabs(run->energies().etot - first));
+    run->step(100, {.energies = true});
+    drift = std::max(drift, fabs(run->energies()["etot"] - first));
   }
   // Near the straight angle, the energy that is reported may be off by the barrier's height of 1 kcal/mol.
   CHECK(drift < 1.5);

@@ -7,24 +7,20 @@ namespace mdgpu::io {
 namespace {
 
 TEST_CASE("the optional lines of an energy block have sander's columns, and are averaged") {
-  const EnergyRecord record{.eptot = -4833.9717,
-                            .restraint = 44.6251,
-                            .cmap = -0.5239,
-                            .has_pressure = true,
-                            .has_cmap = true,
-                            .urey_bradley = 0.3669,
-                            .improper = 0.3344,
-                            .egb = -487.0424,
-                            .esurf = 11.3885,
-                            .surface_tension = -112.5973,
-                            .nmr_bond = 38.171,
-                            .nmr_angle = 6.454,
-                            .has_charmm = true,
-                            .has_gb = true,
-                            .has_surface = true,
-                            .has_tension = true,
-                            .has_nmr = true};
-  EnergyStatistics statistics;
+  const EnergyTable record = table_of(0, 0,
+                                      {{"eptot", "", -4833.9717},
+                                       {"restraint", "", 44.6251},
+                                       {"cmap", "", -0.5239},
+                                       {"urey_bradley", "", 0.3669},
+                                       {"improper", "", 0.3344},
+                                       {"egb", "", -487.0424},
+                                       {"esurf", "", 11.3885},
+                                       {"surface_tension", "", -112.5973},
+                                       {"nmr_bond", "", 38.171},
+                                       {"nmr_angle", "", 6.454},
+                                       {"nmr_torsion", "", 0},
+                                       {"ekcmt", "", 0}});
+  EnergyStatistics statistics(record);
   statistics.add(record);
   statistics.add(record);
   for (const char* part :
@@ -36,29 +32,28 @@ TEST_CASE("the optional lines of an energy block have sander's columns, and are 
     check_holds(format_energies(record), part);
     check_holds(format_window_averages(statistics), part);
   }
-  CHECK((statistics.fluctuation().egb == 0 && statistics.fluctuation().surface_tension == 0));
+  CHECK((statistics.fluctuation()["egb"] == 0 && statistics.fluctuation()["surface_tension"] == 0));
 }
 
 TEST_CASE("a minimisation ends as in sander") {
-  const MinimisationRecord record{{.step = 2,
-                                   .eptot = -358.8412,
-                                   .bond = 49.0308,
-                                   .angle = 171.628,
-                                   .dihedral = 258.8974,
-                                   .vdw14 = 68.6526,
-                                   .elec14 = 872.3005,
-                                   .vdw = -100.2294,
-                                   .elec = -1264.9502,
-                                   .restraint = 54.4191,
-                                   .egb = -479.973,
-                                   .esurf = 11.383,
-                                   .has_gb = true,
-                                   .has_surface = true},
-                                  16.907,
-                                  93.531,
-                                  169,
-                                  "N"};
-  CHECK(format_minimisation_end(record, MinimisationEnd::out_of_cycles) == R"(
+  const EnergyTable record = table_of(2, 0,
+                                      {{"eptot", "", -358.8412},
+                                       {"bond", "", 49.0308},
+                                       {"angle", "", 171.628},
+                                       {"dihedral", "", 258.8974},
+                                       {"vdw14", "", 68.6526},
+                                       {"elec14", "", 872.3005},
+                                       {"vdw", "", -100.2294},
+                                       {"elec", "", -1264.9502},
+                                       {"restraint", "", 54.4191},
+                                       {"egb", "", -479.973},
+                                       {"esurf", "", 11.383},
+                                       {"rms_force", "", 16.907},
+                                       {"largest_force", "", 93.531},
+                                       {"largest_force_atom", "", 169}});
+  CHECK(format_minimisation_end(MinimisationEnd::out_of_cycles) +
+            format_minimisation(record, std::vector<std::string>(170, "N")) ==
+        R"(
 
   Maximum number of minimization cycles reached.
 
@@ -96,7 +91,7 @@ TEST_CASE("the preamble echoes only what the run uses") {
 TEST_CASE("mden has sander's columns, and its labels once") {
   const Scratch scratch;
   const std::string path = scratch.path("mden");
-  const EnergyRecord record{.step = 2, .time = 0.002, .etot = -4828.192486, .ektot = 5.7792944};
+  const EnergyTable record = table_of(2, 0.002, {{"etot", "", -4828.192486}, {"ektot", "", 5.7792944}});
   for (const Opening opening : {Opening::afresh, Opening::append})
     MdenWriter(path, opening).write(record, {9.99999999999, 0, 0});
   const std::string text = read_file(path);

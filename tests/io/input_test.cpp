@@ -303,11 +303,11 @@ Restart with_checkpoint(Restart restart) {
   restart.checkpoint = {{{"-p", "0badcafe"}, {"restraintmask", "'@H= & :1'"}},
                         false,
                         std::int64_t{1} << 41,
-                        {{}, {std::int64_t{1} << 42, UINT32_MAX}},
+                        {{"-o", {}}, {"DUMPAVE", {std::int64_t{1} << 42, UINT32_MAX}}},
                         std::string("CDF\x02\0\xFF", 6),
                         "",
-                        {4, 0.1},
-                        {-1e-300}};
+                        {"count 1\nmean 1\n", {4, 0.1}},
+                        {"least 1\n", {-1e-300}}};
   return restart;
 }
 

@@ -3,6 +3,8 @@
 
 #include <string>
 
+#include "io/common/text.h"
+#include "io/logs/energy_table.h"
 #include "io/mdin/mdin.h"
 #include "io/topology/parm7.h"
 #include "tests/io/support.h"
@@ -22,6 +24,17 @@ inline std::string warnings_of(const std::string& text) {
   std::string all;
   for (const std::string& warning : warnings) all += warning + '\n';
   return all;
+}
+
+// A table with all of Amber's terms. Those that are given are shown.
+inline EnergyTable table_of(std::int64_t step, double time, std::vector<EnergyTerm> terms) {
+  for (EnergyTerm& term : terms) term.shown = true;
+  for (const std::string_view key : split_words("temperature pressure etot ektot eptot bond angle dihedral "
+                                                "vdw14 elec14 vdw elec egb restraint ekcmt virial "
+                                                "volume density pressure_x pressure_y pressure_z ekcmt_x "
+                                                "ekcmt_y ekcmt_z virial_x virial_y virial_z"))
+    terms.push_back({key});  // A lookup finds the first of two.
+  return {step, time, terms};
 }
 
 // Twelve atoms in five residues, with the awkward names of sugars, nucleotides and ions.

@@ -14,7 +14,8 @@
 #include "io/files/netcdf_image.h"
 #include "io/files/run_files.h"
 #include "io/logs/mdout.h"
-#include "tests/io/support.h"
+#include "io/mdin/file_plan.h"
+#include "tests/io/mdin_support.h"
 
 namespace mdgpu::io {
 namespace {
@@ -108,12 +109,19 @@ TEST_CASE("outputs are checked before any is opened") {
   const FileNames clean{scratch.file("in", ""),  scratch.file("top", ""), scratch.file("start", ""),
                         scratch.file("ref", ""), scratch.path("out"),     scratch.path("restart"),
                         scratch.path("frames"),  scratch.path("forces"),  scratch.file("info", "")};
-  const auto error_with = [&](std::string FileNames::*file, const std::string& path, OutputPlan plan) {
+  struct Asked {
+    bool overwrite = false;
+    std::string settings{};
+  };
+  const auto error_with = [&](std::string FileNames::*file, const std::string& path, const Asked& asked) {
     FileNames files = clean;
     files.*file = path;
-    return error_of([&] { check_outputs(files, plan); });
+    return error_of([&] {
+      check_outputs(files,
+                    plan_files({.files = files, .overwrite = asked.overwrite}, parse(cntrl(asked.settings))));
+    });
   };
-  const OutputPlan all{true, true, true};
+  const Asked all{true, "ntwx=1, ntwf=1"};
   fs::create_hard_link(clean.topology, scratch.path("twin"));
   fs::create_symlink("out", scratch.path("dangling"));
   REQUIRE(mkfifo(scratch.path("pipe").c_str(), 0600) == 0);
@@ -124,7 +132,7 @@ TEST_CASE("outputs are checked before any is opened") {
   CHECK(error_with(&FileNames::trajectory, old, {}).empty());
   CHECK(error_with(&FileNames::restart, clean.coordinates, all).empty());
   check_holds(error_with(&FileNames::mdout, old, {}), "old: exists already");
-  check_holds(error_with(&FileNames::forces, old, {.forces = true}), "old: exists already");
+  check_holds(error_with(&FileNames::forces, old, {false, "ntwf=1"}), "old: exists already");
   check_holds(error_with(&FileNames::trajectory, clean.coordinates, all), "-c and -x name the same file");
   check_holds(error_with(&FileNames::mdout, clean.reference, all), "-ref and -o");
   check_holds(error_with(&FileNames::restart, scratch.path("twin"), all), "-p and -r");
@@ -136,7 +144,7 @@ TEST_CASE("outputs are checked before any is opened") {
 
   FileNames discarded = clean;
   discarded.mdout = discarded.restart = discarded.trajectory = "/dev/null";
-  CHECK_NOTHROW(check_outputs(discarded, {.trajectory = true}));
+  CHECK_NOTHROW(check_outputs(discarded, plan_files({discarded}, parse(cntrl("ntwx=1")))));
   CHECK((scratch.file_count() == file_count && read_file(old) == "earlier"));
 }
 
@@ -178,10 +186,25 @@ TEST_CASE("a trajectory can be discarded") {
 }
 
 TEST_CASE("an energy block has sander's columns") {
-  EnergyRecord record{10,          1.32,        294.31,  -112.4,   -11575.9363, 2738.2924,
-                      -14314.2287, 21.7056,     70.8866, 81.9502,  26.6056,     577.4462,
-                      2133.5324,   -17226.3554, 0,       1318.642, 1460.0061,   58271.5092,
-                      0.8047,      -0.6275,     true,    true};
+  EnergyTable record = table_of(10, 1.32,
+                                {{"temperature", "", 294.31},
+                                 {"pressure", "", -112.4},
+                                 {"etot", "", -11575.9363},
+                                 {"ektot", "", 2738.2924},
+                                 {"eptot", "", -14314.2287},
+                                 {"bond", "", 21.7056},
+                                 {"angle", "", 70.8866},
+                                 {"dihedral", "", 81.9502},
+                                 {"vdw14", "", 26.6056},
+                                 {"elec14", "", 577.4462},
+                                 {"vdw", "", 2133.5324},
+                                 {"elec", "", -17226.3554},
+                                 {"restraint", "", 0},
+                                 {"ekcmt", "", 1318.642},
+                                 {"virial", "", 1460.0061},
+                                 {"volume", "", 58271.5092},
+                                 {"density", "", 0.8047}});
+  record.terms.push_back({"cmap", "CMAP", -0.6275, true, true});
   CHECK(format_energies(record) == R"(
  NSTEP =       10   TIME(PS) =       1.320  TEMP(K) =   294.31  PRESS =  -112.4
  Etot   =    -11575.9363  EKtot   =      2738.2924  EPtot      =    -14314.2287
@@ -194,7 +217,7 @@ TEST_CASE("an energy block has sander's columns") {
  ------------------------------------------------------------------------------
 
 )");
-  record = {.step = 5000000000, .pressure = -1234567, .etot = -1e12};
+  record = table_of(5000000000, 0, {{"pressure", "", -1234567}, {"etot", "", -1e12}});
   const std::string wide = format_energies(record);
   for (const char* part : {"NSTEP = 5000000000 ", "PRESS = -1234567.0\n", "= -1000000000000.0000  EKtot",
                            "RESTRAINT  =         0.0000\n ---"}) {
@@ -202,13 +225,38 @@ TEST_CASE("an energy block has sander's columns") {
   }
 }
 
+TEST_CASE("an archive restores by key, whatever has been added or has moved") {
+  Archive saving;
+  std::vector<double> list{1, 2, 3};
+  double half = 0.5;
+  int count = 7, newer = 11;
+  for (double& value : list) saving("list", value);
+  saving("pair", half, count);
+  const NamedNumbers stored = saving.take_saved();
+  CHECK(stored.keys == "list 3\npair 2\n");
+
+  list.assign(3, 0);
+  half = count = 0;
+  Archive restoring(stored, "restrt");
+  restoring("newer", newer);
+  restoring("pair", half, count);
+  for (double& value : list) restoring("list", value);
+  CHECK((newer == 11 && half == 0.5 && count == 7 && list == std::vector<double>{1, 2, 3}));
+  check_holds(error_of([&] { restoring("list", half); }), "restrt: the checkpoint is incomplete");
+  check_holds(error_of([&] {
+                Archive({"list 4\n", list}, "restrt");
+              }),
+              "restrt: the checkpoint is incomplete");
+}
+
 TEST_CASE("a small fluctuation about a large mean survives") {
-  EnergyStatistics statistics;
+  EnergyStatistics statistics(table_of(0, 0, {{"etot"}, {"cmap"}}));
   for (int i = 1; i <= 1000; ++i)
-    statistics.add({.step = i, .etot = -1e9 + (i % 2 == 0 ? 0.125 : -0.125), .cmap = 1. * i});
-  CHECK(std::abs(statistics.mean().etot + 1e9) < 1e-5);
-  CHECK(statistics.fluctuation().etot == Approx(0.125).epsilon(1e-4));
-  CHECK((statistics.mean().cmap == Approx(500.5) && statistics.fluctuation().step == 1000));
+    statistics.add(
+        table_of(i, 0, {{"etot", "", -1e9 + (i % 2 == 0 ? 0.125 : -0.125)}, {"cmap", "", 1. * i}}));
+  CHECK(std::abs(statistics.mean()["etot"] + 1e9) < 1e-5);
+  CHECK(statistics.fluctuation()["etot"] == Approx(0.125).epsilon(1e-4));
+  CHECK((statistics.mean()["cmap"] == Approx(500.5) && statistics.fluctuation().step == 1000));
   check_holds(format_averages(statistics),
               "\n      A V E R A G E S   O V E R    1000 S T E P S\n\n\n NSTEP =");
 }
@@ -218,7 +266,7 @@ TEST_CASE("the preamble has what parsers look for, and users' text cannot pose a
   Warnings warnings;
   const Mdin mdin = parse_mdin(
       trap + "\n&cntrl ntt=3, gamma_ln=2, nstlim=500000, dt=0.002, ntc=2, tol=1e-7 /", "in", warnings);
-  CommandLine command_line;
+  JobOptions command_line;
   command_line.files.mdin = "a\n" + trap;
   Topology topology;
   topology.title = trap;
@@ -270,14 +318,14 @@ TEST_CASE("speeds and the time left follow from the timings") {
   check_holds(text, "|  Total wall time:        1999    seconds     0.56 hours\n");
   check_holds(format_timings({}), "|         ns/day =       0.00   seconds/ns =       0.00\n");
 
-  const std::string info = format_mdinfo({}, timings);
+  const std::string info = format_mdinfo(table_of(0, 0, {}), timings);
   check_holds(info, "| Total steps:    600000 | Completed:    500000 ( 83.3%) | Remaining:    100000\n");
   check_holds(info, "| Estimated time remaining:       6.6 minutes.\n");
-  CHECK(format_progress({.temperature = 299.84}, timings) ==
+  CHECK(format_progress(table_of(0, 0, {{"temperature", "", 299.84}}), timings) ==
         " 83.3%  43.35 ns/day  299.8 K  6.6 minutes left");
   Timings resumed = timings;
   resumed.earlier_steps = 99'999;
-  CHECK(format_progress({}, resumed) == " 99.9%  43.35 ns/day  0.0 K  0.0 seconds left");
+  CHECK(format_progress(table_of(0, 0, {}), resumed) == " 99.9%  43.35 ns/day  0.0 K  0.0 seconds left");
   check_holds(format_barostat_counts(8, 3), "         3 changes successful ( 37.50%)\n");
 }
 

@@ -129,8 +129,8 @@ TEST_CASE("a value is checked only if the run uses it") {
   }
   check_holds(warnings_of(cntrl("barostat=0")), "in:3: ignored: barostat, since there is no barostat");
   // Checkpoints hold the sound values that a run does not use, and would not resume without them.
-  CHECK(fingerprint_of(parse(cntrl("barostat=2")), {}, {}).at("barostat") == "2");
-  CHECK_FALSE(fingerprint_of(parse(cntrl("ivcap=2")), {}, {}).contains("ivcap"));
+  CHECK(fingerprint_of(parse(cntrl("barostat=2")), {}).at("barostat") == "2");
+  CHECK_FALSE(fingerprint_of(parse(cntrl("ivcap=2")), {}).contains("ivcap"));
 }
 
 TEST_CASE("a feature that we lack is named, and its switch is accepted when off") {

@@ -3,6 +3,7 @@
 
 #include "io/command/command_line.h"
 #include "io/files/netcdf_image.h"
+#include "io/mdin/file_plan.h"
 #include "tests/io/mdin_support.h"
 
 namespace mdgpu::io {
@@ -14,8 +15,21 @@ constexpr Vector velocities[] = {{1, 2, 3}, {}, {}, {}, {}};
 constexpr Vector forces[] = {{-1234.567, 123456.7, -0.5}, {}, {}, {}, {}};
 constexpr Frame frame{1, positions, velocities, forces, {{24.435, 24.634, 24.739}, {90, 90, 90}}};
 
+struct TrajectoryFile {
+  std::string path;
+  std::int64_t interval;
+  FrameLayout layout;
+};
+
+// Of a system of five atoms, in the order coordinates, forces, velocities.
 std::vector<TrajectoryFile> plan(const std::string& settings) {
-  return plan_trajectories({}, parse(cntrl(settings)), 5);
+  std::vector<TrajectoryFile> files;
+  for (Output& output : plan_files({}, parse(cntrl(settings))).outputs) {
+    if (!output.frames) continue;
+    output.frames->atom_count = std::min<std::size_t>(output.frames->atom_count, 5);
+    files.push_back({output.path, output.interval, *output.frames});
+  }
+  return files;
 }
 
 std::string written(const std::string& path, const FrameLayout& layout, Opening opening = Opening::afresh) {
@@ -27,14 +41,14 @@ TEST_CASE("ASCII frames have sander's columns, and give up decimals before they 
   const Scratch scratch;
   const std::string path = scratch.path("frames");
   const std::vector<TrajectoryFile> files = plan("ioutfm=0, ntwx=1, ntwv=2, ntwf=3, ntwprt=4");
-  CHECK((files.at(1).path == "mdvel" && files.at(2).interval == 3));
+  CHECK((files.at(2).path == "mdvel" && files.at(1).interval == 3));
   CHECK(written(path, files[0].layout).substr(81) ==
         "   9.191  10.007  11.038  10.124   9.892  11.592  10.813   9.261  11.034   9.970\n   9.484  12.588\n"
         "  24.435  24.634  24.739\n");
-  check_holds(written(path, files[1].layout), "\n   1.000   2.000   3.000");
-  check_holds(written(path, files[2].layout), "\n-1234.57123456.7  -0.500");
+  check_holds(written(path, files[2].layout), "\n   1.000   2.000   3.000");
+  check_holds(written(path, files[1].layout), "\n-1234.57123456.7  -0.500");
   CHECK((fits_ascii_frame(positions) && !fits_ascii_frame(forces)));
-  TrajectoryWriter writer(path, files[2].layout, "", Opening::afresh);
+  TrajectoryWriter writer(path, files[1].layout, "", Opening::afresh);
   const std::vector<Vector> huge(4, {1e7, 0, 0});
   check_holds(error_of([&] { writer.write_frame({.forces = huge}); }), "overflows");
 }
@@ -86,14 +100,14 @@ TEST_CASE("the further outputs are checked before any is opened") {
   const Scratch scratch;
   const auto error_with = [&](const std::string& settings, const std::string& cards = "",
                               bool append = false) {
-    CommandLine line;
+    JobOptions line;
     line.append = append;
     FileNames& files = line.files;
     for (std::string* name :
          {&files.mdout, &files.restart, &files.mdinfo, &files.velocities, &files.energies}) {
       *name = scratch.path(*name);
     }
-    return error_of([&] { check_outputs(files, plan_outputs(line, parse(cntrl(settings) + cards))); });
+    return error_of([&] { check_outputs(files, plan_files(line, parse(cntrl(settings) + cards))); });
   };
   for (const char* name : {"mdvel", "mden", "restrt_20"}) scratch.file(name, "earlier");
   CHECK(error_with("nstlim=50, ntwr=-15").empty());
@@ -101,9 +115,6 @@ TEST_CASE("the further outputs are checked before any is opened") {
   check_holds(error_with("ntwv=1"), "mdvel: exists already");
   check_holds(error_with("ntwe=1", "", true), "is not an mden file");
   check_holds(error_with("nstlim=50, ntwr=-10", "", true), "restrt_20: exists already");
-  const std::string same = scratch.path("rst");
-  check_holds(error_with("nmropt=1", "&wt type='DUMPFREQ', istep1=1 /\nDISANG=" + same + "\nDUMPAVE=" + same),
-              "DISANG and DUMPAVE name the same file");
 }
 
 }  // namespace

@@ -10,9 +10,9 @@ namespace {
 
 // The same job alone and shared out. The leader compares them.
 struct Pair {
-  explicit Pair(const Sample& sample, const io::CommandLine& flags = {})
-      : job{}, device(ranks.open_device(flags, device_report)) {
-    job.command_line = flags;
+  explicit Pair(const Sample& sample, const io::CommandLine& flags = {}) : job{} {
+    ranks.configure(flags);
+    device = ranks.open_device(device_report);
     job.settings = sample.settings;
     job.system = system_of(sample);
     job.start = state_of(sample, job.system);
@@ -24,26 +24,26 @@ struct Pair {
   Pair& operator=(const Pair&) = delete;
   ~Pair() { shared->domain().finish(); }
 
-  void check_forces() {
-    const Evaluation found = shared->evaluate(Detail::energy);
+  void check_forces(ForceGroups groups = kAllForces) {
+    const Evaluation found = shared->evaluate(Detail::energy, groups);
     if (!alone) return;
-    const Evaluation expected = (*alone)->evaluate(Detail::energy);
+    const Evaluation expected = (*alone)->evaluate(Detail::energy, groups);
     CHECK((found.forces == expected.forces));
-    CHECK(found.energies.eptot == expected.energies.eptot);
-    CHECK(found.energies.virial == expected.energies.virial);
+    CHECK(found.energies["eptot"] == expected.energies["eptot"]);
+    CHECK(found.energies["virial"] == expected.energies["virial"]);
   }
 
   void check_steps(int steps) {
-    shared->advance(steps, {.energies = true});
+    shared->step(steps, {.energies = true});
     const State state = shared->state();
     if (!alone) return;
-    (*alone)->advance(steps, {.energies = true});
+    (*alone)->step(steps, {.energies = true});
     check_same_bits(state, (*alone)->state());
-    CHECK(shared->energies().etot == (*alone)->energies().etot);
-    CHECK(shared->energies().pressure == (*alone)->energies().pressure);
+    CHECK(shared->energies()["etot"] == (*alone)->energies()["etot"]);
+    CHECK(shared->energies()["pressure"] == (*alone)->energies()["pressure"]);
   }
 
-  mpi::MpiLauncher ranks{world()};
+  mpi::MpiLauncher ranks{copy_of_world()};
   DeviceReport device_report;
   Job job;
   Device device;
@@ -74,9 +74,7 @@ void set_flying(Sample& sample, double stride) {
 }  // namespace
 
 std::unique_ptr<Backend> make_test_backend(const Machine& /*machine*/) {
-  io::CommandLine flags;
-  flags.threads = 1;
-  return open_device(flags).backend;
+  return open_device({.threads = 1}).backend;
 }
 
 TEST_CASE("Domains miss no pair in skewed cells, however thin or thick", "[ranks][quick]") {
@@ -123,7 +121,7 @@ TEST_CASE("Each atom has one owner, and a rank's share shrinks with their number
   pair.shared->evaluate(Detail::forces);
   const Atoms atoms = pair.shared->domain().store().atoms();
   uint64_t owned = atoms.owned;
-  world().sum({&owned, 1});
+  world().all_reduce_sum({&owned, 1});
   CHECK(owned == 2000);
   // A slab that is thicker for the PME rank's sake, and 6.5 Å of halo on both sides.
   CHECK(atoms.count < 2000 * (1.1 / (world().size() - 1) + 2 * 6.5 / 90));
@@ -140,16 +138,46 @@ TEST_CASE("A grid in slabs gives the same forces but for rounding, and always th
   other.halo = io::Halo::mpi;
   Pair first(sample, flags), second(sample, other);
   const Evaluation found = first.shared->evaluate(Detail::energy);
-  first.shared->advance(25);
-  second.shared->advance(25);
+  first.shared->step(25);
+  second.shared->step(25);
   const State one = first.shared->state(), two = second.shared->state();
   if (!first.alone) return;
   check_same_bits(one, two);
   const Evaluation expected = (*first.alone)->evaluate(Detail::energy);
-  CHECK_NEAR(found.energies.eptot, expected.energies.eptot, 1e-3);
-  CHECK_NEAR(found.energies.virial, expected.energies.virial, 3e-3);
+  CHECK_NEAR(found.energies["eptot"], expected.energies["eptot"], 1e-3);
+  CHECK_NEAR(found.energies["virial"], expected.energies["virial"], 3e-3);
   for (size_t atom = 0; atom < found.forces.size(); ++atom)
     REQUIRE(norm(found.forces[atom] - expected.forces[atom]) < 3e-4);
+}
+
+TEST_CASE("Each group of forces is that of one process", "[ranks][quick]") {
+  Pair pair(hot_mixture(2, kSkewed, Barostat::none), arrangement(1));
+  for (const ForceGroups groups : {kBondsAndAngles, kLongRange, kTorsions, kPairForces, kAllForces})
+    pair.check_forces(groups);
+}
+
+TEST_CASE("New charges give the bits of a topology that has them, on any domains", "[ranks]") {
+  const bool in_solvent = GENERATE(false, true);
+  Sample sample = in_solvent ? solvated_chain() : hot_mixture(2, kSkewed, Barostat::monte_carlo);
+  Sample edited = sample;
+  const std::vector<AtomCharge> changes = change_charges(sample, edited);
+  Pair pair(sample, arrangement(1));
+  pair.shared->evaluate(Detail::forces);  // so that halos and lists hold the old charges
+  pair.shared->set_charges(changes);
+  if (pair.alone) pair.alone.emplace(edited);
+  pair.check_forces();
+  pair.check_steps(12);
+}
+
+TEST_CASE("A grid in slabs takes in an atom that gains a charge", "[ranks][quick]") {
+  Sample sample = hot_mixture(2, kSkewed, Barostat::none), edited = sample;
+  const std::vector<AtomCharge> changes = change_charges(sample, edited);
+  io::CommandLine flags = arrangement(0);
+  flags.pme_ranks = 2;
+  Pair changed(sample, flags), fresh(edited, flags);
+  changed.shared->evaluate(Detail::forces);
+  changed.shared->set_charges(changes);
+  CHECK((changed.shared->evaluate(Detail::forces).forces == fresh.shared->evaluate(Detail::forces).forces));
 }
 
 TEST_CASE("The grid is chosen anew on all ranks", "[ranks]") {
@@ -167,7 +195,7 @@ TEST_CASE("A fault on one rank is everyone's, at the same step", "[ranks][quick]
   sample.start.velocities[1] = {};
   Pair pair(sample, arrangement(0));
   try {
-    pair.shared->advance(30);
+    pair.shared->step(30);
     FAIL("the atoms passed through each other");
   } catch (const Instability& instability) {
     CHECK(instability.step == 11);
@@ -179,11 +207,11 @@ TEST_CASE("A fault on one rank is everyone's, at the same step", "[ranks][quick]
 TEST_CASE("A minimisation takes the same path on any domains", "[ranks]") {
   const Sample sample = tangled_mixture(0.05, true);
   Pair pair(sample, arrangement(2));
-  Minimiser shared(*pair.device.backend, *pair.shared, pair.job.system, sample.settings);
+  Minimiser shared(*pair.shared);
   for (int cycle = 0; cycle < 40; ++cycle) shared.cycle();
   const State state = pair.shared->state();
   if (!pair.alone) return;
-  Minimiser alone(*pair.alone->backend, pair.alone->simulation, pair.alone->system, sample.settings);
+  Minimiser alone(pair.alone->simulation);
   for (int cycle = 0; cycle < 40; ++cycle) alone.cycle();
   check_same_bits(state, (*pair.alone)->state());
 }

@@ -10,4 +10,10 @@ inline mpi::MpiCommunicator& world() {
   return all;
 }
 
+// All the ranks again, for a launcher to own.
+inline std::unique_ptr<mpi::MpiCommunicator> copy_of_world() {
+  return std::make_unique<mpi::MpiCommunicator>(world(), 0,
+                                                [](const std::string& message) { world().fail(message); });
+}
+
 }  // namespace mdgpu::test

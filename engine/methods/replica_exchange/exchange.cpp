@@ -1,10 +1,7 @@
 // Measures the candidates, and carries out what the ladder decides.
 #include "engine/methods/replica_exchange/exchange.h"
 
-#include "engine/dynamics/schedule.h"
-#include "engine/parallel/replica_communicator.h"
-
-namespace mdgpu {
+namespace mdgpu::replica_exchange {
 namespace {
 
 std::string pack_configuration(const State& state) {
@@ -23,11 +20,8 @@ State unpack_configuration(std::string_view parcel, State state, int atoms) {
 }
 
 // Positional restraints know nothing of images, and two copies may keep a molecule in different ones.
-void match_images(State& offered, const State& own, const System& system) {
-  if (!system.is_periodic() || system.position_restraints.empty()) return;
-  std::vector<bool> is_held(system.atom_count());
-  for (const PositionRestraint& restraint : system.position_restraints)
-    is_held[index_of(restraint.id)] = true;
+void match_images(State& offered, const State& own, const System& system, const std::vector<bool>& is_held) {
+  if (!system.is_periodic()) return;
   const Lists& molecules = system.connectivity.molecules;
   for (int molecule = 0; molecule < molecules.size(); ++molecule) {
     const auto atoms = molecules[molecule];
@@ -41,12 +35,13 @@ void match_images(State& offered, const State& own, const System& system) {
 }
 
 // Leaves the simulation in that state, if it can hold it. What it cannot evaluate it must never accept.
-double potential_of(const State& state, Simulation& simulation, const Job& job) {
-  if (job.system.is_periodic() && !(smallest(state.cell.widths()) > 2 * job.settings.forces.cutoff))
+double potential_of(const State& state, Simulation& simulation) {
+  if (simulation.system().is_periodic() &&
+      !(smallest(state.cell.widths()) > 2 * simulation.settings().forces.cutoff))
     return kLargestEnergy;
   try {
-    simulation.load(state);
-    return simulation.start(false).eptot;
+    simulation.set_state(state);
+    return simulation.start(false)["eptot"];
   } catch (const Instability&) {
     return kLargestEnergy;
   }
@@ -54,96 +49,76 @@ double potential_of(const State& state, Simulation& simulation, const Job& job) 
 
 }  // namespace
 
-Exchange::Exchange(const Job& job, Communicator& communicator, io::Warnings& warnings)
-    : job_(job),
-      communicator_(communicator),
-      ensemble_(*communicator.ensemble()),
-      replica_(job.command_line.replica.value().index),
-      interval_(job.settings.exchange_interval),
-      ladder_(make_ladder(job, ensemble_, warnings)) {
-  struct Start {
-    OutputSchedule schedule;
-    RandomKey key;
-    int64_t step;
-  };
-  const std::vector<Start> starts = ensemble_.gather(
-      Start{schedule_of(job.settings), job.start.key, job.start.step - job.start.steps_into_run});
-  for (const Start& start : starts) schedules_.push_back(start.schedule);
-  key_ = starts[0].key;
-  first_step_ = starts[0].step;
+void Exchange::serialize(io::Archive& archive) {
+  ladder_.serialize(archive);
+  if (archive.restores()) simulation_.set_temperature(ladder_.temperature_of(replica_));
 }
 
-void Exchange::take_up(Simulation& simulation) const {
-  simulation.set_temperature(ladder_.temperature_of(replica_));
-}
-
-int64_t Exchange::next_halt(int64_t step) const {
-  int64_t next = next_due(step, {interval_});
-  for (const OutputSchedule& schedule : schedules_) next = std::min(next, schedule.next_output(step));
-  return next;
-}
-
-io::ReplicaStamp Exchange::stamp(int64_t step) const {
-  return {replica_ + 1, (step + interval_ - 1) / interval_, step, ladder_.temperature_of(replica_)};
+void Exchange::report(int64_t step, MethodReport& report) {
+  report.replica = {replica_ + 1, (step + interval_ - 1) / interval_, step, ladder_.temperature_of(replica_)};
+  if (replica_ == 0) report.logs[kLogFlag] = std::exchange(log_, {});
 }
 
 // The last step's energy belongs to the positions before it, so the present ones are evaluated.
-std::string Exchange::attempt_if_due(int64_t step, Simulation& simulation) {
-  if (!is_due(step, interval_)) return {};
-  const io::EnergyRecord now = simulation.start(false);
-  const Candidate own{.potential = now.eptot,
-                      .volume = now.volume,
-                      .area = job_.settings.dynamics.freedom.area(simulation.step_state().cell),
-                      .kinetic_temperature = now.temperature};
-  const io::ExchangeKind kind = job_.command_line.exchange;
-  const std::vector<io::ExchangeRow> rows = kind == io::ExchangeKind::temperature
-                                                ? swap_temperatures(step, own, simulation)
-                                                : swap_configurations(step, own, simulation);
-  if (replica_ > 0) return {};
-  std::string log = io::format_exchange_title(attempt_at(step));
-  for (const io::ExchangeRow& row : rows) log += io::format_exchange_row(kind, row);
-  return log;
+void Exchange::between_steps(int64_t step) {
+  if (step == 0) simulation_.set_temperature(ladder_.temperature_of(replica_));
+  const io::EnergyTable now = simulation_.start(false);
+  const Candidate own{.potential = now["eptot"],
+                      .volume = now["volume"],
+                      .area = simulation_.settings().dynamics.freedom.area(simulation_.step_state().cell),
+                      .kinetic_temperature = now["temperature"]};
+  const std::vector<io::ExchangeRow> rows = ladder_.kind() == io::ExchangeKind::temperature
+                                                ? swap_temperatures(step, own)
+                                                : swap_configurations(step, own);
+  if (replica_ > 0) return;
+  log_ += io::format_exchange_title(attempt_at(step));
+  for (const io::ExchangeRow& row : rows) log_ += io::format_exchange_row(ladder_.kind(), row);
 }
 
-// Of the draws for Monte Carlo moves, the barostat takes number 0.
+// The first replica draws a random number for each rung. The barostat has number 0 of the same series.
 std::vector<io::ExchangeRow> Exchange::decide(int64_t step, const Candidate& own) {
   std::vector<double> chances(ladder_.size());
   for (int rung = 0; rung < ladder_.size(); ++rung)
-    chances[rung] = RandomDraw(key_, first_step_ + step, Purpose::volume_move, AtomId{rung + 1}).uniform(0);
-  return ladder_.decide(attempt_at(step), ensemble_.gather(own), chances);
+    chances[rung] = RandomDraw(simulation_.random_key(), simulation_.first_step() + step,
+                               Purpose::volume_move, AtomId{rung + 1})
+                        .uniform(0);
+  const std::string first =
+      ensemble_.all_gather_texts(replica_ == 0 ? as_text(std::span<const double>(chances)) : "")[0];
+  std::string_view text = first;
+  take_from(text, std::span(chances));
+  return ladder_.decide(attempt_at(step), ensemble_.all_gather(own), chances);
 }
 
-std::vector<io::ExchangeRow> Exchange::swap_temperatures(int64_t step, const Candidate& own,
-                                                         Simulation& simulation) {
+std::vector<io::ExchangeRow> Exchange::swap_temperatures(int64_t step, const Candidate& own) {
   std::vector<io::ExchangeRow> rows = decide(step, own);
   if (const io::ExchangeRow& row = rows[replica_]; row.accepted) {
-    simulation.scale_velocities(sqrt(row.new_temperature / row.temperature));
-    simulation.set_temperature(row.new_temperature);
+    simulation_.scale_velocities(sqrt(row.new_temperature / row.temperature));
+    simulation_.set_temperature(row.new_temperature);
   }
   return rows;
 }
 
-std::vector<io::ExchangeRow> Exchange::swap_configurations(int64_t step, Candidate own,
-                                                           Simulation& simulation) {
-  const int partner = ladder_.partner_of(replica_, attempt_at(step)), atoms = job_.system.atom_count();
+std::vector<io::ExchangeRow> Exchange::swap_configurations(int64_t step, Candidate own) {
+  const int partner = ladder_.partner_of(replica_, attempt_at(step)),
+            atoms = simulation_.system().atom_count();
   if (partner == replica_) {
     ensemble_.swap(partner, {});
     return decide(step, own);
   }
-  // Of a copy's ranks, only the leader gets the atoms from state(), and the partner's from trade().
-  const State gathered = simulation.state();
+  // Of a copy's ranks, only the leader gets the atoms from state(), and the partner's from swap().
+  const State gathered = simulation_.state();
   const std::string sent = communicator_.broadcast([&] { return pack_configuration(gathered); });
   std::string received = ensemble_.swap(partner, sent);
   const State before = unpack_configuration(sent, gathered, atoms);
   State offered =
       unpack_configuration(communicator_.broadcast([&] { return std::move(received); }), before, atoms);
-  match_images(offered, before, job_.system);
+  match_images(offered, before, simulation_.system(), is_held_);
   const double factor = sqrt(ladder_.temperature_of(replica_) / ladder_.temperature_of(partner));
   for (Vec3d& velocity : offered.velocities) velocity = velocity * factor;
-  own.potential_of_partner = potential_of(offered, simulation, job_);
+  own.potential_of_partner = potential_of(offered, simulation_);
   std::vector<io::ExchangeRow> rows = decide(step, own);
-  if (!rows[replica_].accepted) simulation.load(before);
+  if (!rows[replica_].accepted) simulation_.set_state(before);
   return rows;
 }
 
-}  // namespace mdgpu
+}  // namespace mdgpu::replica_exchange

@@ -1,42 +1,47 @@
-// One copy's part in replica exchange. As in Amber, each cycle is an attempt and then steps. Temperatures
-// move between copies, so a trajectory follows one configuration. Hamiltonians stay, and configurations move.
+// One replica's part in replica exchange; ladder.h has the rule of acceptance. As in Amber, each cycle is an
+// attempt and then steps. Under temperature exchange the temperatures move between replicas, so a trajectory
+// follows one configuration. Under Hamiltonian exchange the Hamiltonians stay, and the configurations move.
 #pragma once
 
-#include "engine/methods/replica_exchange/exchange_setup.h"
-#include "engine/output/snapshot.h"
+#include "engine/dynamics/simulation.h"
+#include "engine/methods/replica_exchange/ladder.h"
+#include "engine/parallel/replica_communicator.h"
 
-namespace mdgpu {
+namespace mdgpu::replica_exchange {
 
-// All copies make the same calls. Steps count from the start of this run.
-class Exchange {
+inline constexpr std::string_view kLogFlag = "-remlog";
+
+class Exchange final : public Method {
  public:
-  Exchange(const Job& job, Communicator& communicator, io::Warnings& warnings);
+  // `is_held` marks the atoms that are restrained to reference positions.
+  Exchange(Simulation& simulation, Communicator* communicator, Ladder ladder, int replica, int64_t interval,
+           std::vector<bool> is_held)
+      : simulation_(simulation),
+        communicator_(*communicator),
+        ladder_(std::move(ladder)),
+        replica_(replica),
+        interval_(interval),
+        is_held_(std::move(is_held)) {}
 
-  // Before the first step.
-  void take_up(Simulation& simulation) const;
-  // Before each stretch of steps. Returns rem.log's lines on the first copy, if an attempt was due.
-  std::string attempt_if_due(int64_t step, Simulation& simulation);
-  // The next attempt, or output of any copy. So all take the same stretches.
-  int64_t next_halt(int64_t step) const;
-
-  io::ReplicaStamp stamp(int64_t step) const;
-  void serialize(io::Archive& archive) { ladder_.serialize(archive); }
+  int64_t interval() const override { return interval_; }
+  void between_steps(int64_t step) override;
+  void report(int64_t step, MethodReport& report) override;
+  void serialize(io::Archive& archive) override;
 
  private:
   std::vector<io::ExchangeRow> decide(int64_t step, const Candidate& own);
-  std::vector<io::ExchangeRow> swap_temperatures(int64_t step, const Candidate& own, Simulation& simulation);
-  std::vector<io::ExchangeRow> swap_configurations(int64_t step, Candidate own, Simulation& simulation);
+  std::vector<io::ExchangeRow> swap_temperatures(int64_t step, const Candidate& own);
+  std::vector<io::ExchangeRow> swap_configurations(int64_t step, Candidate own);
   int64_t attempt_at(int64_t step) const { return step / interval_ + 1; }
 
-  const Job& job_;
+  Simulation& simulation_;
   Communicator& communicator_;
-  ReplicaCommunicator& ensemble_;
+  ReplicaCommunicator& ensemble_ = *communicator_.ensemble;
+  Ladder ladder_;
   int replica_;
   int64_t interval_;
-  Ladder ladder_;
-  std::vector<OutputSchedule> schedules_;  // of each copy
-  RandomKey key_{};                        // the first copy's,
-  int64_t first_step_ = 0;                 // and its count of steps as this run began
+  std::vector<bool> is_held_;
+  std::string log_;  // of the attempts since the last report
 };
 
-}  // namespace mdgpu
+}  // namespace mdgpu::replica_exchange

@@ -6,7 +6,7 @@
 
 #include "kernels/core/units.h"
 
-namespace mdgpu {
+namespace mdgpu::replica_exchange {
 namespace {
 
 double thermal_energy(const Bath& bath) { return kBoltzmann * bath.temperature; }
@@ -89,9 +89,10 @@ void Ladder::Perturbation::add(double exponent) {
 }
 
 void Ladder::serialize(io::Archive& archive) {
-  for (int& holder : holders_) archive(holder);
+  for (int& holder : holders_) archive("exchange.holders", holder);
   for (Tally& t : tallies_)
-    archive(t.successes, t.left.estimate, t.left.samples, t.right.estimate, t.right.samples);
+    archive("exchange.tallies", t.successes, t.left.estimate, t.left.samples, t.right.estimate,
+            t.right.samples);
 }
 
-}  // namespace mdgpu
+}  // namespace mdgpu::replica_exchange

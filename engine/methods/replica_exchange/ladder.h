@@ -9,13 +9,10 @@
 // 6042 (2000).
 #pragma once
 
-#include <span>
-#include <vector>
-
 #include "io/common/archive.h"
 #include "io/logs/exchange_log.h"
 
-namespace mdgpu {
+namespace mdgpu::replica_exchange {
 
 // What a rung holds fixed.
 struct Bath {
@@ -36,6 +33,7 @@ class Ladder {
   // `holders` names the copy on each rung.
   Ladder(io::ExchangeKind kind, std::vector<Bath> baths, std::vector<int> holders);
 
+  io::ExchangeKind kind() const { return kind_; }
   int size() const { return static_cast<int>(baths_.size()); }
   double temperature_of(int replica) const { return baths_[rung_of(replica)].temperature; }
   // Attempts count from 1. A copy that sits out is its own partner.
@@ -69,4 +67,4 @@ class Ladder {
   std::vector<Tally> tallies_;
 };
 
-}  // namespace mdgpu
+}  // namespace mdgpu::replica_exchange

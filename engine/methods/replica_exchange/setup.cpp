@@ -1,21 +1,57 @@
-// Compares each copy with the first, and sorts the temperatures.
-#include "engine/methods/replica_exchange/exchange_setup.h"
-
-#include <fmt/format.h>
-
+// Checks that the replicas of an ensemble can exchange, and finds the rung of the ladder that each starts on.
 #include <algorithm>
 #include <numeric>
 
-#include "engine/parallel/replica_communicator.h"
-#include "engine/system/settings_checks.h"
+#include "engine/job/job.h"
+#include "engine/methods/replica_exchange/exchange.h"
 #include "io/common/digest.h"
+#include "io/common/plural.h"
 #include "io/common/text.h"
 #include "io/coordinates/fingerprint.h"
+#include "io/mdin/keywords.h"
 
-namespace mdgpu {
+namespace mdgpu::replica_exchange {
 namespace {
 
 bool same_temperature(double a, double b) { return fabs(a - b) < 0.0099; }  // rem.log has two decimals
+
+// The rule of acceptance takes each copy to sample one fixed ensemble.
+void check_exchange(Job& job) {
+  const io::Mdin& mdin = job.mdin;
+  if (job.options.exchange == io::ExchangeKind::none) {
+    if (mdin.numexchg == 0 || job.options.check_mdin_only) return;
+    throw io::Error(mdin.where("numexchg"),
+                    "numexchg asks for replica exchange; give -rem and -groupfile, or remove it");
+  }
+  if (mdin.numexchg == 0)
+    throw io::Error(mdin.where("numexchg"),
+                    "-rem needs numexchg; set it to the number of attempts, nstlim steps apart");
+  if (job.settings.dynamics.thermostat == Thermostat::none || mdin.temp0 <= 0)
+    throw io::Error(mdin.where("ntt"),
+                    "replica exchange needs a temperature; set ntt = 3, gamma_ln and temp0");
+  if (!mdin.temp0_ramps.empty())
+    throw io::Error(mdin.path, "replica exchange needs a fixed temperature; remove the TEMP0 cards");
+  if (mdin.ntt == 1)
+    job.warnings.push_back(
+        mdin.where("ntt") +
+        ": Berendsen's thermostat is not canonical, so exchanges distort the ensembles; use ntt = 3 or 11");
+  if (mdin.ntp > 0 && mdin.barostat == 1)
+    job.warnings.push_back(
+        mdin.where("barostat") +
+        ": Berendsen's barostat does not give the volumes that exchanges assume; use barostat = 2");
+}
+
+// Replicas must agree in these. Under temperature exchange that is every keyword of the Hamiltonian.
+std::vector<std::string_view> common_keywords(io::ExchangeKind kind) {
+  constexpr std::string_view kOutsideHamiltonian =
+      "irest ntx t nscm ig ntt tempi temp0 tautp gamma_ln vrand ischeme ithermostat therm_par barostat "
+      "mcbarint comp taup tol ntpr ntave ntwe ntwx ntwr ntwv ntwf ntwprt iwrap ntxo ioutfm";
+  std::vector<std::string_view> names = io::split_words("nstlim numexchg dt ntb ntp csurften");
+  if (kind == io::ExchangeKind::temperature)
+    for (const io::Keyword& keyword : io::keywords())
+      if (!io::is_one_of(keyword.name, kOutsideHamiltonian)) names.push_back(keyword.name);
+  return names;
+}
 
 // Something in which the copies must agree.
 struct Requirement {
@@ -33,15 +69,15 @@ uint32_t digest_of_moving_atoms(const System& system) {
 }
 
 std::vector<Requirement> requirements_of(const Job& job) {
-  const io::FileNames& files = job.command_line.files;
+  const io::FileNames& files = job.options.files;
   std::vector<Requirement> all = {
       {files.topology, "the number of atoms", std::to_string(job.system.atom_count())}};
   const auto add_keyword = [&](std::string_view name) {
     all.push_back(
         {job.mdin.where(name), std::string(name), io::printable(io::text_of(job.mdin, name), 1000)});
   };
-  std::ranges::for_each(common_keywords(job.command_line.exchange), add_keyword);
-  if (job.command_line.exchange == io::ExchangeKind::temperature) {
+  std::ranges::for_each(common_keywords(job.options.exchange), add_keyword);
+  if (job.options.exchange == io::ExchangeKind::temperature) {
     all.push_back({job.mdin.path, "the &wt or GROUP cards", job.checkpoint.fingerprint.at("-i"), true});
     all.push_back({files.topology, "the topologies", job.checkpoint.fingerprint.at("-p"), true});
     all.push_back({job.mdin.path, "the DISANG restraints", job.checkpoint.fingerprint.at("DISANG"), true});
@@ -52,7 +88,7 @@ std::vector<Requirement> requirements_of(const Job& job) {
     all.push_back({files.topology, "the masses, constraints or frozen atoms",
                    std::to_string(digest_of_moving_atoms(job.system)), true});
   }
-  add_keyword(kCheckpointKeyword);  // last, since its default follows from others
+  add_keyword("ntwr");  // last, since its default follows from others
   return all;
 }
 
@@ -62,7 +98,7 @@ void check_alike(const Job& job, ReplicaCommunicator& ensemble) {
   for (const Requirement& each : own) values += each.value + '\n';
   const std::string first = ensemble.all_gather_texts(values)[0];
   std::string_view rest = first;
-  const std::string_view remedy = job.command_line.exchange == io::ExchangeKind::temperature
+  const std::string_view remedy = job.options.exchange == io::ExchangeKind::temperature
                                       ? "under -rem 1 the copies must agree in this"
                                       : "copies that swap coordinates must agree in this";
   for (const auto& [where, what, value, is_digest] : own) {
@@ -80,7 +116,7 @@ struct Entrant {
 
 void check_temperature_is_new(const Job& job, const std::vector<Entrant>& entrants) {
   const double own = job.settings.dynamics.temperature;
-  for (int replica = 0; replica < job.command_line.replica.value().index; ++replica)
+  for (int replica = 0; replica < job.options.replica.value().index; ++replica)
     if (same_temperature(entrants[replica].bath.temperature, own))
       throw io::Error(job.mdin.where("temp0"),
                       "temp0 = {} is also that of {}; under -rem 1, give each copy a temperature of its own",
@@ -90,8 +126,8 @@ void check_temperature_is_new(const Job& job, const std::vector<Entrant>& entran
 void compare_references(const Job& job, ReplicaCommunicator& ensemble, io::Warnings& warnings) {
   const std::vector<std::string> references = ensemble.all_gather_texts(
       job.settings.start.reads_reference ? job.checkpoint.fingerprint.at("-ref") : "");
-  if (references[job.command_line.replica.value().index] != references[0])
-    warnings.push_back(job.command_line.files.reference +
+  if (references[job.options.replica.value().index] != references[0])
+    warnings.push_back(job.options.files.reference +
                        ": is not the reference of copy 000, but -rem 1 takes the restraints to be the same; "
                        "give all one -ref");
 }
@@ -106,33 +142,33 @@ std::vector<int> order_by(const std::vector<Entrant>& entrants, Key key) {
 }
 
 // A run that continues another goes on from the temperatures that the restarts were left at.
-std::vector<int> order_to_start_in(const Job& job, const std::vector<Entrant>& entrants,
+std::vector<int> order_to_start_in(const Job& job, const std::vector<Entrant>& entrants, double own_earlier,
                                    const std::vector<int>& as_given, io::Warnings& warnings) {
   std::vector<int> as_left = order_by(entrants, [](const Entrant& each) { return each.earlier_temperature; });
   if (std::ranges::equal(as_left, as_given, [&](int left, int given) {
         return same_temperature(entrants[left].earlier_temperature, entrants[given].bath.temperature);
       }))
     return as_left;
-  if (job.settings.start.continues && job.start_temperature)
+  if (own_earlier > 0)
     warnings.push_back(fmt::format(
         "{}: was left at {} K, but the restarts' temperatures are not those of the mdin files, so this copy "
         "starts at its temp0",
-        job.command_line.files.coordinates, *job.start_temperature));
+        job.options.files.coordinates, own_earlier));
   return as_given;
 }
 
-}  // namespace
-
-Ladder make_ladder(const Job& job, ReplicaCommunicator& ensemble, io::Warnings& warnings) {
+// Throws io::Error on the replicas that do not fit the first; the others learn of that at their next
+// collective.
+Ladder make_ladder(const Job& job, double earlier_temperature, ReplicaCommunicator& ensemble,
+                   io::Warnings& warnings) {
   const DynamicsSettings& d = job.settings.dynamics;
   const bool pressed = d.barostat != Barostat::none;
   const Bath own{d.temperature, pressed ? d.pressure * kMonteCarloPressureUnitsPerBar : 0,
                  d.freedom.tension * kEnergyPerTensionArea};
-  const std::vector<Entrant> entrants =
-      ensemble.gather(Entrant{own, job.settings.start.continues ? job.start_temperature.value_or(0) : 0});
+  const std::vector<Entrant> entrants = ensemble.all_gather(Entrant{own, earlier_temperature});
   check_alike(job, ensemble);
 
-  const io::ExchangeKind kind = job.command_line.exchange;
+  const io::ExchangeKind kind = job.options.exchange;
   const bool by_temperature = kind == io::ExchangeKind::temperature;
   const std::vector<int> order =
       order_by(entrants, [&](const Entrant& each) { return by_temperature ? each.bath.temperature : 0; });
@@ -142,7 +178,42 @@ Ladder make_ladder(const Job& job, ReplicaCommunicator& ensemble, io::Warnings& 
 
   compare_references(job, ensemble, warnings);
   check_temperature_is_new(job, entrants);
-  return {kind, baths, order_to_start_in(job, entrants, order, warnings)};
+  return {kind, baths, order_to_start_in(job, entrants, earlier_temperature, order, warnings)};
 }
 
-}  // namespace mdgpu
+class ExchangeSetup final : public MethodSetup {
+  void prepare(Job& job, const Starts& starts, Communicator& communicator) override {
+    // The rule of acceptance takes the replicas' noise to be independent, even where their seeds and starts
+    // agree.
+    job.start.key.start_hash += job.options.replica.value().index;
+    std::vector<bool> is_held(job.system.atom_count());
+    for (const io::AtomGroup& group : starts.selections.restrained)
+      for (const int atom : group.atoms) is_held[atom] = group.weight != 0 && job.system.masses[atom] != 0;
+    const double earlier = job.settings.start.continues ? starts.given.temperature.value_or(0) : 0;
+    const Ladder ladder = make_ladder(job, earlier, *communicator.ensemble, job.warnings);
+    job.add_method<Exchange>(&communicator, ladder, job.options.replica->index, job.mdin.nstlim, is_held);
+  }
+
+  void read_inputs(Job& job, Communicator& /*communicator*/) override {
+    const io::Replica& replica = job.options.replica.value();
+    job.checkpoint.fingerprint["-rem"] =
+        fmt::format("{} of {} under -rem {}", replica.name(), replica.count,
+                    job.options.exchange == io::ExchangeKind::temperature ? 1 : 3);
+  }
+};
+
+}  // namespace
+
+std::unique_ptr<MethodSetup> set_up(Job& job) {
+  check_exchange(job);
+  if (job.mdin.numexchg == 0) return nullptr;
+  job.summary.push_back(
+      fmt::format("It would attempt an exchange every {}.", io::counted(job.mdin.nstlim, "step")));
+  if (!job.options.in_lockstep()) return nullptr;  // The mdin is only being checked.
+  if (const std::string& log = job.options.files.exchange_log; job.options.replica.value().index == 0)
+    job.files.outputs.emplace_back(io::Output{{kLogFlag, log}}).heading =
+        io::format_exchange_header(job.options.exchange, job.mdin.numexchg, log);
+  return std::make_unique<ExchangeSetup>();
+}
+
+}  // namespace mdgpu::replica_exchange

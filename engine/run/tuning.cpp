@@ -1,11 +1,9 @@
 // The names and values of the GPU's switches.
-#include "engine/devices/tuning.h"
-
 #include <fmt/ranges.h>
 
 #include <algorithm>
 
-#include "io/common/error.h"
+#include "engine/run/launcher.h"
 #include "io/common/text.h"
 
 namespace mdgpu {

@@ -1,9 +1,9 @@
-// Positional restraints from reference coordinates.
-#include "engine/system/position_restraints.h"
+// Finds the image of the reference that belongs to each molecule of the start, and holds the atoms to it.
+#include "engine/methods/restraints/position_restraints.h"
 
-#include <algorithm>
+#include "engine/methods/restraints/kernels.h"
 
-namespace mdgpu {
+namespace mdgpu::restraints {
 namespace {
 
 // The reference's molecules, each whole and in the image that the start's was brought to.
@@ -28,23 +28,40 @@ std::vector<Vec3d> place_reference(const io::Restart& reference, const io::Resta
   return places;
 }
 
+class PositionRestraints final : public Method {
+ public:
+  PositionRestraints(Simulation& simulation, const std::vector<PositionRestraint>& restraints)
+      : simulation_(simulation), restraints_(simulation.backend(), restraints) {}
+
+  void add_forces(const ForceRequest& request) override {
+    simulation_.backend().run(
+        PositionRestraintForces{simulation_.atoms(), static_cast<int>(restraints_.size()), restraints_.data(),
+                                !request.is_trial, request.sums_at(term_)});
+  }
+
+ private:
+  Simulation& simulation_;
+  Buffer<PositionRestraint> restraints_;
+  int term_ = simulation_.add_energy_terms(TermKind::restraint, {{"position_restraint"}});
+};
+
 }  // namespace
 
-std::vector<PositionRestraint> make_position_restraints(std::span<const io::AtomGroup> groups,
-                                                        const io::Restart& reference, const std::string& path,
-                                                        const io::Restart& given, const State& start,
-                                                        const io::Topology& topology, const System& system,
-                                                        io::Warnings& warnings) {
+size_t add_position_restraints(Job& job, const Starts& starts) {
+  const System& system = job.system;
+  const State& start = job.start;
+  const io::Restart& reference = starts.reference;
+  const std::string& path = job.options.files.reference;
   if (std::ssize(reference.positions) != system.atom_count())
     throw io::Error(path,
                     "holds {} atoms, but the topology has {}; give -ref the coordinates that belong to it",
                     reference.positions.size(), system.atom_count());
-  const std::vector<Vec3d> places = place_reference(reference, given, start, topology, system);
+  const std::vector<Vec3d> places = place_reference(reference, starts.given, start, job.topology, system);
   std::vector<double> weights(system.atom_count());
-  for (const io::AtomGroup& group : groups)
+  for (const io::AtomGroup& group : starts.selections.restrained)
     for (const int atom : group.atoms) weights[atom] = group.weight;
 
-  std::vector<PositionRestraint> position_restraints;
+  std::vector<PositionRestraint> held;
   const Lists& molecules = system.connectivity.molecules;
   int imaged = 0;
   for (int molecule = 0; molecule < molecules.size(); ++molecule) {
@@ -59,7 +76,7 @@ std::vector<PositionRestraint> make_position_restraints(std::span<const io::Atom
     const Vec3d away = start.cell.fractional(displacement * (1 / mass));
     const Vec3d cells = system.is_periodic() && norm(away - rounded(away)) < 0.25 ? rounded(away) : Vec3d{};
     const Vec3d centre = start.cell.fractional(moment * (1 / mass));
-    const size_t earlier = position_restraints.size();
+    const size_t earlier = held.size();
     for (const int atom : molecules[molecule]) {
       if (weights[atom] == 0 || system.masses[atom] == 0) continue;
       if (const double far = norm(places[atom] + start.cell.cartesian(cells) - start.positions[atom]);
@@ -68,17 +85,18 @@ std::vector<PositionRestraint> make_position_restraints(std::span<const io::Atom
             path,
             "atom {} lies {:.4g} Å from its reference; give -ref the coordinates that belong to this start",
             atom + 1, far);
-      position_restraints.push_back(
+      held.push_back(
           {AtomId{atom}, weights[atom], centre + cells, places[atom] - start.cell.cartesian(centre)});
     }
-    imaged += position_restraints.size() > earlier && norm2(cells) > 0;
+    imaged += held.size() > earlier && norm2(cells) > 0;
   }
   if (imaged > 0)
-    warnings.push_back(fmt::format(
+    job.warnings.push_back(fmt::format(
         "{}: {} of the restrained molecules lie whole cells from their references, as after iwrap = 1; "
         "they are held to the nearest images",
         path, imaged));
-  return position_restraints;
+  if (!held.empty()) job.add_method<PositionRestraints>(held);
+  return held.size();
 }
 
-}  // namespace mdgpu
+}  // namespace mdgpu::restraints

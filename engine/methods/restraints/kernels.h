@@ -1,5 +1,5 @@
-// Forces from outside the force field: tethers to reference positions, restraints on distances, angles and
-// torsions, and an electric field. As in Amber they add nothing to the virial, and take no periodic images.
+// Restraints on positions, and on distances, angles and torsions. As in Amber they add nothing to the virial,
+// and take no periodic images.
 #pragma once
 
 #include "kernels/bonded/bonded_terms.h"
@@ -17,7 +17,7 @@ struct PositionRestraint {
 };
 
 struct PositionRestraintForces {
-  using Sums = ExternalSums;
+  using Sums = Energy;
   Atoms atoms;
   int count;
   const PositionRestraint* position_restraints;
@@ -32,7 +32,7 @@ struct PositionRestraintForces {
     const int slot = atoms.slot_of(restraint.id);
     const Vec3d d =
         atoms.position[slot] - atoms.step_state->cell.cartesian(restraint.centre) - restraint.offset;
-    sums.position_restraints.add(restraint.weight * norm2(d));
+    sums.add(restraint.weight * norm2(d));
     if (pushes) atoms.add_force(slot, to_fixed<Force>(d * (-2 * restraint.weight)));
   }
 };
@@ -129,8 +129,11 @@ struct RestraintValue {
 
 // An item is a member of a point, and works out its whole restraint. Every rank keeps all the readings.
 struct RestraintForces {
-  using Sums = ExternalSums;
+  struct Sums {
+    Energy distances, angles, torsions;
+  };
   Points points;
+  Ramps weight;  // a factor on all the energies
   const Restraint* restraints;
   const int* restraint_of_point;
   RestraintValue* restraint_values;
@@ -143,9 +146,9 @@ struct RestraintForces {
     const Member member = points.members[item];
     const int index = restraint_of_point[member.point];
     const Restraint& restraint = restraints[index];
-    const Targets& now = points.atoms.step_state->targets;
+    const int64_t counter = points.atoms.step_state->targets.counter;
     const bool speaks = item == restraint.first_member;
-    if (!restraint.period.holds(now.counter)) {
+    if (!restraint.period.holds(counter)) {
       if (speaks) restraint_values[index] = {};
       return;
     }
@@ -153,12 +156,13 @@ struct RestraintForces {
     const bool averages = restraint.averaged[0] > 0;
     if (!averages)
       for (int k = 0; k < restraint.points; ++k) x[k] = points.at(restraint.first_point + k);
-    const Well well = restraint.well_at(now.counter);
+    const Well well = restraint.well_at(counter);
     const double value = averages ? restraint.r6_mean(points, member.point, gradient[0])
                                   : restraint.measure(x, (well.r2 + well.r3) / 2, gradient);
     double slope = 0;
-    const double energy = now.restraint_weight * well.energy(value, restraint.levels_off, slope);
-    const double force = -now.restraint_weight * slope;
+    const double factor = weight.at(counter),
+                 energy = factor * well.energy(value, restraint.levels_off, slope);
+    const double force = -factor * slope;
     if (speaks && points.atoms.owns(member.id))
       (restraint.points == 2   ? sums.distances
        : restraint.points == 3 ? sums.angles
@@ -169,27 +173,8 @@ struct RestraintForces {
     if (!speaks) return;
     RestraintValue& current = restraint_values[index];
     const double work =
-        now.counter == 0 ? 0 : current.work + (force + current.force) / 2 * (well.r2 - current.target);
+        counter == 0 ? 0 : current.work + (force + current.force) / 2 * (well.r2 - current.target);
     current = {value, x[0] - x[1], well.r2, force, work};
-  }
-};
-
-// U = -q E · x
-struct FieldForces {
-  using Sums = ExternalSums;
-  Atoms atoms;
-  Vec3d field;      // kcal/mol/Å/e
-  bool is_voltage;  // across the cell, so to be divided by its edges
-  Sums* totals;
-
-  MDGPU_INLINE int items() const { return atoms.owned; }
-
-  MDGPU_INLINE void operator()(int slot, Sums& sums) const {
-    const Vec3d edge = is_voltage ? atoms.step_state->cell.lengths : Vec3d{1, 1, 1};
-    const Vec3d force = Vec3d{field.x / edge.x, field.y / edge.y, field.z / edge.z} *
-                        (atoms.parameters[slot].charge / kElementaryCharge);
-    atoms.set_force(slot, atoms.force_on(slot) + to_fixed<Force>(force));
-    sums.field.add(-dot(force, atoms.position[slot]));
   }
 };
 

@@ -1,0 +1,30 @@
+// The engine as a library. A context is a simulation that owns its system and its device. It reads and writes
+// no file, binds no thread, and reports every failure by an exception.
+//
+//   Context context(topology, start, settings);
+//   context.step(1000);
+//   const double potential = context.evaluate(Detail::energy).energies["eptot"];
+#pragma once
+
+#include "engine/devices/device.h"
+#include "engine/dynamics/simulation.h"
+
+namespace mdgpu {
+
+// A base class, so that these are made before the simulation, and outlive it.
+struct ContextParts {
+  io::Warnings warnings;
+  System own_system;
+  Device device;
+};
+
+class Context : public ContextParts, public Simulation {
+ public:
+  Context(const io::Topology& topology, const io::Restart& start, const Settings& settings,
+          const DeviceRequest& request = {})
+      : ContextParts{{}, make_system(topology, "the topology", settings, warnings), open_device(request)},
+        Simulation(*device.backend, own_system,
+                   make_state(start, "the start", topology, own_system, settings), settings) {}
+};
+
+}  // namespace mdgpu

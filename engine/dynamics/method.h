@@ -1,0 +1,53 @@
+// A method is anything that a run may do beyond plain dynamics, such as restraints or replica exchange. Each
+// lives in a folder of engine/methods; docs/architecture.md has the recipe for a new one.
+#pragma once
+
+#include <optional>
+
+#include "io/common/archive.h"
+#include "io/common/replica.h"
+#include "kernels/core/step_state.h"
+
+namespace mdgpu {
+
+// Both kinds of energy count towards EPtot. Restraints also count towards RESTRAINT.
+enum class TermKind { restraint, other };
+
+struct ForceRequest {
+  MethodSums* sums;  // in the back end's memory; null if no energies are wanted
+  bool is_trial;     // A Monte Carlo volume move wants the energy alone, so no force may be added.
+
+  // The `totals` for a kernel that sums the energy terms from `first_term` on.
+  template <class Sums = Energy>
+  Sums* sums_at(int first_term) const {
+    return sums ? reinterpret_cast<Sums*>(&sums->term[first_term]) : nullptr;
+  }
+};
+
+// What methods add to the outputs of a step.
+struct MethodReport {
+  std::map<std::string_view, std::string> logs;  // the text to append, by the flag of its file
+  std::optional<io::ReplicaStamp> replica;
+};
+
+// Under MPI every rank has the method, and gets the same calls. Steps count from the start of this run.
+class Method {
+ public:
+  virtual ~Method() = default;
+
+  // Queues kernels, after the force field's virial has been summed. A GPU records them once and replays them,
+  // so what changes from step to step must lie in the back end's memory.
+  virtual void add_forces(const ForceRequest& /*request*/) {}
+
+  // Before step 0, and then at this interval, the host waits for the back end and calls between_steps. 0 is
+  // never.
+  virtual int64_t interval() const { return 0; }
+  virtual void between_steps(int64_t /*step*/) {}
+
+  // Called after any step at which an output is due, and after some others.
+  virtual void report(int64_t /*step*/, MethodReport& /*report*/) {}
+  // Saves or restores what the method must keep when a run is resumed.
+  virtual void serialize(io::Archive& /*archive*/) {}
+};
+
+}  // namespace mdgpu

@@ -1,0 +1,45 @@
+// The non-bonded forces of a system without a box, in implicit solvent or vacuum. kernels/implicit/tiles.h
+// says what a tile is. Every rank holds all the atoms, and the ranks take the tiles in turn.
+#pragma once
+
+#include "engine/dynamics/atom_store.h"
+#include "engine/parallel/communicator.h"
+#include "engine/system/implicit_solvent.h"
+
+namespace mdgpu {
+
+class TileStore {
+ public:
+  TileStore(Backend& backend, const System& system, StepState* step_state, Communicator& communicator);
+
+  const Tiles& tiles() const { return tiles_; }
+  double seconds_waited() const { return seconds_waited_; }  // for other ranks
+
+  // An evaluation has these four parts. The middle two may run side by side.
+  void load_positions(const Atoms& atoms) { backend_.run(LoadBlocks{tiles_, atoms}); }
+  void sum_pairs(bool energies);
+  void sum_surface(bool energies);
+  void add_to_forces(const Atoms& atoms);
+
+ private:
+  void run(const auto& kernel);
+  void all_reduce(int64_t* begin, const int64_t* end,
+                  void (Communicator::*reduce)(std::span<uint64_t>) = &Communicator::all_reduce_sum);
+
+  Backend& backend_;
+  Communicator& communicator_;
+  const ImplicitSolvent& solvent_;
+  Buffer<AtomBlock> blocks_{backend_, solvent_.blocks};
+  Buffer<BlockBounds> bounds_{backend_, blocks_.size()};
+  Buffer<Couple<float>> tables_[AtomBlock::kTables];
+  Buffer<int> first_exclusions_{backend_, solvent_.first_exclusions};
+  Buffer<TileExclusions> exclusions_{backend_, solvent_.exclusions};
+  Buffer<Rescaling> rescaling_{backend_, solvent_.rescaling};
+  Buffer<int> centres_{backend_, solvent_.centres};
+  Buffer<SurfaceWeights> surface_weights_{backend_, solvent_.surface_weights};
+  Buffer<int64_t> tile_sums_;
+  Tiles tiles_{};
+  double seconds_waited_ = 0;
+};
+
+}  // namespace mdgpu

@@ -1,0 +1,36 @@
+// Restraints on distances, angles and torsions, from the records of a DISANG file; kernels.h has the
+// equations.
+#pragma once
+
+#include "engine/dynamics/simulation.h"
+#include "engine/methods/restraints/kernels.h"
+#include "io/mdin/disang.h"
+
+namespace mdgpu::restraints {
+
+class GeometricRestraints final : public Method {
+ public:
+  // `weights` scale all the energies. `dump` is DUMPAVE, which has an interval of 0 if there is none.
+  GeometricRestraints(Simulation& simulation, std::vector<io::NmrRestraint> records,
+                      const std::vector<Ramp>& weights, io::Output dump);
+
+  void add_forces(const ForceRequest& request) override;
+  void report(int64_t step, MethodReport& report) override;
+  void serialize(io::Archive& archive) override;
+
+ private:
+  Simulation& simulation_;
+  Backend& backend_ = simulation_.backend();
+  std::vector<io::NmrRestraint> records_;
+  io::Output dump_;
+  Buffer<Ramp> weights_;
+  Buffer<Restraint> restraints_;
+  Buffer<int> restraint_of_point_;
+  Buffer<RestraintValue> values_{backend_, records_.size()};  // as of the last forces
+  std::optional<PointStore> points_;
+  int terms_ = simulation_.add_energy_terms(
+      TermKind::restraint,
+      {{"nmr_bond", "NMR Bond"}, {"nmr_angle", "NMR Angle"}, {"nmr_torsion", "NMR Torsion"}});
+};
+
+}  // namespace mdgpu::restraints

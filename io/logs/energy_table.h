@@ -1,0 +1,53 @@
+// The energies and other observables of one step, by name, and their averages over steps.
+#pragma once
+
+#include <cstdint>
+
+#include "io/common/archive.h"
+
+namespace mdgpu::io {
+
+// Units are K, bar, kcal/mol, Å³, g/cm³ and dyn/cm.
+struct EnergyTerm {
+  std::string_view key;      // Names the term in the code and in checkpoints, so it must never change.
+  std::string_view label{};  // Names it for the user.
+  double value = 0;
+  bool shown = !label.empty();  // Gives it a column in the CSV log, and turns on its part of mdout, if that
+                                // is optional.
+  bool has_own_line = false;    // In mdout, after Amber's fixed lines.
+};
+
+// All the tables of one run have the same terms, in the same order.
+struct EnergyTable {
+  std::int64_t step = 0;  // In a minimisation, evaluations of the forces.
+  double time = 0;        // ps
+  std::vector<EnergyTerm> terms{};
+
+  // These two throw std::logic_error for a key that the table lacks.
+  double& operator[](std::string_view key) { return terms[index_of(key)].value; }
+  double operator[](std::string_view key) const { return terms[index_of(key)].value; }
+  bool shows(std::string_view key) const;
+  void serialize(Archive& archive, std::string_view name);
+
+ private:
+  std::size_t index_of(std::string_view key) const;
+};
+
+// Running means and RMS fluctuations. Both bear the step and time of the last table.
+class EnergyStatistics {
+ public:
+  // For tables with the terms of this one.
+  explicit EnergyStatistics(EnergyTable layout);
+
+  void add(const EnergyTable& table);
+  std::int64_t count() const { return count_; }
+  const EnergyTable& mean() const { return mean_; }
+  EnergyTable fluctuation() const;
+  void serialize(Archive& archive, const std::string& name);
+
+ private:
+  std::int64_t count_ = 0;
+  EnergyTable mean_, squared_deviations_;
+};
+
+}  // namespace mdgpu::io
