@@ -37,7 +37,7 @@ class Kernel:
 @dataclass
 class Census:
     useful_share: float  # Of the pair slots.
-    sifted: float  # List entries, for each useful pair.
+    tested: float  # List entries, for each useful pair.
 
 
 def output_of(*command: str, folder: str | None = None) -> str:
@@ -93,15 +93,15 @@ def count_pairs(emulated: Path) -> Census:
         # An H100 gives each of DHFR's clusters one warp.
         flags = ("--device", "gpu", "--profile", "--tune", "pair-warps=1")
         profile = output_of(str(emulated.resolve()), *flags, folder=folder)
-    percent, sifted = re.findall(r"useful pair(?: slots)?: ([\d.]+)", profile, re.IGNORECASE)
-    return Census(float(percent) / 100, float(sifted))
+    percent, tested = re.findall(r"useful pair(?: slots)?: ([\d.]+)", profile, re.IGNORECASE)
+    return Census(float(percent) / 100, float(tested))
 
 
 def report_pair_kernel(kernel: Kernel, census: Census) -> list[str]:
     """Prints the cost of the kernel's loop, and returns its faults.
 
     The loop over batches takes one reciprocal square root for each of a cluster's atoms. Inside it is the
-    loop that sifts the list, in half precision, which is counted apart.
+    loop that prunes the list, in half precision, which is counted apart.
     """
     loops = loops_of(kernel.code)
     batch = next((loop for loop in loops if Counter(loop.values())["MUFU.RSQ"] >= CLUSTER_SIZE), None)
@@ -110,12 +110,12 @@ def report_pair_kernel(kernel: Kernel, census: Census) -> list[str]:
     inner = [loop for loop in loops if loop.keys() < batch.keys()]
     nested = {address for loop in inner for address in loop}
     mix = Counter(operation.split(".")[0] for address, operation in batch.items() if address not in nested)
-    sift = len(next((loop for loop in inner if "HFMA2" in " ".join(loop.values())), nested))
+    prune = len(next((loop for loop in inner if "HFMA2" in " ".join(loop.values())), nested))
     per_slot = mix.total() / CLUSTER_SIZE
     per_pair = per_slot / census.useful_share
     print(
-        f"\n{kernel.name}: {per_slot:.1f} instructions per slot and {sift} to sift an entry;"
-        f" per useful pair, {per_pair:.0f} and {sift * census.sifted:.0f}"
+        f"\n{kernel.name}: {per_slot:.1f} instructions per slot and {prune} to test an entry;"
+        f" per useful pair, {per_pair:.0f} and {prune * census.tested:.0f}"
     )
     print("   ", ", ".join(f"{name} {count / CLUSTER_SIZE:.1f}" for name, count in mix.most_common(12)))
     # Not every toolkit marks its spills, but they always go through local memory.

@@ -16,6 +16,8 @@ from concurrent.futures import ThreadPoolExecutor
 from pathlib import Path
 
 ROOT = Path(__file__).resolve().parent.parent
+LOOP = "kernel_loop.h"  # A back end's loop over items, which only generated sources compile.
+WRAPPED = re.compile(rf'#include "(.*(?:\.cu|\.cpp|{LOOP}))"')
 
 
 def commands_by_source(build: Path) -> dict[Path, dict[str, str]]:
@@ -25,9 +27,7 @@ def commands_by_source(build: Path) -> dict[Path, dict[str, str]]:
         path = Path(entry["file"]).resolve()
         if path.suffix not in (".cpp", ".cxx") or not path.exists():
             continue
-        wrapped = (
-            re.findall(r'#include "(.*\.(?:cu|cpp))"', path.read_text()) if build in path.parents else []
-        )
+        wrapped = WRAPPED.findall(path.read_text()) if build in path.parents else []
         for source in wrapped or [path]:
             commands[(ROOT / source).resolve()] = entry
     return commands
@@ -68,7 +68,9 @@ def main() -> int:
     parser.add_argument("files", type=Path, nargs="+")
     options = parser.parse_args()
     commands = commands_by_source(options.build.resolve())
-    sources = [path.resolve() for path in options.files if path.suffix in (".cpp", ".cu")]
+    sources = [
+        path.resolve() for path in options.files if path.suffix in (".cpp", ".cu") or path.name == LOOP
+    ]
     for source in sources:
         if source not in commands:
             print(f"{source}: the build has no host-compiler command for it, so it cannot be checked")

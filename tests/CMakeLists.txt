@@ -1,14 +1,24 @@
 find_package(Catch2 QUIET)
-if(NOT Catch2_FOUND)
-  message(STATUS "Catch2 was not found: the tests are left out")
+find_package(Python3 3.10 QUIET COMPONENTS Interpreter)
+if(NOT Catch2_FOUND OR NOT Python3_FOUND)
+  message(STATUS "Catch2 or Python 3.10 was not found: the tests are left out")
   return()
 endif()
+
+# Every test prints its name, so that scripts/check_test_log.py can see that none was left out.
+set(catch_flags --durations yes)
+function(add_python_test name file)
+  cmake_path(ABSOLUTE_PATH file)
+  add_test(NAME ${name} COMMAND ${Python3_EXECUTABLE} -B ${file} ${ARGN} --verbose)
+  set_tests_properties(${name} PROPERTIES TIMEOUT 900)
+endfunction()
 
 # Debian 12 has Catch2 2, later systems have 3; tests include "tests/catch.h", which hides the difference.
 if(Catch2_VERSION VERSION_LESS 3)
   add_library(test_main STATIC catch_main.cpp)
   target_compile_options(test_main PRIVATE -O0)
   target_link_libraries(test_main PUBLIC Catch2::Catch2)
+  list(APPEND catch_flags --warn NoTests) # Or a filter that matches nothing would pass.
 else()
   add_library(test_main INTERFACE)
   target_link_libraries(test_main INTERFACE Catch2::Catch2WithMain)

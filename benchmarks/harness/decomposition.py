@@ -1,7 +1,8 @@
 """Counts the atoms, halos and messages of mdgpu.mpi's first domains, from a system's coordinates.
 
-This follows the rules of mpi/decomposition.cpp and kernels/decomposition/halo.h for a rectangular cell, so that 48 ranks
-can be counted without the memory to run them. A test holds it to the scaling account of mdgpu.mpi.
+This follows the rules of mpi/decomposition.cpp and kernels/decomposition/halo.h for a rectangular cell,
+so that 48 ranks can be counted without the memory to run them. A test holds it to the scaling account of
+mdgpu.mpi.
 """
 
 import itertools
@@ -14,14 +15,14 @@ from dataclasses import dataclass, field
 from .cases import System, read
 from .tiling import ATOMS_IN_TERM, Section, read_sections, split
 
-MESH_WORK = {True: 0.33, False: 0.22}  # PME's share of a step on a GPU and off it, as in mpi/timings.h.
+PME_WORK = {True: 0.33, False: 0.22}  # PME's share of a step on a GPU and off it, as in mpi/timings.h.
 
 Point = tuple[float, ...]
 Box = list[tuple[float, float]]  # The centre and half the width, along each axis.
 
 
-def advised_mesh_ranks(ranks: int, on_gpu: bool) -> int:
-    return max(1, round(ranks * MESH_WORK[on_gpu]))
+def advised_pme_ranks(ranks: int, on_gpu: bool) -> int:
+    return max(1, round(ranks * PME_WORK[on_gpu]))
 
 
 @dataclass
@@ -168,10 +169,10 @@ class Counts:
     """A message is a sender, a receiver and a number of atoms. Each has a reply with their forces."""
 
     shape: tuple[int, ...]
-    mesh_ranks: list[int]
+    pme_ranks: list[int]
     atoms: list[int]
     halo_messages: list[tuple[int, int, int]]
-    mesh_messages: list[tuple[int, int, int]]
+    pme_messages: list[tuple[int, int, int]]
 
     def halo(self, rank: int) -> int:
         return sum(atoms for _, receiver, atoms in self.halo_messages if receiver == rank)
@@ -205,9 +206,9 @@ def points_for_slabs(domain: Domain, slabs: int, length: float, layout: Layout) 
 
 def count(system: Groups, shape: tuple[int, ...], slabs: int, layout: Layout) -> Counts:
     ranks, lengths, reach = math.prod(shape), system.lengths, layout.cutoff + layout.skin
-    mesh_ranks = [k * ranks // slabs - 1 for k in range(1, slabs + 1)]
-    thinner = max(0, 1 / ranks - MESH_WORK[layout.on_gpu] / slabs) if slabs < ranks else 1 / ranks
-    shares = [thinner if rank in mesh_ranks else 1 / ranks for rank in range(ranks)]
+    pme_ranks = [k * ranks // slabs - 1 for k in range(1, slabs + 1)]
+    thinner = max(0, 1 / ranks - PME_WORK[layout.on_gpu] / slabs) if slabs < ranks else 1 / ranks
+    shares = [thinner if rank in pme_ranks else 1 / ranks for rank in range(ranks)]
     domains = cut(system.groups, shares, shape, lengths, [])
     halos = [
         (sender, receiver, atoms)
@@ -223,12 +224,12 @@ def count(system: Groups, shape: tuple[int, ...], slabs: int, layout: Layout) ->
         (sender, to, atoms) for (sender, to), atoms in sorted(lent.items()) if imports(sender, to, shape)
     ]
     # A message goes to every slab, even with no atoms, since its reply carries the slab's net force.
-    meshes = [
+    pme_messages = [
         (sender, receiver, atoms)
         for sender, domain in enumerate(domains)
         for receiver, atoms in zip(
-            mesh_ranks, points_for_slabs(domain, slabs, lengths[0], layout), strict=True
+            pme_ranks, points_for_slabs(domain, slabs, lengths[0], layout), strict=True
         )
         if sender != receiver
     ]
-    return Counts(shape, mesh_ranks, [len(domain.atoms) for domain in domains], halos, meshes)
+    return Counts(shape, pme_ranks, [len(domain.atoms) for domain in domains], halos, pme_messages)

@@ -5,7 +5,7 @@ from collections.abc import Iterable
 from dataclasses import dataclass
 
 from .cases import CASES
-from .decomposition import MESH_WORK, Counts, Layout, advised_mesh_ranks, choose_shape, count, read_groups
+from .decomposition import PME_WORK, Counts, Layout, advised_pme_ranks, choose_shape, count, read_groups
 from .report import describe_host, figure, literal, table
 from .results import Suite
 
@@ -15,7 +15,7 @@ SKIN = 2.0  # Angstroms, as on a GPU.
 STRAYS = 1.5  # Angstroms: half of what they reach between migrations (mpi/subdomain.cpp).
 HALO_COST = 0.25  # Of an owned atom's, for packing, sorting and emptier tiles. Assumed.
 # Bytes for an atom, there and back, and for a point of the transformed grid.
-POSITION, FORCE, MESH_POINT, MESH_FORCE, WAVE = 24, 24, 16, 12, 8
+POSITION, FORCE, PME_POINT, PME_FORCE, WAVE = 24, 24, 16, 12, 8
 
 
 @dataclass
@@ -60,7 +60,7 @@ LINKS = (
 
 METHOD = f"""\
 One GPU's step is taken as a fixed time plus a time for each atom, from {SMALL} and {LARGE}.
-PME is taken to be {MESH_WORK[True]:.0%} of the time for atoms, and has that share of the ranks.
+PME is taken to be {PME_WORK[True]:.0%} of the time for atoms, and has that share of the ranks.
 A halo atom costs {HALO_COST:g} of an owned one. A step lasts as long as the slower of two paths:
 
 - A domain: its work, the part of its halo's arrival that the work does not hide, and the halo's forces.
@@ -105,47 +105,47 @@ class Inbox:
 
     positions: list[float]
     forces: list[float]
-    mesh_points: list[float]
-    mesh_forces: list[float]
+    pme_points: list[float]
+    pme_forces: list[float]
     waves: list[float]  # In each of two transposes.
 
     @property
     def all(self) -> list[float]:
-        return self.positions + self.forces + self.mesh_points + self.mesh_forces + 2 * self.waves
+        return self.positions + self.forces + self.pme_points + self.pme_forces + 2 * self.waves
 
 
 def inboxes(counts: Counts, grid: tuple[int, ...]) -> list[Inbox]:
-    boxes, slabs = [Inbox([], [], [], [], []) for _ in counts.atoms], len(counts.mesh_ranks)
+    boxes, slabs = [Inbox([], [], [], [], []) for _ in counts.atoms], len(counts.pme_ranks)
     for sender, receiver, atoms in counts.halo_messages:
         boxes[receiver].positions.append(POSITION * atoms)
         boxes[sender].forces.append(FORCE * atoms)
-    for sender, receiver, atoms in counts.mesh_messages:
-        boxes[receiver].mesh_points.append(MESH_POINT * atoms)
-        boxes[sender].mesh_forces.append(MESH_FORCE * atoms)
-    for rank in counts.mesh_ranks:
+    for sender, receiver, atoms in counts.pme_messages:
+        boxes[receiver].pme_points.append(PME_POINT * atoms)
+        boxes[sender].pme_forces.append(PME_FORCE * atoms)
+    for rank in counts.pme_ranks:
         boxes[rank].waves = [WAVE * grid[0] * grid[1] * (grid[2] // 2 + 1) / slabs**2] * (slabs - 1)
     return boxes
 
 
 def step_seconds(counts: Counts, boxes: list[Inbox], gpu: OneGpu, link: Link) -> float:
-    mesh_share = MESH_WORK[True]
-    slab = mesh_share * sum(counts.atoms) / len(counts.mesh_ranks)
-    last_forces = max(link.seconds(box.mesh_forces) for box in boxes)
+    pme_share = PME_WORK[True]
+    slab = pme_share * sum(counts.atoms) / len(counts.pme_ranks)
+    last_forces = max(link.seconds(box.pme_forces) for box in boxes)
     paths = []
     for rank, box in enumerate(boxes):
-        own = (1 - mesh_share) * (counts.atoms[rank] + HALO_COST * counts.halo(rank))
-        work = gpu.seconds(own + slab * (rank in counts.mesh_ranks))
+        own = (1 - pme_share) * (counts.atoms[rank] + HALO_COST * counts.halo(rank))
+        work = gpu.seconds(own + slab * (rank in counts.pme_ranks))
         unhidden = max(0, link.seconds(box.positions) - gpu.per_atom * own)
         paths.append(work + unhidden + link.seconds(box.forces))
-        if rank in counts.mesh_ranks:
-            paths.append(work + link.seconds(box.mesh_points) + 2 * link.seconds(box.waves) + last_forces)
+        if rank in counts.pme_ranks:
+            paths.append(work + link.seconds(box.pme_points) + 2 * link.seconds(box.waves) + last_forces)
     return max(paths)
 
 
 @dataclass
 class Row:
     ranks: int
-    mesh_ranks: int
+    pme_ranks: int
     shape: tuple[int, ...]
     atoms: int
     halo: int
@@ -173,12 +173,12 @@ def project(suite: Suite, rank_counts: Iterable[int] = RANKS) -> Projection | No
     layout = Layout(physics.cutoff, SKIN, physics.grid[0], physics.order, on_gpu=True, strays=STRAYS)
     for ranks in rank_counts:
         shape = choose_shape(ranks, system.lengths, physics.cutoff + SKIN)
-        counts = count(system, shape, advised_mesh_ranks(ranks, on_gpu=True), layout)
+        counts = count(system, shape, advised_pme_ranks(ranks, on_gpu=True), layout)
         boxes = inboxes(counts, physics.grid)
         rows.append(
             Row(
                 ranks=ranks,
-                mesh_ranks=len(counts.mesh_ranks),
+                pme_ranks=len(counts.pme_ranks),
                 shape=counts.shape,
                 atoms=max(counts.atoms),
                 halo=max(map(counts.halo, range(ranks))),
@@ -199,7 +199,7 @@ def format_projection(projection: Projection) -> str:
     counted = ["Ranks", "With PME", "Domains", "Atoms", "Halo", "Messages", "kB"]
     rows = [
         [
-            *map(str, (row.ranks, row.mesh_ranks, "x".join(map(str, row.shape)))),
+            *map(str, (row.ranks, row.pme_ranks, "x".join(map(str, row.shape)))),
             *(f"{n:,.0f}" for n in (row.atoms, row.halo, row.messages, row.bytes / 1000)),
             *(f"{figure(rate)} ({rate / one / row.ranks:.0%})" for rate in row.ns_per_day.values()),
         ]

@@ -85,7 +85,7 @@ class Simulation:
         else:
             self.context.setVelocitiesToTemperature(physics.start_temperature, 1)
         self.energy = self.potential_energy()
-        self.check_mesh()
+        self.check_grid()
         # A GPU compiles kernels when they are first used, the barostat's included.
         self.integrator.step(2 if platform == "CPU" else 110)
         self.potential_energy()
@@ -148,7 +148,7 @@ class Simulation:
         integrator.setConstraintTolerance(physics.tolerance)
         return integrator
 
-    def check_mesh(self) -> None:
+    def check_grid(self) -> None:
         if not self.physics.periodic:
             return
         if self.physics.order != 5:

@@ -30,10 +30,6 @@ bool is_cell(const Box& box) {
 
 }  // namespace
 
-Restart read_restart(const std::string& path, Warnings& warnings) {
-  return parse_restart(read_file(path), path, warnings);
-}
-
 Restart parse_restart(std::string bytes, const std::string& path, Warnings& warnings,
                       const Vector& usual_angles) {
   Restart restart = NetcdfImage::recognises(bytes) ? parse_netcdf_restart(std::move(bytes), path, warnings)

@@ -71,7 +71,6 @@ struct Restart {
 
 // Tells the formats apart by content. Every number read is finite, and a box is a real cell. If another
 // program has edited the state, the continuation and checkpoint are dropped with a warning.
-Restart read_restart(const std::string& path, Warnings& warnings);
 // A box that has no angles gets `usual_angles`.
 Restart parse_restart(std::string bytes, const std::string& path, Warnings& warnings,
                       const Vector& usual_angles = right_angles);

@@ -1,11 +1,6 @@
 # The benchmark commands, on runs of a few steps. No test looks at a speed.
-find_package(Python3 3.10 QUIET COMPONENTS Interpreter)
-if(NOT Python3_FOUND)
-  return()
-endif()
-
 function(add_benchmark_test name file)
-  add_test(NAME benchmarks.${name} COMMAND ${Python3_EXECUTABLE} -B ${CMAKE_CURRENT_SOURCE_DIR}/${file} ${ARGN})
+  add_python_test(benchmarks.${name} ${file} ${ARGN})
   set_tests_properties(benchmarks.${name} PROPERTIES ENVIRONMENT
                        "MDGPU=$<TARGET_FILE:mdgpu>;MPIRUN=${MPIEXEC_EXECUTABLE};PYTHONDONTWRITEBYTECODE=1")
 endfunction()

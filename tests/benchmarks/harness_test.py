@@ -147,7 +147,7 @@ class Model(unittest.TestCase):
         counts = count(row, (3, 1, 1), 3, Layout(cutoff=8, skin=2, planes=120, order=4, on_gpu=True))
         self.assertEqual(counts.halo_messages, [(0, 2, 10), (1, 0, 10), (2, 1, 10)])
         # A margin of 3 planes each way, and 3 more ahead for the splines.
-        self.assertEqual(counts.mesh_messages[:2], [(0, 1, 6), (0, 2, 3)])
+        self.assertEqual(counts.pme_messages[:2], [(0, 1, 6), (0, 2, 3)])
 
 
 if __name__ == "__main__":

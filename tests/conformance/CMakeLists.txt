@@ -1,9 +1,4 @@
 # Conformance with sander. Add this folder after the targets mdgpu and mdgpu-emulated are defined.
-find_package(Python3 3.10 QUIET COMPONENTS Interpreter)
-if(NOT Python3_FOUND)
-  message(STATUS "Python 3.10 was not found: the conformance tests are left out")
-  return()
-endif()
 set(checker ${Python3_EXECUTABLE} -B ${CMAKE_CURRENT_SOURCE_DIR}/check.py)
 
 file(GLOB cases CONFIGURE_DEPENDS RELATIVE ${CMAKE_CURRENT_SOURCE_DIR}/cases cases/*)

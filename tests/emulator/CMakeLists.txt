@@ -44,7 +44,7 @@ target_link_libraries(cuda_emulator INTERFACE emulated_nvml)
 add_executable(emulator_tests kernel_tests.cpp process_tests.cpp runtime_tests.cpp)
 target_link_libraries(emulator_tests PRIVATE cuda_emulator test_main)
 set_target_properties(emulator_tests PROPERTIES RUNTIME_OUTPUT_DIRECTORY ${CMAKE_CURRENT_BINARY_DIR})
-add_test(NAME emulator COMMAND emulator_tests)
+add_test(NAME emulator COMMAND emulator_tests ${catch_flags})
 set_tests_properties(emulator PROPERTIES LABELS sanitize)
 
 # The race checker answers the calls that GCC inserts for ThreadSanitizer, whose own library is not linked.
@@ -66,6 +66,6 @@ target_link_libraries(checked_cuda PUBLIC mdgpu_kernels cuda_emulator)
 # These objects come first, so that the linker keeps their copies of inline functions.
 add_executable(checked_tests EXCLUDE_FROM_ALL $<TARGET_OBJECTS:checked_cuda> ../engine/emulated_test.cpp)
 target_link_libraries(checked_tests PRIVATE engine_test_bodies engine_test_samples cuda_emulator)
-add_test(NAME races.engine COMMAND checked_tests [quick] CONFIGURATIONS races)
+add_test(NAME races.engine COMMAND checked_tests ${catch_flags} [quick] CONFIGURATIONS races)
 
 add_custom_target(races DEPENDS race_tests checked_tests)

@@ -5,11 +5,9 @@ import socket
 import subprocess
 import sys
 import unittest
-from pathlib import Path
 
 from emulated_host import CORES, Host
-
-PROGRAM = Path(sys.argv.pop(1)).resolve()
+from job import PROGRAM
 
 
 class OneProcess(Host):

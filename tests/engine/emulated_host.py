@@ -1,15 +1,12 @@
 """A job on an emulated host with several cards, for the tests of how GPUs are chosen."""
 
-import lzma
 import os
 import re
 import subprocess
-import tempfile
 import time
-import unittest
-from pathlib import Path
 
-SYSTEMS = Path(__file__).resolve().parents[1] / "conformance/systems"
+from job import Job
+
 CORES = sorted(os.sched_getaffinity(0))
 
 
@@ -36,16 +33,11 @@ def two_socket_host(cores):
     )
 
 
-class Host(unittest.TestCase):
+class Host(Job):
     """Each test has a host of its own, whose UUIDs no other has."""
 
     def setUp(self):
-        scratch = tempfile.TemporaryDirectory()
-        self.addCleanup(scratch.cleanup)
-        self.folder = Path(scratch.name)
-        for name, suffix in (("prmtop", "parm7"), ("inpcrd", "rst7")):
-            packed = SYSTEMS / f"peptide-hmr.{suffix}.xz"
-            (self.folder / name).write_bytes(lzma.decompress(packed.read_bytes()))
+        super().setUp()
         for name, steps in (("mdin", 0), ("endless", 10**6)):
             (self.folder / name).write_text(
                 f"test\n&cntrl irest=1, ntx=5, ntc=2, ntf=2, cut=6, nstlim={steps} /\n"
@@ -106,9 +98,6 @@ class Host(unittest.TestCase):
             self.assertLess(time.monotonic(), deadline, f"only these contexts were made: {lines}")
             time.sleep(0.01)
         return [tuple(map(int, line.split())) for line in lines]
-
-    def read(self, name):
-        return (self.folder / name).read_text()
 
     def fields(self, label):
         return re.findall(rf"^\| *{label}: *(.*)$", self.read("mdout"), re.MULTILINE)

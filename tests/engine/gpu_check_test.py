@@ -3,7 +3,7 @@
 import unittest
 from pathlib import Path
 
-from command_test import Job
+from job import Job
 
 WATER = Path(__file__).resolve().parents[1] / "physics" / "water"
 LANGEVIN_MONTE_CARLO = {"ntt": 3, "gamma_ln": 2, "ntp": 1, "barostat": 2, "mcbarint": 100}

@@ -3,7 +3,7 @@
 import math
 import unittest
 
-from command_test import ATOMS, Job, NetCDF, energy_blocks, format_rst7, read_rst7
+from job import ATOMS, Job, NetCDF, energy_blocks, format_rst7, read_rst7
 
 TETHERED = {"ntr": 1, "restraint_wt": 1, "restraintmask": "':1-4 & !@H='"}
 AFRESH = {"irest": 0, "ntx": 1, "tempi": 300, "ig": 1}

@@ -10,7 +10,7 @@ import math
 import re
 import unittest
 
-from command_test import CONFORMANCE, Job, NetCDF, read_rst7
+from job import CONFORMANCE, Job, NetCDF, read_rst7
 
 CARDS = "&wt type='DUMPFREQ', istep1=1 /\n&wt type='END' /\nDISANG=disang\nDUMPAVE=dump\n"
 NOE = "&rst iat=-1,-1, igr1=2,3,4, igr2=60,61,90, r1=1, r2=1.5, r3=2, r4=99, rk2=2, rk3=2, ir6=1 /\n"

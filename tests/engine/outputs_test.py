@@ -3,7 +3,7 @@
 import re
 import unittest
 
-from command_test import ATOMS, Job, NetCDF, energy_blocks, stack_two_waters
+from job import ATOMS, Job, NetCDF, energy_blocks, stack_two_waters
 
 RESTRAINED = {"ntr": 1, "restraint_wt": 5, "restraintmask": "':1-3 & !@H='"}
 

@@ -7,7 +7,7 @@ import subprocess
 import time
 import unittest
 
-from command_test import ATOMS, PROGRAM, Job
+from job import ATOMS, PROGRAM, Job
 
 
 class OnAnyDevice(Job):

@@ -5,7 +5,6 @@ mdinfo holds a run at a known place until the test releases it.
 """
 
 import contextlib
-import lzma
 import os
 import re
 import resource
@@ -16,9 +15,8 @@ import time
 import unittest
 from pathlib import Path
 
-from command_test import CONFORMANCE, Job, NetCDF
+from job import CONFORMANCE, MPIRUN, ONE_STEP, Job, NetCDF
 
-ONE_STEP = ("--max-hours", "1e-12")
 LANGEVIN = {"ntt": 3, "gamma_ln": 5, "ig": 11}
 START = {"irest": 0, "ntx": 1, "tempi": 200, "nstlim": 9, "cut": 7, "iwrap": 1}
 BAROSTAT = {"ntp": 1, "barostat": 2, "mcbarint": 2}
@@ -32,20 +30,17 @@ DISANG=disang
 DUMPAVE=dumpave
 """
 STORED_RUN = LANGEVIN | {"irest": 0, "ntx": 1, "tempi": 300, "nstlim": 6, "ntb": 0, "igb": 6, "ntwx": 0}
-MPIRUN = ("mpirun", "--allow-run-as-root", "--oversubscribe", "--bind-to", "none")
 UNSTABLE = {"nstlim": 100, "dt": 0.004, "ntc": 1, "ntf": 1, "ntwx": 0}
 INPUTS = {"mdin", "prmtop", "inpcrd", "refc", "disang"}
 
 
 class Resumable(Job):
     def prepare(self, system=None, cards="", **keywords):
-        for name, suffix in (("prmtop", "parm7"), ("inpcrd", "rst7")) if system else ():
-            packed = CONFORMANCE / "systems" / f"{system}.{suffix}.xz"
-            (self.folder / name).write_bytes(lzma.decompress(packed.read_bytes()))
+        if system:
+            self.load(system)
         shutil.copy(self.folder / "inpcrd", self.folder / "refc")
         (self.folder / "disang").write_text("&rst iat=5,60, r2=8.0, r2a=9.0, rk2=20 /\n")
-        self.write_mdin(**keywords)
-        self.edit("mdin", r"\Z", cards)
+        self.write_mdin(cards, **keywords)
 
     def edit(self, name, pattern, replacement):
         text, count = re.subn(pattern, replacement, self.read(name), count=1)
@@ -56,8 +51,7 @@ class Resumable(Job):
         """Every byte of the outputs, but for the lines of mdout that tell of clocks and devices."""
         names = {path.name for path in self.folder.iterdir()} - INPUTS - {"mdinfo", "held"}
         found = {name: (self.folder / name).read_bytes() for name in names}
-        numbers = re.search(r"(?s)4\.  RESULTS.*5\.  TIMINGS", self.read("mdout"))[0].splitlines()
-        return found | {"mdout": [line for line in numbers if not re.match(r"\|(?! MC Baro)|$", line)]}
+        return found | {"mdout": self.printed_results()}
 
     def take_results(self):
         found = self.results()

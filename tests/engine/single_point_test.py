@@ -7,8 +7,8 @@ import math
 import re
 import unittest
 
-from command_test import NetCDF, energy_blocks, read_rst7
-from resume_test import MPIRUN, Resumable
+from job import MPIRUN, NetCDF, energy_blocks, read_rst7
+from resume_test import Resumable
 
 POINT = {"ntc": 1, "ntf": 1, "ntwe": 5, "ntwf": 5, "ntwx": 5}
 KINDS = ({"nstlim": 0}, {"imin": 1, "maxcyc": 1})

@@ -3,7 +3,7 @@
 import re
 import unittest
 
-from command_test import ATOMS, Job, energy_blocks
+from job import ATOMS, Job, energy_blocks
 
 SINGLE_POINT = {"irest": 0, "ntx": 1, "nstlim": 1, "ntc": 1, "ntf": 1, "ntwx": 0}
 NO_BOX = SINGLE_POINT | {"ntb": 0, "cut": 999}

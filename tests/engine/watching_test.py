@@ -7,7 +7,7 @@ import subprocess
 import sys
 import unittest
 
-from command_test import CONFORMANCE, PROGRAM, Job, energy_blocks
+from job import CONFORMANCE, PROGRAM, Job, energy_blocks
 
 sys.path.insert(0, str(CONFORMANCE.parents[1] / "tools"))
 from mdgpu_plot import read_log

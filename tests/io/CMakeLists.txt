@@ -6,4 +6,4 @@ target_compile_options(io_tests PRIVATE -O0) # Catch2's macros take far longer t
 target_compile_definitions(io_tests PRIVATE MDGPU_KEYWORD_PAGE="${CMAKE_CURRENT_SOURCE_DIR}/../../docs/keywords.md"
                            MDGPU_STORED_FILES="${CMAKE_CURRENT_SOURCE_DIR}")
 target_link_libraries(io_tests PRIVATE mdgpu_io fuzz_targets test_main PkgConfig::netcdf)
-add_test(NAME io COMMAND io_tests)
+add_test(NAME io COMMAND io_tests ${catch_flags})

@@ -137,7 +137,7 @@ TEST_CASE("any spelling of an mdin gives the same settings") {
         pick({"\n&ewald order=6 /", "\n &EWALD\norder=6,\n&end\n\n", "\n&ewald order=6/\n&wt type='END'/\n"});
     if (random() % 2 == 0) text = replaced(text, "\n", "\r\n");
     INFO(text);
-    const Mdin mdin = parse(text);
+    const Mdin mdin = parse(as_read(text));
     CHECK((mdin.cut == 9 && mdin.dt == 0.004 && mdin.pres0 == -2 && mdin.nstlim == 700 &&
            mdin.gamma_ln == 2 && mdin.ntt == 3 && mdin.order == 6));
   }

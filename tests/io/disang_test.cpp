@@ -24,7 +24,7 @@ TEST_CASE("a record inherits its well and switches, but not its atoms or steps")
       "/\n"
       "&rst iat=0 /";
   for (const std::string& spelling : {text, "\xEF\xBB\xBF" + replaced(text, "\n", "\r\n")}) {
-    const std::vector<NmrRestraint> all = restraints_of(spelling);
+    const std::vector<NmrRestraint> all = restraints_of(as_read(spelling));
     REQUIRE(all.size() == 4);
     CHECK((all[0].sites == Sites{{1}, {4}} && all[1].sites == Sites{{4, 6}, {2}}));
     CHECK((all[2].sites == Sites{{0}, {8, 9}, {3}} && all[3].sites == Sites{{0}, {7}, {3, 9}, {10}}));

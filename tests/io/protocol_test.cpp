@@ -59,7 +59,7 @@ TEST_CASE("&wt cards and redirections are read in any spelling") {
                            "&wt type='DUMPFREQ', istep1=10 /\n&wt type='END' /\n"
                            "LISTOUT=POUT\n disang = ../a/b.rst  ! window 3\nDUMPAVE='out#1'";
   for (const std::string& spelling :
-       {text, "\xEF\xBB\xBF" + replaced(replaced(text, " ", "\t"), "\n", "\r\n")}) {
+       {text, as_read("\xEF\xBB\xBF" + replaced(replaced(text, " ", "\t"), "\n", "\r\n"))}) {
     const Mdin mdin = parse(spelling);
     CHECK((mdin.disang == "../a/b.rst" && mdin.dumpave == "out#1" && mdin.dumpfreq == 10));
     CHECK((mdin.temp0_ramps.at(0).steps == Schedule{0, 20} && mdin.temp0_ramps[0].to == 350));

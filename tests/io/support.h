@@ -10,7 +10,8 @@
 #include <string>
 #include <string_view>
 
-#include "io/common/error.h"
+#include "io/coordinates/restart.h"
+#include "io/files/input_files.h"
 #include "tests/catch.h"
 
 namespace mdgpu::io {
@@ -39,6 +40,13 @@ class Scratch {
  private:
   std::string folder_;
 };
+
+// What a parser gets from a file with these bytes.
+inline std::string as_read(std::string_view bytes) { return read_input(Scratch().file("input", bytes), {}); }
+
+inline Restart read_restart(const std::string& path, Warnings& warnings) {
+  return parse_restart(read_input(path, {}), path, warnings);
+}
 
 // The text of the Error that an action throws; empty if it throws none.
 template <typename Action>

@@ -1,4 +1,4 @@
-"""File systems, batch logs and launchers, through mocks. Usage: cluster_test.py BUILD [unittest's arguments]
+"""File systems, batch logs and launchers, through mocks. Usage: cluster_test.py PROGRAM [unittest's flags]
 
 slurm_test.py has the tests under a real Slurm.
 """
@@ -9,14 +9,14 @@ import subprocess
 import time
 import unittest
 
-from support import BUILD, LANGEVIN, ROOT, Job, NetCDF
+from support import BUILD, LANGEVIN, ROOT, MpiJob, NetCDF
 
 SHORT = LANGEVIN | {"igb": 5, "nstlim": 4, "ntpr": 1, "ntwx": 1, "ntwr": 2}
 ONE_STEP = "--max-hours 1e-12"
 OWN_OUTPUTS = {"-o": "own.out", "-r": "own.rst", "-x": "own.nc"}
 
 
-class Cluster(Job):
+class Cluster(MpiJob):
     def setUp(self):
         super().setUp()
         self.prepare("gb-rna", **SHORT)

@@ -1,4 +1,4 @@
-"""mdgpu.mpi as users run it. Usage: command_test.py BUILD [unittest's arguments]"""
+"""mdgpu.mpi as users run it. Usage: command_test.py PROGRAM [unittest's arguments]"""
 
 import os
 import re
@@ -8,7 +8,7 @@ import time
 import unittest
 from pathlib import Path
 
-from support import BERENDSEN, BUILD, LANGEVIN, MONTE_CARLO, TCP, Job, NetCDF
+from support import BERENDSEN, BUILD, LANGEVIN, MONTE_CARLO, TCP, MpiJob, NetCDF
 
 ACCOUNT_ROW = r"(?m)^\| +(\d+) +(\d+) +(\d+)(?: +[\d.]+){6} +([\d.]+) to ([\d.]+)$"
 IS_OPEN_MPI_4 = ") 4." in subprocess.check_output(["mpirun", "--version"], text=True)
@@ -35,7 +35,7 @@ def check_couplings(job, ranks, steps, **options):
             job.assert_same_bits(alone)
 
 
-class SameBits(Job):
+class SameBits(MpiJob):
     def test_dhfr(self):
         self.prepare("dhfr", nstlim=200, ntpr=50, ntwx=100, **LANGEVIN, **MONTE_CARLO | {"mcbarint": 25})
         self.run_on(0)
@@ -137,7 +137,7 @@ class SameBits(Job):
         self.assertEqual(len(re.findall(ACCOUNT_ROW, self.read("mdout"))), 3)
 
 
-class FailingJob(Job):
+class FailingJob(MpiJob):
     def assert_one_error(self, output, pattern):
         self.assertEqual(output.count("mdgpu: error"), 1, output)
         self.assertRegex(output, f"mdgpu: error: .*{pattern}")

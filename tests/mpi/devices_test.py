@@ -1,4 +1,4 @@
-"""How ranks choose their GPUs, on emulated hosts. Usage: devices_test.py BUILD [unittest's arguments]"""
+"""How ranks choose their GPUs, on emulated hosts. Usage: devices_test.py PROGRAM [unittest's arguments]"""
 
 import os
 import re
@@ -8,12 +8,9 @@ import tempfile
 import unittest
 from pathlib import Path
 
-from support import BUILD
-
 sys.path.append(str(Path(__file__).resolve().parents[1] / "engine"))
 from emulated_host import CORES, Host
-
-PROGRAM = BUILD / "mdgpu-emulated.mpi"
+from job import PROGRAM
 
 
 def parent_of(process):

@@ -1,4 +1,4 @@
-"""Groupfiles, --replicas and replica exchange. Usage: ensemble_test.py BUILD [unittest's arguments]"""
+"""Groupfiles, --replicas and replica exchange. Usage: ensemble_test.py PROGRAM [unittest's arguments]"""
 
 import contextlib
 import math
@@ -12,11 +12,10 @@ import time
 import unittest
 from pathlib import Path
 
-from support import LANGEVIN, MONTE_CARLO, ROOT, Job, NetCDF, energy_blocks
+from support import LANGEVIN, MONTE_CARLO, ONE_STEP, ROOT, MpiJob, NetCDF, energy_blocks
 
 BOLTZMANN = 0.0019872065  # kcal/mol/K
 BAR = 6.0221367e-2 / 4184  # kcal/mol/Å³
-ONE_STEP = ("--max-hours", "1e-12")
 SMALL = LANGEVIN | {"cut": 6, "ntpr": 2, "ntwx": 2, "irest": 0, "ntx": 1, "tempi": 300}
 WINDOW = "&wt type='DUMPFREQ', istep1=1 /\n&wt type='END' /\nDISANG=window.{0}\nDUMPAVE=dump.{0}\n"
 ATOMS = 8  # of the gas
@@ -27,7 +26,7 @@ WELLS = {"ntb": 0, "igb": 6, "cut": 999, "ntr": 1, "restraint_wt": 5, "restraint
 GAS = {"ntp": 1, "barostat": 2, "mcbarint": 1, "pres0": 12}
 
 
-class Ensemble(Job):
+class Ensemble(MpiJob):
     def write_copies(self, *changes, cards="", **keywords):
         """A groupfile, with an mdin for each copy."""
         for copy, own in enumerate(changes):
@@ -56,8 +55,7 @@ class Ensemble(Job):
         for path in self.outputs():
             found[path.name] = path.read_bytes()
             if path.name.startswith("mdout"):
-                numbers = re.search(r"(?s)4\.  RESULTS(.*?)5\.  TIMINGS", path.read_text())[1]
-                found[path.name] = [line for line in numbers.splitlines() if line and line[0] != "|"]
+                found[path.name] = self.printed_results(path.name)
             path.unlink()
         return found
 

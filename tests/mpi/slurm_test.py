@@ -1,4 +1,4 @@
-"""Job scripts under the Slurm of scripts/slurm. Usage: slurm_test.py BUILD [unittest's arguments]
+"""Job scripts under the Slurm of scripts/slurm. Usage: slurm_test.py PROGRAM [unittest's arguments]
 
 A job with a limit of two minutes gets the signal of `--signal=...@120` when Slurm next looks at time limits,
 which it does every 30 s.
@@ -12,7 +12,7 @@ import textwrap
 import time
 import unittest
 
-from support import BUILD, LANGEVIN, MONTE_CARLO, ROOT, Job, NetCDF
+from support import BUILD, LANGEVIN, MONTE_CARLO, ROOT, MpiJob, NetCDF
 
 DYNAMICS = LANGEVIN | MONTE_CARLO | {"cut": 6, "ntpr": 100, "ntwx": 100, "ntwr": 10**9}
 LONG_RUN = ROOT / "tools/long-run.sh"
@@ -30,7 +30,7 @@ ENVIRONMENT = os.environ | {
 }
 
 
-class UnderSlurm(Job):
+class UnderSlurm(MpiJob):
     def call(self, *command):
         done = subprocess.run(command, cwd=self.folder, env=ENVIRONMENT, capture_output=True, text=True)
         self.assertEqual(done.returncode, 0, done.stderr)

@@ -24,15 +24,19 @@ class Drift:
     LIMIT_AT_4_FS = 1e-2
 
     def __init__(self, runner):
-        def start(system, fs):
+        def start(system, fs, picoseconds):
             # The systems are as thin as tleap left them, and would spend the run condensing.
             settings = ("tol=1e-7,", "dsum_tol=1e-6", f"{LANGEVIN} ntp=1, taup=0.3,")
             return runner.dynamics(
-                f"nve-{fs}fs", CONFORMANCE / "systems" / system, 1000, fs / 1000, 250, *settings
+                f"nve-{fs}fs", CONFORMANCE / "systems" / system, picoseconds, fs / 1000, 250, *settings
             )
 
-        self.runs = {2: start("hexamer", 2), 4: start("peptide-hmr", 4)}
-        self.share = runner.share
+        # The small system runs its full length in a short validation too, and so is held to the real limit.
+        self.shares = {2: max(1, runner.share), 4: runner.share}
+        self.runs = {
+            2: start("hexamer", 2, 1000 * self.shares[2] / runner.share),
+            4: start("peptide-hmr", 4, 1000),
+        }
 
     def series(self, fs):
         """Against ns, in kT for each degree of freedom."""
@@ -47,7 +51,8 @@ class Drift:
             line, covariance = np.polyfit(time, energy, 1, cov=True)
             drift = Estimate(line[0], np.sqrt(covariance[0, 0]))
             # The noise in a slope grows as the run's length to the power -3/2.
-            passed = abs(drift.value) < limit * max(1, self.share**-1.5)
+            limit *= max(1, self.shares[fs] ** -1.5)
+            passed = abs(drift.value) < limit
             log = self.runs[fs].result()
             rows.append([f"{fs} fs", f"{log['TEMP(K)'].mean():.0f}", f"{drift:.1e}", f"{limit:.0e}", passed])
         yield "Energy drift", ["Step", "Temperature, K", "kT/ns for each degree of freedom", "Limit"], rows

@@ -20,3 +20,6 @@ add_executable(mdgpu-wall)
 target_link_libraries(mdgpu-wall PRIVATE wall mdgpu_main mdgpu_emulated_cuda)
 add_executable(mdgpu-wall.mpi)
 target_link_libraries(mdgpu-wall.mpi PRIVATE wall mdgpu_mpi_main mdgpu_ranks mdgpu_emulated_cuda)
+
+add_python_test(wall wall_test.py $<TARGET_FILE:mdgpu-wall>)
+set_up_mpi_test(wall)
