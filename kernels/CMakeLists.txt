@@ -1,3 +1,4 @@
+# The kernels: a library with the CPU back end, and object libraries for the CUDA back end and its stub.
 find_package(OpenMP REQUIRED COMPONENTS CXX)
 find_package(PkgConfig REQUIRED)
 pkg_check_modules(HIGHWAY REQUIRED IMPORTED_TARGET libhwy>=1.0.3)

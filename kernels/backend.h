@@ -1,5 +1,6 @@
-// Where the arrays live and the kernels run: a GPU or the host's cores. The engine describes a step once,
-// through this interface. Work may only be queued when a call returns; downloads wait for it.
+// The interface to the hardware that holds the arrays and runs the kernels: a GPU or the host's cores. The
+// engine describes a step once, through this interface. A call may return as soon as its work is queued; a
+// download waits for all the work before it.
 #pragma once
 
 #include <functional>
@@ -21,30 +22,34 @@ enum class Detail { forces, virial, energy };
 
 using Work = std::function<void()>;
 
-// Pairs of two owned atoms, or of one with an atom of the halo.
+// Which pairs to compute: those of two owned atoms, or those of an owned atom with a halo atom.
 enum class PairSet { own, halo };
 
 inline Range clusters_of(const Columns& columns, PairSet set) {
   return set == PairSet::own ? Range{0, columns.own_clusters} : Range{columns.own_clusters, columns.clusters};
 }
 
+// The neighbour list, and the direct-space forces of the Ewald sum and Lennard-Jones that are
+// computed from it.
 class PairForces {
  public:
   virtual ~PairForces() = default;
   // Must be called before a search, whenever the arrays or their sizes have changed.
   virtual void bind(const Atoms& atoms, const Columns& columns) = 0;
-  // Builds the list from freshly sorted columns.
+  // Builds the neighbour list from freshly sorted columns.
   virtual void search() = 0;
-  // Sorts a whole system and searches, if the list is stale. A GPU decides that without the host.
+  // If the list is stale, sorts the whole system and builds a new list. A GPU decides without the host.
   virtual void refresh(const ListState& list, const Work& rebuild) {
     if (list.stale) rebuild();
   }
-  // If the work keeps this thread busy, it breaks off now and then to call `meanwhile`, which must not throw.
+  // A back end that computes on the calling thread breaks off now and then to call `meanwhile`,
+  // which must not throw.
   virtual void add_forces(Detail detail, PairSet set, const Work& meanwhile) = 0;
-  // Waits, and enlarges the list if it has become too small. It is then lost, and this returns true.
+  // Waits, and enlarges the list if it has become too small. Returns true if it did; the list is then lost.
   virtual bool enlarge() { return false; }
 };
 
+// The reciprocal-space forces of the Ewald sum.
 class PmeForces {
  public:
   virtual ~PmeForces() = default;
@@ -54,7 +59,7 @@ class PmeForces {
 class Backend;
 struct TileKernel;
 
-// Each back end's loop over the items of a kernel. They are defined in its kernel_loop.h.
+// Each back end's loop over the items of a kernel, defined in that back end's kernel_loop.h.
 namespace cpu {
 template <class Kernel>
 void launch(Backend& backend, const Kernel& kernel);
@@ -82,7 +87,7 @@ class Backend {
   virtual void clear(void* memory, size_t bytes) = 0;
 
   virtual void wait() {}
-  // From then on, a wait for the back end calls this again and again with the seconds that it has lasted.
+  // From now on, every wait for the back end calls `watch` repeatedly with the seconds waited so far.
   virtual void keep_watch(const std::function<void(double)>& /*watch*/) {}
 
   // A kernel is a trivially copyable struct. Its items() gives the number of items, such as atoms or bonds,
@@ -97,27 +102,29 @@ class Backend {
     is_gpu_ ? cuda::launch(*this, kernel) : cpu::launch(*this, kernel);
     if (profile_) profile_->lap(name_of(kernel));
   }
-  // The sums over pairs of a system without a box, for which each back end has tuned loops.
+  // Runs a sum over the pairs of a system without a box. Each back end has tuned loops for these sums.
   virtual void run_tiles(const TileKernel& kernel) = 0;
-  // Exclusive: out[k] is the sum of the first k of in. The largest count must have been prepared for.
+  // The prefix sums are exclusive: out[k] is the sum of the first k values of `in`. The caller must first
+  // prepare for the largest count that it will use.
   virtual void prepare_prefix_sums(int /*count*/) {}
   virtual void prefix_sums(const int* in, int* out, int count) = 0;
 
-  // The three are called in order, but their work may overlap, with the first giving way to the others.
+  // Calls the three functions, whose queued work may overlap on a GPU. The work of `bulk` then has the lowest
+  // priority, unless the GPU's tuning says otherwise.
   virtual void side_by_side(const Work& bulk, const Work& second, const Work& third) {
     bulk();
     second();
     third();
   }
-  // Does the work several times. It may be recorded once under the key and replayed from then on.
+  // Does the work several times. A GPU may record the work once, as a graph under the key, and replay it.
   virtual void repeat(int key, int64_t times, const Work& work) = 0;
   // Must be called when recorded work is out of date.
   virtual void forget_recordings() {}
-  // Whether `repeat` records. A back end that was made to do so can be told not to.
+  // Whether `repeat` records graphs. A back end that can do so may be forbidden to.
   virtual bool uses_graphs() const { return false; }
   virtual void allow_graphs(bool /*allowed*/) {}
 
-  // From then on the work runs in one line, and each lap books the time since the last to a kernel.
+  // From now on no work overlaps, and each lap charges the time since the previous lap to a named kernel.
   void start_profile(Profile* profile) {
     profile_ = profile;
     forget_recordings();
@@ -128,11 +135,11 @@ class Backend {
   }
 
   virtual int cluster_size() const = 0;
-  // Of the columns along which a system of so many atoms is best sorted; see Bins::bin_of.
+  // The best width of a bundle of columns for sorting a system of this size; see Bins::bin_of.
   virtual int bundle_width(int /*atoms*/) const { return 1; }
   virtual double default_skin() const = 0;  // Å
   virtual std::unique_ptr<PairForces> make_pair_forces(const PairModel&) = 0;
-  // The transposer may be null if the grid is in one slab.
+  // The transposer may be null if a single rank holds the whole PME grid.
   virtual std::unique_ptr<PmeForces> make_pme_forces(const PmeModel&, Transposer*) = 0;
   virtual std::unique_ptr<TransferBuffer> make_transfer_buffer() = 0;
   virtual std::unique_ptr<Stopwatch> make_stopwatch(int activities) = 0;
@@ -159,7 +166,7 @@ class Buffer {
   void clear() { backend().clear(data(), bytes()); }
   void copy_from(const Buffer& other) { backend().copy(data(), other.data(), other.bytes()); }
 
-  // Keeps the contents. Sizes that creep upwards get some room, so that they seldom need new memory.
+  // Keeps the contents. A buffer that grows gets an eighth to spare, so that it seldom needs new memory.
   void reserve(size_t size) {
     if (size <= size_) return;
     Buffer larger(backend(), size_ == 0 ? size : size + size / 8);

@@ -10,19 +10,19 @@
 
 namespace mdgpu {
 
-// What the pair kernel has done. A slot is one atom of a cluster against one lane.
+// Counts of the pair kernel's work, which show how much of that work was useful.
 struct PairCensus {
-  int64_t twice_useful;  // pairs inside the cutoff, doubled because some are met from both ends
-  int64_t slots;
-  int64_t pruned;  // lanes that tested an entry of a list
+  int64_t twice_useful;  // pairs inside the cutoff, doubled because some are computed from both ends
+  int64_t slots;         // pairs computed, useful or not: one for each cluster atom and SIMD lane
+  int64_t pruned;        // lanes that tested a list entry for pruning
 };
 
 struct Profile {
   static constexpr int kMostKernels = 128;
 
   std::unique_ptr<Stopwatch> stopwatch;
-  std::vector<std::string> names;  // of its accounts
-  PairCensus* census;              // in the back end's memory, for the evaluations with energies to add to
+  std::vector<std::string> names;  // of the kernels, in the order of the stopwatch's activities
+  PairCensus* census;              // in the back end's memory; evaluations with energies add to it
 
   void lap(std::string_view name) {
     const auto activity = std::ranges::find(names, name) - names.begin();
@@ -31,7 +31,7 @@ struct Profile {
   }
 };
 
-// A kernel is known by its type.
+// A kernel's name in the profile is the name of its type, without the outer namespace.
 template <class Kernel>
 std::string_view name_of(const Kernel& /*kernel*/) {
   static const std::string name = boost::typeindex::type_id<Kernel>().pretty_name();

@@ -1,17 +1,18 @@
-// The kernel that evaluates all bonded terms, one term an item.
+// The kernel that evaluates all bonded terms, with one term as an item.
 #pragma once
 
 #include "kernels/bonded/bonded_terms.h"
 
 namespace mdgpu {
 
+// The terms of one kind.
 template <class Term>
 struct TermSpan {
   Term* terms;
   int count;
-  const int* chosen;  // their indices, or null for all
+  const int* chosen;  // the indices of the terms to evaluate, or null for all
 
-  // Whole warps, so that no warp holds two kinds of term.
+  // The count is rounded up to whole warps, so that no warp holds two kinds of term.
   MDGPU_INLINE int padded_count() const { return round_up(count, 32); }
 };
 
@@ -32,7 +33,7 @@ struct TermSpans : TermSpan<Terms>... {
   }
 
  private:
-  // Counts the item down past this kind, whether or not it is one.
+  // Uses the item if it is a term of this kind. In either case, subtracts this kind's items from its number.
   template <class Term, class Use>
   MDGPU_INLINE void take(int& item, int kind, const Use& use) const {
     const TermSpan<Term>& span = *this;
@@ -59,7 +60,8 @@ struct BondedForces {
   }
 
  private:
-  // A term leaves out the force on its first atom, which gets what makes the rounded forces cancel.
+  // A term does not compute the force on its first atom. That atom gets minus the sum of the other rounded
+  // forces, so the forces cancel exactly.
   template <class Term>
   MDGPU_INLINE void evaluate(const Term& term, Sums& sums) const {
     constexpr int kAtoms = std::extent_v<decltype(Term::atom)>;
@@ -77,7 +79,7 @@ struct BondedForces {
     if (!(size2 < square(kLargestForce))) {
       if (!atoms.step_state->minimising)
         return atoms.step_state->fault.raise(FaultKind::geometry, term.atom[0], term.atom[kAtoms - 1]);
-      // Only atoms that lie nearly on top of each other give so much.
+      // Only atoms that lie nearly on top of each other give so large a force.
       ++sums.clashes;
       MDGPU_UNROLL
       for (int k = 1; k < kAtoms; ++k) f[k] = push_apart(x[k] - x[0], term.atom[k], term.atom[0]) * k;

@@ -1,5 +1,6 @@
-// The bonded terms of Amber's force fields. Each names its atoms, and turns their positions x into an energy
-// and the forces f on all but the first, which gets the opposite of their sum. BondedSpans lists them.
+// The bonded terms of Amber's force fields, in kcal/mol, Å and radians. Each term names its atoms, and turns
+// their positions x into an energy and the forces f on all atoms but the first. The first atom gets minus the
+// sum of those forces. BondedSpans, in bonded.h, lists the terms.
 #pragma once
 
 #include "kernels/nonbonded/pair_model.h"
@@ -16,7 +17,7 @@ template <Energy BondedSums::*kSum>
 struct Spring {
   AtomId atom[2];
   double stiffness, length;
-  double longest;  // exclusions count on this, so a longer bond is a fault
+  double longest;  // the exclusions rely on this limit, so a longer bond is a fault
 
   MDGPU_INLINE void operator()(const Vec3d* x, const Shared& /*shared*/, Vec3d* f, BondedSums& sums) const {
     const Vec3d d = x[1] - x[0];
@@ -29,7 +30,7 @@ struct Spring {
 using Bond = Spring<&BondedSums::bond>;
 using UreyBradley = Spring<&BondedSums::urey_bradley>;
 
-// Amber takes an angle whose cosine is beyond this, within 2.56° of a straight line, to be at this limit.
+// As in Amber, an angle's cosine is clamped to this magnitude, which is 2.56° from a straight line.
 inline constexpr double kStraightCosine = 0.999;
 
 // U = k (θ - θ0)²
@@ -77,12 +78,12 @@ struct Torsion {
     gradient[2] = -middle - gradient[3];
   }
 
-  // From -π to π.
+  // The dihedral angle less `zero`, wrapped to the range from -π to π.
   MDGPU_INLINE double angle_from(double zero) const { return remainder(atan2(sine, cosine) - zero, 2 * kPi); }
 };
 
-// A switch on the angle θ between two bonds: S = t (2 - t) with t = sin²θ/sin²θc, from 0 in a straight line
-// to 1 at kStraightCosine and beyond.
+// A switch on the angle θ between two bonds: S = t (2 - t), with t = sin²θ/sin²θc and cos θc =
+// kStraightCosine. S rises from 0 for bonds in a straight line to 1 at θc, and is 1 for any greater bend.
 struct StraightSwitch {
   double value = 1;
   Vec3d by_first{}, by_second{};  // gradients
@@ -105,9 +106,9 @@ struct StraightSwitch {
 
 // U = Σ a(n) cos nφ + b(n) sin nφ, from n = 0: all of Amber's terms on these four atoms at once.
 //
-// Its force grows without limit as one of the two angles straightens, which heats a nitrile or an alkyne. So
-// there the forces are those of a(0) + S S' (U - a(0)), with a StraightSwitch on each angle. The energy that
-// is reported stays Amber's, which is 0 where φ is undefined.
+// The force grows without limit as either bond angle straightens, which would heat a nitrile or an alkyne.
+// Near a straight line the forces are therefore those of a(0) + S S' (U - a(0)), where S and S' are a
+// StraightSwitch on each angle. The reported energy stays Amber's, which is 0 where φ is undefined.
 struct Dihedral {
   AtomId atom[4];
   int series, terms;  // the table holds a(0), b(0), a(1), b(1) and so on from `series`
@@ -157,11 +158,12 @@ struct Improper {
   }
 };
 
-// A correction map over two successive dihedrals
-// (MacKerell, Feig and Brooks, J. Comput. Chem. 25, 1400, 2004).
+// A correction map (CMAP) over two successive dihedrals, interpolated by bicubic patches (MacKerell, Feig and
+// Brooks, J. Comput. Chem. 25, 1400, 2004).
 struct CorrectionMap {
   AtomId atom[5];
-  int patches, resolution;  // the table holds 4 × 4 powers of φ and ψ for each square, ψ varying fastest
+  // From index `patches`, the table holds 4 × 4 coefficients in φ and ψ for each square, ψ varying fastest.
+  int patches, resolution;
 
   MDGPU_INLINE void operator()(const Vec3d* x, const Shared& shared, Vec3d* f, BondedSums& sums) const {
     const Torsion phi(x), psi(x + 1);
@@ -198,7 +200,7 @@ struct PlainPair {
     return divisor == 0 ? 0 : value / divisor;
   }
 
-  // Returns the force on the atom at d from the other.
+  // Returns the force on the atom that lies at displacement d from the other.
   MDGPU_INLINE Vec3d operator()(const Vec3d& d, Energy& coulomb_sum, Energy& vdw_sum) const {
     const double inverse_r = 1 / norm(d), r6 = inverse_r6(inverse_r);
     const double coulomb = charges * inverse_r, repulsion = a * r6 * r6, attraction = b * r6;
@@ -208,7 +210,7 @@ struct PlainPair {
   }
 };
 
-// The ends of a dihedral, with its scale factors already applied.
+// The 1-4 interaction between the ends of a dihedral, with its scale factors already applied.
 struct Pair14 {
   AtomId atom[2];
   PlainPair pair;
@@ -218,8 +220,9 @@ struct Pair14 {
   }
 };
 
-// An excluded pair that may be further apart than the cutoff. The pair loop then misses its Ewald correction,
-// U = -qq erf(βr)/r, and excludes another image of it instead, if one is near. This term mends both.
+// An excluded pair that may be further apart than the cutoff. The pair loop then misses the pair's Ewald
+// correction, U = -qq erf(βr)/r, and wrongly excludes another periodic image of the pair if one is inside the
+// cutoff. This term corrects both errors.
 struct DistantExclusion {
   AtomId atom[2];
   PlainPair pair;
@@ -244,7 +247,7 @@ struct DistantExclusion {
     add(sums.virial, each_times(-shift, on_image));
   }
 
-  // The pair loop's own test, bit for bit, so that exactly one of the two takes a pair.
+  // Repeats the pair loop's cutoff test bit for bit, so that either the loop or this term takes a pair.
   MDGPU_INLINE bool is_inside(const Vec3l& offset) const {
     return distance2(offset.as<float>() * kLatticeStep) < cutoff2;
   }

@@ -1,5 +1,6 @@
-// The per-atom arrays, as kernels see them. Atoms are sorted in space in whole constraint groups: first
-// those that this process moves, then the halo, which it only feels. One process has an empty halo.
+// The per-atom arrays, as kernels see them. An atom's index in these arrays is called its slot. Atoms are
+// sorted in space, in whole constraint groups. The owned atoms, which this process moves, come first. The
+// halo follows: copies of other ranks' atoms that interact with the owned atoms. A lone process has no halo.
 #pragma once
 
 #include "kernels/core/step_state.h"
@@ -12,22 +13,22 @@ struct AtomParameters {
   float charge;
 };
 
-// An atom as the pair forces see it: on the lattice, in or near the brick.
+// An atom as the pair forces see it: a point of the lattice (fixed_point.h), in or near the brick (cell.h).
 struct alignas(16) PairAtom {
   Vec3i point;
   float charge;
 };
 
-// An atom as PME sees it. Fractions of the cell vectors in units of 2^-32 wrap by themselves.
+// An atom as PME sees it. Fractional coordinates are in units of 2^-32, so integer overflow wraps them.
 struct alignas(16) PmePoint {
   Vec3<uint32_t> fraction;
   float charge;
 };
 
-// Where an atom's site was when the pair list was built.
+// Where an atom was when the neighbour list was built.
 struct Anchor {
   Vec3i point;
-  Vec3i cells;  // the translation that took it into the brick
+  Vec3i cells;  // the translation, in whole cells, that was subtracted to bring the atom into the brick
 };
 
 inline constexpr int kNoAtom = -1;
@@ -38,7 +39,7 @@ struct Atoms {
   Vec3d* position;  // never wrapped, so molecules stay whole
   Vec3d* velocity;  // half a step before the position
   AtomParameters* parameters;
-  int* slot_by_id;  // kNoAtom for those that are elsewhere
+  int* slot_by_id;  // kNoAtom for an atom that this rank does not hold
   PairAtom* pair_atom;
   PmePoint* pme_point;
   Anchor* anchor;
@@ -63,7 +64,8 @@ struct Atoms {
     for (int axis = 0; axis < 3; ++axis) atomic_add(&force[axis * capacity + slot].raw, f[axis].raw);
   }
 
-  // The one way to move an atom: keeps its copies current, and notices when the pair list runs out.
+  // The only way to move an atom. It updates the copies that the pair forces and PME read, and flags the
+  // neighbour list when the atom has moved too far.
   MDGPU_INLINE void move(int slot, const Vec3d& to) const {
     const Vec3d x = snap_position(to);
     const Cell& cell = step_state->cell;
@@ -85,28 +87,29 @@ struct Atoms {
   }
 };
 
-// A constraint group: atoms joined by constraints, then the extra points that they carry.
+// A constraint group is a set of atoms joined by constraints, followed by the virtual sites that they carry.
+// Amber calls virtual sites extra points.
 inline constexpr int kMostGroupAtoms = 5, kMostExtraPoints = 2;
 inline constexpr int kMostGroupSites = kMostGroupAtoms + kMostExtraPoints;
 
 // Distances in a rigid, symmetric water, from its centre of mass.
 struct WaterGeometry {
-  double to_oxygen, to_hydrogens, half_width;  // Å; the second is along the bisector
-  double hydrogen_share;                       // of the mass
+  double to_oxygen, to_hydrogens, half_width;  // Å; to_hydrogens is measured along the bisector
+  double hydrogen_share;                       // one hydrogen's fraction of the mass
 };
 
-// An extra point's offset from its owner in Å: along the bisector (towards a water's hydrogens), out of the
-// plane, and square to both.
+// A virtual site's offset from its parent atom, in Å: along the bisector (towards a water's hydrogens), out
+// of the plane, and perpendicular to both.
 struct ExtraPoint {
   double along, across, sideways;
 };
 
-// All that is common to like groups.
+// The masses and geometry that identical constraint groups share.
 struct GroupShape {
   int atoms, extra_points;
   int rigid_water;
   double mass[kMostGroupAtoms];
-  double inverse_mass[kMostGroupAtoms];              // 0 for what the step does not move
+  double inverse_mass[kMostGroupAtoms];              // 0 for an atom that the step does not move
   double length2[kMostGroupAtoms][kMostGroupAtoms];  // Å², for first < second; 0 if not constrained
   WaterGeometry water;
   ExtraPoint extra_point[kMostExtraPoints];
@@ -116,18 +119,19 @@ struct GroupShape {
 
 inline constexpr int kWholeMolecule = -1;
 
-// Groups are ordered by kind, then in space. Those of one kind are equally large and take the same branches.
+// Groups are sorted by kind, then in space. Groups of one kind have the same size and take the same
+// branches in the code.
 struct ConstraintGroup {
-  int first;  // slot
+  int first;  // the slot of its first atom
   int kind, shape;
-  int molecule;  // among the molecules of several groups, or kWholeMolecule
+  int molecule;  // index among the molecules that have several groups, or kWholeMolecule
 };
 
 struct ConstraintGroups {
   int count;
   ConstraintGroup* group;
   const GroupShape* shape;
-  int kinds;  // their number; a group that has left for another rank gets this as its kind
+  int kinds;  // the number of kinds; also the kind given to a group that has left for another rank
   const int* sites_of_kind;
 };
 

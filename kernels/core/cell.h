@@ -1,12 +1,13 @@
-// The periodic cell: a along x, b in the xy plane. Its vectors are rounded to the pair lattice, and all
-// physics uses the rounded ones; only the barostats and the files see the unrounded lengths.
+// The periodic cell, with a along x and b in the xy plane. Its vectors are rounded to the integer lattice
+// of fixed_point.h. All physics uses the rounded vectors; only the barostats and the files see the
+// unrounded lengths.
 #pragma once
 
 #include "kernels/core/fixed_point.h"
 
 namespace mdgpu {
 
-// An atom plus a periodic shift must stay inside the lattice's ±4096 Å.
+// In Å. An atom's position plus a periodic shift must stay inside the lattice's range of ±4096 Å.
 inline constexpr double kLongestCellEdge = 1200;
 
 struct Cell {
@@ -55,16 +56,17 @@ struct Cell {
     return vector(0) * s.x + vector(1) * s.y + vector(2) * s.z;
   }
 
-  // The move by whole cells, in lattice points.
+  // The translation by a whole number of cells along each vector, in lattice points.
   MDGPU_INLINE Vec3l translation(const Vec3i& cells) const {
     return lattice[0].as<int64_t>() * cells.x + lattice[1].as<int64_t>() * cells.y +
            lattice[2].as<int64_t>() * cells.z;
   }
 
-  // The edges of the rectangular brick that tiles space under the same translations as the cell.
+  // The edges of the brick, in lattice points. The brick is the rectangular box that tiles space under the
+  // same translations as the cell, so any triclinic system can be wrapped into it.
   MDGPU_INLINE Vec3i brick() const { return {lattice[0].x, lattice[1].y, lattice[2].z}; }
 
-  // The translation to take away from a lattice point to bring it into the brick.
+  // The translation, in whole cells, to subtract from a lattice point to bring it into the brick.
   MDGPU_INLINE Vec3i cells_from_brick(Vec3l point) const {
     Vec3i cells{};
     MDGPU_UNROLL

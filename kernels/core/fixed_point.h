@@ -1,12 +1,12 @@
-// Integer forms of what is summed. Every contribution is rounded before it is added, so no sum depends
-// on the order of its terms, and hence not on threads, lists or scheduling.
+// Fixed-point forms of the quantities that are summed. Every term is rounded to an integer before it is
+// added, so no sum depends on the order of its terms, nor therefore on threads, lists or scheduling.
 #pragma once
 
 #include "kernels/core/vec3.h"
 
 namespace mdgpu {
 
-// A number in units of 2^-Bits. The tag keeps quantities apart.
+// A number in units of 2^-Bits. The tag gives each physical quantity a distinct type.
 template <int Bits, class Tag>
 struct Fixed {
   static constexpr double kScale = static_cast<double>(int64_t{1} << Bits);
@@ -19,12 +19,12 @@ struct Fixed {
   MDGPU_INLINE void add(double term) { *this = *this + from(term); }
 };
 
-using Energy = Fixed<24, struct EnergyTag>;      // kcal/mol, to 5e11
+using Energy = Fixed<24, struct EnergyTag>;      // kcal/mol, up to 5e11
 using Force = Fixed<24, struct ForceTag>;        // kcal/mol/Å
 using Momentum = Fixed<24, struct MomentumTag>;  // amu Å per unit of time
-using Mean = Fixed<40, struct MeanTag>;          // a mass-weighted mean position or velocity, to 8e6
+using Mean = Fixed<40, struct MeanTag>;          // a mass-weighted mean position or velocity, up to 8e6
 
-// For sums of any size from 1e-14 to 2e15.
+// A sum held in two words, for magnitudes from 1e-14 to 2e15.
 struct WideSum {
   Fixed<12, WideSum> coarse;
   Fixed<48, WideSum> rest;
@@ -60,7 +60,7 @@ MDGPU_INLINE void atomic_add(Vec3<F>* sum, const Vec3<F>& term) {
 }
 
 #if defined(__CUDACC__) || defined(MDGPU_EMULATED)
-// The lanes of a warp that add to the same sum send one atomic between them.
+// The lanes of a warp that add to the same sum combine their terms first, and issue a single atomic add.
 template <class F>
 __device__ __forceinline__ void add_by_warp(Vec3<F>* sum, Vec3<F> term) {
   const unsigned crowd = __match_any_sync(__activemask(), reinterpret_cast<unsigned long long>(sum));
@@ -72,15 +72,16 @@ __device__ __forceinline__ void add_by_warp(Vec3<F>* sum, Vec3<F> term) {
 }
 #endif
 
-// For a sum that many items add to at once.
+// An atomic add for a sum that many items add to at once.
 template <class F>
 MDGPU_INLINE void crowded_add(Vec3<F>* sum, const Vec3<F>& term) {
   MDGPU_DEVICE_OR_HOST(add_by_warp(sum, term), atomic_add(sum, term));
 }
 
-// A force beyond this (two oxygens at 0.9 Å) is a fault; below it no sum can overflow.
+// In kcal/mol/Å. A larger force (that of two oxygens at 0.9 Å) is a fault. Below it no sum can overflow.
 inline constexpr double kLargestForce = 0x1p28;
-// No pair with a lesser force has this energy. A minimiser counts it for one that has more.
+// In kcal/mol. No pair whose force is below kLargestForce has this much energy. A minimisation caps the
+// energy of a pair at this value.
 inline constexpr double kLargestEnergy = 0x1p27;
 
 // Pair displacements are differences of points on an integer lattice, so they are the same whichever
@@ -96,8 +97,8 @@ MDGPU_INLINE Vec3l to_lattice(const Vec3d& x) {
 // Exact up to 32 Å.
 MDGPU_INLINE Vec3f from_lattice(const Vec3i& offset) { return offset.as<float>() * kLatticeStep; }
 
-// Positions are multiples of 2^-35 Å, so that within 262,144 Å of the origin a move by whole cells is exact
-// and can be undone: wrapping the output costs no bit of a restart.
+// Positions are multiples of 2^-35 Å. Within 262,144 Å of the origin, a translation by whole cells is
+// therefore exact and can be undone, so wrapping the output loses no bit of a restart.
 inline constexpr double kLargestCoordinate = 0x1p17;
 
 MDGPU_INLINE Vec3d snap_position(const Vec3d& x) { return rounded(x * 0x1p35) * 0x1p-35; }

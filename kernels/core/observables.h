@@ -1,4 +1,6 @@
-// Energies and pressure from a step's sums, for the couplings on the device and the reports on the host.
+// Energies (kcal/mol) and pressure from the sums of a step, for the barostats on the device and the reports
+// on the host. The pressure along an axis is P = 2 (K - virial) / V, where K is the kinetic energy of the
+// molecules' centres of mass along that axis.
 #pragma once
 
 #include "kernels/core/step_state.h"
@@ -6,7 +8,7 @@
 
 namespace mdgpu {
 
-// The two terms that depend on the volume alone, each as energy × volume.
+// The two energy terms that depend on the volume alone, each given as energy × volume.
 struct VolumeTerms {
   double dispersion;  // the r⁻⁶ tail beyond the cutoff
   double plasma;      // the uniform background that neutralises a charged system
@@ -18,7 +20,7 @@ struct Observables {
   double volume;
 
   MDGPU_INLINE double vdw() const {
-    constexpr int kMostClashes = 1000;  // that the sums can hold
+    constexpr int kMostClashes = 1000;  // more could overflow the sums
     if (const int64_t clashes = totals.pairs.clashes / 2; clashes > kMostClashes)
       return static_cast<double>(clashes) * kLargestEnergy;
     return totals.pairs.twice_vdw.value() / 2 + totals.bonded.vdw.value() + terms.dispersion / volume;
@@ -37,8 +39,8 @@ struct Observables {
            vdw() + coulomb() + totals.methods.restraints().value();
   }
 
-  // Amber's convention: ½ dU/d(ln L) for each axis, with molecules moved rigidly. The tail counts twice,
-  // since pairs also cross the cutoff as the volume changes.
+  // Amber's convention: ½ dU/d(ln L) for each axis, with molecules moved rigidly. The dispersion tail counts
+  // twice, since pairs also cross the cutoff as the volume changes.
   MDGPU_INLINE Vec3d virial() const {
     const Vec3d sum = value_of(totals.pairs.virial) +
                       value_of(totals.bonded.virial + totals.pme.virial + -totals.molecules.internal_virial);

@@ -1,11 +1,13 @@
-// Weighted means of atoms' positions, wherever those atoms are: each rank adds its own atoms to integer sums,
-// and the ranks then add those up. Restraints and lone pairs act through such points.
+// Points that are weighted means of atomic positions, whichever ranks own those atoms. Each rank adds
+// its own atoms to integer sums, and an all-reduce completes the sums. Restraints and lone pairs act
+// through such points.
 #pragma once
 
 #include "kernels/core/atoms.h"
 
 namespace mdgpu {
 
+// An atom's contribution to a point.
 struct Member {
   AtomId id;
   int point;
@@ -20,14 +22,14 @@ struct Points {
 
   MDGPU_INLINE Vec3d at(int point) const { return value_of(sums[point]); }
 
-  // Gives a member its share of the force on its point, if it is this rank's.
+  // Gives a member atom its share of the force on its point, if this rank owns the atom.
   MDGPU_INLINE void push(const Member& member, const Vec3d& force) const {
     if (atoms.owns(member.id))
       atoms.add_force(atoms.slot_of(member.id), to_fixed<Force>(force * member.weight));
   }
 };
 
-// The caller clears the sums.
+// Adds this rank's atoms to the sums of the points. The caller clears the sums first.
 struct SumPoints {
   Points points;
 

@@ -1,4 +1,4 @@
-// What code that runs on both the host and a GPU needs from its compiler.
+// Macros, atomics and small functions that let the same code compile for both the host and a GPU.
 #pragma once
 
 #include <cmath>
@@ -9,12 +9,12 @@
 #ifdef __CUDACC__
 #define MDGPU_INLINE __host__ __device__ __forceinline__
 #else
-// Forced, so that a formula takes on the instruction set of the SIMD loop that calls it.
+// Inlining is forced, so that a formula is compiled for the instruction set of the SIMD loop that calls it.
 #define MDGPU_INLINE [[gnu::always_inline]] inline
 #endif
 
-// Of two expressions, the first on a GPU and the second on the host. The emulator has one copy of a function
-// for both, so it chooses as it runs.
+// Evaluates the first expression on a GPU and the second on the host. Under the tests' CUDA emulator one
+// compiled function serves both, so the choice is made at run time.
 #if defined(__CUDA_ARCH__)
 #define MDGPU_DEVICE_OR_HOST(device, host) (device)
 #elif defined(MDGPU_EMULATED)
@@ -60,7 +60,8 @@ MDGPU_INLINE T atomic_add(T* target, T value) {
       __atomic_fetch_add(target, value, __ATOMIC_RELAXED));
 }
 
-// A GPU sums 32 bits at a time over a warp, hence three parts that cannot carry.
+// A GPU sums only 32 bits at a time over a warp, so a 64-bit value is cut into three parts, each small enough
+// that its sum cannot overflow.
 template <class Sum>
 MDGPU_INLINE int64_t sum_in_parts(int64_t value, const Sum& sum) {
   const auto bits = static_cast<uint64_t>(value);
@@ -87,7 +88,7 @@ MDGPU_INLINE void raise_flag(int* flag) {
   MDGPU_DEVICE_OR_HOST(static_cast<void>(atomicOr(flag, 1)), __atomic_store_n(flag, 1, __ATOMIC_RELAXED));
 }
 
-// The scalar forms of what the formulas ask of a lane type; cpu/simd.h has the SIMD forms.
+// The scalar forms of the functions that the formulas use; cpu/simd.h has the SIMD forms.
 MDGPU_INLINE float mul_add(float a, float b, float c) { return fmaf(a, b, c); }
 MDGPU_INLINE float exponential(float x) { return expf(x); }
 MDGPU_INLINE float larger(float a, float b) { return fmaxf(a, b); }
@@ -118,7 +119,7 @@ struct Range {
 
   MDGPU_INLINE int size() const { return end - first; }
   MDGPU_INLINE bool holds(int k) const { return k >= first && k < end; }
-  // One of several even parts.
+  // One of `parts` nearly equal parts of the range.
   MDGPU_INLINE Range part(int index, int parts) const {
     const int64_t whole = size();
     return {first + static_cast<int>(whole * index / parts),

@@ -1,4 +1,5 @@
-// Values that change in the course of a run. The counter is 0 in the first step of every run.
+// Values that change in the course of a run, such as the target temperature. They are functions of a step
+// counter, which is 0 in the first step of every run.
 #pragma once
 
 #include "kernels/core/step_state.h"
@@ -7,8 +8,8 @@
 namespace mdgpu {
 
 struct Period {
-  int64_t first, last;  // inclusive; a last of 0 is no end, and no change
-  int64_t stair;        // the value changes only this often
+  int64_t first, last;  // inclusive; if last is 0, the period never ends and the value is constant
+  int64_t stair;        // the value changes once in this many steps
   bool geometric;
 
   MDGPU_INLINE bool holds(int64_t counter) const {
@@ -19,7 +20,7 @@ struct Period {
     if (last <= first || from == to) return from;
     const int64_t stairs = (counter - first) / stair, all_stairs = (last - first) / stair;
     if (stairs == 0) return from;
-    // As in Amber, only geometric stairs reach the end when they do not divide the period.
+    // As in Amber, if the stairs do not divide the period, only a geometric ramp reaches its final value.
     if (geometric)
       return from * pow(to / from, static_cast<double>(stairs) / static_cast<double>(all_stairs));
     return from + (to - from) * (static_cast<double>(stairs * stair) / static_cast<double>(last - first));
@@ -31,7 +32,8 @@ struct Ramp {
   double from, to;
 };
 
-// Of the ramps in force the last counts. As in Amber, a ramp's last value does not outlast it.
+// If several ramps cover a step, the last in the list applies. As in Amber, a ramp's final value does not
+// persist after its period.
 struct Ramps {
   const Ramp* ramp;
   int count;
@@ -44,7 +46,7 @@ struct Ramps {
   }
 };
 
-// Sets the conditions of the next step.
+// Sets the targets of the next step, and counts the finished step if asked to.
 struct UpdateTargets {
   StepState* step_state;
   int64_t first_step;

@@ -1,5 +1,5 @@
 // Random numbers as a pure function of the key, the step, the purpose and the atom, so that they do not
-// depend on who draws them or when. Philox: Salmon, Moraes, Dror and Shaw, SC11 (2011).
+// depend on which thread or rank draws them, or when. Philox: Salmon, Moraes, Dror and Shaw, SC11 (2011).
 #pragma once
 
 #include "kernels/core/step_state.h"
@@ -11,7 +11,7 @@ struct RandomKey {
   uint32_t start_hash;  // tells apart chained runs whose files carry no step count
 };
 
-// Restarts depend on these values.
+// These values enter the random numbers, so restarts depend on them.
 enum class Purpose : uint32_t {
   first_velocities = 0,
   langevin = 1,
@@ -51,8 +51,8 @@ struct RandomDraw {
   }
 };
 
-// The sum of the squares of that many unit Gaussians, which is twice a gamma variate
-// (Marsaglia and Tsang, ACM Trans. Math. Softw. 26, 363, 2000). Each try takes two draws, from number 1 on.
+// The sum of the squares of `count` unit Gaussians, which is twice a gamma variate (Marsaglia and Tsang, ACM
+// Trans. Math. Softw. 26, 363, 2000). Each trial takes two draws, numbered from 1.
 MDGPU_INLINE double chi_squared(int count, RandomKey key, int64_t step) {
   const auto draw = [&](int number) {
     return RandomDraw(key, step, Purpose::kinetic_energy, AtomId{number});

@@ -1,5 +1,5 @@
-// The scalars of a simulation. They live with the atoms, on the device if there is one, so that a step
-// never has to ask the host for anything.
+// The scalar state of a simulation: the step number, the cell, the sums and the decisions. It is stored with
+// the atoms, on the GPU if there is one, so that a step never has to ask the host for anything.
 #pragma once
 
 #include <cstring>
@@ -8,8 +8,8 @@
 
 namespace mdgpu {
 
-// What kernels sum over their items. Each struct holds 64-bit integers only.
-// A virial is the diagonal of the sum of r ⊗ F, which is -dU/d(ln L) for each axis.
+// The sums that kernels form over their items. Each struct holds 64-bit integers only.
+// A virial here is the diagonal of the sum of r ⊗ F, which is -dU/d(ln L) for each axis.
 struct BondedSums {
   Energy bond, angle, dihedral, cmap, urey_bradley, improper, vdw_14, coulomb_14, vdw, coulomb;
   Vec3<Energy> virial;
@@ -20,7 +20,7 @@ inline constexpr int kPairForceBits = 14;
 using PairVirial = Fixed<kLatticeBits + kPairForceBits, EnergyTag>;
 
 struct PairSums {
-  Energy twice_vdw, twice_coulomb;  // doubled, so that a pair met from both ends counts as an integer
+  Energy twice_vdw, twice_coulomb;  // doubled, so a pair computed from both ends adds whole units
   Vec3<PairVirial> virial;
   int64_t clashes;  // also doubled
 };
@@ -34,8 +34,8 @@ struct SolventSums {
   Energy born, surface;
 };
 
-// The energies of methods; Simulation::add_energy_terms hands out the places. Restraints have the first few,
-// since Amber reports their sum apart.
+// The energy terms of methods, whose indices Simulation::add_energy_terms assigns. Restraints have the first
+// few, since Amber reports their sum separately.
 struct MethodSums {
   static constexpr int kRestraints = 6, kTerms = 10;
   Energy term[kTerms];
@@ -52,7 +52,7 @@ struct MethodSums {
 };
 
 struct GatherSums {
-  Vec3<Force> net_force;  // all other forces cancel exactly
+  Vec3<Force> net_force;  // of PME; all other forces cancel exactly
 };
 
 struct MoleculeSums {
@@ -80,20 +80,20 @@ struct SumWords {
   }
 };
 
-// Simulation sums stretches of these fields over the ranks, each in one message, so their order matters.
+// Simulation all-reduces ranges of these fields, each in one message, so their order matters.
 struct Totals {
   BondedSums bonded;
   PairSums pairs;
   PmeSums pme;
   SolventSums solvent;
-  MethodSums in_trial;  // of a volume move
+  MethodSums in_trial;  // the methods' energies in a Monte Carlo volume move
   MoleculeSums molecules;
   MotionSums motion;
   MethodSums methods;
-  GatherSums gather;  // comes with the mesh's forces, and so is whole on every rank
+  GatherSums gather;  // arrives with the PME forces, so it is already complete on every rank
 };
 
-// What stops a run. Of several faults in one step the last in this list is kept, as the likeliest cause.
+// The faults that stop a run. If a step has several, the last in this list is kept, as the likeliest cause.
 enum class FaultKind : uint64_t {
   none,
   cell_too_large,
@@ -105,14 +105,15 @@ enum class FaultKind : uint64_t {
 };
 
 inline constexpr int kAtomBits = 26;
-inline constexpr int kMostAtoms = 1 << (kAtomBits - 1);  // lists also index their padding
+inline constexpr int kMostAtoms = 1 << (kAtomBits - 1);  // one bit less, since lists also index their padding
 
-// An atom's index in the input files. Its place in the sorted arrays is a plain int, called its slot.
+// An atom's index in the input files. Its index in the sorted arrays is a plain int, called its slot.
 enum class AtomId : int32_t {};
 
 MDGPU_INLINE int index_of(AtomId id) { return static_cast<int>(id); }
 
-// One word, so that the fault that is kept does not depend on scheduling.
+// The kind of a fault and its two atoms, packed into one word. An atomic maximum then keeps the same fault
+// whatever the scheduling.
 struct Fault {
   uint64_t word;
 
@@ -125,54 +126,58 @@ struct Fault {
   int second_atom() const { return static_cast<int>(word & ((1 << kAtomBits) - 1)); }
 };
 
-// With a list range shorter than the brick, 3 × 4 × 4 of its copies can be in range, however skewed the cell.
+// If the list's range is shorter than the brick, at most 3 × 4 × 4 periodic images of the brick are in range,
+// however skewed the cell. kHomeImage is the index of the unshifted image.
 inline constexpr int kImages = 48, kImageBits = 6, kHomeImage = 16 + 2 * 4 + 2;
 
-// The part of space that a pair list covers, in lattice points. Atoms are wrapped into the brick that starts
-// at its origin. For the whole system it is that brick.
+// A window is the rectangular part of space that a neighbour list covers, in lattice points. Atoms are
+// wrapped into the brick that starts at the window's origin. For a whole system, the window is that brick.
 struct Window {
   Vec3i origin, extent;
 };
 
-// What the pair list was built for, and how far atoms may move before it could miss a pair.
+// The geometry that the neighbour list was built for, and how far atoms may move before it could miss a pair.
+// The skin is the margin beyond the cutoff within which the list also holds pairs.
 struct ListState {
   double cutoff, range;  // Å; range = cutoff + skin
   Cell cell;             // at the build
-  Vec3i image[kImages];  // in whole cells
+  Vec3i image[kImages];  // the translation to each periodic image, in whole cells
   Vec3i shift[kImages];  // the same in lattice points, at the build
   Window window;
-  Vec3f strain;      // present size over size at the build
-  float safe_move2;  // Å²; past this the list is ageing, and likely to last only one more step
-  float free_move2;  // Å²; past this it is stale
+  Vec3f strain;      // the cell's present size over its size at the build
+  float safe_move2;  // Å²; after a longer move the list is ageing: it may last only one more step
+  float free_move2;  // Å²; after a longer move the list is stale
   int ageing, stale;
   int64_t builds;
 
   static constexpr float kRoundingMargin = 1e-3F;  // Å
-  static constexpr double kQuickStep = 0.12;       // Å; of a hydrogen at four times its thermal speed
+  static constexpr double kQuickStep = 0.12;       // Å; a step of a hydrogen at 4 times its thermal speed
 
-  // An atom's squared move, from where the cell's strain alone would have taken it.
+  // An atom's squared displacement from where the strain of the cell alone would have taken it.
   MDGPU_INLINE float move2(const Vec3i& now, const Vec3i& at_build) const {
     return norm2(from_lattice(now) - each_times(from_lattice(at_build), strain));
   }
 };
 
+// What the thermostat and the barostat remember from one step to the next.
 struct CouplingMemory {
   double previous_kinetic;  // for the Berendsen thermostat; 0 before its first step
-  double volume_amplitude;  // of a Monte Carlo move, as a share of the volume
+  double volume_amplitude;  // of a Monte Carlo move, as a fraction of the volume
   int attempts, successes;  // since the amplitude last changed
 };
 
-// What a coupling has decided to do to every atom.
+// What the thermostat and the barostat have decided to do to every atom; Rescale carries it out.
 struct Scaling {
   double velocity;
   Vec3d drift;  // taken from every velocity after scaling
   Cell old_cell;
 };
 
+// The state of a Monte Carlo volume move.
 struct VolumeTrial {
   Totals totals;  // before the move
-  double margin;  // kcal/mol by which it met the condition of acceptance
-  double bias;    // added to the margin; 0 but in the GPU's start-up check, which needs each outcome
+  double margin;  // kcal/mol by which the move met the condition of acceptance
+  double bias;    // added to the margin; 0 except in the GPU's start-up check, which forces each outcome
   int rejected;
   int64_t attempts, successes;  // in this run
 };
@@ -184,7 +189,7 @@ struct StepRecord {
   Vec3d lengths;
 };
 
-// What the protocol prescribes for a step.
+// The conditions that are prescribed for a step.
 struct Targets {
   int64_t counter;                          // 0 in the first step of every run
   double temperature, root_thermal_energy;  // K, and √kT
@@ -194,7 +199,7 @@ struct StepState {
   int64_t step;  // finished steps, counted through all restarts
   Cell cell;
   Targets targets;
-  int minimising;  // in a minimisation; see clashes.h
+  int minimising;  // nonzero in a minimisation; see clashes.h
   Totals totals;
   StepRecord last;
   ListState list;
@@ -206,7 +211,8 @@ struct StepState {
 
   MDGPU_INLINE bool halted() const { return halt.kind() != FaultKind::none; }
 
-  // A pair that was beyond the range at the build is now at least strain × range - 2 × move apart.
+  // Works out how far atoms may move in the present cell. A pair that was beyond the list's range at the
+  // build is now at least strain × range - 2 × move apart.
   MDGPU_INLINE void update_free_move() {
     const Vec3d now = cell.brick().as<double>(), then = list.cell.brick().as<double>();
     const Vec3d strain{now.x / then.x, now.y / then.y, now.z / then.z};

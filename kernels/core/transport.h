@@ -1,4 +1,4 @@
-// What a back end offers for work with other processes: memory to exchange, and a clock to balance them by.
+// What a back end offers for work with other ranks: buffers for messages, and a stopwatch for load balancing.
 #pragma once
 
 #include <array>
@@ -8,38 +8,41 @@
 
 namespace mdgpu {
 
-// An outbox and an inbox in the back end's memory. Nothing here makes the host wait, unless it says so.
+// An outbox and an inbox in the back end's memory. A call makes the host wait only if it says so.
 class TransferBuffer {
  public:
   struct Boxes {
     std::byte *out, *in;
   };
-  // By which a process on the same host can copy straight from the outbox.
+  // The handles by which another process on the same host can copy straight from the outbox.
   struct Address {
     std::array<char, 64> memory, event;
   };
 
   virtual ~TransferBuffer() = default;
 
-  // A box that grows moves, and loses its contents. Boxes are aligned to 64 bytes.
+  // A box that grows gets a new address and loses its contents. Boxes are aligned to 64 bytes.
   virtual void reserve(size_t out_bytes, size_t in_bytes) = 0;
   virtual Boxes boxes() = 0;
 
-  // The host's copies of the boxes, which on the CPU are the boxes themselves.
+  // The host's copies of the boxes, which on the CPU are the boxes themselves. To stage out is to copy from
+  // the outbox to the host, and to stage in is to copy from the host to the inbox.
   virtual Boxes host_boxes() = 0;
   virtual void stage_out(size_t /*offset*/, size_t /*bytes*/) {}
   virtual void wait_until_staged() {}
   virtual void stage_in(size_t /*offset*/, size_t /*bytes*/) {}
 
-  // Only GPUs have these. A fetch gets the outbox as the work before the latest publish left it.
+  // Only GPUs have these. A fetch reads a peer's outbox as it was after the work that the peer had queued
+  // before its latest publish.
   virtual Address publish() { return {}; }
   virtual void fetch(const Address& /*from*/, size_t /*from_offset*/, size_t /*to_offset*/,
                      size_t /*bytes*/) {}
-  // Waits, and lets go of others' outboxes. All must have done so before any mailbox is destroyed.
+  // Waits, and unmaps the peers' outboxes. Every rank must do so before any TransferBuffer is destroyed.
   virtual void disconnect() {}
 };
 
-// The all-to-all exchange among the ranks that share a PME grid. The two directions must alternate.
+// The all-to-all exchange among the ranks that share a PME grid, between slabs of planes (one x) and slabs of
+// rows (one y). The two directions must alternate.
 class Transposer {
  public:
   struct Boxes {
@@ -48,7 +51,8 @@ class Transposer {
 
   virtual ~Transposer() = default;
 
-  // Bytes for each slab, on the way to rows. They lie one after the other, and go back the same way.
+  // Takes the bytes sent to and received from each slab on the way to rows. The messages lie one after
+  // another in the boxes, and the return to planes uses the same layout.
   virtual Boxes prepare(std::span<const size_t> sent, std::span<const size_t> received) = 0;
   virtual void to_rows() = 0;
   virtual void to_planes() = 0;
@@ -57,10 +61,10 @@ class Transposer {
 class Stopwatch {
  public:
   virtual ~Stopwatch() = default;
-  // Books the time since the last lap, as the back end's work sees it. Where work runs side by side, a lap
-  // gets only the time by which it ends later than all before it.
+  // Charges the activity with the time since the last lap, measured in the back end's queue of work. Where
+  // work overlaps, a lap is charged only the time by which it ends later than all earlier laps.
   virtual void lap(int activity) = 0;
-  // Waits, and returns each account's seconds so far.
+  // Waits, and returns each activity's seconds so far.
   virtual std::vector<double> read() = 0;
 };
 

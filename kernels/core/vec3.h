@@ -66,7 +66,7 @@ MDGPU_INLINE double norm(const Vec3d& a) { return sqrt(norm2(a)); }
 MDGPU_INLINE Vec3d rounded(const Vec3d& a) { return {rint(a.x), rint(a.y), rint(a.z)}; }
 MDGPU_INLINE Vec3d unit(const Vec3d& a) { return a * (1 / norm(a)); }
 
-// The x for which each row · x is that part of b, by Cramer's rule.
+// Solves the three equations row[k] · x = b[k] by Cramer's rule.
 MDGPU_INLINE Vec3d solve(const Vec3d* row, const Vec3d& b) {
   const Vec3d first = cross(row[1], row[2]);
   return (first * b.x + cross(row[2], row[0]) * b.y + cross(row[0], row[1]) * b.z) * (1 / dot(row[0], first));

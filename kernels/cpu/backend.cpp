@@ -1,4 +1,4 @@
-// Host memory, and the parts of the CPU back end put together.
+// The CPU back end: host memory, prefix sums, and the factories for its other parts.
 #include "kernels/cpu/backend.h"
 
 #include <hwy/targets.h>
@@ -59,7 +59,7 @@ class CpuBackend final : public Backend {
   }
 
   int cluster_size() const override { return kClusterSize; }
-  // On DHFR at 4 fs on a Zen 3 core, the time of a step is flat from 2 to 3 Å.
+  // For DHFR at 4 fs on a Zen 3 core, the time of a step is flat for skins from 2 to 3 Å.
   double default_skin() const override { return 2.5; }
   std::unique_ptr<PairForces> make_pair_forces(const PairModel& model) override {
     return cpu::make_pair_forces(*this, threads_, model);

@@ -1,6 +1,10 @@
-// FFTW's transforms of real rows use no SIMD, and take five times as long as its complex ones. So along z,
-// two real rows go as the real and imaginary parts of one complex row, and their waves are told apart by
-// symmetry: with Z the joint transform, 2 A(k) = Z(k) + conj Z(-k) and 2i B(k) = Z(k) - conj Z(-k).
+// The CPU's Fourier transforms of the PME grid.
+//
+// FFTW's transforms of real rows use no SIMD, and take five times as long as its complex transforms. So along
+// z, two real rows are transformed as the real and imaginary parts of one complex row. Symmetry separates
+// their transforms A and B from the joint transform Z:
+//
+//   2 A(k) = Z(k) + conj Z(-k),   2i B(k) = Z(k) - conj Z(-k)
 #include "kernels/cpu/fft.h"
 
 #include <algorithm>
@@ -23,7 +27,7 @@ namespace {
 using Parts = hn::CappedTag<float, 8>;
 constexpr int kParts = static_cast<int>(hn::MaxLanes(Parts())), kWaves = kParts / 2;
 
-// The order of the complex values reversed, and each one's two parts exchanged.
+// Loads the complex values that end at `last`, in reverse order and with real and imaginary parts exchanged.
 hn::Vec<Parts> mirrored(const float* last) {
   return hn::Reverse(Parts(), hn::LoadU(Parts(), last + 2 - kParts));
 }
@@ -35,7 +39,7 @@ hn::Vec<Parts> conjugate(hn::Vec<Parts> v) { return hn::OddEven(hn::Neg(v), v); 
 void join_rows(const int32_t* first, const int32_t* second, int size, float* joined) {
   const Parts d;
   const auto charge = [&](const int32_t* row) HWY_ATTR {
-    // The half is that of the formula for A and B.
+    // The factor ½ comes from the formulas for A and B.
     return hn::ConvertTo(d, hn::LoadU(hn::RebindToSigned<Parts>(), row)) *
            hn::Set(d, 0.5F / kGridChargeScale);
   };
@@ -61,7 +65,7 @@ void join_waves(const float* first, const float* second, int size, float* joined
     const auto chosen = hn::FirstN(d, 2 * (size / 2 + 1 - k));
     float *here = joined + 2 * k, *opposite = joined + 2 * (size - k + 1) - kParts;
     const auto reflected = hn::Reverse(d, exchanged(conjugate(a - i_b)));
-    // The last vector reaches into the other half.
+    // The last vector would reach into the other half of the row, so only some of its lanes are stored.
     const auto kept = hn::MaskFromVec(hn::Reverse(d, hn::VecFromMask(d, chosen)));
     const bool whole = 2 * (k + kWaves) <= size;
     hn::StoreU(whole ? reflected : hn::IfThenElse(kept, reflected, hn::LoadU(d, opposite)), d, opposite);
@@ -129,7 +133,7 @@ Fft::Fft(const PmeLayout& layout, Transposer* transposer)
       row_pairs_(divide_up(size_.y, 2)),
       depth_(round_up(layout.model.spectrum_depth(), 4)),  // FFTW's widest code takes four rows at a time
       joined_stride_(round_up(size_.z, 8) + 4),
-      plane_stride_(size_.y * depth_ + 8),  // the extra cache line keeps planes out of each other's sets
+      plane_stride_(size_.y * depth_ + 8),  // an extra cache line puts planes in different cache sets
       rows_stride_(round_up(depth_, kWidestVector)),
       spectrum_(make_fft_array(2 * static_cast<size_t>(std::max(1, model_.planes(model_.slab).size())) *
                                plane_stride_)),
@@ -221,11 +225,11 @@ void Fft::rows_backward(int y, Scratch& scratch) const {
 
 void Fft::plane_backward(int x, bool symmetrise, float* potential, Scratch& scratch) const {
   execute(backward_[1], plane_waves(x), scratch.plane.get());
-  // Where two mirrored waves differ, what is left of that is imaginary, and would pass into the paired row.
+  // Where two mirrored waves differ, their difference is now imaginary, and would leak into the paired row.
   for (int y = 0; symmetrise && y < size_.y; ++y)
     for (const int z : {0, size_.z / 2})
       if (stores_mirror_images(z, size_.z)) scratch.plane[2 * (y * depth_ + z) + 1] = 0;
-  // An odd last row is paired with zeros, since whatever lay there would change its rounding.
+  // An odd last row is paired with zeros, since leftover values there would change its rounding.
   std::fill_n(scratch.plane.get() + 2 * size_.y * depth_, size_.y % 2 * 2 * depth_, 0.0F);
   for (int pair = 0; pair < row_pairs_; ++pair) {
     const float* waves = &scratch.plane[4 * pair * depth_];

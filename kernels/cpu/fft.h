@@ -1,6 +1,7 @@
-// The two halves of a three-dimensional real transform, as threads share them out: planes of one x, and the
-// rows of one y. Each goes through fixed FFTW plans, so the bits do not depend on the number of threads;
-// FFTW's measured plans and its own threads would change the rounding.
+// A three-dimensional real Fourier transform, in two halves that threads share out: along z and y for
+// each plane (one x), then along x for the rows of each y. Each piece goes through fixed FFTW plans, so
+// the bits do not depend on the number of threads. FFTW's measured plans and its own threads would
+// change the rounding.
 #pragma once
 
 #include <fftw3.h>
@@ -20,7 +21,7 @@ using FftArray = std::unique_ptr<float[], FftwRelease>;
 
 class Fft {
  public:
-  // What one thread works in.
+  // One thread's working arrays.
   struct Scratch {
     FftArray joined, joined_waves, plane, rows;
   };
@@ -31,14 +32,14 @@ class Fft {
   // Complex values from one x to the next in Scratch::rows.
   int rows_stride() const { return rows_stride_; }
 
-  // The charges have no overhang left; the potential gets none.
+  // The caller folds the overhang of the charges back beforehand, and fills that of the potential afterwards.
   void plane_forward(int x, const int32_t* charges, Scratch& scratch) const;
   void rows_forward(int y, Scratch& scratch) const;
   void rows_backward(int y, Scratch& scratch) const;
   // To symmetrise is to take the mean of mirrored waves; see stores_mirror_images.
   void plane_backward(int x, bool symmetrise, float* potential, Scratch& scratch) const;
 
-  // Between the halves, one thread must call these. They do nothing unless several ranks share the grid.
+  // One thread must call these between the halves. They do nothing unless several ranks share the grid.
   void pass_to_rows() const;
   void pass_to_planes() const;
 
@@ -46,7 +47,8 @@ class Fft {
   using Plan = std::unique_ptr<std::remove_pointer_t<fftwf_plan>, FftwRelease>;
 
   float* plane_waves(int x) const;
-  // Calls copy(in the planes, offset in the transposer's boxes, floats) for each plane and slab of rows.
+  // Calls copy(waves in the plane, offset in the transposer's box, number of floats) for each plane and
+  // each slab of rows.
   template <class Replica>
   void for_each_piece(const Replica& copy) const;
 
@@ -54,7 +56,7 @@ class Fft {
   Transposer* transposer_;
   Vec3i size_;
   ptrdiff_t grid_row_;
-  int row_pairs_, depth_;  // the second counts the waves along z, with padding
+  int row_pairs_, depth_;  // depth_ counts the waves along z, with padding
   // Strides in complex values.
   int joined_stride_, plane_stride_, rows_stride_;
   FftArray spectrum_;  // of this slab's planes

@@ -1,4 +1,5 @@
-// The CPU's loops for a system without a box: a block across the SIMD lanes, against one atom at a time.
+// The CPU's loops for a system without a box. A block of atoms lies across the SIMD lanes, and is paired with
+// one other atom at a time.
 #include <omp.h>
 
 #include <algorithm>
@@ -38,7 +39,7 @@ struct StoredRow {
   }
 };
 
-// A table's entries for one type and a whole block. Gathers are slow, so they are kept for the next tiles.
+// A table's entries for one type against a whole block. Gathers are slow, so later tiles reuse the entries.
 struct TableRow {
   const AtomBlock* block = nullptr;
   StoredRow first, second;
@@ -46,6 +47,7 @@ struct TableRow {
 
 using TableRows = std::array<std::vector<TableRow>, AtomBlock::kTables>;
 
+// The SIMD form of TilePair: all atoms of the own block, each paired with the same other atom.
 struct BlockPairs {
   using Lanes = Row;
   const Tiles& tiles;
@@ -157,7 +159,7 @@ HWY_FLATTEN void add_centre(const SumSurface& surface, int centre, Neighbours& l
 
 struct Loops {
   int threads;
-  std::vector<int64_t>& thread_sums;  // clear between calls
+  std::vector<int64_t>& thread_sums;  // all zero between calls
 
   template <class Pass>
   void operator()(const Pass& shared) const {
@@ -181,7 +183,8 @@ struct Loops {
     });
   }
 
-  // Gives each thread a copy of the kernel with a ledger of its own, and then adds those to the kernel's.
+  // Gives each thread a copy of the kernel. The first thread sums into the kernel's TileSums, and the others
+  // into private columns, which are added to the kernel's at the end.
   template <class Kernel, class Loop>
   void in_parallel(const Kernel& shared, Loop&& loop) const {
     const TileSums& tile_sums = shared.tiles.tile_sums;

@@ -9,7 +9,7 @@
 
 namespace mdgpu::cpu {
 
-inline constexpr int kChunk = 128;  // items; enough to hide the dealing
+inline constexpr int kChunk = 128;  // items; enough to hide the cost of handing out a chunk
 
 template <class Kernel, class Do>
 void for_each_item(const Kernel& kernel, int chunk, int /*chunks*/, const Do& run) {
@@ -17,8 +17,8 @@ void for_each_item(const Kernel& kernel, int chunk, int /*chunks*/, const Do& ru
     run(item);
 }
 
-// A lot has the same share of each kind of term. Those are in the order of their atoms, so a thread finds the
-// atoms in its cache, and seldom adds to a force that another is adding to.
+// Each chunk takes the same fraction of every kind of bonded term. The terms are in the order of their atoms,
+// so a thread finds the atoms in its cache, and seldom adds to a force that another thread is adding to.
 template <class Do>
 void for_each_item(const BondedForces& kernel, int chunk, int chunks, const Do& run) {
   [&]<class... Terms>(const TermSpans<Terms...>& terms) {

@@ -1,5 +1,5 @@
-// Shares the pair search and the pair loop among threads. Each thread sums into forces of its own, of which
-// it touches, and so takes memory for, only the blocks near the clusters that it has had.
+// Shares the neighbour search and the pair loop among threads. Each thread sums into a force array of its
+// own, but touches only the blocks near the clusters that it has handled, so only those blocks take memory.
 #include <omp.h>
 
 #include <algorithm>
@@ -18,7 +18,7 @@ struct Free {
   void operator()(void* memory) const { std::free(memory); }
 };
 
-// Unlike a vector's, its pages take no memory until they are used.
+// A zeroed array whose pages, unlike a vector's, take no memory until they are used.
 template <class T>
 std::unique_ptr<T, Free> lazy_zeros(size_t count) {
   std::unique_ptr<T, Free> array(static_cast<T*>(std::calloc(count, sizeof(T))));
@@ -81,7 +81,7 @@ class CpuPairForces final : public PairForces {
     }
   }
 
-  // The halo's pairs count on the owned atoms' having been refreshed by their own.
+  // The own pairs must be computed before the halo pairs, since that call refreshes the owned atoms' copies.
   void add_forces(Detail detail, PairSet set, const Work& meanwhile) override {
     StepState& step_state = *atoms_.step_state;
     const Range clusters = clusters_of(columns_, set);
@@ -137,6 +137,7 @@ class CpuPairForces final : public PairForces {
     }
   }
 
+  // Copies a block's present positions by place, and finds how far its atoms have moved since the build.
   void refresh_block(int block, int end_cluster) {
     const ListState& list = atoms_.step_state->list;
     float block_move = 0;
@@ -154,6 +155,7 @@ class CpuPairForces final : public PairForces {
     placed_.block_move[block] = block_move;
   }
 
+  // Adds the threads' forces on a block to the atoms, and clears the threads' arrays.
   void collect(int block) {
     const int first = block * kBlockPlaces, count = std::min(kBlockPlaces, places_ - first);
     if (std::ranges::none_of(workers_, [&](const Worker& worker) { return worker.touched[block]; })) return;

@@ -1,7 +1,7 @@
-// The CPU's pair list. Each cluster of eight atoms has a list of single atoms, which go across the SIMD
-// lanes. Those that were well inside the cutoff at the build are computed at every step. The others are
-// sifted first: by their distance at the build and how far atoms have moved since, and then by their present
-// distance. So a wide skin costs little, and the list can live long.
+// The CPU's neighbour list. Each cluster of eight atoms has a list of single atoms, which go across the SIMD
+// lanes. Entries that were well inside the cutoff at the build (near entries) are computed at every step. The
+// far entries are pruned first: by their distance at the build and how far atoms have moved since, and then
+// by their present distance. So a wide skin costs little, and the list can last long.
 #pragma once
 
 #include <array>
@@ -15,31 +15,35 @@ namespace mdgpu::cpu {
 
 inline constexpr int kClusterSize = 8;
 inline constexpr int kWidestVector = 16;  // lanes; arrays that SIMD code reads or fills are padded by this
-inline constexpr int kBlockPlaces = 64;   // threads note which blocks of places they have pushed
+inline constexpr int kBlockPlaces = 64;   // places in a block; each thread notes the blocks it adds forces to
 
-// A place and a periodic image.
+// An entry of a list: a place and a periodic image, packed into one integer.
 using Entry = int32_t;
 
 inline Entry make_entry(int place, int image) { return place << kImageBits | image; }
 inline int place_of(Entry entry) { return static_cast<int>(static_cast<uint32_t>(entry) >> kImageBits); }
 inline int image_of(Entry entry) { return entry & ((1 << kImageBits) - 1); }
 
+// An extra image beyond every cutoff, for the entries that pad a vector.
 inline constexpr int kDistantImage = kImages;
 inline constexpr Vec3i kDistantShift{1 << 30, 0, 0};  // 2048 Å
 
-// Where a gap between clusters lies, so that no search finds it: 3072 Å.
+// The x coordinate given to a gap in a cluster, 3072 Å, so that no search finds the gap.
 inline constexpr int32_t kGapCoordinate = 3 << 29;
 
-// A mask has a bit for each of the cluster's atoms that excludes the entry, and this for the cluster's own.
+// An entry's mask has a bit for each cluster atom that excludes the entry. This further bit says that the
+// entry is itself an atom of the cluster.
 inline constexpr int32_t kOwnAtom = 1 << kClusterSize;
 
-// A list's parts, in order. Plain atoms have no Lennard-Jones interaction with anything.
+// The parts of a list, in order. Masked entries have exclusions. Plain atoms have no Lennard-Jones
+// interaction with anything.
 enum Part { kMasked, kNearLj, kNearPlain, kFarLj, kFarPlain, kParts };
 
-// Entries this far inside the cutoff seldom leave it during a list's life, so sifting them would be wasted.
+// Entries this far inside the cutoff seldom leave it during a list's life, so pruning them would be wasted.
 inline constexpr float kNearMargin = 0.3F;  // Å
 
-// Far entries keep their squared distance as the number of a shell. Rounding cannot change the order of two.
+// A far entry stores its squared distance in one byte, as the number of a spherical shell. Rounding cannot
+// reverse the order of two distances.
 struct Shells {
   static constexpr float kLast = 255;
   float near2, per_area;
@@ -48,7 +52,7 @@ struct Shells {
       : near2(square(static_cast<float>(list.cutoff) - kNearMargin)),
         per_area(kLast / fmaxf(1, square(static_cast<float>(list.range)) - near2)) {}
 
-  // To be rounded down.
+  // The shell of a squared distance, which the caller rounds down.
   template <class T>
   MDGPU_INLINE T of(const T& r2) const {
     return smaller((r2 - T(near2)) * T(per_area), T(kLast));
@@ -58,19 +62,19 @@ struct Shells {
 struct ClusterList {
   Vec3i centre;
   float radius;             // at the build
-  int atoms, lj_atoms;      // those with Lennard-Jones come first
+  int atoms, lj_atoms;      // the atoms with Lennard-Jones come first
   int place[kClusterSize];  // a short cluster repeats its first atom
-  int start[kParts + 1];    // in the chunk's entries
+  int start[kParts + 1];    // where each part starts in the chunk's entries
   int first_mask, first_shell;
 };
 
-// Some successive clusters: the unit of work of a thread.
+// The lists of some successive clusters, which are a thread's unit of work.
 struct Chunk {
   std::vector<ClusterList> clusters;
   std::vector<Entry> entries;
   std::vector<int32_t> masks;
   std::vector<uint8_t> shells;  // of the far entries, at the build
-  std::vector<int> blocks;      // all that its forces reach
+  std::vector<int> blocks;      // every block of places that the chunk's forces reach
 };
 
 // The atoms in the order of their places.
@@ -78,8 +82,8 @@ struct Placed {
   std::vector<PairAtom> pair_atom;
   std::vector<int32_t> lj_type;
   std::array<std::vector<int32_t>, 3> point;  // at the build, by axis
-  std::vector<int32_t> plain;                 // the sign bit, or 0
-  // The longest move since the build, in Å.
+  std::vector<int32_t> plain;                 // the sign bit for an atom without Lennard-Jones, otherwise 0
+  // The longest move of an atom since the build, in Å, for each cluster and for each block.
   std::vector<float> cluster_move, block_move;
 
   Vec3i point_at(int place) const { return {point[0][place], point[1][place], point[2][place]}; }
@@ -97,16 +101,16 @@ struct Run {
 };
 
 struct SearchScratch {
-  uint8_t* excluded_by;              // for each place; all zero between clusters
-  std::vector<int> marked;           // the places where that is not so
+  uint8_t* excluded_by;              // the mask of each place; all zero between clusters
+  std::vector<int> marked;           // the places whose excluded_by is not zero
   std::vector<uint8_t> block_noted;  // all zero between chunks
-  Chunk chunk;                       // grows here, so that the copies that are kept have no room to spare
+  Chunk chunk;                       // built here and then copied, so that the stored chunks waste no memory
   std::vector<Run> runs;
   std::vector<Entry> found;
-  std::vector<int32_t> keys;  // for each that was found: the bits of its squared distance, and Placed::plain
+  std::vector<int32_t> keys;  // for each entry found: the bits of its r², ORed with Placed::plain
 };
 
-// Forces in units of the pair loop; the fourth lane is idle.
+// A force in the pair loop's integer units; the fourth lane is unused.
 struct alignas(16) PairForce {
   int32_t axis[4];
 };
@@ -115,9 +119,9 @@ struct LoopScratch {
   PairForce* force;  // for each place
   PairAtom shift[kImages + 1];
   std::vector<Entry> queue, candidates;
-  std::vector<LennardJones> lj_rows;  // for each type, with each of the cluster's atoms
+  std::vector<LennardJones> lj_rows;  // for each type, its coefficients with each of the cluster's atoms
   PairSums sums;
-  PairCensus census;  // whole only in evaluations with energies
+  PairCensus census;  // complete only in evaluations with energies
 };
 
 // Both pick the best instruction set at run time.

@@ -1,4 +1,5 @@
-// The CPU's pair loop: a batch of list entries across the SIMD lanes, against four cluster atoms at a time.
+// The CPU's pair loop, for the interactions of pair_model.h. A batch of list entries lies across the SIMD
+// lanes, and is paired with four cluster atoms at a time.
 #include <algorithm>
 #include <utility>
 
@@ -19,16 +20,16 @@ using Quad = Pack<kPackAtoms>;
 using Doubles = hn::Repartition<double, Floats>;
 using Longs = hn::Repartition<int64_t, Floats>;
 
-// A vector of entries.
+// One SIMD vector of entries.
 struct Batch {
   IntVector offset[3];  // from the cluster's centre, in lattice points
   FloatVector x[3], charge;
-  IntVector force[3];              // on the cluster's atoms
+  IntVector force[3];              // that each entry exerts on the cluster's atoms
   FloatVector pair[kClusterSize];  // first r², then force over distance
 };
 
-// kGeneral adds energies, the long polynomial, the other forms of Lennard-Jones, and offsets too large for
-// float. It gives the same forces.
+// kGeneral adds energies, the long polynomial, the other forms of Lennard-Jones, and offsets too large for a
+// float. Both forms of the loop give the same forces.
 template <bool kGeneral>
 class ClusterLoop {
  public:
@@ -42,7 +43,7 @@ class ClusterLoop {
     if (kGeneral && model_.lj_form == LjForm::with_r4) fill_lj_rows(1);
   }
 
-  // Short loops, one after the other, let the processor overlap many batches.
+  // Each stage is a short loop of its own, which lets the processor overlap many batches.
   HWY_NOINLINE HWY_FLATTEN void run(const Queue& queue, const Entry* next_list, bool virial, bool energy) {
     energy_ = energy;
     const int batches = divide_up(queue.end, kLanes);
@@ -66,7 +67,7 @@ class ClusterLoop {
         for (; b < masked_; ++b) interact<true, false>(i, b, most);
         for (; b < with_lj; ++b) interact<false, true>(i, b, most);
         for (; b < count; ++b, next_list += 2 * kLanes) {
-          // The lists outgrow the caches. Fetched in a burst, the next would stall the processor.
+          // The lists outgrow the caches. The next list is prefetched bit by bit, since a burst would stall.
           for (int k = 0; k < 2 * kLanes; k += kCacheLine / sizeof(Entry))
             __builtin_prefetch(next_list + k, 0, 2);
           interact<false, false>(i, b, most);
@@ -174,7 +175,7 @@ class ClusterLoop {
     }
   }
 
-  // Two of the cluster's atoms at a time are as many as the registers hold.
+  // Rounds and sums the forces of two cluster atoms, which are as many as the registers can hold.
   void accumulate(int first, int count) {
     IntVector sum[2][3];
     std::copy_n(force_[first], 3, sum[0]);
@@ -230,7 +231,7 @@ class ClusterLoop {
     }
   }
 
-  // Ordered as the sizes are, with NaN above them all.
+  // The bits of |f| as integers, which are ordered as the magnitudes are, with NaN above them all.
   static IntVector size_bits(FloatVector f) { return hn::BitCast(Ints(), hn::Abs(f)); }
 
   bool is_unusual(IntVector size) const {
@@ -274,7 +275,7 @@ class ClusterLoop {
     }
   }
 
-  // Takes r² where that is inside the cutoff, and otherwise 0.
+  // Counts the pairs for the profile. The argument holds r² inside the cutoff, and 0 outside.
   void count_slots(int first, int b, const Quad& r2) const {
     scratch_.census.slots += kPackAtoms * kLanes;
     for (int k = 0; k < std::min(kPackAtoms, list_.atoms - first); ++k) {
@@ -315,7 +316,7 @@ class ClusterLoop {
 
   Batch tile_[kTileBatches];
   Addresses at_[kTileBatches];
-  IntVector force_[kClusterSize][3];  // each term brings kRounderBits with it
+  IntVector force_[kClusterSize][3];  // each term includes kRounderBits, which finish subtracts
   hn::Vec<Longs> entry_virial_[3] = {hn::Zero(Longs()), hn::Zero(Longs()), hn::Zero(Longs())};
   hn::Vec<Doubles> vdw_ = hn::Zero(Doubles()), coulomb_ = hn::Zero(Doubles());
   const PairContext& context_;
@@ -326,10 +327,10 @@ class ClusterLoop {
   LoopScratch& scratch_;
   float charge_[kClusterSize];
   bool energy_ = false;
-  // Of the tile in hand.
+  // These describe the current tile of batches.
   const Entry* entries_ = nullptr;
   const int32_t* masks_ = nullptr;
-  int masked_ = 0;  // batches
+  int masked_ = 0;  // the number of masked batches
 };
 
 }  // namespace

@@ -1,4 +1,5 @@
-// Builds the lists of a chunk of clusters, in SIMD: first all entries in range, then sorted into their parts.
+// Builds the neighbour lists of a chunk of clusters, in SIMD. It first finds all entries in range of a
+// cluster, and then sorts them into the parts of the list.
 #include <algorithm>
 #include <utility>
 
@@ -77,7 +78,8 @@ class ClusterSearch {
       for (; k < end[i]; ++k) scratch_.excluded_by[scratch_.marked[k]] |= 1 << i;
   }
 
-  // The stand-ins that fill a short cluster exclude its atoms, since they lie on top of one.
+  // Adds the cluster's atoms to its own list. The padding of a short cluster lies on top of its first atom,
+  // so the padding excludes all of these entries.
   void add_own_atoms() {
     const int stand_ins = kOwnAtom - (1 << list_.atoms);
     for (int i = 0; i < list_.atoms; ++i)

@@ -1,4 +1,5 @@
-// PME on the CPU. Each thread spreads onto a slab of planes of its own; the other stages are dealt out.
+// PME on the CPU. Each thread spreads charges onto its own planes of the grid, and transforms those planes. A
+// work queue shares out the other stages.
 #include <omp.h>
 
 #include <algorithm>
@@ -48,7 +49,8 @@ class CpuPmeForces final : public PmeForces {
     const PmeGeometry geometry = PmeGeometry::of(layout_.model, step_state.cell);
     const bool same_cell =
         std::exchange(influence_lengths_, step_state.cell.lengths) == step_state.cell.lengths;
-    // The grid starts at the centre of the cell, and threads have the atoms in order from its corner.
+    // The grid starts at the centre of the cell, but threads hold the atoms in order from its corner. So the
+    // planes are handed out starting from the middle thread.
     const int threads = work_queue_.threads(), first_thread = threads / 2;
     slices_.resize(divide_up(charges.count, kBlockPoints));
 #pragma omp parallel num_threads(threads)
@@ -116,7 +118,7 @@ class CpuPmeForces final : public PmeForces {
     spread_charges(layout_, charges, slices_.data(), planes, worker.charge_planes.data());
   }
 
-  // Folds the overhangs back, and leaves the charges clear for the next step.
+  // Folds the overhangs back into the plane, transforms it, and clears its charges for the next step.
   void transform_plane(int x, Fft::Scratch& scratch) {
     int32_t *const plane = &charges_[plane_start(x)], *const end = plane + size_.y * layout_.row;
     const int overhang = layout_.overhang(), depth = size_.z, row_length = layout_.row;
@@ -142,8 +144,8 @@ class CpuPmeForces final : public PmeForces {
   Range planes_, rows_;  // of this rank
   Fft fft_;
   std::vector<int32_t> charges_;
-  std::vector<float> potential_;  // with a last plane of zeros, which stands for other ranks' planes
-  std::vector<const float*> potential_planes_;  // for each x and overhang
+  std::vector<float> potential_;  // with an extra plane of zeros, read in place of other ranks' planes
+  std::vector<const float*> potential_planes_;  // for each x, including the overhang
   std::vector<float> moduli_[3], share_z_, influence_;
   Vec3d influence_lengths_{};     // of the cell that the influence function is for
   std::vector<uint64_t> slices_;  // for each block of points

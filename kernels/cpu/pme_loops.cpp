@@ -1,4 +1,5 @@
-// Spreading, the influence function and gathering, in SIMD. An atom's points along z go four to a vector.
+// The CPU's PME loops in SIMD: spreading, the influence function and gathering. Each vector holds four of an
+// atom's grid points along z.
 #include "kernels/cpu/pme_loops.h"
 
 #include <algorithm>
@@ -48,7 +49,7 @@ class SplineBatch {
       }
   }
 
-  int first_x[kBatchAtoms], corner[kBatchAtoms];  // the second is an index in a plane
+  int first_x[kBatchAtoms], corner[kBatchAtoms];  // corner is the index within a plane
   float charge[kBatchAtoms] = {};
   // By axis, atom and point, with zeros after the last point.
   float weight[3][kBatchAtoms][4 * kVectors], slope[3][kBatchAtoms][4 * kVectors];
@@ -76,7 +77,7 @@ void spread_batch(ptrdiff_t row, SplineBatch<Order>& batch, int count, int32_t* 
   const FourFloats d;
   batch.template compute<false>(count);
   for (int turn = 0; turn < kBatchAtoms; ++turn) {
-    // Successive atoms overlap, and a load that overlaps a recent store must wait for it.
+    // Atoms are taken out of order: neighbours share grid points, and a load must wait for a recent store.
     const int atom = turn * 25 % kBatchAtoms;
     if (atom >= count) continue;
     const Four charge = hn::Set(d, batch.charge[atom] * kGridChargeScale);
@@ -170,7 +171,7 @@ HWY_FLATTEN void gather_all(const PmeLayout layout, const PmeGeometry geometry, 
   for (; first < end; first += kBatchAtoms) {
     const int count = std::min(kBatchAtoms, end - first);
     for (int atom = 0; atom < count; ++atom) batch.set(atom, charges.point[first + atom], layout);
-    // A large grid outgrows the caches, and the splines take long enough to hide the wait.
+    // A large grid outgrows the caches, and computing the splines takes long enough to hide the prefetch.
     for (int atom = 0; atom < count; ++atom)
       for (int i = 0; i < Order; ++i)
         for (int j = 0; j < Order; ++j)

@@ -5,7 +5,8 @@
 
 namespace mdgpu::cpu {
 
-// A plane of the grid has rows and columns past its edges, so that an atom's points never wrap in y or z.
+// A plane of the grid has extra rows and columns past its edges, called the overhang, so that an atom's grid
+// points never wrap in y or z.
 inline constexpr int kRowOverhang = 8;
 
 struct PmeLayout {
@@ -16,14 +17,15 @@ struct PmeLayout {
   size_t plane() const { return static_cast<size_t>(model.size.y + overhang() + 1) * row; }
 };
 
-// Points are sorted in space, so a thread can pass over most blocks of them without reading them.
+// Charges are sorted in space, so a thread can skip most blocks of this many charges without reading them.
 inline constexpr int kBlockPoints = 64;
 
-// A bit for each 64th of the cell along x.
+// The bit for the slice that holds a fractional x coordinate, with the cell cut into 64 slices along x.
 inline uint64_t slice_of(uint32_t fraction) { return uint64_t{1} << (fraction >> 26); }
 
-// Adds the charges' shares to the wanted planes. `planes` has one for each x and overhang, which is null if
-// it is not wanted. `slices` has those that each block's points lie in.
+// Spreads the charges onto the wanted planes. `planes` has a pointer for each x, including the overhang,
+// which is null if that plane is not wanted. `slices` has, for each block of charges, the bits of the slices
+// that they lie in.
 void spread_charges(const PmeLayout& layout, const PmeCharges& charges, const uint64_t* slices,
                     const Range& wanted, int32_t* const* planes);
 
@@ -34,13 +36,13 @@ struct WaveRows {
   const float *moduli_x, *moduli_y, *moduli_z;
   const float* share_z;
   float* influence;  // kept from step to step, laid out as the waves are
-  bool is_current;
+  bool is_current;   // whether `influence` was computed for the present cell
 };
 
-// Multiplies by the influence function, and adds to the sums unless they are null.
+// Multiplies the waves by the influence function, and adds the energy and virial to `sums` unless it is null.
 void apply_influence(const PmeModel& model, const PmeGeometry& geometry, const WaveRows& rows, PmeSums* sums);
 
-// Delivers the forces on the charges from first up to end.
+// Interpolates and delivers the forces on the charges numbered from `first` up to `end`.
 void gather_forces(const PmeLayout& layout, const PmeGeometry& geometry, const PmeCharges& charges,
                    const float* const* potential, int first, int end, GatherSums& sums);
 

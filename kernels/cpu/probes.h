@@ -1,4 +1,4 @@
-// The distance from SIMD lanes of atoms to the nearest atom of a cluster, for building and sifting lists.
+// The distance from SIMD lanes of atoms to the nearest atom of a cluster, for building and pruning lists.
 #if defined(MDGPU_KERNELS_CPU_PROBES_H) == defined(HWY_TARGET_TOGGLE)
 #ifdef MDGPU_KERNELS_CPU_PROBES_H
 #undef MDGPU_KERNELS_CPU_PROBES_H
@@ -20,7 +20,7 @@ HWY_INLINE FloatVector from_lattice_lanes(IntVector offset) {
 
 class Probes {
  public:
-  // From the offsets of the cluster's atoms from its centre.
+  // Takes the offsets of the cluster's atoms from its centre.
   explicit Probes(const Vec3f* own) {
     float radius2 = 0;
     for (int i = 0; i < kClusterSize; ++i) {
@@ -33,7 +33,7 @@ class Probes {
   float radius() const { return radius_; }
   float limit(float distance) const { return Probe::limit(distance, radius_); }
 
-  // Takes lattice offsets from the centre.
+  // The squared distance to the nearest cluster atom, in Å², from lattice offsets from the centre.
   FloatVector nearest2(IntVector x, IntVector y, IntVector z) const {
     const Vec3<Pack<1>> offset{Pack<1>(from_lattice_lanes(x)), Pack<1>(from_lattice_lanes(y)),
                                Pack<1>(from_lattice_lanes(z))};

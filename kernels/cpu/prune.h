@@ -1,4 +1,4 @@
-// Picks, from a cluster's list, the entries that it must meet in this step.
+// Prunes a cluster's neighbour list on the CPU to the entries that must be computed in this step.
 #if defined(MDGPU_KERNELS_CPU_PRUNE_H) == defined(HWY_TARGET_TOGGLE)
 #ifdef MDGPU_KERNELS_CPU_PRUNE_H
 #undef MDGPU_KERNELS_CPU_PRUNE_H
@@ -11,13 +11,13 @@
 HWY_BEFORE_NAMESPACE();
 namespace mdgpu::cpu::HWY_NAMESPACE {
 
-// Batches go through each stage this many at a time, which keeps a stage's results in the first cache.
+// Batches go through each stage this many at a time, which keeps a stage's results in the L1 cache.
 constexpr int kTileBatches = 16;
 
 constexpr int kCacheLine = 64;  // bytes
 
-// Where a vector of entries' records lie in arrays of 16-byte records, in bytes. Decoded all at once,
-// they cost each lane one load.
+// The byte offsets of a vector of entries in arrays of 16-byte records. The entries are decoded together in
+// SIMD, after which each lane's offset costs one load.
 struct Addresses {
   uint32_t place[kLanes], image[kLanes];
 
@@ -36,7 +36,7 @@ HWY_INLINE T* at_byte(T* array, size_t offset) {
   return reinterpret_cast<T*>(reinterpret_cast<Byte*>(array) + offset);
 }
 
-// Lattice offsets from the centre, and the charge's bits.
+// Gathers the entries' lattice offsets from the centre, and the bits of their charges.
 HWY_INLINE Fields gather_pair_atoms(const PairAtom* pair_atoms, const PairAtom* shifts, const Addresses& at,
                                     const Vec3i& centre) {
   Fields fields = gather_records([&](int lane) HWY_ATTR {
@@ -47,7 +47,7 @@ HWY_INLINE Fields gather_pair_atoms(const PairAtom* pair_atoms, const PairAtom* 
   return fields;
 }
 
-// Starts on what the next cluster needs first. The pair loop fetches its entries.
+// Prefetches what the next cluster needs first. The pair loop prefetches that cluster's entries.
 inline void prefetch_after(const Chunk& chunk, const ClusterList& list) {
   if (&list == &chunk.clusters.back()) return;
   const ClusterList& next = (&list)[1];
@@ -56,7 +56,8 @@ inline void prefetch_after(const Chunk& chunk, const ClusterList& list) {
     __builtin_prefetch(&chunk.shells[next.first_shell + k]);
 }
 
-// Appends a part's entries that are now inside the cutoff. At the build, none was beyond `last_shell`.
+// Appends the entries of a far part that are now inside the cutoff. No such entry can have been beyond
+// `last_shell` at the build.
 HWY_INLINE Entry* prune(const PairContext& context, const Chunk& chunk, const ClusterList& list, Part part,
                         const Probes& probes, int last_shell, LoopScratch& scratch, Entry* out) {
   const Ints d;
@@ -89,15 +90,15 @@ HWY_INLINE Entry* prune(const PairContext& context, const Chunk& chunk, const Cl
   return out;
 }
 
-// The entries that a cluster meets in this step: the masked, those with Lennard-Jones, then the plain ones.
-// The last vector is filled with an atom that is out of every cutoff's reach.
+// The entries to compute for a cluster in this step: masked entries, then entries with Lennard-Jones, then
+// plain entries. The last vector is padded with an atom that is beyond every cutoff.
 struct Queue {
   const Entry* entries;
   const int32_t* masks;
   int masked_end, lj_end, end;
 };
 
-// No atom of the list has moved further than `move_nearby` since the build.
+// Prunes a list into the queue. No atom of the list has moved further than `move_nearby` since the build.
 HWY_INLINE Queue fill_queue(const PairContext& context, const Chunk& chunk, const ClusterList& list,
                             const Probes& probes, float move_nearby, LoopScratch& scratch) {
   const float own_move = context.placed.cluster_move[list.place[0] / kClusterSize];

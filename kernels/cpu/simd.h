@@ -30,7 +30,7 @@ using IntVector = hn::Vec<Ints>;
 
 inline constexpr int kLanes = static_cast<int>(hn::MaxLanes(Floats()));
 
-// A Pack or its Flags, with make(k) for its kth part.
+// Builds a Pack or its Flags, with make(k) as the kth vector.
 template <class Parts, class Make>
 HWY_INLINE Parts filled(Make&& make) {
   Parts parts;
@@ -85,7 +85,7 @@ Pack<N, D> exponential(const Pack<N, D>& x) {
   return filled<Pack<N, D>>([&](int k) HWY_ATTR { return hn::Exp(D(), x.v[k]); });
 }
 
-// The processor's estimate, with as many Newton steps as it needs to reach float precision.
+// The processor's estimate of 1/√x, refined by as many Newton steps as float precision needs.
 template <int N>
 inline Pack<N> inverse_sqrt(const Pack<N>& x) {
   auto y = filled<Pack<N>>([&](int k) HWY_ATTR { return hn::ApproximateReciprocalSqrt(x.v[k]); });
@@ -96,12 +96,12 @@ inline Pack<N> inverse_sqrt(const Pack<N>& x) {
   return y;
 }
 
-// Four vectors, which hold one field each of kLanes records of four 32-bit fields.
+// Four vectors, each holding one field of kLanes records that have four 32-bit fields.
 struct Fields {
   IntVector v[4];
 };
 
-// Transposes each 4 × 4 square.
+// Transposes each 4 × 4 square of lanes.
 HWY_INLINE Fields transposed(const Fields& in) {
   const Ints d;
   const hn::Repartition<int64_t, Ints> pairs;
@@ -115,7 +115,7 @@ HWY_INLINE Fields transposed(const Fields& in) {
            hn::BitCast(d, hn::InterleaveUpper(pairs, high01, high23))}};
 }
 
-// A vector of the records first, first + 4 and so on.
+// Joins the records numbered first, first + 4 and so on into one vector.
 template <class D, class Record>
 HWY_INLINE hn::Vec<D> join_records(D d, int first, Record&& record) {
   constexpr int kHalf = static_cast<int>(hn::MaxLanes(D())) / 2;
@@ -157,7 +157,7 @@ HWY_INLINE hn::Vec<FourInts> load_record(const void* record) {
   return hn::LoadU(FourInts(), static_cast<const int32_t*>(record));
 }
 
-// For each mask of eight lanes, the chosen lanes in order, a byte each.
+// For each mask of eight lanes, the indices of the chosen lanes in order, one byte each.
 inline constexpr auto kChosenLanes = [] {
   std::array<std::array<uint8_t, 8>, 256> table{};
   for (int mask = 0; mask < 256; ++mask)
@@ -166,9 +166,9 @@ inline constexpr auto kChosenLanes = [] {
   return table;
 }();
 
-// Stores the chosen lanes, and perhaps rubbish in the rest of a vector's length; returns their end.
-// Highway 1.0's CompressStore will not do: on AVX-512 it is an instruction that takes Zen 4 over 100 cycles,
-// and elsewhere GCC has it copy its table to the stack at every call.
+// Stores the chosen lanes contiguously and returns their end. The rest of a vector's length may be
+// overwritten. Highway 1.0's CompressStore is too slow: on AVX-512 it is an instruction that takes Zen 4 over
+// 100 cycles, and elsewhere GCC copies its table to the stack at every call.
 template <class T>
 HWY_INLINE T* append_chosen(IntVector values, hn::Mask<Ints> chosen, T* out) {
   const Ints d;
@@ -187,7 +187,7 @@ HWY_INLINE T* append_chosen(IntVector values, hn::Mask<Ints> chosen, T* out) {
   return out + hn::CountTrue(d, chosen);
 }
 
-// For values in range. Highway's NearestInt also saturates, which triples its cost on x86.
+// Rounds values that are known to fit. Highway's NearestInt also saturates, which triples its cost on x86.
 HWY_INLINE hn::Vec<FourInts> nearest_int(hn::Vec<FourFloats> v) {
 #if HWY_ARCH_X86
   return {_mm_cvtps_epi32(v.raw)};

@@ -73,8 +73,8 @@ inline Pack<N> logarithm(const Pack<N>& x) {
   return filled<Pack<N>>([&](int k) HWY_ATTR { return hn::Log(Floats(), x.v[k]); });
 }
 
-// For x up to 0, in half the operations of Highway's Exp. The polynomial is minimax, and within 1e-7 of the
-// value. It stops at 2^-40, so that products stay clear of denormals, which are slow.
+// Gives 2^x for x ≤ 0, in half the operations of Highway's Exp. The polynomial is minimax, with a relative
+// error within 1e-7. The result stops at 2^-40, so that products stay clear of denormals, which are slow.
 template <int N>
 inline Pack<N> power_of_two(const Pack<N>& x) {
   const Pack<N> rounder(0x1.8p23F), bounded = larger(x, Pack<N>(-40.0F)), whole = bounded + rounder;

@@ -1,4 +1,4 @@
-// The CPU's mailbox and stopwatch.
+// The CPU's transfer buffer and stopwatch.
 #include <boost/align/aligned_allocator.hpp>
 #include <chrono>
 

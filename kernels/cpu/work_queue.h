@@ -1,5 +1,6 @@
-// Deals a range of lots out to the threads of a parallel region. Each does a stretch of its own first, the
-// same from step to step, which keeps its caches warm. Then it helps the others.
+// Shares a range of chunks of work among the threads of a parallel region. Each thread first does its own
+// stretch of chunks, which is the same from step to step and so keeps its caches warm. It then takes chunks
+// from the other threads' stretches.
 #pragma once
 
 #include <omp.h>
@@ -17,7 +18,7 @@ class WorkQueue {
 
   int threads() const { return static_cast<int>(stretches_.size()); }
 
-  // Before the region, or before a barrier in it. Thread `first_thread` gets the first stretch.
+  // Call this before the parallel region, or before a barrier in it. `first_thread` gets the first stretch.
   void distribute(const Range& chunks, int first_thread = 0) {
     for (int k = 0; k < threads(); ++k) {
       Stretch& stretch = stretches_[(first_thread + k) % threads()];
@@ -27,7 +28,7 @@ class WorkQueue {
     }
   }
 
-  // Calls work(lot) until none is left.
+  // Calls work(chunk) until no chunk is left.
   template <class Work>
   MDGPU_INLINE void take(const Work& work) {
     for (int k = 0, self = omp_get_thread_num(); k < threads(); ++k) {

@@ -9,7 +9,7 @@ namespace mdgpu::cuda {
 std::vector<Card> survey_cards() { throw Failure("this mdgpu was built without CUDA"); }
 Versions find_versions() { return {}; }
 
-// With no cards, none of these is reached.
+// With no cards, none of these functions is ever called.
 std::unique_ptr<Backend> make_backend(int /*device*/, const Tuning& /*tuning*/) { return nullptr; }
 void leave_card(int /*device*/) {}
 template <class Kernel>

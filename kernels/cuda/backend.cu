@@ -1,4 +1,4 @@
-// Device memory, streams and graphs. Steps are recorded once as CUDA graphs, and replayed.
+// The CUDA back end: device memory, streams and graphs. Steps are recorded once as CUDA graphs, and replayed.
 #include <map>
 
 #include "kernels/cuda/fft.h"
@@ -77,7 +77,7 @@ class GpuBackend final : public Backend {
     scan(queue_, scan_scratch_.data(), scan_scratch_.size(), in, out, count);
   }
 
-  // A wait is for the event as last recorded, so one event serves them all.
+  // A stream waits for an event as it was last recorded, so one event serves every fork and join here.
   void side_by_side(const Work& bulk, const Work& second, const Work& third) override {
     if (profile() || tuning_.overlap == Tuning::kOneStream) return Backend::side_by_side(bulk, second, third);
     const Queue aside[] = {queue_for(second_.get()), queue_for(third_.get())};
@@ -107,7 +107,7 @@ class GpuBackend final : public Backend {
     }
   }
 
-  void forget_recordings() override { recordings_.clear(); }  // CUDA lets those in flight finish
+  void forget_recordings() override { recordings_.clear(); }  // CUDA lets running graphs finish
 
   bool uses_graphs() const override { return graphs_allowed_ && tuning_.graph_steps > 0; }
   void allow_graphs(bool allowed) override { graphs_allowed_ = allowed; }
@@ -131,7 +131,7 @@ class GpuBackend final : public Backend {
 
  private:
   void transfer(void* to, const void* from, size_t bytes, cudaMemcpyKind kind) const {
-    if (queue_.watch) queue_.wait();  // or a copy with pageable memory would do the waiting, unwatched
+    if (queue_.watch) queue_.wait();  // or a copy with pageable memory would block without calling the watch
     queue_.copy(to, from, bytes, kind);
     queue_.wait();
   }
@@ -140,6 +140,7 @@ class GpuBackend final : public Backend {
     return {stream, queue_.multiprocessors, queue_.item_threads, queue_.watch};
   }
 
+  // Queues the work on another stream.
   void divert(const Queue& queue, const Work& work) {
     const Queue usual = std::exchange(queue_, queue);
     work();
@@ -149,14 +150,15 @@ class GpuBackend final : public Backend {
   Executable record(int copies, const Work& work) {
     constexpr const char* kDoing = "record a graph; try --no-graphs";
     const std::lock_guard turn(plans_and_captures);
-    // Relaxed, because cuFFT may load its kernels or query the device at its first call. That also leaves
-    // other threads free to allocate and to wait, and no stream of ours is tied to the default one.
+    // The capture is relaxed because cuFFT may load its kernels or query the device at its first call. That
+    // mode also leaves other threads free to allocate and to wait, and none of our streams synchronises with
+    // the default stream.
     check(cudaStreamBeginCapture(main_.get(), cudaStreamCaptureModeRelaxed), kDoing);
     cudaGraph_t recording = nullptr;
     try {
       for (int copy = 0; copy < copies; ++copy) work();
-    } catch (...) {                 // Other copies go on, so the capture must not outlast its turn.
-      queue_.stream = main_.get();  // The work may have been diverted.
+    } catch (...) {                 // Other replicas go on, so the capture must end while the lock is held.
+      queue_.stream = main_.get();  // The work may have been diverted to another stream.
       if (cudaStreamEndCapture(main_.get(), &recording) == cudaSuccess) cudaGraphDestroy(recording);
       cudaGetLastError();
       throw;
@@ -177,7 +179,7 @@ class GpuBackend final : public Backend {
   Event event_ = make_event();
   Queue queue_;
   std::function<void(double)> watch_;
-  std::map<std::pair<int, int>, Executable> recordings_;  // by key and number of copies
+  std::map<std::pair<int, int>, Executable> recordings_;  // by key and number of repetitions
   Buffer<char> scan_scratch_;
 };
 

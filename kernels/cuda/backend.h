@@ -1,4 +1,4 @@
-// The CUDA back end, as the engine sees it. A build without CUDA has these too, and they say so.
+// The CUDA back end, as the engine sees it. In a build without CUDA, absent.h defines these functions.
 #pragma once
 
 #include <stdexcept>
@@ -9,7 +9,7 @@
 
 namespace mdgpu::cuda {
 
-// The text is a clause, to follow "because" or "but".
+// The message is a clause, written to follow "because" or "but".
 struct Failure : std::runtime_error {
   using std::runtime_error::runtime_error;
 };

@@ -28,7 +28,7 @@ int attribute(cudaDeviceAttr which, int device) {
   return value;
 }
 
-// Drivers older than CUDA 12.3 reject the question.
+// Returns nothing under drivers older than CUDA 12.3, which reject the query.
 std::optional<bool> is_mps_client(int device) {
   if (int value = 0; cudaDeviceGetAttribute(&value, cudaDevAttrMpsEnabled, device) == cudaSuccess)
     return value != 0;
@@ -36,7 +36,7 @@ std::optional<bool> is_mps_client(int device) {
   return std::nullopt;
 }
 
-// As NVML and nvidia-smi write it. CUDA names a MIG instance like `NVIDIA A100-SXM4-40GB MIG 1g.5gb`.
+// Writes a UUID as NVML and nvidia-smi do. CUDA names a MIG instance like `NVIDIA A100-SXM4-40GB MIG 1g.5gb`.
 std::string format_uuid(const cudaUUID_t& uuid, const std::string& name) {
   constexpr const char* kDigits = "0123456789abcdef";
   std::string text = name.find(" MIG ") == std::string::npos ? "GPU" : "MIG";
@@ -62,7 +62,7 @@ void describe(int device, Card& card) {
   const int mode = attribute(cudaDevAttrComputeMode, device);
   const std::optional<bool> is_client = is_mps_client(device);
   card.under_mps = is_client ? *is_client : nvml::has_mps_server(card.uuid);
-  card.exclusive = mode == cudaComputeModeExclusiveProcess && !card.under_mps;  // MPS's server is the one
+  card.exclusive = mode == cudaComputeModeExclusiveProcess && !card.under_mps;  // MPS counts as one process
   if (mode == cudaComputeModeProhibited) card.obstacle = card.name + " is in prohibited compute mode";
   if (properties.major < 8) card.obstacle = card.name + " is older than compute capability 8.0";
 }

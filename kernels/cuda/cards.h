@@ -1,4 +1,4 @@
-// The cards that CUDA sees, how they are joined, and who uses them.
+// The GPUs (cards) that CUDA sees, how they are connected, and which processes use them.
 #pragma once
 
 #include <cstdint>
@@ -8,7 +8,7 @@
 
 namespace mdgpu::cuda {
 
-// The shortest way between two cards, from worst to best.
+// The kinds of connection between two cards, from worst to best.
 enum class Path {
   unknown,
   across_sockets,
@@ -24,12 +24,13 @@ struct Link {
   Path path = Path::unknown;
 };
 
-// What only NVML knows.
+// How a card is being used, which only NVML can tell.
 struct Usage {
-  // Those with a compute context. An ID may be from another container's namespace, and is 0 if it is hidden.
+  // The IDs of processes with a compute context. An ID may belong to another container's namespace, and is 0
+  // if it is hidden.
   std::vector<int> processes;
   int busy_percent = 0;
-  int64_t memory_mib = 0;  // a display's too
+  int64_t memory_mib = 0;  // in use, including by a display
 };
 
 // A GPU, or a MIG instance of one.
@@ -46,10 +47,10 @@ struct Card {
   std::optional<Usage> usage;
 };
 
-// By CUDA's device number, and at least one; otherwise throws Failure. Creates no context.
+// Lists the cards by CUDA's device number, without creating a context. Throws Failure if there is no card.
 std::vector<Card> survey_cards();
 
-// Of what the program finds on the host. The bits of a run depend on cuFFT's.
+// The versions of the driver and of cuFFT on this host. The bits of a run depend on cuFFT's version.
 struct Versions {
   std::string driver, cufft;
 };

@@ -20,7 +20,7 @@ void find(void* library, const char* name, Function& function) {
 
 }  // namespace
 
-// The library stays loaded: it has handlers to run when the process ends.
+// The library is never unloaded, because it has handlers to run when the process ends.
 FftLibrary::FftLibrary() {
   void* library = dlopen(("libcufft.so." + std::to_string(CUFFT_VER_MAJOR)).c_str(), RTLD_NOW | RTLD_LOCAL);
   if (!library) throw Failure(std::string("cuFFT is not on LD_LIBRARY_PATH (") + dlerror() + ")");

@@ -10,8 +10,8 @@
 
 namespace mdgpu::cuda {
 
-// No thread may wait for a whole device while another captures a stream there. cudaFree may do so, and so
-// may cuFFT when it makes or destroys a plan. So those calls and captures take turns.
+// No thread may wait for a whole device while another thread captures a stream on it. cudaFree may wait like
+// that, and so may cuFFT when it makes or destroys a plan. Those calls and all captures hold this lock.
 inline std::mutex plans_and_captures;
 
 struct FftLibrary {
@@ -28,7 +28,7 @@ struct FftLibrary {
   decltype(&cufftDestroy) destroy;
 };
 
-// No transform is normalised. One of no planes or lines does nothing.
+// No transform is normalised. A plan for zero planes or zero lines does nothing.
 class FftPlan {
  public:
   FftPlan() = default;
@@ -42,7 +42,7 @@ class FftPlan {
   void to_waves(const Queue& queue, float* grid, cufftComplex* waves) const;
   void from_waves(const Queue& queue, cufftComplex* waves, float* grid) const;
 
-  // Complex transforms of lines that are interleaved.
+  // Complex transforms of interleaved lines: successive values of a line are `lines` apart in memory.
   void plan_lines(int length, int lines);
   void run(const Queue& queue, cufftComplex* from, cufftComplex* to, int direction) const;
 

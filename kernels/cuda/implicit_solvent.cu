@@ -1,4 +1,4 @@
-// The GPU's loops for a system without a box: a warp to a tile, or to a centre of the surface.
+// The GPU's loops for a system without a box. A warp takes one tile, or one centre of the surface area.
 #include <algorithm>
 
 #include "kernels/cuda/runtime.h"
@@ -9,12 +9,12 @@ namespace {
 
 static_assert(kBlockAtoms == kWarp);
 
-// All unmeasured. A small system has a tile for each warp; the warps of a large one take many, most of them
-// only to skip them.
+// These constants are unmeasured. In a small system each warp has one tile. In a large system each warp takes
+// many tiles, and skips most of them.
 constexpr int kThreads = 128, kWarps = kThreads / kWarp;
 constexpr int64_t kMostTileBlocks = 1 << 14;
 
-// Each lane keeps its own atom. The other block's atoms go round the warp, and their sums with them.
+// Each lane keeps one atom of the own block. The other block's atoms rotate round the warp with their sums.
 template <class Pass>
 __device__ __forceinline__ void add_tile(const Pass& pass, Tile tile, TileEnergies& sums) {
   const Tiles& tiles = pass.tiles;
@@ -65,7 +65,7 @@ __global__ void __launch_bounds__(kThreads) for_each_tile(const __grid_constant_
   if constexpr (Pass::kEnergies) add_block_sums<kThreads>(sums, pass.tiles.tile_sums.sums());
 }
 
-// The lanes test 32 blocks at once, and then the atoms of each that is near.
+// The lanes test 32 blocks at once, and then the atoms of each block that is near the centre.
 __device__ __forceinline__ int find_neighbours(const SumSurface& surface, int centre, Neighbours& list) {
   const int lane = lane_index(), blocks = surface.tiles.blocks;
   int count = 0;

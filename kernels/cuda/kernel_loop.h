@@ -1,4 +1,4 @@
-// The one GPU loop that runs any per-item kernel, one item a thread.
+// The one GPU loop that runs any per-item kernel, with a thread for each item.
 #pragma once
 
 #include "kernels/cuda/runtime.h"

@@ -1,5 +1,6 @@
-// The leap-frog step on a GPU. What it does to single atoms takes a lane each, which shortens a small
-// system's wait and coalesces a large one's traffic. One warp then constrains the block's groups.
+// The leap-frog step of integrate/leapfrog.h on a GPU. Stages that act on single atoms use a lane for each
+// atom, which cuts the latency of a small system and coalesces the memory traffic of a large one. One warp
+// then constrains the block's groups.
 #include "kernels/cuda/runtime.h"
 #include "kernels/integrate/leapfrog.h"
 
@@ -11,7 +12,7 @@ constexpr int kLanesToGroup = 4, kStepThreads = kWarp * kLanesToGroup;
 using SharedBody = Body<kMostGroupAtoms>;
 static_assert(sizeof(SharedBody) / sizeof(double) % 2 == 1, "or a warp's bodies would share banks");
 
-// A block, as Leapfrog's crew.
+// Runs Leapfrog's stages on a block of threads, which takes 32 groups; compare ThreadExecutor.
 class BlockExecutor {
  public:
   __device__ BlockExecutor(const ConstraintGroups& groups, SharedBody* bodies)
@@ -57,7 +58,7 @@ class BlockExecutor {
   }
 
   SharedBody* bodies_;
-  Member of_atom_, of_group_;  // this thread's, in either kind of stage
+  Member of_atom_, of_group_;  // this thread's group in the per-atom stages and in the per-group stages
 };
 
 template <bool kMiddle>

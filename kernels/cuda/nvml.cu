@@ -1,4 +1,5 @@
-// Loads NVML and asks it what CUDA does not know. Cards are matched by UUID, since the two count differently.
+// Loads NVML and asks it what CUDA does not know. Cards are matched by UUID, since the two libraries number
+// them differently.
 #include <dlfcn.h>
 
 #include <algorithm>
@@ -11,7 +12,7 @@
 namespace mdgpu::cuda::nvml {
 namespace {
 
-// Less than a context of any size takes, and far more than an idle driver does. Unmeasured.
+// This is less than any context takes, and far more than an idle driver takes. Unmeasured.
 constexpr int64_t kContextMib = 200;
 
 template <class Function>
@@ -23,14 +24,14 @@ struct Symbol {
   void* address;
 };
 
-// Needs a `library` in scope.
+// Looks up an NVML function in `library`, which must be in scope.
 #define MDGPU_NVML(name) (Symbol<decltype(name)>{dlsym(library, #name)})
 
 bool ok(Status status) { return status == Status::success; }
 
 void shut_down(void* library) { MDGPU_NVML(nvmlShutdown)(); }
 
-// Null without NVML. The library stays loaded, since others in this process may use it.
+// Returns null without NVML. The library stays loaded, since other code in this process may use it.
 std::unique_ptr<void, void (*)(void*)> start_session() {
   void* library = dlopen("libnvidia-ml.so.1", RTLD_NOW | RTLD_LOCAL);
   return {library && ok(MDGPU_NVML(nvmlInit_v2)()) ? library : nullptr, shut_down};
@@ -69,7 +70,7 @@ std::optional<Usage> usage_of(void* library, Handle card, bool under_mps) {
     usage.memory_mib =
         std::max<int64_t>(0, static_cast<int64_t>(memory.total - memory.free - memory.reserved)) >> 20;
 
-  // To its clients, the MPS server is not a user; the other clients are.
+  // A client of MPS counts the other clients as users of the card, but not the MPS server.
   if (const auto clients = list_processes(MDGPU_NVML(nvmlDeviceGetMPSComputeRunningProcesses_v2), card))
     usage.processes = *clients;
   for (const int id : *computing) {
@@ -86,7 +87,7 @@ std::optional<Usage> usage_of(void* library, Handle card, bool under_mps) {
 }
 
 Path path_between(void* library, Handle card, Handle other) {
-  // Unlike a walk along the links, this also sees through an NVSwitch.
+  // Unlike a walk along the links, this query also finds a path through an NVSwitch.
   if (PeerStatus status{};
       ok(MDGPU_NVML(nvmlDeviceGetP2PStatus)(card, other, PeerFeature::nvlink, &status)) &&
       status == PeerStatus::ok)

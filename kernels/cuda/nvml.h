@@ -6,11 +6,11 @@
 
 namespace mdgpu::cuda::nvml {
 
-// Fills in the physical indices, the usage and the paths, as far as NVML is there and will tell.
+// Fills in the cards' physical indices, usage and paths, as far as NVML is present and reports them.
 void add_facts(std::vector<Card>& cards);
 // Whether NVML lists the server of the Multi-Process Service on this card.
 bool has_mps_server(const std::string& uuid);
-// As in `580.65.06`.
+// The driver's version, such as `580.65.06`.
 std::optional<std::string> driver_version();
 
 using Handle = struct Opaque*;
@@ -35,8 +35,8 @@ struct Memory {
   unsigned long long total = 0, reserved = 0, free = 0, used = 0;
 };
 
-// Only their types are used, and the tests' stand-in defines them. The lists of processes also have a _v3,
-// but drivers 535.43 to 535.86 fill that with longer records, and 535.98 lacks it.
+// Only the types of these functions are used, and the tests' mock of NVML defines them. The lists of
+// processes also have a _v3, but drivers 535.43 to 535.86 fill that with longer records, and 535.98 lacks it.
 extern "C" {
 Status nvmlInit_v2();
 Status nvmlShutdown();

@@ -1,12 +1,12 @@
-// The GPU's pair list, and the search that fills it. A cluster's list holds the single atoms that were within
-// the list's range of any of its own.
+// The GPU's neighbour list, and the search that fills it. A cluster's list holds the single atoms that were
+// within the list's range of any of the cluster's atoms at the build.
 #pragma once
 
 #include "kernels/cuda/prune_test.h"
 
 namespace mdgpu::cuda {
 
-// The atoms as they were at the last sort, by place, so that the search reads them in runs.
+// The atoms as they were at the last sort, stored by place so that the search reads contiguous runs.
 struct alignas(16) PlacedPoint {
   Vec3i point;
   int slot;
@@ -17,11 +17,12 @@ struct alignas(8) PlacedParameters {
   int lj_type;
 };
 
+// An atom in a cluster's list.
 struct alignas(8) Entry {
   uint32_t where;  // slot and periodic image
-  uint32_t how;    // a bit for each cluster atom that excludes it, whether it is one of them, and its LJ type
+  uint32_t how;    // a bit for each cluster atom that excludes it, then the bit kOwnAtom, then its LJ type
 
-  static constexpr uint32_t kOwnAtom = 1 << kClusterSize;
+  static constexpr uint32_t kOwnAtom = 1 << kClusterSize;  // the entry is itself an atom of the cluster
 
   __device__ static Entry of(int slot, int image, int lj_type, uint32_t bits) {
     return {static_cast<uint32_t>(slot) << kImageBits | image,
@@ -48,10 +49,10 @@ struct PairList {
   int* column_places;
   Tickets* tickets;
   Entry* entries;
-  int capacity;        // of each cluster
-  int* length;         // for each cluster; if it is over the capacity, the pair kernel searches afresh
-  int* longest;        // so far, for the host to widen the capacity by
-  PairCensus* census;  // null, unless the kernels with energies are to count
+  int capacity;        // the most entries that a cluster's list can hold
+  int* length;         // for each cluster; if it exceeds the capacity, the pair kernel searches afresh
+  int* longest;        // the longest list that has overflowed, from which the host sets a new capacity
+  PairCensus* census;  // null unless profiling, when the kernels with energies add to it
 
   __device__ Entry* entries_of(int cluster) const { return entries + int64_t{cluster} * capacity; }
 
@@ -59,7 +60,7 @@ struct PairList {
     return {model.first_exclusion[index_of(id)], model.first_exclusion[index_of(id) + 1]};
   }
 
-  // Which of the cluster's atoms exclude this one.
+  // A bit for each of the cluster's atoms that excludes the given atom.
   __device__ uint32_t exclusion_bits(int cluster, AtomId id) const {
     uint32_t bits = 0;
     MDGPU_NO_UNROLL
@@ -78,7 +79,8 @@ struct Share {
 
 struct SearchMemory {
   PruneTest::Memory probes;
-  // The runs of places in 32 columns, laid end to end: where each ends, and what leads from there to a place.
+  // The runs of places in 32 columns are laid end to end. For each run, `end` is the index at which it ends,
+  // and `to_place` is the offset from an index to its place.
   int end[kWarp], to_place[kWarp];
 
   // The run that holds this index.
@@ -89,7 +91,7 @@ struct SearchMemory {
     return run;
   }
 
-  // Each lane gives a run. Returns their whole length.
+  // Each lane supplies one run. Returns the total length of the runs.
   __device__ int lay_out(const Range& run) {
     const int lane = lane_index(), total = warp_prefix_sum(run.size());
     __syncwarp();
@@ -100,8 +102,8 @@ struct SearchMemory {
   }
 };
 
-// Finds a warp's share of the cluster's entries. The whole warp calls take(found, entry) again and again,
-// each lane with an entry or with found false. `exclusion_bits` takes an AtomId.
+// Finds a warp's share of the cluster's entries. The whole warp calls take(found, entry) repeatedly; `found`
+// is false in a lane that has no entry. `exclusion_bits` maps an AtomId to the cluster atoms that exclude it.
 template <class Exclusions, class Take>
 __device__ __forceinline__ void search_cluster(const PairList& list, int cluster, const ClusterAtoms& own,
                                                Share share, SearchMemory& memory,
@@ -115,7 +117,7 @@ __device__ __forceinline__ void search_cluster(const PairList& list, int cluster
   if (lane < kClusterSize) prune_test.store(memory.probes, lane, offset);
 
   if (share.index == share.of - 1 && cluster < list.columns.own_clusters) {
-    // The stand-ins that fill a short cluster exclude its atoms, since they lie on top of one.
+    // The padding of a short cluster lies on top of its first atom, so it excludes the cluster's atoms.
     const uint32_t self = Entry::kOwnAtom | (Entry::kOwnAtom - (1U << own.count)) | 1U << lane % kClusterSize;
     const PlacedParameters parameters = list.parameters_at[own.place];
     take(lane < own.count,
@@ -152,8 +154,8 @@ __device__ __forceinline__ void search_cluster(const PairList& list, int cluster
 
 inline constexpr int kSearchWarps = 28;  // on a multiprocessor at once, with 72 registers each
 
-// The first makes ready for a search after the sort of columns.h. The second does that sort too, for a whole
-// system.
+// launch_copy_by_place prepares for a search after the sort of columns.h. For a whole system,
+// launch_sort_if_stale does both the sort and that preparation.
 void launch_copy_by_place(const Queue& queue, const PairList& list);
 void launch_sort_if_stale(const Queue& queue, const PairList& list);
 void launch_search(const Queue& queue, const PairList& list, int warps, bool only_if_stale);

@@ -1,6 +1,7 @@
-// The GPU's pair loop, for one cluster. Each step sifts the list by present distance into three queues: near
-// the first half only, near both, near the second only. Whenever one holds a warp's worth, each lane takes an
-// entry and meets the cluster's atoms in turn, with no shuffles. So the skin costs only the sifting.
+// The GPU's pair loop for one cluster, with the interactions of pair_model.h. Each step prunes the list by
+// present distance into three queues: entries near only the first half of the cluster, near both halves, and
+// near only the second. Whenever a queue holds 32 entries, each lane takes one and pairs it with the atoms of
+// those halves in turn, with no shuffles. So the skin costs only the pruning.
 #pragma once
 
 #include "kernels/cuda/pair_list.h"
@@ -8,14 +9,14 @@
 namespace mdgpu::cuda {
 
 struct LoopMemory {
-  PairAtom shift[kImages];  // less the cluster's centre
+  PairAtom shift[kImages];  // the shift to each periodic image, less the cluster's centre
   PruneTest::Memory probes;
   float4 atom[kClusterSize];  // offset from the centre, and charge × kPairForceScale
   alignas(16) int lj_row[kClusterSize];
   PairEnd end[kClusterSize];
-  Vec3<uint32_t> undo[kClusterSize];  // what the registers hold of forces that went the slow way
-  Entry queue[3][2 * kWarp];          // by the halves that its entries are near, as bits, less 1
-  PairSums sums[kWarp];               // here, since registers are short
+  Vec3<uint32_t> undo[kClusterSize];  // forces in the registers that the slow path has applied instead
+  Entry queue[3][2 * kWarp];          // index + 1 has a bit for each half that the entries are near
+  PairSums sums[kWarp];               // one for each lane, kept here because registers are scarce
 };
 
 struct PairTerm {
@@ -24,11 +25,11 @@ struct PairTerm {
 
 // How far a list has been read.
 struct Cursor {
-  const Entry* next;  // this lane's
-  int left;           // from the first lane's to the end
+  const Entry* next;  // this lane's next entry
+  int left;           // the number of entries from the first lane's next to the end
   int stride;
   uint32_t waiting;  // a byte for each value of `halves`: the length of that queue
-  Entry ahead;       // loaded a turn early, to hide the wait
+  Entry ahead;       // loaded one turn early, to hide the latency
 
   static constexpr uint32_t kAnyFull = 0x20202000;
   __device__ int waiting_for(int halves) const { return static_cast<int>(waiting >> 8 * halves & 0xff); }
@@ -43,7 +44,7 @@ struct Batch {
   int size, halves;
 };
 
-// One lane's share of the forces on the cluster. Each term brings kRounderBits with it.
+// One lane's share of the forces on the cluster. Each term includes kRounderBits, which `reduce` subtracts.
 struct Accumulators {
   uint32_t force[kClusterSize][3];
   uint32_t visits[2];  // to each half
@@ -79,14 +80,14 @@ class ClusterLoop {
     __syncwarp();
   }
 
-  // False if float cannot hold the cluster's offsets; then every entry must go to add_slowly.
+  // False if a float cannot hold the cluster's offsets exactly; every entry must then go to add_slowly.
   __device__ bool is_compact() const { return is_compact_; }
 
   __device__ __forceinline__ void add_list(const Entry* entries, int length, Share share) {
     const int first = share.index * kWarp;
     Cursor cursor{entries + first + lane_index(), length - first, share.of * kWarp, 0, {}};
     cursor.look_ahead();
-    // A force too large for kRounder ends a round, so that the slow path finds the registers free.
+    // A force too large for kRounder ends the inner loop, so that the slow path finds the registers free.
     for (Batch batch{{}, 1, 0}; batch.size > 0;) {
       Accumulators sums{};
       bool usual = true;
@@ -99,8 +100,9 @@ class ClusterLoop {
     }
   }
 
-  // Any entry, a pair at a time, straight to memory. For the halves in `undo`, the registers already hold
-  // what kRounder made of the forces, and the sums hold the energies.
+  // The slow path, which takes any entry one pair at a time and adds the forces straight to memory. `undo`
+  // has a bit for each half that add_batch has already computed: the registers then hold kRounder's version
+  // of those forces, which must be cancelled, and the sums already hold the energies.
   __device__ __forceinline__ void add_slowly(const Entry& entry, int undo) {
     const PairAtom pair_atom = pair_atom_of(entry);
     const float2* lj_column = lj_column_of(entry);
@@ -136,7 +138,7 @@ class ClusterLoop {
     return __float_as_uint(mul_add(force_over_r, d, kRounder));
   }
 
-  // With the point relative to the cluster's centre.
+  // The entry's atom, with its position relative to the cluster's centre.
   __device__ __forceinline__ PairAtom pair_atom_of(const Entry& entry) const {
     const PairAtom pair_atom = list_.atoms.pair_atom[entry.slot()], shift = memory_.shift[entry.image()];
     return {pair_atom.point + shift.point, pair_atom.charge};
@@ -145,7 +147,7 @@ class ClusterLoop {
   __device__ __forceinline__ const float2* lj_column_of(const Entry& entry) const {
     const auto* column = reinterpret_cast<const float2*>(list_.model.lj + entry.lj_type());
 #ifdef __CUDA_ARCH__
-    asm("" : "+l"(column));  // or nvcc adds this up afresh for each pair, in three more instructions
+    asm("" : "+l"(column));  // or nvcc recomputes this address for each pair, in three more instructions
 #endif
     return column;
   }
@@ -206,7 +208,7 @@ class ClusterLoop {
     }
   }
 
-  // A full queue if there is one, and otherwise what is left.
+  // Takes 32 entries from a full queue or, at the end of the list, from what is left in all three queues.
   __device__ __forceinline__ Batch next_batch(Cursor& cursor) {
     __syncwarp();
     while (cursor.left > 0 && !(cursor.waiting & Cursor::kAnyFull)) prune(cursor);
@@ -231,7 +233,7 @@ class ClusterLoop {
     return batch;
   }
 
-  // False if a force of this lane's was too large; its entry has then not been pushed.
+  // Returns false if one of this lane's forces was too large; the entry's atom has then received no force.
   __device__ __forceinline__ bool add_batch(const Batch& batch, Accumulators& sums) {
     const Entry& entry = batch.entry;
     const bool real = lane_index() < batch.size;
@@ -271,7 +273,7 @@ class ClusterLoop {
     return usual;
   }
 
-  // Gives each of the first 16 lanes its atom's force.
+  // Sums the forces over the warp, and gives each of the first 16 lanes the force on its cluster atom.
   __device__ __forceinline__ static Vec3<uint32_t> reduce(const Accumulators& sums) {
     const int lane = lane_index();
     Vec3<uint32_t> own{};

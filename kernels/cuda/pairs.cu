@@ -1,4 +1,5 @@
-// The pair kernels, one warp to a block so that the scheduler can balance clusters freely, and their memory.
+// The GPU's pair kernels and the memory of its neighbour list. Each block is a single warp, so that the
+// scheduler can balance the clusters freely.
 #include <algorithm>
 
 #include "kernels/cuda/pair_loop.h"
@@ -6,7 +7,7 @@
 namespace mdgpu::cuda {
 namespace {
 
-// 16 blocks to a multiprocessor allow 128 registers, of which the cluster's forces take 48.
+// With 16 blocks on a multiprocessor, a thread has 128 registers, of which the cluster's forces take 48.
 template <bool kGeneral, Detail kDetail, Tuning::Rounding kRounding = Tuning::kByConstant>
 __global__ void __launch_bounds__(kWarp, kDetail == Detail::energy ? 8
                                          : kGeneral                ? 12
@@ -21,7 +22,7 @@ __global__ void __launch_bounds__(kWarp, kDetail == Detail::energy ? 8
   ClusterLoop<kGeneral, kDetail, kRounding> loop(list, own, memory);
   if (length <= list.capacity && loop.is_compact())
     loop.add_list(list.entries_of(cluster), length, share);
-  else  // rare, slow, and exact: no overflow needs the host
+  else  // rare and slow, but exact, so that a list can overflow without the host having to step in
     search_cluster(
         list, cluster, own, share, search_memory, [&](AtomId id) { return list.exclusion_bits(cluster, id); },
         [&](bool found, const Entry& entry) {
@@ -30,7 +31,8 @@ __global__ void __launch_bounds__(kWarp, kDetail == Detail::energy ? 8
   loop.finish();
 }
 
-// Half of the atoms within range of a cluster, at the density of a liquid, with room for uneven clusters.
+// A first capacity for the lists: half of the atoms within range of a cluster at the density of a liquid,
+// with room for uneven clusters.
 int likely_capacity(double range, int atom_count) {
   constexpr double kAtomsPerVolume = 0.1, kClusterRadius = 3.2, kRoom = 1.3;
   const double atoms = kRoom * kAtomsPerVolume * 2 * kPi / 3 * pow(range + kClusterRadius, 3);
@@ -79,7 +81,7 @@ class GpuPairForces final : public PairForces {
   }
 
   void add_forces(Detail detail, PairSet set, const Work& /*meanwhile*/) override {
-    if (minimising_) detail = Detail::energy;  // the other kernels have no registers to spare for the walls
+    if (minimising_) detail = Detail::energy;  // only that kernel has registers for the walls of clashes.h
     const auto usual = detail == Detail::energy   ? pair_forces<false, Detail::energy>
                        : detail == Detail::virial ? pair_forces<false, Detail::virial>
                        : tuning_.rounding == Tuning::kByConversion
@@ -104,7 +106,7 @@ class GpuPairForces final : public PairForces {
   }
 
  private:
-  // As many as fit on the GPU at once.
+  // Unless the tuning sets a number, each cluster gets as many warps as fit on the GPU at once.
   int warps_per_cluster(int asked, int per_multiprocessor, int most) const {
     if (asked != Tuning::kAutomatic) return asked;
     return std::clamp(queue_.multiprocessors * per_multiprocessor / std::max(1, list_.columns.clusters), 1,

@@ -1,5 +1,6 @@
-// PME on the GPU: spread, convert, transform, multiply, transform back, gather.
-// An atom's points along z go to neighbouring lanes, so that their memory traffic coalesces.
+// PME on the GPU: spread the charges, convert them to float, transform, multiply by the influence function,
+// transform back, and gather the forces. An atom's grid points along z go to neighbouring lanes, so that
+// their memory traffic coalesces.
 #include <algorithm>
 
 #include "kernels/cuda/fft.h"
@@ -11,7 +12,7 @@ namespace {
 constexpr int kPmeThreads = 128;
 constexpr int kGatherLanes = 4;  // for each atom
 
-// Four points a thread. Also leaves the integers clear for the next step.
+// Converts the integer grid to floats, four points to a thread, and clears the integers for the next step.
 __global__ void __launch_bounds__(kPmeThreads) convert_charges(int4* charges, float4* grid, int count) {
   const int64_t quad = thread_index();
   if (quad >= count) return;
@@ -59,7 +60,8 @@ __global__ void __launch_bounds__(kPmeThreads)
   if (totals) add_block_sums<kPmeThreads>(sums, totals);
 }
 
-// Between this rank's planes and the messages for the slabs of rows, which hold [x][that slab's y][z].
+// Copies waves between this rank's planes and its messages to or from the slabs of rows. Each message is
+// indexed [x][that slab's y][z].
 __global__ void __launch_bounds__(kPmeThreads)
     shuffle_waves(Slab slab, cufftComplex* planes, cufftComplex* messages, bool to_messages) {
   const PmeModel& model = slab.model;
@@ -188,7 +190,7 @@ class GpuPmeForces final : public PmeForces {
   }
 
  private:
-  // For a kernel whose blocks loop, which spares a large system their set-up and their atomics.
+  // The number of blocks for a kernel whose blocks loop. Fewer blocks save a large system set-up and atomics.
   int resident_blocks_for(size_t threads, int per_multiprocessor) const {
     return std::min(blocks_for(threads), per_multiprocessor * queue_.multiprocessors);
   }
@@ -201,7 +203,8 @@ class GpuPmeForces final : public PmeForces {
                   &step_state->cell, waves, detail >= Detail::virial ? &step_state->totals.pme : nullptr);
   }
 
-  // Finishes the transform along x, which needs every rank's planes, multiplies, and comes back.
+  // Finishes the transform along x, which needs every rank's planes, multiplies by the influence function,
+  // and transforms back along x.
   void convolve_rows(Detail detail, StepState* step_state) {
     const auto in = [](std::byte* box) { return reinterpret_cast<cufftComplex*>(box); };
     cufftComplex* rows = in(boxes_.to_planes.out);

@@ -1,4 +1,5 @@
-// A warp's view of its cluster of 16 atoms, and the quick test of whether an atom is near either half of it.
+// A warp's view of its cluster of 16 atoms, and the quick test, used to build and prune lists, of whether an
+// atom is near either half of the cluster.
 #pragma once
 
 #include <cuda_fp16.h>
@@ -9,10 +10,10 @@ namespace mdgpu::cuda {
 
 inline constexpr int kHalfSize = kClusterSize / 2;
 
-// Lanes 0 to 15 stand for the atoms.
+// Lanes 0 to 15 each hold one atom of the cluster.
 struct ClusterAtoms {
   int count;
-  int place, slot;  // a lane without an atom of its own has the first
+  int place, slot;  // a lane without an atom of its own repeats the first atom
 
   __device__ ClusterAtoms(const Columns& columns, int cluster) {
     const int first = cluster * kClusterSize, lane = lane_index();
@@ -34,13 +35,13 @@ __device__ inline Bounds warp_bounds(const Vec3i& point) {
   return bounds;
 }
 
-// Non-negative floats are ordered as their bits are.
+// The length of the longest offset in the warp. Non-negative floats are ordered as their bits are.
 __device__ inline float warp_radius(const Vec3f& offset) {
   return sqrtf(__int_as_float(__reduce_max_sync(kAllLanes, __float_as_int(norm2(offset)))));
 }
 
-// Probe's test in half precision, which takes an atom of each half of the cluster in one instruction.
-// It lets through every atom within reach, and some that are up to 0.3% further.
+// Probe's test in half precision, which tests against one atom from each half of the cluster in a single
+// instruction. It passes every atom within reach, and some that are up to 0.3% further.
 class PruneTest {
  public:
   struct alignas(16) TwoProbes {
@@ -53,7 +54,8 @@ class PruneTest {
   __device__ PruneTest(float cluster_radius, float reach) {
     const float scale = 1 / (cluster_radius + reach), radius = cluster_radius * scale;
     unit_ = scale * kLatticeStep;
-    // Each rounding loses 2^-11: of 2 r for x and for c, of r² for |c|², and of 2 r + r² for three sums.
+    // The limit allows for rounding. With r the scaled radius, each rounding loses at most 2^-11 of its term:
+    // 2 r for each of x and c, r² for |c|², and 2 r + r² for each of three sums.
     limit_ = square(reach * scale) + 0x1p-11F * radius * (11 + 4 * radius) + 0x1p-19F;
   }
 

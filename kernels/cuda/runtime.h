@@ -1,4 +1,5 @@
-// The one header that gives .cu files CUDA. Under a host compiler it gives them the tests' emulator instead.
+// The CUDA runtime for the .cu files, with error checks, launches and sums over warps. Under a host compiler,
+// this header gives those files the tests' CUDA emulator instead.
 #pragma once
 
 #include <cuda_runtime.h>
@@ -13,7 +14,8 @@
 #ifdef __CUDACC__
 #define MDGPU_SHARED(Type, name) __shared__ Type name
 
-// The blocks that raise the counter must have started. A fence must follow, to see what they wrote.
+// Waits for a counter. The blocks that raise the counter must already have started, and the caller needs a
+// fence afterwards to see what they wrote.
 __device__ inline void spin_until(const volatile unsigned* counter, unsigned least) {
   while (*counter < least) {
   }
@@ -34,7 +36,7 @@ inline constexpr unsigned kAllLanes = 0xffffffff;
 
 inline void check(cudaError_t status, const char* doing) {
   if (status == cudaSuccess) return;
-  cudaGetLastError();  // or the next launch would be blamed too
+  cudaGetLastError();  // clears the error, or the next launch would report it too
   if (status == cudaErrorMemoryAllocation)
     throw Failure("the GPU is out of memory; use a card with more free, or a smaller system or PME grid");
   throw Failure(std::string("CUDA failed to ") + doing + " (" + cudaGetErrorString(status) + ")");
@@ -56,10 +58,10 @@ inline Event make_event(unsigned flags = cudaEventDisableTiming) {
   return Event(event);
 }
 
-// Where launches go at present.
+// The stream that launches currently go to, with the settings that launches need.
 struct Queue {
   cudaStream_t stream;
-  int multiprocessors, item_threads;         // the second as in Tuning
+  int multiprocessors, item_threads;         // item_threads is as in Tuning
   const std::function<void(double)>* watch;  // as Backend::keep_watch, or null
 
   void wait() const {
@@ -119,7 +121,8 @@ __device__ __forceinline__ int warp_prefix_sum(int value) {
   return value;
 }
 
-// Adds every thread's sums to the totals, with one atomic a word. The whole block must call this, once.
+// Adds every thread's sums to the totals, with one atomic for each word. The whole block must
+// call this, once.
 template <int MostThreads, class Sums>
 __device__ __forceinline__ void add_block_sums(const Sums& sums, Sums* totals) {
   constexpr int kWords = SumWords<Sums>::kCount, kWarps = MostThreads / kWarp;
@@ -142,9 +145,10 @@ __device__ __forceinline__ void add_block_sums(const Sums& sums, Sums* totals) {
   if (sum != 0) atomic_add(reinterpret_cast<int64_t*>(totals) + threadIdx.x, sum);
 }
 
-const Queue& queue_of(Backend& backend);  // which must be a GPU's
+const Queue& queue_of(Backend& backend);  // the back end must be a GPU's
 
-// What the other .cu files give backend.cu. The queue is the back end's own, and outlives them.
+// What the other .cu files provide for backend.cu. The queue is the back end's own, and outlives the objects
+// that are made here.
 template <bool kMiddle>
 void launch_items(const Queue& queue, const Leapfrog<kMiddle>& step);
 void run_tiles(const Queue& queue, const TileKernel& kernel);
@@ -152,7 +156,7 @@ size_t scan_scratch_bytes(int count);
 void scan(const Queue& queue, void* scratch, size_t scratch_bytes, const int* in, int* out, int count);
 
 inline constexpr int kClusterSize = 16;
-inline constexpr int kTileBundle = 3;  // 256 atoms of such a bundle of columns nearly make a cube
+inline constexpr int kTileBundle = 3;  // columns; 256 atoms of a bundle this wide nearly make a cube
 std::unique_ptr<PairForces> make_pair_forces(Backend&, const Queue&, const Tuning&, const PairModel&);
 std::unique_ptr<PmeForces> make_pme_forces(Backend&, const Queue&, const Tuning&, const PmeModel&,
                                            Transposer*);

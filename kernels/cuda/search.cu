@@ -1,4 +1,4 @@
-// The kernel that builds the pair list. A block takes one cluster at a time.
+// The kernel that builds the neighbour list. A block takes one cluster at a time.
 #include <algorithm>
 
 #include "kernels/cuda/pair_list.h"
@@ -6,7 +6,7 @@
 namespace mdgpu::cuda {
 namespace {
 
-// A hash table of PairList::exclusion_bits for one cluster. A protein's excludes about 60 atoms.
+// A hash table of PairList::exclusion_bits for one cluster. A cluster in a protein excludes about 60 atoms.
 struct ExclusionTable {
   static constexpr int kBits = 8, kSize = 1 << kBits, kMostTries = 24;
   int key[kSize];
@@ -84,8 +84,8 @@ constexpr int kMostResidentBlocks = 16;  // on a multiprocessor
 constexpr int kMostResidentBlocks = 32;
 #endif
 
-// There are only as many blocks as the GPU holds, since starting one costs 0.6 ns even if it has nothing to
-// do.
+// Only as many blocks are launched as the GPU can hold, since starting a block costs 0.6 ns even if it
+// has nothing to do.
 template <int Warps>
 __global__ void __launch_bounds__(Warps* kWarp, std::min(kSearchWarps / Warps, kMostResidentBlocks))
     search_pairs(const __grid_constant__ PairList list, bool only_if_stale) {
@@ -97,7 +97,7 @@ __global__ void __launch_bounds__(Warps* kWarp, std::min(kSearchWarps / Warps, k
     make_list<Warps>(list, cluster);
     __syncthreads();
     if (threadIdx.x == 0) {
-      // The two fences put every block's reading of the flag before its lowering.
+      // The two fences ensure that every block has read the stale flag before the flag is cleared.
       if (cluster == static_cast<int>(blockIdx.x)) __threadfence();
       const auto finished = static_cast<int>(atomicInc(&list.tickets->search, clusters - 1));
       if (finished == clusters - 1) {

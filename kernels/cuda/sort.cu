@@ -1,5 +1,5 @@
-// The sort of a whole system into columns, in one kernel that returns at once while the list is good.
-// That costs a step about 1 µs on an H100, where a graph's conditional node costs 6.
+// The sort of a whole system into columns, in one kernel that returns at once unless the neighbour list is
+// stale. That costs a step about 1 µs on an H100, where a graph's conditional node costs 6 µs.
 #include <algorithm>
 
 #include "kernels/cuda/pair_list.h"
@@ -77,8 +77,9 @@ __device__ __forceinline__ void take_part(const PairList& list, int stage, int p
   }
 }
 
-// Blocks draw the parts in order, and wait for the stage before. Those that they wait for are running, so
-// this needs no promise that all blocks are on the GPU at once. The last draw leaves the counters at 0.
+// Each block draws tickets for parts of the stages, in order, and waits until the previous stage is finished.
+// A block waits only for blocks that are already running, so not all blocks need be on the GPU at once. The
+// last ticket resets the counters to 0.
 __global__ void __launch_bounds__(kSortThreads, kSortBlocksPerMultiprocessor)
     sort_if_stale(const __grid_constant__ PairList list) {
   if (!list.atoms.step_state->list.stale) return;
@@ -100,7 +101,7 @@ __global__ void __launch_bounds__(kSortThreads, kSortBlocksPerMultiprocessor)
     if (threadIdx.x == 0) {
       __threadfence();
       atomicAdd(&tickets.sorted, 1);
-      __threadfence();  // before the draw, which may lead to its clearing
+      __threadfence();  // before the next ticket, which may lead to the counter being reset
     }
   }
 }

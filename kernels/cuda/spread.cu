@@ -1,4 +1,5 @@
-// The two ways to spread charges on the grid, which give the same integers.
+// Two ways to spread charges on the PME grid, directly or through tiles in shared memory. Both give
+// the same integers.
 #include "kernels/cuda/stencil.h"
 
 namespace mdgpu::cuda {
@@ -6,8 +7,8 @@ namespace {
 
 constexpr int kDirectThreads = 128, kTileThreads = 256;
 
-// One of the atom's Order sheets of one z. Neighbouring lanes take neighbouring sheets, so that their atomics
-// coalesce.
+// Spreads the kth of an atom's Order sheets, each of which has one z. Neighbouring lanes take neighbouring
+// sheets, so that their atomics coalesce.
 template <int Order>
 __device__ __forceinline__ void spread_sheet(const Slab& slab, const PmePoint& point, int k, int32_t* grid) {
   const Stencil<Order> stencil(point, slab);
@@ -28,8 +29,8 @@ __global__ void __launch_bounds__(kDirectThreads)
     spread_sheet<Order>(slab, point, thread % Order, grid);
 }
 
-// A piece of the grid in shared memory. At 1 Å a point it takes a block's atoms in a liquid, with room for
-// them to diffuse between sorts. Those that do not fit are strays.
+// A piece of the grid in shared memory. At a grid spacing of 1 Å it holds a block's atoms in a liquid, with
+// room for them to diffuse between sorts. Atoms that do not fit are strays, and are spread directly.
 struct Tile {
   static constexpr int kX = 22, kY = 21, kZ = 24, kSheet = kY * kZ;
   alignas(16) int32_t charge[kX * kSheet];
@@ -38,7 +39,7 @@ struct Tile {
   uint8_t stray[kTileThreads];
 };
 
-// Where the tile starts, if it is centred on the block's atoms. The whole block must call this.
+// Returns the grid point at which a tile centred on the block's atoms starts. The whole block must call this.
 template <int Order>
 __device__ __forceinline__ Vec3i centre_tile(Tile& tile, const Vec3i& size, const PmePoint& first,
                                              const PmePoint& own) {

@@ -11,7 +11,7 @@ struct Slab {
   Range planes, rows;
 };
 
-// values[k], without sending the array to local memory.
+// Returns values[k] without a variable index, which would move the array from registers to local memory.
 template <int Order>
 __device__ float pick(const float (&values)[Order], int k) {
   float value = values[0];
@@ -54,7 +54,7 @@ struct Stencil {
   }
 };
 
-// Adds to the slab's planes.
+// Spreads the charges, adding to the slab's planes of the grid.
 void launch_spread(const Queue& queue, const Slab& slab, const PmeCharges& charges, bool by_tiles,
                    int32_t* grid);
 

@@ -1,5 +1,5 @@
-// The GPU's mailbox, which other processes reach through CUDA IPC or through pinned memory, and its
-// stopwatch.
+// The GPU's transfer buffer, which other processes reach through CUDA IPC or through pinned memory, and the
+// GPU's stopwatch.
 #include <algorithm>
 #include <bit>
 #include <map>
@@ -13,7 +13,7 @@ using Handle = std::array<char, CUDA_IPC_HANDLE_SIZE>;
 using Pinned = Owned<void*, cudaFreeHost>;
 using Mapping = Owned<void*, cudaIpcCloseMemHandle>;
 
-// CUDA exports whole blocks of this size, with whatever else it has put in them.
+// CUDA exports memory in whole blocks of this size, including any other allocations in the block.
 constexpr size_t kIpcBlock = 2 << 20;
 
 class GpuTransferBuffer final : public TransferBuffer {
@@ -21,7 +21,7 @@ class GpuTransferBuffer final : public TransferBuffer {
   GpuTransferBuffer(Backend& backend, const Queue& queue) : backend_(backend), queue_(queue) {}
 
   void reserve(size_t out_bytes, size_t in_bytes) override {
-    // An exported outbox must outlive others' mappings of it.
+    // An exported outbox must outlive the peers' mappings of it.
     if (out_bytes > out_.device.size() && exported_) retired_.push_back(std::move(out_.device));
     if (grow(out_, out_bytes)) exported_ = false;
     grow(in_, in_bytes);
@@ -85,7 +85,7 @@ class GpuTransferBuffer final : public TransferBuffer {
  private:
   struct Box {
     Buffer<std::byte> device;
-    Pinned host;  // only once it is needed
+    Pinned host;  // allocated when it is first needed
 
     std::byte* on_host() {
       if (void* memory = nullptr; !host && device.size() > 0) {
@@ -129,7 +129,7 @@ __global__ void book_lap(unsigned long long* latest, unsigned long long* activit
   if (activity && now > before) atomicAdd(activity, now - before);
 }
 
-// Laps are kernels, since a graph that is replayed would overwrite the times of events.
+// Laps are timed by kernels, since replaying a graph would overwrite the times of events.
 class GpuStopwatch final : public Stopwatch {
  public:
   GpuStopwatch(Backend& backend, const Queue& queue, int activities)

@@ -1,4 +1,4 @@
-// The GPU's open choices, which `--tune` sets. They change the speed, and never a bit of a result.
+// The GPU's performance settings, which `--tune` sets. They change the speed, and never a bit of a result.
 #pragma once
 
 namespace mdgpu::cuda {
@@ -9,10 +9,10 @@ struct Tuning {
   enum Spreading { kDirect = 1, kTiled };
   enum Rounding { kByConstant, kByConversion };
 
-  int graph_steps = 10;  // steps to a graph, to spread the cost of its launch; 0 for no graphs
+  int graph_steps = 10;  // steps in a graph, to spread the cost of its launch; 0 for no graphs
   int overlap = kPmeFirst;
   int item_threads = 64;  // small blocks spread a small system's items over all multiprocessors
-  // Warps to a cluster. A small system needs several to fill the GPU.
+  // Warps for each cluster. A small system needs several to fill the GPU.
   int pair_warps = kAutomatic, search_warps = kAutomatic;
   int spreading = kAutomatic;
   int rounding = kByConstant;  // of pair forces to integers

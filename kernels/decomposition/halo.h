@@ -1,5 +1,5 @@
-// Kernels that choose and pack what ranks send each other: the positions of halo atoms, the points for PME,
-// and the forces that come back for both.
+// Kernels that choose and pack what ranks send each other: the positions of halo atoms, the charges for the
+// PME grid, and the forces that come back for both.
 #pragma once
 
 #include "kernels/decomposition/migration.h"
@@ -12,12 +12,13 @@ struct Overhang {
   Vec3<uint64_t> below, above;
 };
 
-// Also anchors the atoms in the brick that starts at `origin`, where ChooseHalo looks for them.
+// Measures the overhang. It also wraps the atoms into the brick that starts at `origin`, and stores the
+// results as the anchors that ChooseHalo reads.
 struct MeasureOverhang {
   Atoms atoms;
   Vec3i origin;
   Bounds block;
-  Overhang* overhang;  // which the caller clears
+  Overhang* overhang;  // the caller clears it first
 
   MDGPU_INLINE int items() const { return atoms.owned; }
 
@@ -33,7 +34,7 @@ struct MeasureOverhang {
   }
 };
 
-// A periodic image of the box around another rank's atoms, in Å.
+// A periodic image of the bounding box of another rank's atoms, in Å.
 struct Zone {
   int rank;
   Vec3d low, high;
@@ -53,7 +54,8 @@ struct HaloRequest {
   AtomId id;
 };
 
-// A list of slots for each rank: the atoms in reach of its zones, and those that it borrows, each once.
+// Makes a list of slots for each other rank's halo: the atoms within reach of that rank's zones, and the
+// atoms that it has requested. No atom is listed twice for a rank.
 struct ChooseHalo {
   Atoms atoms;
   const Zone* zones;  // in order of rank
@@ -83,13 +85,13 @@ struct ChooseHalo {
   }
 };
 
-// A halo atom, as it is first sent. Until the next list only its position follows.
+// A halo atom, as it is first sent. Until the next neighbour list, later messages carry only its position.
 struct HaloAtom {
   AtomParameters parameters;
   Vec3d position;
 };
 
-// One of the two outputs is null.
+// Packs either whole halo atoms or positions alone; the other output is null.
 struct PackHalo {
   Atoms atoms;
   int count;
@@ -123,7 +125,7 @@ struct UnpackHalo {
   }
 };
 
-// Leaves the halo's forces clear.
+// Packs the forces on the halo atoms for their owners, and clears those forces.
 struct PackForces {
   Atoms atoms;
   Vec3<Force>* out;
@@ -148,11 +150,12 @@ struct AddForces {
   }
 };
 
-// Each rank's message to a slab of the grid opens with two points of no charge. The place of their forces in
-// the reply carries the slab's net force, which spares a message.
+// Each rank's message to a slab of the PME grid opens with a header of two uncharged points. In the reply,
+// the room for their forces carries the slab's net force, which saves a message.
 inline constexpr int kPmeHeader = sizeof(GatherSums) / sizeof(Vec3f);
 
-// A list of slots for each slab: the charges that can touch it before they have moved `margin` planes.
+// Makes a list of slots for each slab: the charges that can touch the slab without moving more than
+// `margin` planes.
 struct ChoosePmePoints {
   Atoms atoms;
   PmeModel model;
@@ -174,14 +177,14 @@ struct ChoosePmePoints {
   }
 };
 
-// The messages to the slabs, one after the other.
+// The layout of the messages to the slabs, which lie one after another.
 struct PmeRoutes {
   int count;  // of records, with the headers
   int slabs;
-  const int* start;  // of each message
+  const int* start;  // the first record of each message
   const int* slots;  // for the records after each header, or null if one message holds all slots in order
 
-  // The header's records count up to 0 instead.
+  // The slot of a record. The records of a header give negative numbers, counting up from -kPmeHeader.
   MDGPU_INLINE int slot_at(int record) const {
     int slab = 0;
     while (slab + 1 < slabs && record >= start[slab + 1]) ++slab;
@@ -203,6 +206,7 @@ struct PackPmePoints {
   }
 };
 
+// Writes the slab's net force into the header of each rank's reply.
 struct SignPmeForces {
   int ranks;
   const int* start;
@@ -232,7 +236,7 @@ struct AddPmeForces {
     if (routes.slots)
       atoms.add_force(slot, force);
     else
-      atoms.set_force(slot, atoms.force_on(slot) + force);  // which spares a CPU its slow atomics
+      atoms.set_force(slot, atoms.force_on(slot) + force);  // saves a CPU its slow atomics
   }
 };
 

@@ -1,5 +1,5 @@
-// Kernels that hand constraint groups to the ranks whose blocks they have reached, and find which bonded
-// terms are then this rank's.
+// Kernels of the domain decomposition that hand constraint groups to the ranks whose blocks they have
+// entered, and then find the bonded terms that belong to this rank.
 #pragma once
 
 #include "kernels/bonded/bonded.h"
@@ -7,7 +7,7 @@
 
 namespace mdgpu {
 
-// Lists of numbers, one after the other, that a kernel fills in two runs: the first only counts.
+// Lists of numbers, stored one after another. A kernel runs twice to fill them; the first run only counts.
 struct Selection {
   int* cursor;  // for each list
   int* chosen;  // null while counting
@@ -18,7 +18,7 @@ struct Selection {
   }
 };
 
-// A rank's share of the brick, in fractions of its edges.
+// A block is a rank's rectangular share of the brick, here in fractions of the brick's edges.
 struct Block {
   Vec3d low, high;
 };
@@ -42,6 +42,7 @@ struct Partition {
   }
 };
 
+// Removes the atoms from slot `first` onwards from the table of slots.
 struct ForgetAtoms {
   Atoms atoms;
   int first;  // slot
@@ -52,7 +53,7 @@ struct ForgetAtoms {
   }
 };
 
-// A list of groups for each rank.
+// Makes a list for each other rank of the groups that have entered its block.
 struct ChooseLeavers {
   Atoms atoms;
   ConstraintGroups groups;
@@ -68,7 +69,7 @@ struct ChooseLeavers {
   }
 };
 
-// All that a group's next step depends on.
+// A group on its way to another rank, with all the state that its next step depends on.
 struct MigratingGroup {
   ConstraintGroup group;
   AtomParameters parameters[kMostGroupSites];
@@ -96,7 +97,8 @@ struct PackMigratingGroups {
   }
 };
 
-// Fills the last groups, and the slots after the owned atoms, for the next sort to take in.
+// Stores arriving groups at the end of the groups, and their atoms after the owned atoms, where the next
+// sort picks them up.
 struct UnpackMigratingGroups {
   Atoms atoms;
   ConstraintGroups groups;
@@ -117,8 +119,8 @@ struct UnpackMigratingGroups {
   }
 };
 
-// A term belongs to the owner of its first atom. There is a list for each kind of term, and a last one of the
-// atoms that they need from other ranks, with repeats.
+// A bonded term belongs to the rank that owns its first atom. This makes a list for each kind of term, and a
+// last list of the atoms that those terms need from other ranks, which may contain repeats.
 struct ChooseTerms {
   BondedSpans terms;
   Atoms atoms;

@@ -2,9 +2,10 @@
 //
 //   U = -½ Σi Σj qi qj [1 - exp(-κf) εin/εout] / f,   f² = r² + Bi Bj exp(-r² / 4 Bi Bj)
 //
-// (Still, Tempczyk, Hawley and Hendrickson, JACS 112, 6127, 1990), where charges carry 1/√εin. The Born
-// radius B follows from I, the integral of 1/4πr⁴ over the other atoms' screened spheres (Hawkins, Cramer and
-// Truhlar, J. Phys. Chem. 100, 19824, 1996) and the necks between them (Mongan et al., JCTC 3, 156, 2007):
+// (Still, Tempczyk, Hawley and Hendrickson, JACS 112, 6127, 1990), where the stored charges include a factor
+// 1/√εin. The Born radius B follows from I, the integral of 1/4πr⁴ over the other atoms' screened spheres
+// (Hawkins, Cramer and Truhlar, J. Phys. Chem. 100, 19824, 1996) and the necks between them (Mongan et al.,
+// JCTC 3, 156, 2007):
 //
 //   1/B = 1/a - I,   or   1/B = 1/a - tanh(αψ - βψ² + γψ³) / ρ   with ψ = a I
 //
@@ -19,13 +20,13 @@ struct BornModel {
   bool solvated;           // false in vacuum
   float cutoff;            // Å; of the pair energies
   float integral_cutoff;   // Å; where I ends
-  float largest_screened;  // Å; of all screened radii
+  float largest_screened;  // Å; the largest screened radius
   float neck_reach;        // Å beyond the sum of two atoms' a; 0 if there are no necks
   float dielectric_ratio;  // εin/εout
   float kappa;             // 1/Å
 };
 
-// An inverse radius of 0 asks for the first form of 1/B.
+// An atom's 1/ρ, α, β and γ in the second form of 1/B. An inverse radius of 0 selects the first form.
 struct Rescaling {
   double inverse_radius, alpha, beta, gamma;
 };
@@ -45,8 +46,8 @@ struct IntegralTerm {
   T value, slope_over_r;
 };
 
-// What a sphere of radius s adds to the integral of an atom of radius a. Amber takes a series beyond 4s, and
-// so always for sulfur's negative s, unless the cutoff passes through the sphere.
+// What a sphere of radius s adds to the integral of an atom of radius a. As in Amber, a series is used at
+// distances beyond 4s, and so always for sulfur's negative s, unless the cutoff passes through the sphere.
 template <class T>
 MDGPU_INLINE IntegralTerm<T> sphere_term(const BornModel& model, const Distance<T>& d, const T& a,
                                          const T& s) {
@@ -66,7 +67,8 @@ MDGPU_INLINE IntegralTerm<T> sphere_term(const BornModel& model, const Distance<
   const auto is_exact = counts & ((d.r < T(4.0F) * s) | is_cut);
   if (!any_lane(is_exact)) return series;
 
-  // Shells from `lower` to `upper` pass through the sphere. Those from a to `lower` may lie wholly inside it.
+  // Shells around the atom with radii from `lower` to `upper` cut the sphere. Shells from a to `lower` may
+  // lie wholly inside the sphere.
   const T lower = larger(a, larger(near, s - d.r)), upper = larger(lower, either(is_cut, cutoff, far));
   const T inverse_lower = quotient(T(1.0F), lower), inverse_upper = quotient(T(1.0F), upper);
   const T gap = inverse_lower - inverse_upper, squares = T(-0.125F) * gap * (inverse_lower + inverse_upper);
@@ -78,7 +80,8 @@ MDGPU_INLINE IntegralTerm<T> sphere_term(const BornModel& model, const Distance<
       either(is_exact, (mul_add(w, squares, squares) - logs * u) * d.inverse, series.slope_over_r)};
 }
 
-// The table gives the distance at which the neck peaks, and its scaled height there.
+// Adds the neck between two atoms. `peak` holds the distance at which the neck is largest, and its
+// scaled height there.
 template <class T, class Condition>
 MDGPU_INLINE void add_neck(IntegralTerm<T>& term, const Condition& counts, const Distance<T>& d,
                            const Couple<T>& peak) {
@@ -90,7 +93,7 @@ MDGPU_INLINE void add_neck(IntegralTerm<T>& term, const Condition& counts, const
       mul_add(value * inverse * d.inverse, x * mul_add(T(-1.8F), x4, T(-2.0F)), term.slope_over_r);
 }
 
-// The terms of the own atom's integral and of the other's.
+// A pair's contributions to the own atom's integral (first) and to the other atom's integral (second).
 template <class M, class T>
 MDGPU_INLINE Couple<IntegralTerm<T>> integral_terms(const BornModel& model, const M& m, const T& r2) {
   const Distance<T> d(r2);
@@ -131,7 +134,7 @@ MDGPU_INLINE BornTerm<T> born_term(const BornModel& model, const T& r2, const T&
   return {bare * screening, mul_add(T(-0.25F), decayed, force_over_f), decayed * (T(-0.25F) * r2 - radii)};
 }
 
-// The first pass.
+// The first pass, which sums the integrals I.
 struct SumIntegrals {
   using Scalar = Integral;
   static constexpr int kColumn = TileSums::kIntegral;
@@ -149,7 +152,7 @@ struct SumIntegrals {
   }
 };
 
-// Also leaves dB/dI / 2B as the integral's weight.
+// Turns each atom's integral into its Born radius, and stores (dB/dI) / 2B as the integral's weight.
 struct FindBornRadii {
   Tiles tiles;
   const Rescaling* rescaling;
@@ -165,7 +168,7 @@ struct FindBornRadii {
       lost = share * c.inverse_radius;
       slope = (1 - square(share)) * ((3 * c.gamma * psi - 2 * c.beta) * psi + c.alpha) * a * c.inverse_radius;
     }
-    // Amber's stand-in for a radius that has passed through infinity.
+    // As in Amber, a radius whose inverse has fallen to about zero or below is replaced by 30 Å.
     const bool is_sound = 1 / a - lost > 1e-4;
     const double inverse = is_sound ? 1 / a - lost : 1.0 / 30;
     tiles.field(AtomBlock::kBornRadius, atom) = static_cast<float>(1 / inverse);
@@ -174,7 +177,8 @@ struct FindBornRadii {
   }
 };
 
-// The second pass, and the only one in vacuum: all forces at fixed Born radii, and the pulls on the radii.
+// The second pass, and the only pass in vacuum. It sums all forces at fixed Born radii, and each
+// atom's 2 B dU/dB.
 template <bool WithEnergies>
 struct SumPairForces {
   using Scalar = Energy;
@@ -187,7 +191,7 @@ struct SumPairForces {
 
   template <class M, class T>
   MDGPU_INLINE void operator()(const M& m, const T& r2, PairTerms<T>& terms) const {
-    // A larger force would swamp the others of its tile.
+    // A larger force would swamp the others in the tile's float sum, so it is left to add_close_pair.
     constexpr float kUsualForceOverR = 1024;
     const auto inside = r2 < T(square(model.cutoff));
     const T charges = only_if(inside, m.own(AtomBlock::kCharge) * m.other(AtomBlock::kCharge));
@@ -232,7 +236,7 @@ struct SumPairForces {
   }
 };
 
-// Adds each atom's term with itself, and completes the weight of its integral, dU/dI.
+// Adds each atom's Born self energy, and completes the weight of its integral, dU/dI.
 struct WeighIntegrals {
   Tiles tiles;
   BornModel model;

@@ -6,14 +6,14 @@
 
 namespace mdgpu {
 
-// An item is an index into each of the arrays that is long enough. The caller then sorts the atoms, which
-// renews the copies that the neighbour list and PME read.
+// Each item updates its index in every array that is long enough. The caller then sorts the atoms, which
+// renews the copies that the pair forces and PME read.
 struct SetCharges {
   const double* charges;  // by input index
   Atoms atoms;
   BondedSpans terms;
-  Tiles tiles;             // which hold no atoms if the system has a box
-  double root_dielectric;  // of the solute
+  Tiles tiles;             // empty if the system has a box
+  double root_dielectric;  // √ε of the solute
 
   MDGPU_INLINE int items() const { return atoms.owned > terms.items() ? atoms.owned : terms.items(); }
 

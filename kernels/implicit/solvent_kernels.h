@@ -1,5 +1,5 @@
-// Every kernel of a system without a box. Each back end has a loop for the passes over tiles and one for the
-// surface. The rest take an atom at a time.
+// All the kernels of a system without a box. Each back end has one loop for the passes over tiles and another
+// for the surface area. The remaining kernels take one atom as an item.
 #pragma once
 
 #include <variant>
@@ -47,7 +47,7 @@ struct LoadBlocks {
   }
 };
 
-// Adds the ledger to the atoms' forces and the totals, and leaves it clear.
+// Adds the TileSums to the atoms' forces and to the totals, and then clears the TileSums.
 struct AddTileSums {
   Tiles tiles;
   Atoms atoms;
@@ -71,7 +71,7 @@ struct AddTileSums {
   }
 };
 
-// A struct, so that backend.h can name it without these headers.
+// The variant is wrapped in a struct, so that backend.h can declare it without including these headers.
 struct TileKernel {
   std::variant<SumIntegrals, SumPairForces<false>, SumPairForces<true>, SumIntegralForces, SumSurface> chosen;
 };

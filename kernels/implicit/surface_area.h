@@ -1,25 +1,26 @@
-// The non-polar energy of implicit solvent: a tension times the accessible area, as a linear combination of
-// pairwise overlaps (Weiser, Shenkin and Still, J. Comput. Chem. 20, 217, 1999). Atom i has the area
+// The non-polar energy of implicit solvent: a surface tension times the accessible area, which is a
+// linear combination of pairwise overlaps (LCPO; Weiser, Shenkin and Still, J. Comput. Chem. 20, 217,
+// 1999). Atom i has the area
 //
 //   P1 4πRi² + Σj [P2 Aij + (P3 + P4 Aij) Σk Ajk],   Aij = πRi [2Ri - r - (Ri² - Rj²)/r],
 //
-// where j overlaps i, and k overlaps both. Each term is taken at its atom j, the centre. Its neighbours i and
-// k then only have to be tested for overlap, with no square root.
+// where j overlaps i, and k overlaps both. Each term is evaluated at its atom j, called the centre. The
+// centre's neighbours i and k then only have to be tested for overlap, which needs no square root.
 #pragma once
 
 #include "kernels/implicit/tiles.h"
 
 namespace mdgpu {
 
-// The P's, times the tension; the first also times 4πR².
+// P1 to P4, each times the surface tension; P1 is also multiplied by 4πR².
 struct SurfaceWeights {
   float whole, pair, triple, product;
 };
 
-// A protein has about 60, and diamond 180. More is an overlap.
+// An atom has about 60 neighbours in a protein and 180 in diamond. More than this limit is an overlap fault.
 inline constexpr int kMostNeighbours = 256;
 
-// The spheres that overlap a centre's, in input order.
+// The spheres that overlap a centre's sphere, in input order.
 struct Neighbours {
   int atom[kMostNeighbours];
   float offset[3][kMostNeighbours], radius[kMostNeighbours];
@@ -27,7 +28,7 @@ struct Neighbours {
   float weight[kMostNeighbours];   // P3 + P4 Aij
 };
 
-// What a neighbour gives the centre.
+// The energy, and the force on the centre, summed over the centre's neighbours.
 struct SurfaceTerms {
   Energy energy;
   Vec3<Force> force;
@@ -50,12 +51,13 @@ struct SumSurface {
     return tiles.bounds[block].is_within(2 * largest_radius, {x, x});
   }
 
-  // The surface is summed beside the Born passes, so it may not read what they write.
+  // The surface is summed at the same time as the Born passes, so it must not read the fields
+  // that they write.
   MDGPU_INLINE TilePair meet(int atom, int centre) const {
     return TilePair::of(tiles, atom, centre, AtomBlock::kBornRadius);
   }
 
-  // The centre is the meeting's other atom, here and below.
+  // Whether the two spheres overlap. Here and below, the centre is the `other` atom of the pair.
   template <class M, class T = typename M::Lanes>
   MDGPU_INLINE static auto touches(const M& m) {
     const T radius = m.own(AtomBlock::kSurfaceRadius);
@@ -81,7 +83,7 @@ struct SumSurface {
     list.weight[place] = weights[atom].triple + weights[atom].product * cap(radius, centre_radius, r);
   }
 
-  // The sums of `covered` and `weight` over the neighbours that overlap this one, itself included.
+  // The sums of `covered` and `weight` over the neighbours that overlap a given neighbour, itself included.
   template <class T>
   MDGPU_INLINE static Couple<T> sum_overlaps(const Neighbours& list, int count, const Vec3<T>& offset,
                                              const T& radius) {
@@ -95,7 +97,7 @@ struct SumSurface {
     return sums;
   }
 
-  // Enters the force on a neighbour.
+  // Adds the force on one neighbour to the TileSums, and the reaction and the energy to the centre's terms.
   MDGPU_INLINE void finish_neighbour(int centre, const Neighbours& list, int place,
                                      const Couple<float>& overlaps, SurfaceTerms& terms) const {
     const int atom = list.atom[place];

@@ -7,7 +7,7 @@
 
 namespace mdgpu {
 
-// The scalar forms of what these sums ask of a lane type; cpu/simd_math.h has the SIMD forms.
+// The scalar forms of the functions that these sums use; cpu/simd_math.h has the SIMD forms.
 MDGPU_INLINE bool any_lane(bool condition) { return condition; }
 MDGPU_INLINE float either(bool condition, float yes, float no) { return condition ? yes : no; }
 MDGPU_INLINE float only_if(bool condition, float value) { return condition ? value : 0; }
@@ -16,15 +16,15 @@ template <class T>
 MDGPU_INLINE T quotient(const T& a, const T& b) {
   return a / b;
 }
-// A GPU's quick forms are good to 2 units in the last place; its logarithm near 1, to 4e-7.
+// A GPU's fast forms are accurate to 2 units in the last place, and its logarithm near 1 to 4e-7.
 MDGPU_INLINE float inverse_sqrt(float x) { return MDGPU_DEVICE_OR_HOST(rsqrtf(x), 1 / sqrtf(x)); }
 MDGPU_INLINE float logarithm(float x) { return MDGPU_DEVICE_OR_HOST(__logf(x), logf(x)); }
 MDGPU_INLINE float quotient(float a, float b) { return MDGPU_DEVICE_OR_HOST(__fdividef(a, b), a / b); }
 
 inline constexpr int kBlockAtoms = 32;
 
-// No two atoms are as far apart as the longest reach. The padding of the last block is put out of reach
-// of everything, and an atom that meets itself is given that distance too.
+// No two atoms are as far apart as kLongestReach. The padding atoms of the last block are put out of reach of
+// every atom, and an atom paired with itself is given the distance kOutOfReach too.
 inline constexpr float kLongestReach = 1e6F, kOutOfReach = 1e7F;  // Å
 // Formulas take atoms to be at least this far apart, which keeps every float finite.
 inline constexpr float kNearest = 1.0F / 32;  // Å
@@ -54,7 +54,7 @@ struct alignas(8) alignas(T) Couple {
   T first, second;
 };
 
-// Two numbers for each pair of types, at [other * types + own].
+// Two numbers for each pair of atom types, at index [other * types + own].
 struct TypeTable {
   const Couple<float>* entry;
   int types;
@@ -64,7 +64,7 @@ struct BlockBounds {
   Vec3f low, high;
 
   MDGPU_INLINE bool is_within(float reach, const BlockBounds& b) const {
-    constexpr float kMargin = 0.1F;  // Å; more than the coarse parts can be out
+    constexpr float kMargin = 0.1F;  // Å; more than the error of the coarse coordinates
     const Vec3f above = low - b.high, below = b.low - high;
     Vec3f gap{};
     MDGPU_UNROLL
@@ -87,8 +87,8 @@ struct TileEnergies {
   SolventSums solvent;
 };
 
-// All the integers that ranks must add up: some columns with a word for each atom, then the TileEnergies.
-// Each thread of a CPU has a ledger of its own.
+// All the integers that the ranks must all-reduce: several columns with a word for each atom, followed by the
+// TileEnergies. On the CPU, each thread has its own set of columns.
 struct TileSums {
   enum Column { kNoColumn = -1, kIntegral, kPull, kForce, kColumns = kForce + 3 };
   int64_t* word;
@@ -109,7 +109,8 @@ struct TileSums {
   }
 };
 
-// Saturates, since the series for the Born integral grows without bound in a clash.
+// Rounds a float sum to fixed point. The result saturates, since the series for the Born integral grows
+// without bound in a clash.
 template <class F>
 MDGPU_INLINE F round_sum(float sum) {
   constexpr float kMost = 0x1p54F;
@@ -126,7 +127,7 @@ struct Tiles {
   AtomBlock* block;
   BlockBounds* bounds;
   TypeTable table[AtomBlock::kTables];
-  const int* first_exclusions;  // for each block, and one more
+  const int* first_exclusions;  // where each block's exclusions start, with the total at the end
   const TileExclusions* exclusions;
   TileSums tile_sums;
   StepState* step_state;
@@ -136,23 +137,24 @@ struct Tiles {
     return block[atom / kBlockAtoms].field[which][atom % kBlockAtoms];
   }
 
-  // Ranks take tiles, or anything else, in turn.
+  // Ranks take tiles, or other items, in turn. These give this rank's count and an item's overall index.
   MDGPU_INLINE int64_t share_of(int64_t count) const { return (count + ranks - 1 - rank) / ranks; }
   MDGPU_INLINE int64_t in_whole(int64_t index_in_share) const { return index_in_share * ranks + rank; }
 
-  // With the blocks on a circle, each meets itself and the half that follows it.
+  // This rank's number of tiles. With the blocks arranged on a circle, each block is paired with itself and
+  // with the half of the circle that follows it.
   MDGPU_INLINE int64_t count() const { return share_of(int64_t{blocks} * (blocks / 2 + 1)); }
 
-  // False if the tile can be skipped.
+  // Finds this rank's tile with the given index. Returns false if the tile can be skipped.
   MDGPU_INLINE bool find(int64_t index, float reach, Tile& tile) const {
     const int width = blocks / 2 + 1, own = static_cast<int>(in_whole(index) / width);
     const auto ahead = static_cast<int>(in_whole(index) - int64_t{own} * width);
     tile = {own, own + ahead < blocks ? own + ahead : own + ahead - blocks};
-    if (2 * ahead == blocks && tile.other < own) return false;  // opposite blocks would meet twice
+    if (2 * ahead == blocks && tile.other < own) return false;  // or opposite blocks would pair twice
     return bounds[own].is_within(reach, bounds[tile.other]);
   }
 
-  // Null if there are none.
+  // Returns null if the two blocks have no excluded pairs.
   MDGPU_INLINE const uint32_t* exclusions_between(int of, int partner) const {
     for (int k = first_exclusions[of]; k < first_exclusions[of + 1]; ++k)
       if (exclusions[k].partner == partner) return exclusions[k].bits;
@@ -160,12 +162,12 @@ struct Tiles {
   }
 };
 
-// Formulas read their atoms through a meeting. This is that of two atoms; the CPU also has one of a whole
-// block with one atom.
+// A pair of atoms, called own and other, through which the formulas read the atoms' fields. The CPU's
+// BlockPairs has the same interface for a whole block paired with one atom.
 struct TilePair {
   using Lanes = float;
   const Tiles& tiles;
-  // The own atom is a copy, which stays in registers while it meets one atom after another.
+  // The own atom is copied, so that it stays in registers while it is paired with one atom after another.
   float own_field[AtomBlock::kFields];
   int32_t own_type[AtomBlock::kTables];
   const AtomBlock& other_block;
@@ -191,7 +193,7 @@ struct TilePair {
   }
 };
 
-// From the other atom to the own one.
+// The vector from the other atom to the own atom.
 template <class M, class T = typename M::Lanes>
 MDGPU_INLINE Vec3<T> displacement(const M& m) {
   Vec3<T> d;
@@ -207,19 +209,20 @@ MDGPU_INLINE T kept_apart(const T& r2) {
   return larger(r2, T(kNearest * kNearest));
 }
 
-// What a pass over the tiles makes of a pair. A pass is a struct with its `tiles`, a `reach()` beyond which
-// all terms are 0, a call operator on a meeting and r², and constants that say which terms it fills in.
+// The terms that a pass over the tiles computes for one pair. A pass is a struct with its `tiles`, a
+// `reach()` beyond which all terms are 0, a call operator that takes a pair and its r², and constants that
+// say which terms it fills in.
 template <class T>
 struct PairTerms {
   using Condition = decltype(std::declval<T>() < std::declval<T>());
 
-  T on_own, on_other;    // for the pass's kColumn, in units of its Scalar
+  T on_own, on_other;    // added to the pass's kColumn, as its type Scalar
   T force_over_r;        // if kForces
   T vdw, coulomb, born;  // if kEnergies
-  Condition is_close;    // if kClosePairs: add_close_pair is still to come
+  Condition is_close;    // if kClosePairs: the pair also needs add_close_pair
 };
 
-// An atom's part of a tile.
+// One atom's sums over a tile.
 template <class T>
 struct AtomSums {
   T scalar;

@@ -1,12 +1,13 @@
-// Constraints and extra points of one group, in double. Positions are relative to a point near the group.
+// The constraints and virtual sites of one constraint group, in double precision. Positions are relative to a
+// point near the group.
 #pragma once
 
 #include "kernels/core/atoms.h"
 
 namespace mdgpu {
 
-// Returns a rigid water (oxygen first) to its shape, with forces along its old bonds; false if it is too
-// distorted. SETTLE: Miyamoto and Kollman, J. Comput. Chem. 13, 952 (1992), whose symbols these are.
+// Returns a rigid water (oxygen first) to its shape, with forces along its old bonds. Returns false if the
+// water is too distorted. SETTLE, with the symbols of Miyamoto and Kollman, J. Comput. Chem. 13, 952 (1992).
 MDGPU_INLINE bool settle(const WaterGeometry& water, const Vec3d* old, Vec3d* x) {
   const Vec3d centre = x[0] + (x[1] + x[2] - x[0] * 2.0) * water.hydrogen_share;
   const Vec3d normal = cross(old[1] - old[0], old[2] - old[0]);
@@ -74,13 +75,13 @@ MDGPU_INLINE bool constrain(const GroupShape& shape, double tolerance, const Vec
   return shake<N>(shape, tolerance, old, x);
 }
 
-// Takes from the velocities v what would stretch a constraint, with these inverse masses. Three atoms are
-// solved directly; larger groups are stars, whose constraints hardly disturb each other, and a few sweeps do.
-// RATTLE: Andersen, J. Comput. Phys. 52, 24 (1983).
+// Removes from the velocities v the components that would change a constrained length; `mobility` holds the
+// inverse masses. Three atoms are solved directly. Larger groups are stars around one atom, whose constraints
+// hardly disturb each other, so a few sweeps suffice. RATTLE: Andersen, J. Comput. Phys. 52, 24 (1983).
 template <int N>
 MDGPU_INLINE void constrain_rates(const GroupShape& shape, const double* mobility, const Vec3d* x, Vec3d* v) {
   if constexpr (N == 3) {
-    // Side k runs from atom k to the next, and is 0 if it is free.
+    // Side k runs from atom k to the next atom, and is 0 if it is not constrained.
     const bool held[] = {shape.length2[0][1] > 0, shape.length2[1][2] > 0, shape.length2[0][2] > 0};
     Vec3d side[3], row[3], rate{};
     MDGPU_UNROLL
@@ -116,7 +117,7 @@ MDGPU_INLINE void constrain_rates(const GroupShape& shape, const double* mobilit
   }
 }
 
-// A unit vector, which can carry a force on its tip back to the vector that it came from.
+// The unit vector along v. By the chain rule, pull_back turns a force on the unit vector into a force on v.
 struct Direction {
   Vec3d unit;
   double inverse_length;
@@ -127,8 +128,8 @@ struct Direction {
   MDGPU_INLINE Vec3d pull_back(const Vec3d& f) const { return (f - unit * dot(f, unit)) * inverse_length; }
 };
 
-// The frame of extra points, from their owner and two more points. As in Amber it bisects the unit vectors to
-// those, so it holds for flexible water too.
+// The local frame of virtual sites, built from their parent atom x[0] and two more points. As in Amber, the
+// frame bisects the unit vectors to those points, so it is valid for flexible water too.
 struct PointFrame {
   Direction first, second, bisector;
 
@@ -144,7 +145,7 @@ struct PointFrame {
     return point.across == 0 ? in_plane : in_plane + normal().unit * point.across;
   }
 
-  // Adds the force on an extra point to the forces on the three atoms, by the chain rule.
+  // Adds the force on a virtual site to the forces on the frame's three points, by the chain rule.
   MDGPU_INLINE void pass_on(const ExtraPoint& point, const Vec3d& force, Vec3d* f) const {
     Vec3d on_first = bisector.pull_back(force * point.along), on_second = on_first;
     if (point.across != 0) {

@@ -1,5 +1,6 @@
-// The decisions of a step that need its sums: scaling of velocities and the cell, drift removal and Monte
-// Carlo volume moves. Most are kernels of one item, which keeps them on the device.
+// The decisions of a step that need its sums: the scaling of velocities and of the cell, the removal of
+// centre-of-mass drift, and Monte Carlo volume moves. Most are kernels of a single item, so that the decision
+// is made on the device.
 #pragma once
 
 #include "kernels/core/atoms.h"
@@ -51,17 +52,18 @@ struct CellFreedom {
   static constexpr int kNoAxis = -1;
 
   Kind kind = isotropic;
-  int normal = kNoAxis;     // to the interfaces
+  int normal = kNoAxis;     // the axis normal to the interfaces
   double tension = 0;       // of all interfaces together, dyn/cm
   int only_axis = kNoAxis;  // for Monte Carlo moves
 
-  // The mean over the two axes of the interfaces.
+  // The mean of v over the two axes in the plane of the interfaces.
   MDGPU_INLINE double in_plane(const Vec3d& v) const { return (trace(v) - v[normal]) / 2; }
   MDGPU_INLINE double area(const Cell& cell) const {
     return normal == kNoAxis ? 0 : cell.volume / cell.lengths[normal];
   }
 };
 
+// Scales each length by [1 - rate (P0 - P)]^⅓ (Berendsen et al., J. Chem. Phys. 81, 3684, 1984).
 struct BerendsenBarostat {
   double rate;    // compressibility × time step over coupling time, per bar; 0 when off
   double target;  // bar
@@ -109,8 +111,9 @@ struct FinishStep {
   }
 };
 
-// Åqvist et al., Chem. Phys. Lett. 384, 288 (2004), with Amber's tuning of the amplitude. Moves are
-// uniform in ln V, which makes each as likely as its reverse and counts as one molecule more in the entropy.
+// The Monte Carlo barostat of Åqvist et al., Chem. Phys. Lett. 384, 288 (2004), with Amber's tuning of the
+// amplitude. Moves are uniform in ln V, which makes each as likely as its reverse and adds one to the number
+// of molecules in the entropy term.
 struct MonteCarloBarostat {
   static constexpr double kFirstAmplitude = 0.02;
   double pressure;  // kcal/mol/Å³
@@ -121,7 +124,7 @@ struct MonteCarloBarostat {
 
   MDGPU_INLINE RandomDraw draw(const StepState& c) const { return {key, c.step, Purpose::volume_move}; }
 
-  // Whether a move with this draw changes the axis.
+  // Whether a move scales this axis, given the move's uniform random number `choice`.
   MDGPU_INLINE bool moves(int axis, double choice) const {
     if (freedom.kind == CellFreedom::isotropic) return true;
     if (freedom.kind == CellFreedom::semi_isotropic) return (axis == freedom.normal) == (choice < 0.5);
@@ -147,6 +150,7 @@ struct ProposeVolume {
   }
 };
 
+// Accepts or rejects the move by the Metropolis rule. A rejection restores the cell and the sums.
 struct JudgeVolume {
   StepState* step_state;
   MonteCarloBarostat barostat;
@@ -188,7 +192,8 @@ struct JudgeVolume {
   }
 };
 
-// Keeps the positions and forces, and after a rejected move puts back every bit of them.
+// Saves the positions and forces before a volume move or, with `undo`, restores them exactly if the
+// move was rejected.
 struct TrialCopy {
   Atoms atoms;
   Vec3d* position;

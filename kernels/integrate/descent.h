@@ -1,4 +1,4 @@
-// The minimiser's kernels. Its vectors hold a value for each slot.
+// The minimiser's kernels. Each of their vectors holds one Vec3d for each slot.
 #pragma once
 
 #include "kernels/integrate/leapfrog.h"
@@ -59,7 +59,7 @@ struct Descend {
       old[k] = base[first + k] - base[first];
       x[k] = old[k] + move * (longest / fmax(longest, norm(move)));
     }
-    // A group that cannot follow stays where it was, unless even that breaks its constraints.
+    // A group whose constraints fail stays at `base`. A failure with no move at all is a fault.
     const bool constrained = constrain<N>(shape, shake_tolerance, old, x);
     if (!constrained && length == 0)
       atoms.step_state->fault.raise(FaultKind::constraint, atoms.parameters[first].id,
@@ -72,7 +72,7 @@ struct Descend {
   }
 };
 
-// Leaves of the forces the part that the constraints do not bear.
+// Projects out of the forces the components that the constraints would cancel.
 struct FreeForces {
   MovingAtoms moving;
   Vec3d* force;

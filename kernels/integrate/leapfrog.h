@@ -1,4 +1,5 @@
-// Amber's leap-frog step, one constraint group an item. With h the step and γ the collision frequency,
+// Amber's leap-frog step, with one constraint group as an item. With h the time step, γ the collision
+// frequency and ξ a unit Gaussian,
 //
 //   v⁺ = [v⁻ (1 - γh/2) + h F/m + ξ √(2γh kT/m)] / (1 + γh/2),   x' = x + h v⁺,
 //
@@ -16,12 +17,13 @@ namespace mdgpu {
 // No stable step comes near this; an atom that would move further is a fault.
 inline constexpr double kLongestMove = 5;  // Å
 
-// What the kernels of this file have in common: the groups, and the forces that move them.
+// What the kernels of this file share: the constraint groups, and the forces that move them.
 struct MovingAtoms {
   Atoms atoms;
   ConstraintGroups groups;
-  // Of PME's net force, taken from each dalton; 0 to leave it. By mass it does no work. Equal shares
-  // for each atom, which Amber takes, heated a test system by about 1 kcal/mol in a nanosecond.
+  // The fraction of PME's net force that is removed from each dalton, or 0 to leave the net force.
+  // Removal by mass does no work. Amber's equal shares for each atom heated a test system by about 1
+  // kcal/mol in a nanosecond.
   double net_force_share;
 
   MDGPU_INLINE Vec3d force_on(int slot, double mass) const {
@@ -29,13 +31,13 @@ struct MovingAtoms {
            value_of(atoms.step_state->totals.gather.net_force) * (net_force_share * mass);
   }
 
-  // Adds the forces on a group's extra points to those on its three atoms.
+  // Adds the forces on a group's virtual sites to the forces on its three atoms.
   MDGPU_INLINE void pass_on_forces(int first, const GroupShape& shape, const Vec3d* x, Vec3d* f) const {
     for (int k = 0; k < shape.extra_points; ++k)
       PointFrame(x).pass_on(shape.extra_point[k], value_of(atoms.force_on(first + 3 + k)), f);
   }
 
-  // Loads a group's positions, and the forces on its atoms with those of its extra points passed on.
+  // Loads a group's positions, and the forces on its atoms, including the forces from its virtual sites.
   template <int N>
   MDGPU_INLINE void load(int first, const GroupShape& shape, Vec3d* x, Vec3d* f) const {
     MDGPU_UNROLL
@@ -50,7 +52,7 @@ struct MovingAtoms {
     for (int k = 0; k < shape.sites(); ++k) atoms.set_force(first + k, {});
   }
 
-  // Placed from the atoms' stored positions, so that a restart finds its extra points where it left them.
+  // Places virtual sites from the atoms' stored positions, so that a restart reproduces the sites exactly.
   MDGPU_INLINE void place_extra_points(int first, const GroupShape& shape) const {
     const Vec3d* x = atoms.position + first;
     for (int k = 0; k < shape.extra_points; ++k)
@@ -64,17 +66,17 @@ MDGPU_INLINE Vec3d thermal_velocity(const StepState& step_state, RandomKey key, 
          (step_state.targets.root_thermal_energy * sqrt(inverse_mass));
 }
 
-// What the stages of a step hand on for a group of up to N atoms.
+// The working state of a group of up to N atoms, which each stage of a step passes to the next.
 template <int N>
 struct Body {
-  Vec3d old[N], x[N];  // before and after the step, from where the first atom was
+  Vec3d old[N], x[N];  // positions before and after the step, relative to origin
   Vec3d v[N];
-  Vec3d origin;
+  Vec3d origin;  // the first atom's position before the step
   int failed;
 };
 
-// A crew takes a step's stages in turn, each for all of its atoms or groups. This one is a thread that has a
-// group to itself; cuda/leapfrog.cu has another.
+// An executor runs the stages of a step in turn, each for all of its atoms or groups. ThreadExecutor is a
+// thread that has one group to itself; cuda/leapfrog.cu has BlockExecutor.
 template <int N>
 struct ThreadExecutor {
   int first;
@@ -104,13 +106,13 @@ struct Leapfrog {
   using Sums = MotionSums;
   MovingAtoms moving;
   double step;  // h
-  // The thermostat makes v into keep v + noise ξ √(kT/m), and the force adds kick F/m.
+  // The thermostat replaces v by keep × v + noise × ξ √(kT/m), and the force adds kick × F/m.
   double keep, kick, noise;
-  double collision_chance;  // that the middle scheme instead draws all velocities afresh
+  double collision_chance;  // the probability that the middle scheme instead redraws all velocities
   double shake_tolerance;
   RandomKey key;
-  Sums* totals;          // null when nothing needs them
-  bool redrawn = false;  // Then HalfStepBack has summed the step's kinetic energy.
+  Sums* totals;          // null when nothing needs the sums
+  bool redrawn = false;  // true if HalfStepBack has already summed the step's kinetic energy
 
   MDGPU_INLINE int items() const { return moving.groups.count; }
 
@@ -127,7 +129,7 @@ struct Leapfrog {
   template <class Executor>
   MDGPU_INLINE void advance(Executor& executor, Sums& sums) const {
     const Atoms& atoms = moving.atoms;
-    // Until the kick, x holds the forces and `old` the whole positions.
+    // Until the kick, body.x holds the forces and body.old the absolute positions.
     executor.each_atom([&](auto& body, int first, const GroupShape& shape, int k) {
       body.old[k] = atoms.position[first + k];
       body.x[k] = moving.force_on(first + k, shape.mass[k]);
@@ -153,7 +155,7 @@ struct Leapfrog {
         [&](auto& body, int first, const GroupShape& shape, auto size) { hold<size()>(body, first, shape); });
     executor.each_atom([&](auto& body, int first, const GroupShape& shape, int k) {
       atoms.set_force(first + k, {});
-      // A group that fails stays where it is, at rest. So x - h v undoes a failed step for every atom.
+      // A group that fails stays where it is, at rest, so that x - h v undoes a failed step for every atom.
       if (body.failed) return void(atoms.velocity[first + k] = {});
       const Vec3d velocity = kMiddle ? body.v[k] : (body.x[k] - body.old[k]) * (1 / step);
       if (totals) add_motion(sums, shape.mass[k], atoms.velocity[first + k], velocity);
@@ -167,7 +169,7 @@ struct Leapfrog {
   }
 
  private:
-  // The thermostat, and the move that the constraints will correct.
+  // Applies the thermostat, and makes the move that the constraints will then correct.
   template <int N>
   MDGPU_INLINE void drift(Body<N>& body, int first, const GroupShape& shape, int k) const {
     StepState& step_state = *moving.atoms.step_state;
@@ -188,6 +190,7 @@ struct Leapfrog {
     if constexpr (kMiddle) body.v[k] = v - body.x[k] * (1 / step);
   }
 
+  // Constrains the new positions and, in the middle scheme, the velocities.
   template <int N, int Room>
   MDGPU_INLINE void hold(Body<Room>& body, int first, const GroupShape& shape) const {
     if (body.failed) return;
@@ -211,14 +214,14 @@ struct Leapfrog {
   }
 };
 
-// Takes velocities that are in step with the positions half a step back, which starts a leap-frog run.
-// Andersen's thermostat first draws them afresh. The kinetic energy is that of the old ones, as in Amber,
-// since the new ones are not yet constrained.
+// Takes velocities that are in step with the positions half a step back, as a leap-frog run needs at its
+// start. Andersen's thermostat first redraws the velocities. As in Amber, the kinetic energy is that of the
+// old velocities, since the new ones are not yet constrained.
 struct HalfStepBack {
   using Sums = MotionSums;
   MovingAtoms moving;
   double step;
-  double redraw;  // the share of the thermal speed to draw, or 0
+  double redraw;  // the factor on newly drawn thermal velocities, or 0 to keep the old velocities
   RandomKey key;
   Sums* totals;
 
@@ -241,7 +244,7 @@ struct HalfStepBack {
   }
 };
 
-// Writes the forces that the step will use; those on extra points and frozen atoms are 0.
+// Writes the forces that the step will use. The forces on virtual sites and frozen atoms are written as 0.
 struct ExportForces {
   MovingAtoms moving;
   Vec3d* by_slot;

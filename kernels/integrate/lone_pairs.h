@@ -1,5 +1,6 @@
-// Extra points outside water. Their frames span constraint groups, so they have passes of their own, and
-// to the step they are atoms that do not move. Each has three points: its owner, and the frame's two ends.
+// Virtual sites outside water, here called lone pairs. Their frames span constraint groups, so they have
+// kernels of their own, and the leap-frog step treats them as atoms that do not move. Each lone pair has
+// three Points: its parent atom, and the two ends of its frame.
 #pragma once
 
 #include "kernels/core/points.h"
@@ -19,7 +20,7 @@ struct LonePairs {
   Points points;
   int count;
   const LonePair* pairs;
-  Vec3<Force>* forces;  // summed over the ranks between the last two tasks
+  Vec3<Force>* forces;  // all-reduced between take_forces and pass_forces_on
 
   MDGPU_INLINE int items() const { return task == Task::pass_forces_on ? points.member_count : count; }
 

@@ -1,5 +1,5 @@
-// Kernels that treat molecules as wholes, one constraint group an item: the molecular virial and kinetic
-// energy behind the pressure, and the moves that follow a change of cell.
+// Kernels that treat molecules as wholes, with one constraint group as an item. They give the molecular
+// virial and kinetic energy for the pressure, and move the molecules when the cell changes.
 #pragma once
 
 #include "kernels/core/atoms.h"
@@ -19,7 +19,7 @@ struct Moments {
 struct Molecules {
   Atoms atoms;
   ConstraintGroups groups;
-  // These two are for molecules of several groups; the others are summed on the spot.
+  // These two arrays are for molecules of several groups. A one-group molecule is summed where it is needed.
   const double* mass;
   CentreSums* centre_sums;
 
@@ -42,7 +42,7 @@ struct Molecules {
   }
 };
 
-// Not a memset, which takes 6 µs in a CUDA graph.
+// This is a kernel because a memset takes 6 µs in a CUDA graph.
 struct ClearCentres {
   CentreSums* sums;
   int count;
@@ -67,7 +67,8 @@ struct SumCentres {
   }
 };
 
-// The virial of rigidly moved molecules is that of the atoms, less that of all forces about the centres.
+// The virial of rigidly moved molecules is the atomic virial less the virial of all forces about the centres
+// of mass. This kernel sums the latter, and the kinetic energy of the centres.
 struct MolecularVirial {
   using Sums = MoleculeSums;
   Molecules molecules;

@@ -1,13 +1,14 @@
-// The overall motion of a system with no box.
+// Removes the overall translation and rotation of a system without a box. The angular velocity ω solves I ω =
+// L, with the inertia tensor I and the angular momentum L taken about the centre of mass.
 #pragma once
 
 #include "kernels/core/atoms.h"
 
 namespace mdgpu {
 
-// Mass-weighted sums, from the positions half a step back, where the velocities are.
+// Mass-weighted sums. Positions are taken half a step back, at the time of the velocities.
 struct SpinSums {
-  Vec3<WideSum> position, velocity, moment;  // the last is of x × v
+  Vec3<WideSum> position, velocity, moment;  // moment is the sum of m x × v
   Vec3<WideSum> squares, products;           // xx, yy, zz, and yz, zx, xy
 };
 
@@ -35,8 +36,9 @@ struct SumSpin {
   }
 };
 
-// Takes away the translation and rotation. Under friction it instead brings back a system that has wandered
-// far, before it leaves the columns of an ASCII file, by a shift that changes no distance by a bit.
+// Removes the translation and rotation. Under friction (only_recentres) it instead shifts back a system that
+// has wandered far, before the coordinates overflow the columns of an ASCII file. The shift is exact, so it
+// changes no distance.
 struct StopSpin {
   static constexpr double kLeash = 256;  // Å
   SumSpin system;
@@ -62,7 +64,7 @@ struct StopSpin {
     const Vec3d s = value_of(sums.squares) * per_mass - each_times(centre, centre);
     const Vec3d p = value_of(sums.products) * per_mass -
                     Vec3d{centre.y * centre.z, centre.z * centre.x, centre.x * centre.y};
-    // A linear molecule has neither inertia nor moment about its axis; the small term makes that 0/0 zero.
+    // A linear molecule has no inertia or angular momentum about its axis; the small term turns 0/0 into 0.
     const double least = 1e-9 * (1 + s.x + s.y + s.z);
     const Vec3d inertia[] = {
         {s.y + s.z + least, -p.z, -p.y}, {-p.z, s.x + s.z + least, -p.x}, {-p.y, -p.x, s.x + s.y + least}};

@@ -1,5 +1,7 @@
-// The spatial order behind the pair lists. The window is cut into x-y columns and each column into thin
-// z bins; a counting sort over the bins gives every atom a place, and runs of places form clusters.
+// The spatial sort behind the neighbour list. The window (step_state.h) is cut into columns in x and y, and
+// each column into thin bins along z. A counting sort over the bins gives every atom a place, which is its
+// index in this order. A cluster is a fixed number of successive places, some of which may be gaps.
+//
 // The order within a bin is left to chance, since no result depends on it. The halo has a second set of bins.
 #pragma once
 
@@ -7,6 +9,7 @@
 
 namespace mdgpu {
 
+// An item's bin, and its position among the items of that bin.
 struct BinTicket {
   int bin, rank;
 };
@@ -23,7 +26,8 @@ struct Bins {
     return {divide_up(extent.x, shape.x), divide_up(extent.y, shape.y), divide_up(extent.z, shape.z)};
   }
 
-  // Bins follow each other up a square bundle of columns, whose width must divide the shape's.
+  // The bin of a point. Bins are numbered layer by layer up a bundle of `bundle` × `bundle` columns, and then
+  // up the next bundle. The bundle's width must divide the number of columns along x and along y.
   MDGPU_INLINE int bin_of(const Vec3i& point, const Vec3i& extent, int bundle = 1) const {
     const Vec3i width = widths(extent), at{point.x / width.x, point.y / width.y, point.z / width.z};
     const int layer = (at.x / bundle * (shape.y / bundle) + at.y / bundle) * shape.z + at.z;
@@ -60,12 +64,12 @@ struct Columns {
   Bins bins;
   int cluster_size;  // a power of two
   int sets;          // of bins: 2 if there is a halo
-  // Those of the owned atoms come first. The last may be empty.
+  // The clusters of owned atoms come first. The last clusters may be empty.
   int own_clusters, clusters;
-  int* slot_at;   // for each place, or kNoAtom; a cluster's atoms come before its gaps
-  int* place_of;  // kNoAtom for an atom of the halo that takes no part in pairs
+  int* slot_at;   // for each place, or kNoAtom for a gap; a cluster's atoms come before its gaps
+  int* place_of;  // for each slot, or kNoAtom for a halo atom that takes no part in pairs
 
-  // kNoAtom if it has none.
+  // Returns kNoAtom if the atom has no place.
   MDGPU_INLINE int place_by_id(const Atoms& atoms, AtomId id) const {
     const int slot = atoms.slot_of(id);
     return slot == kNoAtom ? kNoAtom : place_of[slot];
@@ -77,8 +81,9 @@ struct Columns {
                                  Visit&& visit) const;
 };
 
-// Runs of places that hold every owned atom within the list's range of a cluster: for each image in reach,
-// one in each of a patch of columns. Of two owned clusters just one finds the other, and none finds itself.
+// The runs of places that hold every owned atom within the list's range of a cluster. Each periodic image in
+// range has a rectangular patch of columns, and each of those columns has one run. Of two owned clusters only
+// one finds the other, and no cluster finds itself.
 class Surroundings {
  public:
   struct Patch {
@@ -110,7 +115,7 @@ class Surroundings {
             bins_between(low.y - range_, high.y + range_, 1)};
   }
 
-  // It may be empty.
+  // The run of places in column (x, y), which may be empty.
   MDGPU_INLINE Range run(const Patch& patch, int x, int y) const {
     const Vec3i low = least_ - patch.shift, high = most_ - patch.shift, corner = corner_ - patch.shift;
     const bool level_in_x = halved_ && x * width_.x == corner.x,
@@ -119,7 +124,7 @@ class Surroundings {
     const float height2 = square(static_cast<float>(range_)) - square(gap(low.x, high.x, x, width_.x)) -
                           square(gap(low.y, high.y, y, width_.y));
     if (height2 < 0) return {};
-    constexpr float kSlack = 1024;  // lattice points; more than float can lose
+    constexpr float kSlack = 1024;  // lattice points; more than rounding in float can lose
     const float height = sqrtf(height2) + kSlack;
     const int* start = bins_.start + (x * bins_.shape.y + y) * bins_.shape.z;
     const int bottom = start[bin_at(static_cast<float>(low.z) - height, 0)];
@@ -146,9 +151,9 @@ class Surroundings {
 
   const Bins& bins_;
   const ListState& list_;
-  Vec3i width_, least_, most_, corner_;  // the last is of the cluster's own column
+  Vec3i width_, least_, most_, corner_;  // corner_ is that of the cluster's own column
   int range_, next_place_;
-  bool halved_;
+  bool halved_;  // whether only half of space is searched, as it is for an owned cluster
   float bins_per_point_;
 };
 
@@ -165,12 +170,13 @@ MDGPU_INLINE void Columns::for_each_run(int cluster, const Bounds& bounds, const
   }
 }
 
-// The four kernels of the sort, with a prefix sum before the last.
+// The four kernels of the sort follow, in order; a prefix sum runs before the last. ClearColumns empties the
+// bins, and records the cell and the periodic images that the new list is built for.
 struct ClearColumns {
   Columns columns;
   StepState* step_state;
-  Window window;             // of no extent to stand for the brick
-  bool lowers_stale = true;  // false if the flag has yet to set off the search
+  Window window;             // an extent of zero means the whole brick
+  bool lowers_stale = true;  // false if the search has still to read the stale flag
 
   MDGPU_INLINE int places() const { return columns.clusters * columns.cluster_size; }
   MDGPU_INLINE int bins() const { return columns.sets * columns.bins.count(); }
@@ -192,7 +198,8 @@ struct ClearColumns {
     ++step_state->list.builds;
   }
 
-  // Layers of bricks are staggered, so the rows and bricks to take depend on the layer.
+  // The translation, in whole cells, of a numbered image. In a skewed cell the layers and rows of bricks are
+  // staggered, so the nearby rows depend on the layer, and the nearby bricks on the row.
   MDGPU_INLINE static Vec3i nearby_image(int image, const Cell& cell) {
     const int c = image / 16 - 1;
     const int b = image / 4 % 4 - 2 - floor_divide(c * cell.lattice[2].y, cell.lattice[1].y);
@@ -204,7 +211,7 @@ struct ClearColumns {
 struct BinAtoms {
   Columns columns;
   Atoms atoms;
-  int paired;  // slots from this one on are here only for bonded terms
+  int paired;  // slots from this one on are halo atoms that only bonded terms need
 
   MDGPU_INLINE int items() const { return atoms.count; }
 
@@ -222,7 +229,8 @@ struct BinAtoms {
   }
 };
 
-// Adds gaps to the bins, so that no cluster runs on into the next column, nor far along a sparse one.
+// Adds gaps to the bins, so that no cluster runs on into the next column, or stretches far along
+// a sparse column.
 struct PadColumns {
   Columns columns;
   int widest_span;  // in bins
@@ -232,8 +240,8 @@ struct PadColumns {
   MDGPU_INLINE void operator()(int column) const {
     const int size = columns.cluster_size, depth = columns.bins.shape.z;
     int* population = columns.bins.population + column * depth;
-    int filled = 0, first = 0, last = 0;  // of the cluster in hand: its atoms and its bins
-    if (widest_span >= depth) {           // with no store in the loop, a GPU overlaps its loads
+    int filled = 0, first = 0, last = 0;  // the current cluster's atom count, and its first and last bins
+    if (widest_span >= depth) {           // this loop has no stores, so a GPU can overlap its loads
       for (int z = 0; z < depth; ++z) {
         filled += population[z];
         last = population[z] > 0 ? z : last;

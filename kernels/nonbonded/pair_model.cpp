@@ -1,4 +1,4 @@
-// Fits the Ewald polynomials and scales the Lennard-Jones tables.
+// Fits the polynomials of the direct-space Ewald sum, and scales the Lennard-Jones tables.
 #include "kernels/nonbonded/pair_model.h"
 
 #include <algorithm>
@@ -11,7 +11,8 @@ namespace {
 using Function = std::function<double(double)>;  // on [-1, 1]
 using Polynomial = std::array<double, kMostTerms>;
 
-// Interpolates at Chebyshev nodes, which is close to the smallest worst error, and returns powers.
+// Interpolates at Chebyshev nodes, which nearly minimises the worst error. Returns the coefficients of the
+// powers, lowest first.
 Polynomial fit(const Function& function, int terms) {
   Polynomial sum{}, previous{0, 1}, chebyshev{1};  // T(-1) = T(1) starts the recurrence
   for (int degree = 0; degree < terms; ++degree) {
@@ -37,7 +38,7 @@ double evaluate(const Polynomial& polynomial, double t) {
   return sum;
 }
 
-// The distance beyond which no pair's force can leave the range of kRounder.
+// The distance beyond which no pair has a force too large for kRounder.
 double distance_of_usual_forces(double largest_charge, double a, double b, double c) {
   constexpr double kRange = 0.99 * 0x1p22 / kPairForceScale;
   double r = 1;
@@ -74,7 +75,7 @@ PairModel make_pair_model(double cutoff, double ewald_coefficient, double larges
     return (2 * std::numbers::inv_sqrtpi * beta * exp(-square(beta * r)) + energy(t)) / (r * r);
   };
 
-  // The short polynomial serves if it errs far less than the cutoff does, which drops erfc's tail.
+  // The short polynomial is used if its error is far below the force that the cutoff drops in erfc's tail.
   const Polynomial usual = fit(force, kUsualTerms);
   const double dropped = cutoff * force(1) + 1 / square(cutoff);
   double error = 0;

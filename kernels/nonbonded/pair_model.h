@@ -2,9 +2,10 @@
 //
 //   U = q1 q2 [1/r - erf(βr)/r] + A/r¹² - B/r⁶
 //
-// The erf part is smooth in r², so polynomials give it and its force. An excluded pair has 1/r set to 0,
-// which leaves its Ewald correction; an atom with itself likewise leaves the Ewald self energy.
-// Every formula gives the same bits with the two atoms exchanged.
+// The first term is the direct part of the Ewald sum. Its erf part is smooth in r², so polynomials give that
+// part's energy and force. An excluded pair has 1/r set to 0, which leaves its Ewald correction; an atom
+// paired with itself likewise leaves the Ewald self energy. Every formula gives the same bits when the two
+// atoms are exchanged. Units are those of core/units.h.
 #pragma once
 
 #include <span>
@@ -15,6 +16,7 @@
 
 namespace mdgpu {
 
+// The numbers of coefficients in the short and the long polynomials.
 inline constexpr int kUsualTerms = 12, kMostTerms = 20;
 
 // Pair forces are rounded to multiples of 2^-14 kcal/mol/Å.
@@ -24,7 +26,8 @@ inline constexpr float kPairForceScale = 1 << kPairForceBits;
 inline constexpr float kRounder = 0x1.8p23F;
 inline constexpr uint32_t kRounderBits = 0x4B400000;
 
-// Whether float holds the offsets from a cluster's centre of all atoms within the cutoff of it.
+// Whether a float holds exactly the offset from a cluster's centre of every atom within the
+// cutoff of the cluster.
 MDGPU_INLINE bool has_exact_offsets(float cluster_radius, float cutoff) {
   return cluster_radius + cutoff < 31.9F;
 }
@@ -33,12 +36,12 @@ struct alignas(8) LennardJones {
   float repulsion, attraction;  // 12 A and -6 B, times kPairForceScale
 };
 
-// CHARMM's force switch, for one power u = r⁻ᵖ of which the potential is the square: beyond the start of the
+// CHARMM's force switch, for a potential that is the square of a power u = r⁻ᵖ. Beyond the start of the
 // switch, u² becomes k (u - u(cutoff))². Steinbach and Brooks, J. Comput. Chem. 15, 667 (1994).
 struct PowerSwitch {
   float at_start, at_cutoff, k;
 
-  // What stands for one factor u in the force.
+  // The switched value that replaces one of the two factors u in the force.
   template <class T>
   MDGPU_INLINE T force(const T& u) const {
     return smaller(u, T(k) * (u - T(at_cutoff)));
@@ -55,19 +58,19 @@ enum class LjForm { plain, force_switch, with_r4 };
 
 struct PairModel {
   float cutoff2;
-  float to_unit_interval;    // r² × this - 1 runs from -1 to 1
+  float to_unit_interval;    // r² × to_unit_interval - 1 runs from -1 to 1
   float usual_force;         // while force/r is below this, kRounder can round the force
   int force_terms;           // kUsualTerms, unless the Ewald sum is to be unusually tight
   float force[kMostTerms];   // d/dr [erf(βr)/r] / r, lowest power first; zero beyond force_terms
   float energy[kMostTerms];  // -erf(βr)/r
-  int lj_types;              // the last has no interaction, and pads clusters
+  int lj_types;              // the last type has no interactions, and pads clusters
   LjForm lj_form;
   PowerSwitch switch_6, switch_3;
   const LennardJones* lj;      // with_r4 adds a second table, whose attraction is -4 C
-  const int* first_exclusion;  // for each AtomId, and one more
-  const AtomId* exclusion;     // both ways round
+  const int* first_exclusion;  // where each AtomId's exclusions start, with the total at the end
+  const AtomId* exclusion;     // each excluded pair is listed under both of its atoms
 
-  // Whether the kernels that have only the short polynomial and the plain potential will do.
+  // Whether the faster kernels, which have only the short polynomial and plain Lennard-Jones, can be used.
   bool is_usual() const { return force_terms == kUsualTerms && lj_form == LjForm::plain; }
 };
 
@@ -78,10 +81,10 @@ struct PairTables {
   std::vector<AtomId> exclusion;
 };
 
-// U = A/r¹² - B/r⁶ - C/r⁴, from square tables.
+// U = A/r¹² - B/r⁶ - C/r⁴, with the coefficients in square tables over the types.
 struct LjParameters {
   int types;
-  std::span<const double> a, b, c;  // the last may be empty
+  std::span<const double> a, b, c;  // c may be empty
   double switch_start;              // Å; 0 for no switch
 };
 
@@ -94,7 +97,8 @@ MDGPU_INLINE T distance2(const Vec3<T>& d) {
   return mul_add(d.x, d.x, mul_add(d.y, d.y, d.z * d.z));
 }
 
-// Leading zero coefficients change no bit, so any Terms at or above the number in use will do.
+// Evaluates a polynomial of the erf part. Leading zero coefficients change no bit, so Terms may exceed
+// the number in use.
 template <int Terms, class T>
 MDGPU_INLINE T screening(const float* coefficient, const PairModel& model, const T& r2) {
   const T t = mul_add(r2, T(model.to_unit_interval), T(-1.0F));
@@ -138,7 +142,7 @@ struct LjTerm {
   T force_over_r, energy;
 };
 
-// Any of the forms. `r4_attraction` is called only if it is needed.
+// Lennard-Jones in whichever form the model has. `r4_attraction` is called only if it is needed.
 template <class T, class Lookup>
 MDGPU_INLINE LjTerm<T> any_lj(const PairModel& model, const T& repulsion, const T& attraction,
                               const T& inverse_r, const Lookup& r4_attraction) {
@@ -156,7 +160,8 @@ MDGPU_INLINE LjTerm<T> any_lj(const PairModel& model, const T& repulsion, const 
   return {mul_add(c, r6, plain.force_over_r), mul_add(c * T(0.25F), square(r2), plain.energy)};
 }
 
-// The pair loops carry kPairForceScale in the charge product and the Lennard-Jones table, so in energies too.
+// The pair loops include kPairForceScale in the charge product and the Lennard-Jones table, so their energies
+// include it too. This factor converts those energies to the units of Energy.
 inline constexpr float kPairEnergyScale = static_cast<float>(Energy::kScale) / kPairForceScale;
 
 inline constexpr auto kLargestPairEnergy = static_cast<float>(kLargestEnergy * kPairForceScale);
@@ -181,8 +186,8 @@ struct PairEnd {
   Vec3i offset;  // from the cluster's centre
 };
 
-// Applies a pair force of any size, with the integers that kRounder would give if it had the range.
-// A pair inside one cluster is met from both ends, so each meeting pushes the first atom only.
+// Applies a pair force of any size, rounded to the integers that kRounder would give if it had the range. A
+// pair inside one cluster is computed from both ends, so for such a pair only atom i gets the force.
 MDGPU_INLINE void add_any_pair_force(const PairModel& model, const Atoms& atoms, const PairEnd& i,
                                      const PairEnd& j, float force_over_r, bool same_cluster, bool has_walls,
                                      PairSums& sums) {
@@ -211,7 +216,8 @@ MDGPU_INLINE void add_any_pair_force(const PairModel& model, const Atoms& atoms,
   add_pair_virial(sums, j.offset, -f);
 }
 
-// A quick test of distance: |x - c|² = |x|² + (c.scaled · x + c.length2), three multiply-adds for each c.
+// A quick test of the distance from x to a fixed point c: |x - c|² = |x|² + (scaled · x + length2). The part
+// in brackets takes three multiply-adds for each c.
 struct alignas(16) Probe {
   Vec3f scaled;  // -2 c
   float length2;

@@ -1,4 +1,4 @@
-// The B-spline moduli of particle-mesh Ewald, and the sizes of a shared grid's messages.
+// The B-spline moduli of particle-mesh Ewald, and the sizes of the messages when ranks share the grid.
 #include "kernels/nonbonded/pme.h"
 
 #include <complex>
@@ -36,7 +36,7 @@ std::vector<float> spline_moduli(int size, int order) {
   };
   std::vector<float> moduli(size);
   for (int m = 0; m < size; ++m) {
-    // An odd order has a zero at half the grid size.
+    // For an odd order the smoothing is zero at half the grid size, so the mean of its neighbours is used.
     const double d = smoothing(m) < 1e-7 ? (smoothing(m - 1) + smoothing(m + 1)) / 2 : smoothing(m);
     moduli[m] = static_cast<float>(square(aliasing_factor(signed_frequency(m, size), size, order)) / d);
   }

@@ -2,7 +2,9 @@
 //
 //   U = ½ Σ G(m) |Q(m)|²,   G(m) = exp(-π²m²/β²) B(m) / (π V m²)
 //
-// Q is the transform of the charges spread on a grid with B-splines, and B undoes the splines' smoothing.
+// Q is the Fourier transform of the charges, spread on the PME grid with B-splines. B undoes the
+// splines' smoothing, m is a reciprocal vector in 1/Å, and β is the Ewald coefficient. One term of the
+// sum is called a wave.
 #pragma once
 
 #include <vector>
@@ -14,7 +16,7 @@ namespace mdgpu {
 
 inline constexpr int kLowestOrder = 4, kHighestOrder = 6;
 
-// Spread charges are rounded to 2^-22 of the stored unit, so a grid point can hold 28 e.
+// Spread charges are rounded to 2^-22 of the stored unit of charge, so a grid point can hold 28 e.
 inline constexpr float kGridChargeScale = 0x1p22F;
 inline constexpr double kLargestCharge = 20;  // e
 
@@ -22,7 +24,8 @@ struct PmeModel {
   Vec3i size;  // z varies fastest
   int order;
   float ewald_coefficient;
-  // Several ranks may share the grid. Each has a slab of planes of one x, and of the waves a slab of one y.
+  // Several ranks may share the grid. Each then holds a slab of planes (a range of x) in real space, and a
+  // slab of rows (a range of y) in reciprocal space.
   int slab = 0, slabs = 1;
 
   MDGPU_INLINE Range planes(int of_slab) const { return Range{0, size.x}.part(of_slab, slabs); }
@@ -31,12 +34,12 @@ struct PmeModel {
   MDGPU_INLINE int spectrum_depth() const { return size.z / 2 + 1; }
 };
 
-// The charges that the mesh acts on: a process's own atoms, or points that other ranks have sent.
+// The charges that PME acts on: a process's own atoms, or points that other ranks have sent.
 struct PmeCharges {
   Atoms atoms;
   int count;
   const PmePoint* point;
-  Vec3f* reply;  // takes the forces, unless it is null and they go to the atoms
+  Vec3f* reply;  // receives the forces; if it is null, they are added to the atoms
   GatherSums* net;
 
   MDGPU_INLINE static PmeCharges of(const Atoms& atoms) {
@@ -47,7 +50,8 @@ struct PmeCharges {
 // B along one axis, with Amber's correction for aliasing.
 std::vector<float> spline_moduli(int size, int order);
 
-// A slab sends each other one its planes' parts of that one's rows, and so gets [x][its own y] in one piece.
+// Sizes the messages of the transposes. Each rank sends every rank the part of its planes that lies in that
+// rank's rows, so a rank receives its rows as one array indexed [x][y].
 Transposer::Boxes prepare_transposes(Transposer& transposer, const PmeModel& model, size_t row_bytes);
 
 template <class Work>
@@ -58,7 +62,7 @@ void with_order(int order, Work&& work) {
   return work(std::integral_constant<int, 6>{});
 }
 
-// The first grid point that an atom touches along an axis, and how far past it the atom is.
+// The first grid point that an atom touches along an axis, and the atom's fraction of a grid step past it.
 struct GridOffset {
   int first;
   float past;
@@ -98,7 +102,7 @@ struct Spline {
 
 MDGPU_INLINE int signed_frequency(int index, int size) { return 2 * index < size ? index : index - size; }
 
-// The present cell, as the mesh kernels use it.
+// The present cell, as the PME kernels use it.
 struct PmeGeometry {
   Vec3f reciprocal[3];
   float decay;      // π²/β²
@@ -125,7 +129,8 @@ struct PmeGeometry {
   }
 };
 
-// One wave of the reciprocal sum. Its moduli must be 0 for m = 0.
+// One wave of the reciprocal sum, with its influence function G(m). The caller must pass
+// `moduli` as 0 for m = 0.
 template <class T>
 struct Wave {
   Vec3<T> m;
@@ -138,7 +143,7 @@ struct Wave {
     // The third reciprocal vector lies along z.
     m = {T(row.x), T(row.y), mul_add(frequency_z, T(geometry.reciprocal[2].z), T(row.z))};
     m2 = larger(norm2(m), T(1e-12F));
-    const T exponent = larger(m2 * T(-geometry.decay), T(-50.0F));  // the floor keeps clear of slow denormals
+    const T exponent = larger(m2 * T(-geometry.decay), T(-50.0F));  // the floor avoids slow denormals
     influence = exponential(exponent) * moduli * T(geometry.prefactor) / m2;
   }
 
@@ -148,14 +153,15 @@ struct Wave {
   }
 };
 
-// A real transform stores one of each two mirrored waves, but both in the planes of these z.
+// A real transform stores only one of the two waves m and -m, except in the planes of z for which this is
+// true, where it stores both.
 //
-// On an even grid the highest frequency, Nyquist's, has no mirror image, so in a skewed cell the two waves of
-// such a pair can differ in G. The gradient of U then has the mean of the two, and only with that is the
-// product the transform of a real grid.
+// On an even grid the highest (Nyquist) frequency has no mirror image, so in a skewed cell the two waves of
+// such a pair can differ in G. The gradient of U then contains the mean of the two values, and only with that
+// mean is G Q the transform of a real grid.
 MDGPU_INLINE bool stores_mirror_images(int z, int size) { return z == 0 || 2 * z == size; }
 
-// ½ × how many waves a stored one stands for.
+// A stored wave's weight in the energy: ½ × the number of waves that it represents.
 MDGPU_INLINE float wave_share(int z, int size) { return stores_mirror_images(z, size) ? 0.5F : 1.0F; }
 
 }  // namespace mdgpu

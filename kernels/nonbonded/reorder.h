@@ -1,5 +1,5 @@
-// Kernels that sort the constraint groups in space again, as diffusion wears the order down, and that copy
-// the atoms out in input order.
+// Kernels that sort the constraint groups in space again, since diffusion spoils the order, and a kernel that
+// copies per-atom vectors out in input order.
 #pragma once
 
 #include "kernels/nonbonded/columns.h"
@@ -23,7 +23,8 @@ struct BinGroups {
   }
 };
 
-// Groups of a kind are equally large, so their slots follow from their order. Leavers are dropped.
+// Copies each group to its sorted position. Groups of one kind have the same size, so their slots follow from
+// their order. Groups that have left for another rank are dropped.
 struct MoveGroups {
   Bins bins;
   Atoms atoms;
@@ -38,7 +39,7 @@ struct MoveGroups {
   MDGPU_INLINE void operator()(int index) const {
     if (index == 0) {
       *owned = first_slot(groups.kinds);
-      raise_flag(&atoms.step_state->list.stale);  // the list holds slots
+      raise_flag(&atoms.step_state->list.stale);  // the neighbour list refers to the old slots
     }
     ConstraintGroup group = old_group[index];
     if (group.kind == groups.kinds) return;
