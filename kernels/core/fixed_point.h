@@ -63,12 +63,12 @@ MDGPU_INLINE void atomic_add(Vec3<F>* sum, const Vec3<F>& term) {
 // The lanes of a warp that add to the same sum combine their terms first, and issue a single atomic add.
 template <class F>
 __device__ __forceinline__ void add_by_warp(Vec3<F>* sum, Vec3<F> term) {
-  const unsigned crowd = __match_any_sync(__activemask(), reinterpret_cast<unsigned long long>(sum));
+  const unsigned peers = __match_any_sync(__activemask(), reinterpret_cast<unsigned long long>(sum));
   MDGPU_UNROLL
   for (int axis = 0; axis < 3; ++axis)
     term[axis].raw =
-        sum_in_parts(term[axis].raw, [&](unsigned part) { return __reduce_add_sync(crowd, part); });
-  if (static_cast<int>(threadIdx.x % 32) + 1 == __ffs(crowd)) atomic_add(sum, term);
+        sum_in_parts(term[axis].raw, [&](unsigned part) { return __reduce_add_sync(peers, part); });
+  if (static_cast<int>(threadIdx.x % 32) + 1 == __ffs(peers)) atomic_add(sum, term);
 }
 #endif
 

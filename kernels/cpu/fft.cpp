@@ -176,8 +176,8 @@ float* Fft::plane_waves(int x) const {
   return &spectrum_[2 * static_cast<size_t>(x - model_.planes(model_.slab).first) * plane_stride_];
 }
 
-template <class Replica>
-void Fft::for_each_piece(const Replica& copy) const {
+template <class Copy>
+void Fft::for_each_piece(const Copy& copy) const {
   const Range planes = model_.planes(model_.slab);
   size_t offset = 0;
   for (int slab = 0; slab < model_.slabs; ++slab) {

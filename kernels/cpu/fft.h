@@ -49,8 +49,8 @@ class Fft {
   float* plane_waves(int x) const;
   // Calls copy(waves in the plane, offset in the transposer's box, number of floats) for each plane and
   // each slab of rows.
-  template <class Replica>
-  void for_each_piece(const Replica& copy) const;
+  template <class Copy>
+  void for_each_piece(const Copy& copy) const;
 
   PmeModel model_;
   Transposer* transposer_;

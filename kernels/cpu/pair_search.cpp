@@ -81,9 +81,8 @@ class ClusterSearch {
   // Adds the cluster's atoms to its own list. The padding of a short cluster lies on top of its first atom,
   // so the padding excludes all of these entries.
   void add_own_atoms() {
-    const int stand_ins = kOwnAtom - (1 << list_.atoms);
-    for (int i = 0; i < list_.atoms; ++i)
-      add_masked(list_.place[i], kHomeImage, kOwnAtom | stand_ins | 1 << i);
+    const int padding = kOwnAtom - (1 << list_.atoms);
+    for (int i = 0; i < list_.atoms; ++i) add_masked(list_.place[i], kHomeImage, kOwnAtom | padding | 1 << i);
   }
 
   void add_masked(int place, int image, int32_t more_bits) {
@@ -118,8 +117,8 @@ class ClusterSearch {
                                                hn::LoadU(d, y + place) + hn::Set(d, shift.y),
                                                hn::LoadU(d, z + place) + hn::Set(d, shift.z));
         auto chosen = hn::FirstN(d, end - place);
-        const auto marks = hn::PromoteTo(d, hn::LoadU(Bytes(), excluded_by + place));
-        if (const auto masked = hn::And(chosen, marks > hn::Zero(d));
+        const auto masks = hn::PromoteTo(d, hn::LoadU(Bytes(), excluded_by + place));
+        if (const auto masked = hn::And(chosen, masks > hn::Zero(d));
             HWY_UNLIKELY(!hn::AllFalse(d, masked))) {
           int32_t places[kLanes];
           add_all_masked(places, append_chosen(hn::Iota(d, place), masked, places), image);

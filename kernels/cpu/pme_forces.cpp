@@ -56,9 +56,8 @@ class CpuPmeForces final : public PmeForces {
 #pragma omp parallel num_threads(threads)
     {
       note_slices(charges);
-      const int thread = omp_get_thread_num(), communicator = omp_get_num_threads();
-      const Range planes =
-          planes_.part((thread + communicator - communicator / 2) % communicator, communicator);
+      const int thread = omp_get_thread_num(), running = omp_get_num_threads();
+      const Range planes = planes_.part((thread + running - running / 2) % running, running);
       if (planes.size() > 0) spread(charges, planes, workers_[thread]);
       for (int x = planes.first; x < planes.end; ++x) transform_plane(x, workers_[thread].scratch);
     }

@@ -95,14 +95,14 @@ class GpuBackend final : public Backend {
 
   void repeat(int key, int64_t times, const Work& work) override {
     while (times > 0) {
-      const int copies = uses_graphs() && times >= tuning_.graph_steps ? tuning_.graph_steps : 1;
-      times -= copies;
+      const int repetitions = uses_graphs() && times >= tuning_.graph_steps ? tuning_.graph_steps : 1;
+      times -= repetitions;
       if (!uses_graphs()) {
         work();
         continue;
       }
-      Executable& executable = recordings_[{key, copies}];
-      if (!executable) executable = record(copies, work);
+      Executable& executable = recordings_[{key, repetitions}];
+      if (!executable) executable = record(repetitions, work);
       check(cudaGraphLaunch(executable.get(), queue_.stream), "launch a graph; try --no-graphs");
     }
   }
@@ -147,7 +147,7 @@ class GpuBackend final : public Backend {
     queue_ = usual;
   }
 
-  Executable record(int copies, const Work& work) {
+  Executable record(int repetitions, const Work& work) {
     constexpr const char* kDoing = "record a graph; try --no-graphs";
     const std::lock_guard turn(plans_and_captures);
     // The capture is relaxed because cuFFT may load its kernels or query the device at its first call. That
@@ -156,7 +156,7 @@ class GpuBackend final : public Backend {
     check(cudaStreamBeginCapture(main_.get(), cudaStreamCaptureModeRelaxed), kDoing);
     cudaGraph_t recording = nullptr;
     try {
-      for (int copy = 0; copy < copies; ++copy) work();
+      for (int k = 0; k < repetitions; ++k) work();
     } catch (...) {                 // Other replicas go on, so the capture must end while the lock is held.
       queue_.stream = main_.get();  // The work may have been diverted to another stream.
       if (cudaStreamEndCapture(main_.get(), &recording) == cudaSuccess) cudaGraphDestroy(recording);

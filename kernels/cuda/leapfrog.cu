@@ -10,13 +10,13 @@ namespace {
 constexpr int kLanesToGroup = 4, kStepThreads = kWarp * kLanesToGroup;
 
 using SharedBody = Body<kMostGroupAtoms>;
-static_assert(sizeof(SharedBody) / sizeof(double) % 2 == 1, "or a warp's bodies would share banks");
+static_assert(sizeof(SharedBody) / sizeof(double) % 2 == 1, "or a warp's states would share banks");
 
 // Runs Leapfrog's stages on a block of threads, which takes 32 groups; compare ThreadExecutor.
 class BlockExecutor {
  public:
-  __device__ BlockExecutor(const ConstraintGroups& groups, SharedBody* bodies)
-      : bodies_(bodies),
+  __device__ BlockExecutor(const ConstraintGroups& groups, SharedBody* states)
+      : states_(states),
         of_atom_(member(groups, threadIdx.x / kLanesToGroup)),
         of_group_(member(groups, threadIdx.x)) {}
 
@@ -24,7 +24,7 @@ class BlockExecutor {
   __device__ __forceinline__ void each_atom(const Stage& stage) {
     MDGPU_NO_UNROLL
     for (int k = threadIdx.x % kLanesToGroup; k < of_atom_.atoms; k += kLanesToGroup)
-      stage(bodies_[threadIdx.x / kLanesToGroup], of_atom_.first, *of_atom_.shape, k);
+      stage(states_[threadIdx.x / kLanesToGroup], of_atom_.first, *of_atom_.shape, k);
     __syncthreads();
   }
 
@@ -32,14 +32,14 @@ class BlockExecutor {
   __device__ __forceinline__ void each_group(const Stage& stage) {
     if (of_group_.atoms > 0)
       with_group_size(of_group_.atoms, [&](auto size) {
-        stage(bodies_[threadIdx.x], of_group_.first, *of_group_.shape, size);
+        stage(states_[threadIdx.x], of_group_.first, *of_group_.shape, size);
       });
     __syncthreads();
   }
 
   template <class Stage>
   __device__ __forceinline__ void each_with_extra_points(const Stage& stage) {
-    if (of_group_.extra_points > 0) stage(bodies_[threadIdx.x], of_group_.first, *of_group_.shape);
+    if (of_group_.extra_points > 0) stage(states_[threadIdx.x], of_group_.first, *of_group_.shape);
     __syncthreads();
   }
 
@@ -57,17 +57,17 @@ class BlockExecutor {
     return {group.first, shape.atoms, shape.extra_points, &shape};
   }
 
-  SharedBody* bodies_;
+  SharedBody* states_;
   Member of_atom_, of_group_;  // this thread's group in the per-atom stages and in the per-group stages
 };
 
 template <bool kMiddle>
 __global__ void __launch_bounds__(kStepThreads, kMiddle ? 4 : 5)
     leapfrog(const __grid_constant__ Leapfrog<kMiddle> step) {
-  using Bodies = SharedBody[kWarp];
-  MDGPU_SHARED(Bodies, bodies);
+  using States = SharedBody[kWarp];
+  MDGPU_SHARED(States, states);
   const bool halted = step.moving.atoms.step_state->halted();
-  BlockExecutor executor(step.moving.groups, bodies);
+  BlockExecutor executor(step.moving.groups, states);
   if (halted) return;
   MotionSums sums{};
   step.advance(executor, sums);

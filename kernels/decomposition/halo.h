@@ -72,16 +72,16 @@ struct ChooseHalo {
     const bool is_requested = item >= atoms.owned;
     if (is_requested && !atoms.owns(requests[item - atoms.owned].id)) return;
     const int slot = is_requested ? atoms.slot_of(requests[item - atoms.owned].id) : item;
-    const int borrower = is_requested ? requests[item - atoms.owned].rank : kNoRank;
+    const int requester = is_requested ? requests[item - atoms.owned].rank : kNoRank;
     const Vec3d x = atoms.anchor[slot].point.as<double>() * (1 / kLatticeScale);
     int served = kNoRank;
     for (const Zone* zone = zones; zone < zones + zone_count; ++zone) {
       if (zone->rank == served || zone->distance2(x, x) > square(reach)) continue;
       served = zone->rank;
-      if (served == borrower) return;
+      if (served == requester) return;
       if (!is_requested) selection.add(served, slot);
     }
-    if (is_requested) selection.add(borrower, slot);
+    if (is_requested) selection.add(requester, slot);
   }
 };
 

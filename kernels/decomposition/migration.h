@@ -88,10 +88,10 @@ struct PackMigratingGroups {
   MDGPU_INLINE void operator()(int k) const {
     ConstraintGroup& group = groups.group[leavers[k]];
     out[k].group = group;
-    for (int pair_atom = 0; pair_atom < groups.sites_of_kind[group.kind]; ++pair_atom) {
-      out[k].parameters[pair_atom] = atoms.parameters[group.first + pair_atom];
-      out[k].position[pair_atom] = atoms.position[group.first + pair_atom];
-      out[k].velocity[pair_atom] = atoms.velocity[group.first + pair_atom];
+    for (int site = 0; site < groups.sites_of_kind[group.kind]; ++site) {
+      out[k].parameters[site] = atoms.parameters[group.first + site];
+      out[k].position[site] = atoms.position[group.first + site];
+      out[k].velocity[site] = atoms.velocity[group.first + site];
     }
     group.kind = groups.kinds;
   }
@@ -111,10 +111,10 @@ struct UnpackMigratingGroups {
     ConstraintGroup group = in[k].group;
     group.first = atoms.owned + k * kMostGroupSites;
     groups.group[groups.count - count + k] = group;
-    for (int pair_atom = 0; pair_atom < groups.sites_of_kind[group.kind]; ++pair_atom) {
-      atoms.parameters[group.first + pair_atom] = in[k].parameters[pair_atom];
-      atoms.position[group.first + pair_atom] = in[k].position[pair_atom];
-      atoms.velocity[group.first + pair_atom] = in[k].velocity[pair_atom];
+    for (int site = 0; site < groups.sites_of_kind[group.kind]; ++site) {
+      atoms.parameters[group.first + site] = in[k].parameters[site];
+      atoms.position[group.first + site] = in[k].position[site];
+      atoms.velocity[group.first + site] = in[k].velocity[site];
     }
   }
 };

@@ -40,7 +40,7 @@ struct SumSpin {
 // has wandered far, before the coordinates overflow the columns of an ASCII file. The shift is exact, so it
 // changes no distance.
 struct StopSpin {
-  static constexpr double kLeash = 256;  // Å
+  static constexpr double kRecentringStep = 256;  // Å
   SumSpin system;
   double total_mass;
   bool only_recentres;
@@ -56,7 +56,7 @@ struct StopSpin {
     const double per_mass = 1 / total_mass;
     const Vec3d centre = value_of(sums.position) * per_mass, drift = value_of(sums.velocity) * per_mass;
     if (only_recentres) {
-      const Vec3d shift = rounded(centre * (0.5 / kLeash)) * kLeash;
+      const Vec3d shift = rounded(centre * (0.5 / kRecentringStep)) * kRecentringStep;
       for (int slot = group.first; slot < group.first + shape.sites(); ++slot)
         atoms.move(slot, atoms.position[slot] - shift);
       return;
