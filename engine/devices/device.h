@@ -1,4 +1,4 @@
-// The choice between a GPU and the CPU.
+// Opens the device that a simulation runs on, a GPU or the CPU.
 #pragma once
 
 #include <algorithm>
@@ -10,9 +10,9 @@
 namespace mdgpu {
 
 struct DeviceRequest {
-  std::optional<int> gpu_index{};  // As CUDA counts; otherwise an idle GPU is chosen.
+  std::optional<int> gpu_index{};  // CUDA's index. If it is empty, an idle GPU is chosen.
   cuda::Tuning tuning{};
-  std::optional<int> threads{};  // On the CPU; otherwise OpenMP's default.
+  std::optional<int> threads{};  // For the CPU. If it is empty, OpenMP's default applies.
   bool allows_gpu = true, allows_cpu = true;
 };
 
@@ -20,36 +20,38 @@ struct Device {
   std::unique_ptr<Backend> backend;
   io::DeviceInfo info;
   io::Warnings warnings;
-  GpuLock lock;  // Tells other jobs that the GPU is taken, for as long as it lives.
+  GpuLock lock;  // While it is held, other jobs see that the GPU is taken.
 };
 
 // What the user is told about the devices of all ranks.
 struct DeviceReport {
-  std::string devices;             // mdout's blocks
+  std::string devices;             // the blocks of mdout that describe the devices
   std::vector<std::string> notes;  // for mdout
   io::Warnings warnings;
 };
 
-// A job's processes on this host, or the threads that run its copies here. They open their devices together.
+// A job's processes on this host, or the threads that run its replicas here. Both are called ranks, and they
+// open their devices together.
 struct HostRanks {
   int rank = 0, count = 1;
-  // Every one of them must call this equally often. It returns all their texts, by rank.
+  // Every rank must call this equally often. It returns the texts of all, by rank.
   std::function<std::vector<std::string>(const std::string&)> all_gather = [](const std::string& own) {
     return std::vector{own};
   };
-  std::vector<int> processes{};  // by rank, unless each is a process
+  std::vector<int> processes{};  // the process of each rank; empty if every rank is a process
 
   int process_of(int other) const { return processes.empty() ? other : processes[other]; }
   bool shares_process() const { return std::ranges::count(processes, process_of(rank)) > 1; }
 };
 
-// None of these binds a thread, or fills in the device's host and cores.
-// The ranks agree on their GPUs, lock them and open them. Throws cuda::Failure, on every rank, if no rank has
-// a card that will open, and io::Error if only some have.
+// The next three functions bind no thread, and leave the device's host and cores blank.
+//
+// In open_gpu the ranks agree on their GPUs, lock them and open them. It throws cuda::Failure on every rank
+// if no rank has a card that will open, and io::Error if only some ranks have.
 Device open_gpu(const DeviceRequest& request, const HostRanks& ranks = {});
 // `reason` tells the user why the run is not on a GPU.
 Device open_cpu(const DeviceRequest& request, std::string reason);
-// A GPU if possible, and otherwise the CPU, as far as the request allows.
+// Opens a GPU if possible, and otherwise the CPU, as far as the request allows.
 Device open_device(const DeviceRequest& request);
 
 // What --list-devices prints.

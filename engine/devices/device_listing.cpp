@@ -23,7 +23,7 @@ std::string describe_process(int id) {
   const passwd* user = getpwuid(status.st_uid);
   std::string command(70, ' ');
   std::ifstream(folder + "/cmdline").read(command.data(), std::ssize(command));
-  // Beyond ASCII there are more codes that a terminal obeys.
+  // Bytes beyond ASCII are hidden too, since some of them are escape codes to a terminal.
   std::ranges::replace_if(
       command, [](unsigned char c) { return c > 0x7F; }, '?');
   return fmt::format("process {} of {}: {}", id,

@@ -1,4 +1,5 @@
-// Ranks that see the same cards choose together, by trying every set. `Cost` says what makes a set good.
+// Chooses GPUs. Ranks that see the same cards choose together, by trying every set of cards for the least
+// `Cost`.
 #include "engine/devices/gpu_choice.h"
 
 #include <algorithm>
@@ -12,24 +13,24 @@ namespace {
 // 16 cards have at most 12,870 sets of one size. Of more cards, only the least loaded and fastest are tried.
 constexpr size_t kMostTried = 16;
 
-// Less is better, and each line counts only where those above are equal.
+// The cost of a set of cards. Less is better, and a field matters only if all the fields above it are equal.
 struct Cost {
   int own_ranks = 0;
   int users = 0;
-  int activity = 0;  // of cards with users, in coarse steps: a context may lie idle
+  int activity = 0;  // load of the cards with users, in coarse steps; a user's CUDA context may be idle
   int slowness = INT_MIN;
   int unlike_pairs = 0;
   int worst_link = INT_MIN;
   int all_links = 0;
-  int links_cut = 0;  // to the idle cards that are left for later jobs
-  int displays = 0;   // in coarse steps of memory
+  int links_cut = 0;  // links to the idle cards that are left for later jobs
+  int displays = 0;   // memory in use, as by a display, in coarse steps
 
   auto operator<=>(const Cost&) const = default;  // NOLINT(modernize-use-nullptr): a false alarm
 };
 
 class Chooser {
  public:
-  // Returns the view as places in this chooser's list.
+  // Adds the view's cards to this chooser's list, and returns their indices there.
   std::set<int> add(const View& view) {
     std::set<int> places;
     for (const Gpu& gpu : view) {
@@ -49,7 +50,7 @@ class Chooser {
       std::vector<int>& row = closeness_.emplace_back();
       for (const Gpu& other : gpus_) {
         row.push_back(gpu.closeness[other.uuid]);
-        // A slightly higher clock is not worth a worse link.
+        // Cards of one model count as equally fast, since a slightly higher clock is not worth a worse link.
         if (other.model == gpu.model) gpu.speed = std::max(gpu.speed, other.speed);
       }
     }
@@ -59,7 +60,7 @@ class Chooser {
     return std::ranges::count_if(view, [&](int card) { return taken_[card] == 0; });
   }
 
-  // A card for each rank in turn, or nothing.
+  // Returns a card for each of the ranks, or nothing if the cards cannot hold them all.
   std::vector<Gpu> take(const std::set<int>& view, size_t ranks) {
     std::vector<int> open;
     std::ranges::copy_if(view, std::back_inserter(open), [&](int card) { return has_room(card); });
@@ -110,7 +111,7 @@ class Chooser {
     return cost;
   }
 
-  // Of equal sets, the first in CUDA's order.
+  // Returns the set of least cost. Of equal sets, the first in CUDA's order wins.
   std::vector<int> best_set(std::vector<int> open, size_t size) const {
     std::ranges::stable_sort(open, {}, [&](int card) { return load(card); });
     open.resize(std::min(open.size(), std::max(size, kMostTried)));
@@ -131,7 +132,7 @@ class Chooser {
     return best;
   }
 
-  // Neighbouring ranks talk most, so each card is followed by the closest that is left.
+  // Neighbouring ranks communicate most, so each card is followed by the best-linked card that is left.
   std::vector<int> chain(std::vector<int> cards) const {
     for (auto next = cards.begin(); cards.end() - next > 1;) {
       const std::vector<int>& closeness = closeness_[*next++];
@@ -144,7 +145,7 @@ class Chooser {
 
   std::vector<Gpu> gpus_;
   std::vector<std::vector<int>> closeness_;
-  std::vector<int> taken_;  // by ranks of this job
+  std::vector<int> taken_;  // how many ranks of this job each card has
 };
 
 }  // namespace
@@ -185,7 +186,7 @@ std::vector<Gpu> choose_gpus(const std::vector<View>& views) {
 
   std::vector<Gpu> chosen(views.size());
   while (!groups.empty()) {
-    // Those with the fewest cards to spare go first.
+    // The group of ranks with the fewest cards to spare chooses first.
     const auto group = std::min_element(groups.begin(), groups.end(), [&](const auto& a, const auto& b) {
       return chooser.untaken(a.first) + b.second.size() < chooser.untaken(b.first) + a.second.size();
     });
@@ -231,7 +232,8 @@ std::vector<Gpu> choose_gpus_for_threads(const std::vector<View>& views, const s
 
   std::vector<View> wishes;
   for (const Party& party : parties) wishes.insert(wishes.end(), party.cards, views[party.threads[0]]);
-  if (views.size() > 1 && processes.front() == processes.back())  // which no card keeps out twice
+  // Exclusive mode admits all threads of a process.
+  if (views.size() > 1 && processes.front() == processes.back())
     for (View& view : wishes)
       for (Gpu& gpu : view) gpu.exclusive = false;
   claimed = choose_gpus(wishes);

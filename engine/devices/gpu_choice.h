@@ -1,4 +1,4 @@
-// Which GPU each rank of a host should take. It only computes: gpu_claim.h acts on the answer.
+// Works out which GPU each rank of a host should take. gpu_claim.cpp then locks and opens the cards.
 #pragma once
 
 #include <map>
@@ -10,7 +10,7 @@
 
 namespace mdgpu {
 
-// What the choice needs to know of a card. Ranks number cards differently, so it is known by its UUID.
+// What the choice needs to know of a card. Ranks number cards differently, so a card is known by its UUID.
 struct Gpu {
   std::string uuid, model;
   int speed = 0;  // multiprocessors × MHz
@@ -18,7 +18,7 @@ struct Gpu {
   int busy_percent = 0;
   int64_t used_mib = 0;
   std::multiset<int> users;              // process IDs
-  std::map<std::string, int> closeness;  // to other cards; from 0, which is the worst or unknown
+  std::map<std::string, int> closeness;  // quality of the link to each card; 0 is worst or unknown
 };
 
 // The cards that one rank can take.
@@ -26,15 +26,15 @@ using View = std::vector<Gpu>;
 
 Gpu summarize(const std::vector<cuda::Card>& cards, int device);
 
-// Adds those of the locks' holders that NVML has not listed.
+// Adds to the card's users any holders of its lock that NVML has not listed.
 void add_users(Gpu& gpu, const std::map<std::string, std::multiset<int>>& locks);
 
 // Takes each rank's view and returns each rank's card, or nothing if the cards cannot hold all the ranks.
 std::vector<Gpu> choose_gpus(const std::vector<View>& views);
 
-// The same for threads, each of which names its process. Threads of one process overlap on a card, where
-// processes take turns. So each process gets a card, and then more while some are idle. `claimed` receives
-// those, once for each process that has it.
+// Like choose_gpus, for threads; `processes` gives the process of each. Threads of one process run
+// concurrently on a card, whereas processes take turns. So each process gets one card, and more while idle
+// cards remain. `claimed` receives the cards, once for each process that uses them.
 std::vector<Gpu> choose_gpus_for_threads(const std::vector<View>& views, const std::vector<int>& processes,
                                          std::vector<Gpu>& claimed);
 

@@ -1,8 +1,8 @@
 // The ranks of a host agree on their GPUs, lock them and open them.
 //
 // In each round the first rank chooses for all, and keeps other jobs from choosing until all hold their
-// locks. A card may still refuse to open, as a taken one does in exclusive mode. It is then struck out for
-// the next round, in which the ranks that have a card keep it.
+// locks. A card may still refuse to open, as when another process has it in exclusive mode. That card is then
+// struck out for the next round, in which the ranks that have a card keep it.
 #include <unistd.h>
 
 #include <algorithm>
@@ -15,7 +15,7 @@
 namespace mdgpu {
 namespace {
 
-// A turn takes milliseconds, so whoever holds it for this long has been stopped.
+// Choosing takes milliseconds, so a process that holds the lock for choosing this long has been stopped.
 constexpr std::chrono::seconds kPatience(5);
 
 // What a rank tells the others at the start of a round.
@@ -60,7 +60,7 @@ std::set<std::string> uuids_in(const std::vector<Offer>& offers) {
   return uuids;
 }
 
-// The views, with the locks of every other job counted.
+// Returns the ranks' views, with the holders of other jobs' locks added to each card's users.
 std::vector<View> with_locks(const std::vector<Offer>& offers) {
   auto locks = GpuLock::users();
   for (const Offer& offer : offers)
@@ -92,7 +92,7 @@ io::Warnings warn_of_sharing(const std::vector<Gpu>& chosen) {
     if (!gpu.users.empty()) busy.insert(gpu.uuid);
   }
   io::Warnings warnings;
-  // Of the MIG instances that it is given, a process sees one; from driver 570 on, one of each GPU.
+  // A process sees only one of the MIG instances that it is given, or from driver 570 on, one for each GPU.
   if (all.size() < chosen.size())
     warnings.push_back(fmt::format(
         "{} ranks of a host share {} GPU{}, and take turns on {}; {}", chosen.size(), all.size(),
@@ -145,7 +145,7 @@ class Claim {
     }
   }
 
-  // Returns this rank's UUID.
+  // Rank 0 chooses for all, and each rank locks its card. Returns the UUID of this rank's card.
   std::string lock_card(const std::vector<Offer>& offers) {
     std::vector<GpuLock> turn;
     Offer answer;
@@ -166,11 +166,11 @@ class Claim {
     }
     std::string uuid = decode(ranks_.all_gather(encode(answer))[0]).view.at(ranks_.rank).uuid;
     if (own_.holder == 0) device_.lock = GpuLock::to_use(uuid);
-    ranks_.all_gather("");  // Only now may the turn end.
+    ranks_.all_gather("");  // A barrier: rank 0 keeps `turn` until all ranks hold their locks.
     return uuid;
   }
 
-  // Returns nothing, or the UUID and why the card refused.
+  // Opens the card. Returns "" on success, and otherwise the UUID and the reason for the refusal.
   std::string open(const std::string& uuid) {
     const int index =
         request_.gpu_index.value_or(std::ranges::find(cards_, uuid, &cuda::Card::uuid) - cards_.begin());
@@ -179,7 +179,7 @@ class Claim {
       device_.backend = cuda::make_backend(index, request_.tuning);
     } catch (const cuda::Failure& failure) {
       if (!ranks_.shares_process())
-        cuda::leave_card(index);  // which would take it from the other threads too
+        cuda::leave_card(index);  // not in a shared process, whose other threads would lose the card too
       device_.lock = {};
       return fmt::format("{} {}{}", uuid, failure.what(),
                          card.exclusive ? ", and the GPU is in exclusive-process mode" : "");

@@ -1,4 +1,5 @@
-// The names are `mdgpu/choose/UUID` and `mdgpu/use/UUID/PID/N`. `ss -xa` shows them.
+// Takes and lists the locks, whose names are `mdgpu/choose/UUID` and `mdgpu/use/UUID/PID/N`. `ss -xa` shows
+// them.
 #include "engine/devices/gpu_lock.h"
 
 #include <fmt/format.h>
@@ -27,7 +28,8 @@ GpuLock::Outcome GpuLock::take(const std::string& name) {
   if (socket_ < 0) socket_ = socket(AF_UNIX, SOCK_STREAM | SOCK_CLOEXEC, 0);
   sockaddr_un address{};
   address.sun_family = AF_UNIX;
-  const size_t length = name.copy(address.sun_path + 1, sizeof address.sun_path - 1);  // 0 first: abstract
+  // A name in the abstract namespace starts with a zero byte.
+  const size_t length = name.copy(address.sun_path + 1, sizeof address.sun_path - 1);
   if (bind(socket_, reinterpret_cast<sockaddr*>(&address), offsetof(sockaddr_un, sun_path) + 1 + length) == 0)
     return Outcome::taken;
   return errno == EADDRINUSE ? Outcome::busy : Outcome::impossible;
@@ -40,7 +42,7 @@ GpuLock GpuLock::to_use(const std::string& uuid) {
   return lock;
 }
 
-// Everyone takes them in the set's order, so there is no deadlock.
+// Every process takes the locks in the order of the set, so there is no deadlock.
 std::vector<GpuLock> GpuLock::to_choose(const std::set<std::string>& uuids,
                                         std::chrono::milliseconds patience) {
   const auto deadline = std::chrono::steady_clock::now() + patience;

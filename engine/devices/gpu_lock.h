@@ -19,15 +19,16 @@ class GpuLock {
   GpuLock& operator=(GpuLock&& other) noexcept;
   ~GpuLock();
 
-  // Counts this process among the card's users. Any number may hold this at once.
+  // Counts this process among the card's users. Any number of processes may hold this lock at once.
   static GpuLock to_use(const std::string& uuid);
 
-  // One process at a time may choose among these cards. Those still held by another at the end of `patience`,
-  // as by a stopped process, are left out of the result. So are all, where sockets are forbidden.
+  // Locks these cards so that only one process at a time chooses among them. A lock that another process,
+  // such as a stopped one, still holds after `patience` is left out of the result. Where sockets are
+  // forbidden, the result is empty.
   static std::vector<GpuLock> to_choose(const std::set<std::string>& uuids,
                                         std::chrono::milliseconds patience);
 
-  // The process IDs behind every to_use, by UUID.
+  // The IDs of the processes that hold a to_use lock, by UUID.
   static std::map<std::string, std::multiset<int>> users();
 
  private:

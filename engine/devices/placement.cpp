@@ -66,7 +66,7 @@ Cores Machine::near(const std::string& pci_bus_id) const {
   return card ? cores_in(hwloc_get_non_io_ancestor_obj(topology_.get(), card)->cpuset) : Cores{};
 }
 
-// A refusal costs a little speed at most, and mdout gives the cores as they are.
+// A failure to bind is ignored. It costs a little speed at most, and mdout reports the actual binding.
 void Machine::bind(const Cores& cores, bool only_this_thread) const {
   if (topology_)
     hwloc_set_cpubind(topology_.get(), make_bitmap(cores).get(),
@@ -74,7 +74,7 @@ void Machine::bind(const Cores& cores, bool only_this_thread) const {
 }
 
 int fair_threads(const std::vector<Cores>& by_rank, int rank) {
-  double share = 1e-6;  // so that thirds add up
+  double share = 1e-6;  // keeps a sum such as 1/3 + 1/3 + 1/3 from being rounded down
   for (const int core : by_rank[rank])
     share += 1.0 / std::ranges::count_if(by_rank, [&](const Cores& cores) { return cores.contains(core); });
   return std::max(1, static_cast<int>(share));

@@ -21,7 +21,7 @@ class Machine {
   explicit Machine(bool with_pci);
 
   Cores allowed() const;  // by the job's cpuset
-  Cores bound() const;    // this process's
+  Cores bound() const;    // the allowed cores that the calling thread is bound to
   Cores near(const std::string& pci_bus_id) const;
   void bind(const Cores& cores, bool only_this_thread = false) const;
 
@@ -29,7 +29,8 @@ class Machine {
   std::shared_ptr<hwloc_topology> topology_;
 };
 
-// The rank's part of its cores, if each core is divided among the ranks that may run on it. At least 1.
+// Returns the rank's share of its cores, at least 1, if each core is divided equally among the ranks that may
+// run on it.
 int fair_threads(const std::vector<Cores>& by_rank, int rank);
 
 }  // namespace mdgpu

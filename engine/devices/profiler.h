@@ -1,11 +1,11 @@
-// What --profile measures, and its report.
+// Measures the time of each kernel, for --profile.
 #pragma once
 
 #include "kernels/backend.h"
 
 namespace mdgpu {
 
-// Profiles the back end for as long as it lives.
+// Profiles the back end for the lifetime of this object.
 class Profiler {
  public:
   explicit Profiler(Backend& backend);
@@ -13,7 +13,7 @@ class Profiler {
   Profiler& operator=(const Profiler&) = delete;
   ~Profiler() { backend_.start_profile(nullptr); }
 
-  // Books the time in which the back end had no work, because the host was busy.
+  // Records the time since the last kernel, in which the back end was idle because the host was busy.
   void resume() { backend_.lap("(host and output)"); }
   // Waits for the back end.
   std::string report(int64_t steps) const;

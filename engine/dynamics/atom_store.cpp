@@ -22,7 +22,8 @@ StepState first_step_state(const State& state, const ForceSettings& settings, do
   step_state.cell = step_state.list.cell = state.cell;
   step_state.memory = state.memory;
   step_state.list.cutoff = cutoff;
-  // A cell is always wider than two cutoffs, so the range never passes the next brick.
+  // A cell is always wider than two cutoffs, so with this limit on the skin the neighbour list never reaches
+  // past the next periodic copy of the brick (see pair_store.h).
   step_state.list.range = cutoff + std::min(skin, 0.99 * cutoff);
   return step_state;
 }
@@ -65,7 +66,7 @@ AtomStore::AtomStore(Backend& backend, const System& system, const State& state,
   }
   owned_ = static_cast<int>(ids.size());
   group_count_ = static_cast<int>(groups.size());
-  // A share of the atoms gets coarser bins, so that their number shrinks with it.
+  // A rank that owns only some of the atoms gets coarser bins, so that it also has fewer bins.
   bin_shape_ = BinStore::shape_for(state.cell.brick(),
                                    state.cell.volume / std::max(owned_, system.atom_count() / 64 + 1), 1);
   bundle_ = backend.bundle_width(system.atom_count());
@@ -75,7 +76,7 @@ AtomStore::AtomStore(Backend& backend, const System& system, const State& state,
   position_.upload(picked(state.positions, ids));
   velocity_.upload(picked(state.velocities, ids));
   parameters_.upload(picked(system.parameters, ids));
-  sort_groups();  // which also fills in all that derives from positions and labels
+  sort_groups();  // This also fills in the arrays that derive from positions and parameters.
 }
 
 void AtomStore::reserve(int slots, int groups) {

@@ -1,4 +1,8 @@
-// Owns the arrays of a process's atoms in a back end's memory, and keeps them sorted in space.
+// Owns the per-atom arrays of one rank in a back end's memory, and keeps them sorted in space.
+//
+// An atom's index in these arrays is its slot, which changes at every sort. The atoms that the rank moves
+// (owns) come first, in whole constraint groups. The halo follows: atoms of other ranks that are needed here
+// to compute forces.
 #pragma once
 
 #include "engine/system/state.h"
@@ -8,13 +12,13 @@
 
 namespace mdgpu {
 
-// The arrays of a counting sort.
+// The arrays of a counting sort of items into spatial bins.
 class BinStore {
  public:
   explicit BinStore(Backend& backend)
       : backend_(backend), population_(backend), start_(backend), ticket_(backend) {}
 
-  // For this many items, over several sets of bins.
+  // Makes room for `items` items, and for `sets` grids of bins with this shape.
   void lay_out(const Vec3i& shape, int sets, int items);
   Bins bins() const { return {shape_, population_.data(), start_.data(), ticket_.data()}; }
   void clear() { population_.clear(); }
@@ -22,10 +26,11 @@ class BinStore {
     backend_.prefix_sums(population_.data(), start_.data(), count_ + 1);
     backend_.lap("PrefixSums");
   }
-  // How many were entered before this bin. It waits for the back end.
+  // Returns the number of items in all earlier bins. Waits for the back end.
   int read_start(int bin) const { return start_.download(bin, 1)[0]; }
 
-  // Columns that hold eight atoms in a cube, with that many bins to a cube.
+  // Divides `extent` (lattice points) into cubes of about eight atoms, and each cube into `bins_per_cube`
+  // layers along z. Returns the number of bins along each axis.
   static Vec3i shape_for(const Vec3i& extent, double volume_per_atom, int bins_per_cube);
 
  private:
@@ -38,7 +43,7 @@ class BinStore {
 
 class AtomStore {
  public:
-  // Takes the groups whose first atom `is_own`, or all if that is empty.
+  // Takes the constraint groups whose first atom passes `is_own`, or all groups if no test is given.
   AtomStore(Backend& backend, const System& system, const State& state, const ForceSettings& settings,
             const std::function<bool(const Vec3d&)>& is_own);
 
@@ -50,25 +55,26 @@ class AtomStore {
   TrialCopy trial_copy(bool undo) const {
     return {atoms(), spare_position_.data(), spare_force_.data(), undo};
   }
-  // For a value of each owned atom, which lasts until the next sort.
+  // Scratch space for one vector per owned atom, such as its force. The next sort overwrites it.
   Vec3d* export_room() const { return spare_velocity_.data(); }
 
   void clear_forces();
   void sort_groups();
-  // Takes the state's positions, velocities, cell, step count and coupling memory, and forgets any fault. A
-  // sort must follow.
+  // Uploads the state's positions, velocities, cell, step count and thermostat and barostat memory, and
+  // clears any fault. The caller must then sort the atoms.
   void load(const State& state);
 
-  // These two may move the arrays. The forces must be clear.
+  // set_halo and regroup may reallocate the arrays, and need the forces to be zero.
   void set_halo(int count);
-  // Takes in these groups, drops those that have left, and sorts. There must be no halo.
+  // Adds the groups that arrive from other ranks, drops the groups that have left, and sorts. The halo must
+  // be empty.
   void regroup(const MigratingGroup* arrivals, int arrival_count, int leaver_count);
 
-  // These wait for the back end.
+  // The next three functions wait for the back end.
   StepState read_step_state() const { return step_state_.download()[0]; }
-  // The values of the owned atoms, from those of all.
+  // Picks the owned atoms' values out of a list of all atoms in input order.
   std::vector<Vec3d> in_slot_order(const std::vector<Vec3d>& by_id) const;
-  // Only for a store that owns every atom.
+  // Downloads a per-slot array in input order. The store must own every atom.
   std::vector<Vec3d> in_input_order(const Vec3d* by_slot) const;
 
  private:
@@ -94,7 +100,7 @@ class AtomStore {
   int bundle_ = 1;
   BinStore group_bins_{backend_};
   Buffer<int> sorted_slots_{backend_, 1};
-  // Room for copies, whose contents last only through one sort, trial or download.
+  // Scratch arrays, whose contents last only through one sort, volume move or download.
   Buffer<Vec3d> spare_position_{backend_}, spare_velocity_{backend_};
   Buffer<Vec3<Force>> spare_force_{backend_};
   Buffer<AtomParameters> spare_parameters_{backend_};

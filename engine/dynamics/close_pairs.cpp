@@ -1,4 +1,4 @@
-// Finds the clashes of a single point in a grid of bins, and evaluates them on the host.
+// Finds the overlapping pairs of a single-point calculation with a cell list, and evaluates them on the host.
 #include "engine/dynamics/close_pairs.h"
 
 #include <algorithm>
@@ -10,7 +10,8 @@
 namespace mdgpu {
 namespace {
 
-// So far below the kernels' limits that constraints may still move the atoms by some 0.4 Å.
+// These thresholds leave so much room to the kernels' limits that constraints may still move the atoms by
+// some 0.4 Å.
 constexpr double kLeastRepulsion = 1e4;  // kcal/mol
 constexpr double kLeastDistance = 0.1;   // Å; for atoms with no repulsion
 constexpr size_t kMostPairs = 10'000'000;
@@ -20,15 +21,16 @@ Vec3d displacement(const AtomPair& atoms, const State& state, const System& syst
   return system.is_periodic() ? d - state.cell.cartesian(rounded(state.cell.fractional(d))) : d;
 }
 
-// Only the kernels can pass a force on from an extra point, so they keep all its pairs that have one.
+// Only the kernels can pass a virtual site's force on to its parent atoms. So they keep all its pairs, except
+// those at zero distance, which have no force.
 bool is_close(const ClosePair& close, double r, const System& system) {
   const std::vector<bool>& is_extra = system.connectivity.is_extra_point;
   if (is_extra[close.atoms[0]] || is_extra[close.atoms[1]]) return r == 0;
   return r < kLeastDistance || close.pair.a > kLeastRepulsion * pow(r, 12);
 }
 
-// Calls use(i, j), with i > j, for all pairs within reach and some more. Bins share the lists of a hash
-// table, so a pair may come twice.
+// Calls use(i, j), with i > j, for all pairs within reach and some more. The bins are hashed and may collide,
+// so a pair may come twice.
 template <class Use>
 void for_each_near_pair(const State& state, double reach, const Use& use) {
   const int atoms = static_cast<int>(state.positions.size());
@@ -86,7 +88,7 @@ void exclude(std::span<const ClosePair> pairs, System& system) {
   for (const int atom : exclusions.values()) system.pair_tables.exclusion.push_back(AtomId{atom});
 }
 
-// From the centre of mass of each atom's molecule.
+// Returns each atom's offset from the centre of mass of its molecule.
 std::vector<Vec3d> offsets_in_molecules(const State& state, const System& system) {
   std::vector<Vec3d> offsets = state.positions;
   const Lists& molecules = system.connectivity.molecules;
@@ -134,11 +136,11 @@ void add_close_pairs(std::span<const ClosePair> pairs, const State& state, const
                      const Settings& settings, io::EnergyTable& energies, std::span<Vec3d> forces) {
   if (pairs.empty()) return;
   const std::vector<Vec3d> offsets = offsets_in_molecules(state, system);
-  Vec3d virial{};  // as Observables::virial
+  Vec3d virial{};  // in the convention of Observables::virial
   for (const auto& [atoms, pair, c, is_14] : pairs) {
     const Vec3d d = displacement(atoms, state, system);
     const double u = 1 / norm(d);
-    // In Horner's form, and without the terms that are 0, so that r = 0 gives the limit.
+    // Horner's form, with zero coefficients skipped, makes r = 0 give the limit and not NaN.
     const auto times = [](double factor, double power) { return factor == 0 ? 0 : factor * power; };
     const double coulomb = times(pair.charges, u), u2 = square(u), u4 = square(u2), u6 = u4 * u2;
     const double vdw = times(times(times(pair.a, u6) - pair.b, u2) - c, u4);

@@ -1,6 +1,6 @@
-// The clashes of a single point. The kernels' integer sums cannot hold their energies, so those pairs are
-// excluded there, which leaves only their Ewald correction or Born term, and the host adds the rest in
-// double:
+// Overlapping atoms in a single-point calculation. The kernels' fixed-point sums cannot hold the energy of
+// such a pair, so the pair is excluded there, which leaves only its Ewald correction or Born term. The host
+// adds the rest in double precision, in kcal/mol and Å:
 //
 //   U = qq/r + A/r¹² - B/r⁶ - C/r⁴
 //
@@ -19,12 +19,14 @@ struct ClosePair {
   bool is_14 = false;
 };
 
-// Takes them out of the system, and warns of the closest. Throws io::Error if the atoms are all in a heap.
+// Removes the overlapping pairs from the system, returns them, and warns of the closest. Throws io::Error if
+// there are millions, as when the coordinates are not in Å.
 std::vector<ClosePair> take_close_pairs(System& system, const State& state, const io::Topology& topology,
                                         const io::FileNames& files, const ForceSettings& settings,
                                         io::Warnings& warnings);
 
-// To the energies, the pressure and the forces. Atoms that coincide have an infinite energy, and no force.
+// Adds the pairs to the energies, the pressure and the forces. Atoms that coincide have an infinite energy,
+// and no force.
 void add_close_pairs(std::span<const ClosePair> pairs, const State& state, const System& system,
                      const Settings& settings, io::EnergyTable& energies, std::span<Vec3d> forces);
 

@@ -11,7 +11,7 @@
 
 namespace mdgpu {
 
-// A base class, so that these are made before the simulation, and outlive it.
+// These members are in a base class so that they are made before the Simulation, and outlive it.
 struct ContextParts {
   io::Warnings warnings;
   System own_system;

@@ -1,4 +1,4 @@
-// The one list of the terms that every run reports, with Amber's labels, in the order of the CSV log.
+// Lists the terms that every run reports, with their names in mdout, in the order of the CSV log.
 #include "engine/dynamics/energies.h"
 
 namespace mdgpu {
@@ -28,7 +28,7 @@ io::EnergyTable observe(const StepRecord& step, double kinetic_factor, const Vol
        {"etot", "Etot", kinetic + observed.potential(), moves},
        {"ektot", "EKtot", kinetic, moves},
        {"eptot", moves ? "EPtot" : "ENERGY", observed.potential()},
-       {"rms_force", "RMS", 0, !moves},  // The minimiser sets these two, and the atom.
+       {"rms_force", "RMS", 0, !moves},  // The minimiser sets RMS, GMAX and GMAX's atom.
        {"largest_force", "GMAX", 0, !moves},
        {"bond", "BOND", bonded.bond.value()},
        {"angle", "ANGLE", bonded.angle.value()},

@@ -1,4 +1,5 @@
-// From a step's sums to the table of energies that is reported.
+// Turns a step's fixed-point sums into the table of energies that is reported. Energies are in kcal/mol,
+// temperatures in K, pressures in bar, volumes in Å³, densities in g/cm³ and surface tensions in dyn/cm.
 #pragma once
 
 #include "engine/system/system.h"
@@ -6,14 +7,16 @@
 
 namespace mdgpu {
 
-// The term in each place of MethodSums. A free place has no key.
+// Describes each entry of MethodSums. An unused entry has an empty key.
 using MethodTerms = std::array<io::EnergyTerm, MethodSums::kTerms>;
 
-// The step and the time are left to the reporter.
+// `kinetic_factor` multiplies the kinetic energy. The reporter fills in the table's step and time.
 io::EnergyTable observe(const StepRecord& step, double kinetic_factor, const VolumeTerms& volume_terms,
                         MethodTerms method_terms, const System& system, const Settings& settings);
 
-// Sets the virial and the pressure (bar), along each axis and in all, and the surface tension.
+// Sets the virial and the pressure (bar), per axis and overall, and the surface tension
+//
+//   γ = L_normal (P_normal - P_in_plane) / interfaces.
 void set_pressure(io::EnergyTable& table, const Vec3d& virial, const Vec3d& pressure, const Vec3d& lengths,
                   const Settings& settings);
 

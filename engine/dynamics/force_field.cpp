@@ -1,4 +1,4 @@
-// Puts the parts of the force field in three branches, which a GPU runs side by side.
+// Arranges the parts of the force field in three branches, which a GPU runs concurrently.
 #include "engine/dynamics/force_field.h"
 
 #include "kernels/implicit/set_charges.h"
@@ -19,7 +19,7 @@ ForceField::ForceField(Backend& backend, const System& system, const ForceSettin
     tiles_.emplace(backend, system, store.step_state(), communicator);
 }
 
-// PME is a chain of small kernels, and the longest path through a step, so the first branch gives way to it.
+// PME is a chain of small kernels and takes longest, so the first branch (the pairs) has a lower priority.
 void ForceField::add_forces(Detail detail, ForceGroups groups, const HaloWork* halo) {
   const bool energies = detail == Detail::energy, pairs = groups & kPairForces;
   if (tiles_) tiles_->load_positions(store_.atoms());

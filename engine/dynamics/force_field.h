@@ -1,5 +1,6 @@
-// The force field: bonded terms, and either pairs and PME in a periodic box, or the tiles of a system without
-// one. Every kind of domain evaluates it through this class.
+// The force field: the bonded terms, and either the pairs inside the cutoff and PME in a periodic box, or the
+// non-bonded forces of a system without a box (tile_store.h). Every kind of domain evaluates its forces
+// through this class.
 #pragma once
 
 #include "engine/dynamics/pair_store.h"
@@ -13,14 +14,15 @@ using ForceGroups = unsigned;
 inline constexpr ForceGroups kBondsAndAngles = 1,  // with Urey-Bradley terms and CHARMM's impropers
     kTorsions = 2,                                 // dihedrals and correction maps
     kPairForces = 4,                               // inside the cutoff, 1-4, and generalised Born
-    kLongRange = 8,                                // PME's grid and the dispersion tail, or the surface
+    kLongRange = 8,                                // reciprocal sum and dispersion tail, or surface area
     kMethodForces = 16, kAllForces = 31;
 
-// What a rank does at set points of an evaluation, when it has only a part of a periodic system.
+// The communication that a rank does at set points of a force evaluation, when it owns only a part of a
+// periodic system.
 struct HaloWork {
   Work during_own_pairs, after_own_pairs;
   Work receive_positions, during_halo_pairs, return_forces;
-  Work shared_pme;  // in place of the force field's own grid
+  Work shared_pme;  // replaces the force field's own PME
 };
 
 class ForceField {
@@ -29,7 +31,7 @@ class ForceField {
   ForceField(Backend& backend, const System& system, const ForceSettings& settings, const AtomStore& store,
              Communicator& communicator);
 
-  // These three are queued. The atoms must be sorted after their charges have changed.
+  // The next three functions queue their work. The caller must sort the atoms after set_charges.
   void add_forces(Detail detail, ForceGroups groups, const HaloWork* halo = nullptr);
   void set_charges(const std::vector<double>& charges);
   void set_grid(const Vec3i& grid);
@@ -41,7 +43,8 @@ class ForceField {
   const std::optional<TileStore>& tiles() const { return tiles_; }
 
   BondedSpans all_terms() const;
-  // From now on only the bonded terms with these indices are evaluated. They are given kind after kind.
+  // Restricts later evaluations to some bonded terms. `chosen`, in the back end's memory, lists their indices
+  // for one kind of term after another, and `counts` gives the number of each kind.
   void keep_terms(const int* chosen, std::span<const int> counts);
 
  private:
@@ -56,9 +59,9 @@ class ForceField {
   BondedSpans::As<TermBuffers> terms_;
   BondedSpans kept_terms_ = all_terms();
   Buffer<double> table_, charges_{backend_};
-  std::optional<PairStore> pairs_;  // with a box
+  std::optional<PairStore> pairs_;  // if the system is periodic
   std::unique_ptr<PmeForces> pme_;
-  std::optional<TileStore> tiles_;  // without one
+  std::optional<TileStore> tiles_;  // if the system has no box
 };
 
 }  // namespace mdgpu

@@ -15,9 +15,9 @@ enum class TermKind { restraint, other };
 
 struct ForceRequest {
   MethodSums* sums;  // in the back end's memory; null if no energies are wanted
-  bool is_trial;     // A Monte Carlo volume move wants the energy alone, so no force may be added.
+  bool is_trial;     // A Monte Carlo volume move wants only the energy, so no force may be added.
 
-  // The `totals` for a kernel that sums the energy terms from `first_term` on.
+  // Returns the `totals` pointer for a kernel that sums the energy terms from `first_term` on.
   template <class Sums = Energy>
   Sums* sums_at(int first_term) const {
     return sums ? reinterpret_cast<Sums*>(&sums->term[first_term]) : nullptr;
@@ -39,8 +39,8 @@ class Method {
   // so what changes from step to step must lie in the back end's memory.
   virtual void add_forces(const ForceRequest& /*request*/) {}
 
-  // Before step 0, and then at this interval, the host waits for the back end and calls between_steps. 0 is
-  // never.
+  // Before the first step, and then at this interval of steps, the host waits for the back end and calls
+  // between_steps. An interval of 0 means never.
   virtual int64_t interval() const { return 0; }
   virtual void between_steps(int64_t /*step*/) {}
 

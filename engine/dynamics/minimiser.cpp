@@ -1,5 +1,6 @@
-// While atoms overlap, the energy says nothing, and each atom just moves a short way along its force. From
-// then on every step is tried, and kept only if it leads down and into no overlap.
+// The minimiser's two phases. While atoms overlap, the energy is capped and so meaningless, and each atom
+// just moves a short way along its force ("untangling"). After that, each L-BFGS step is a trial, which is
+// kept only if it leads downhill and creates no overlap.
 #include "engine/dynamics/minimiser.h"
 
 #include <algorithm>
@@ -9,13 +10,14 @@ namespace {
 
 constexpr size_t kMemories = 6;
 constexpr double kLongestUntangle = 0.15, kLongestStep = 0.5;  // Å, for any atom
-// Å for each kcal/mol/Å of force, when nothing better is known.
-constexpr double kUntangleLength = 2e-4;  // which leaves the stiffest bonds stable
+// Step lengths per unit of force, in Å per kcal/mol/Å, for use while there is no L-BFGS history.
+constexpr double kUntangleLength = 2e-4;  // short enough to keep the stiffest bonds stable
 constexpr double kFirstLength = 5e-4;
-// Untangling ends when the length of the whole force is below this, or so many cycles after the last clash.
+// Untangling ends when the norm of the force on all atoms is below kTangledForce (kcal/mol/Å), or
+// kMostUntangling cycles after the last overlap.
 constexpr double kTangledForce = 3e4;
 constexpr int64_t kMostUntangling = 30;
-// After these failures in a row the history is dropped, and then the search is given up.
+// The numbers of consecutive rejected steps after which the history is dropped, and the search given up.
 constexpr int kFailuresToForget = 4, kFailuresToStall = 12;
 
 }  // namespace
@@ -66,7 +68,7 @@ void Minimiser::accept(const io::EnergyTable& energies, double force2) {
 void Minimiser::cycle() {
   if (cycles_++ > 0) simulation_.count_cycle();
   if (!untangling_) return try_step();
-  // The first cycle only meets the constraints.
+  // The first cycle only imposes the constraints.
   if (cycles_ > 1) direction_.copy_from(force_);
   move(cycles_ > 1 ? kUntangleLength : 0, kLongestUntangle);
   const io::EnergyTable energies = evaluate();
@@ -82,8 +84,8 @@ void Minimiser::try_step() {
   const io::EnergyTable energies = evaluate();
   const double force2 = dot(trial_force_, trial_force_), rise = energies["eptot"] - energies_["eptot"];
   const double pull_before = dot(force_, spare_.s), pull_after = dot(trial_force_, spare_.s);
-  // Near the bottom, a pair that crosses the cutoff changes the energy more than the step does, so the forces
-  // decide (Hager and Zhang, SIAM J. Optim. 16, 170, 2005).
+  // Near the minimum, a pair that crosses the cutoff changes the energy more than the step does, so the
+  // forces decide (Hager and Zhang, SIAM J. Optim. 16, 170, 2005).
   const double noise = 1e-6 * (fabs(energies_["elec"]) + fabs(energies_["vdw"])) + 1e-5;
   const bool leads_down = rise < -1e-4 * pull_before || (rise < noise && pull_after > -0.8 * pull_before);
   if (pull_before > 0 && leads_down && !is_tangled(force2)) {
@@ -98,14 +100,15 @@ void Minimiser::try_step() {
     accept(energies, force2);
     return choose_direction();
   }
-  // An atom that is being pulled through another would hold up all the rest.
+  // If steps keep creating an overlap, an atom is being pulled through another and would hold up all the
+  // rest, so untangling starts again.
   if (is_tangled(force2) && failures_ > kFailuresToForget) {
     history_.clear();
     untangling_ = true;
     last_clash_ = cycles_;
     return accept(energies, force2);
   }
-  // To the bottom of the parabola through both energies.
+  // Backtracks to the minimum of the parabola that fits both energies and the initial slope.
   length_ *= std::clamp(rise + pull_before > 0 ? pull_before / (2 * (rise + pull_before)) : 0, 0.1, 0.5);
   if (++failures_ == kFailuresToForget || (pull_before <= 0 && !history_.empty())) {
     history_.clear();
@@ -115,6 +118,7 @@ void Minimiser::try_step() {
   move(0, kLongestStep);
 }
 
+// The two-loop recursion of L-BFGS.
 void Minimiser::choose_direction() {
   direction_.copy_from(force_);
   double share[kMemories];
@@ -137,7 +141,8 @@ std::optional<io::MinimisationEnd> Minimiser::end() const {
   return std::nullopt;
 }
 
-// As in Amber, the first forces are shown whole. The later are what the constraints leave, which can reach 0.
+// As in Amber, the first cycle reports the full forces. Later cycles leave out the components along
+// constraints, so that the RMS force can reach 0.
 io::EnergyTable Minimiser::record() {
   return record(energies_,
                 cycles_ == 1 ? simulation_.forces() : simulation_.domain().in_input_order(force_.data()));

@@ -1,5 +1,5 @@
 // Energy minimisation by L-BFGS (Nocedal, Math. Comp. 35, 773, 1980). The vectors stay in the back end's
-// memory, and their products are integer sums, so the path is the same on any number of threads or ranks.
+// memory, and their dot products are integer sums, so the path is the same on any number of threads or ranks.
 #pragma once
 
 #include <deque>
@@ -14,21 +14,23 @@ class Minimiser {
  public:
   explicit Minimiser(Simulation& simulation);
 
-  // Evaluates the forces once. Afterwards the atoms are at the lowest point so far, which the rest describe.
+  // Evaluates the forces once. Afterwards the atoms are at the last accepted point, which the other functions
+  // describe.
   void cycle();
   std::optional<io::MinimisationEnd> end() const;
-  // The energies with the RMS force, and the largest force and its atom. Only the leader's has those.
+  // Returns the energies with the RMS force, the largest force component and its atom. These three are valid
+  // on rank 0 only.
   io::EnergyTable record();
   io::EnergyTable record(io::EnergyTable energies, std::span<const Vec3d> forces) const;
   const io::EnergyTable& energies() const { return energies_; }
-  // Saves or restores all but the atoms' positions. Only the leader's recording is whole.
+  // Saves or restores everything but the atoms' positions. Only the archive of rank 0 is complete.
   void serialize(io::Archive& archive);
-  int64_t last_clash() const { return last_clash_; }  // its cycle, or 0
+  int64_t last_clash() const { return last_clash_; }  // the last cycle with overlapping atoms, or 0
 
  private:
   using Vector = Buffer<Vec3d>;
 
-  // A past move s, and the fall y of the force along it.
+  // One L-BFGS correction: a past move s, the decrease y of the force over that move, and s·y and y·y.
   struct Memory {
     Vector s, y;
     double sy, yy;
@@ -51,7 +53,7 @@ class Minimiser {
   const Settings& settings_ = simulation_.settings();
   const System& system_ = simulation_.system();
   int count_ = simulation_.atoms().owned;
-  // As in Amber, extra points count towards the RMS force.
+  // As in Amber, virtual sites count towards the RMS force.
   int degrees_of_freedom_ = system_.degrees_of_freedom + 3 * (system_.atom_count() - system_.massive_atoms);
   Vector base_ = make_vector(), force_ = make_vector(), trial_force_ = make_vector(),
          direction_ = make_vector();
@@ -63,7 +65,7 @@ class Minimiser {
   io::EnergyTable energies_ = simulation_.energies();
   double force2_ = 0, length_ = 1;
   bool untangling_ = true;
-  int failures_ = 0;  // in a row
+  int failures_ = 0;  // consecutive rejected steps
 };
 
 }  // namespace mdgpu

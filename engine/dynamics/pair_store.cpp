@@ -4,8 +4,8 @@
 namespace mdgpu {
 namespace {
 
-// The edge of a domain leaves columns nearly empty. Their clusters are cut off at this height, which is twice
-// that of a GPU's in a liquid, since a long cluster has a long list.
+// At the edge of a domain some columns are nearly empty, and would give tall clusters with long neighbour
+// lists. Clusters are therefore cut off at this height, which is twice that of a GPU's cluster in a liquid.
 constexpr double kTallestCluster = 16;  // Å
 
 }  // namespace

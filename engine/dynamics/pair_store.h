@@ -1,4 +1,9 @@
 // The tables and the neighbour list of the pair forces in a periodic box, in a back end's memory.
+//
+// For the search, atoms are wrapped into the brick, a rectangular box that tiles space as the triclinic cell
+// does. The window is the part of space that one rank's list covers; for the whole system it is the brick.
+// The atoms in the window are sorted into columns. An atom's index in that order is its place, and a cluster
+// is a fixed number of consecutive places.
 #pragma once
 
 #include "engine/dynamics/atom_store.h"
@@ -9,10 +14,12 @@ class PairStore {
  public:
   PairStore(Backend& backend, const System& system);
 
-  // For atoms with no halo that always stay in these arrays. Rebuilding then never waits for the back end.
+  // Prepares for a whole system, which has no halo and whose arrays never move. `refresh` then rebuilds the
+  // list without waiting for the back end.
   void lay_out(const Atoms& atoms, const Cell& cell);
   void refresh();  // rebuilds if the list is stale
-  // For a domain, whose atoms before slot `paired` have pairs in this window. It waits for the back end.
+  // Builds the list of a domain, for the atoms in this window. Atoms from slot `paired` on serve only bonded
+  // terms. Waits for the back end.
   void rebuild(const Atoms& atoms, int paired, const Cell& cell, const Window& window);
 
   void add_forces(Detail detail, PairSet set, const Work& meanwhile) {

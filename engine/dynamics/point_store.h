@@ -1,5 +1,5 @@
-// Points that are weighted means of atoms, such as centres of mass, and the lone pairs that are placed from
-// such points.
+// Points that are weighted means of atomic positions, such as centres of mass, and the lone pairs (virtual
+// sites that are not on water) that are placed from such points. The atoms may belong to any rank.
 #pragma once
 
 #include "engine/dynamics/domain.h"
@@ -14,7 +14,7 @@ class PointStore {
         members_(backend, members),
         sums_(backend, members.back().point + 1) {}
 
-  // As they were last located.
+  // Returns the points as of the last call to `locate`.
   Points points() const {
     return {domain_.store().atoms(), static_cast<int>(members_.size()), members_.data(), sums_.data()};
   }
@@ -43,8 +43,8 @@ class LonePairStore {
 
   void place() { run(LonePairs::Task::place, frames_.locate()); }
 
-  // To the atoms of their frames. Those are still as they were at the last placing, but for a barostat's
-  // shift.
+  // Moves the lone pairs' forces onto the atoms that define them. The points from the last call to `place`
+  // still serve, since at most a barostat has shifted the molecules since then.
   void pass_forces_on() {
     run(LonePairs::Task::take_forces, frames_.points());
     domain_.sum(forces_);

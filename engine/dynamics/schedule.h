@@ -10,7 +10,7 @@ namespace mdgpu {
 
 inline bool is_due(std::int64_t step, std::int64_t interval) { return interval > 0 && step % interval == 0; }
 
-// The first later step at which any of them is due.
+// Returns the first step after `step` at which any of the intervals is due.
 inline std::int64_t next_due(std::int64_t step, std::initializer_list<std::int64_t> intervals) {
   std::int64_t next = std::numeric_limits<std::int64_t>::max();
   for (const std::int64_t interval : intervals)

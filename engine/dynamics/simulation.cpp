@@ -1,5 +1,5 @@
-// The time step, and the schedule of what happens only now and then. Every interval counts the steps of the
-// whole chain of runs, so that a restart changes nothing.
+// The time step, and the schedule of its occasional stages. Their intervals count steps through all restarts,
+// so that a restart changes nothing. Only the intervals of methods count from the start of this run.
 #include "engine/dynamics/simulation.h"
 
 #include <algorithm>
@@ -10,9 +10,10 @@
 namespace mdgpu {
 namespace {
 
-// Water moves about a cluster's width in this many steps. Unmeasured on a GPU.
+// Steps between spatial sorts, in which water diffuses about the width of a cluster. Unmeasured on a GPU.
 constexpr int64_t kSortInterval = 500;
-// Reviewing a default grid under a barostat makes the host wait, so it is done seldom.
+// Under a barostat, a PME grid that the engine chose is checked against the cell this often. The check makes
+// the host wait, so it is done seldom.
 constexpr int64_t kGridInterval = 10 * kSortInterval;
 
 }  // namespace
@@ -73,7 +74,8 @@ void Simulation::set_state(const State& state) {
   place_extra_points();
 }
 
-// As a ramp that never ends, which recorded steps read from the back end's memory.
+// The temperature is stored as a ramp that never ends, because recorded steps read ramps from the back end's
+// memory.
 void Simulation::set_temperature(double kelvin) {
   if (temperature_ramps_.size() == 0) backend_.forget_recordings();
   temperature_ramps_.upload({Ramp{{0, 0, 1, false}, kelvin, kelvin}});
@@ -117,7 +119,8 @@ void Simulation::add_all_forces(Detail detail, bool volume_move, ForceGroups gro
   if (lone_pairs_) lone_pairs_->pass_forces_on();
 }
 
-// The step's own evaluation gives the old energy, and whichever forces are kept serve the step.
+// One Monte Carlo volume move. The step's own force evaluation has given the old energy. The step then goes
+// on with the new forces if the move is accepted, and with the old forces if not.
 void Simulation::try_volume_move() {
   const MonteCarloBarostat barostat{dynamics_.pressure * kMonteCarloPressureUnitsPerBar, dynamics_.freedom,
                                     system_.moving_molecules, volume_terms_, key_};
@@ -136,7 +139,7 @@ void Simulation::try_volume_move() {
   backend_.run(store_.trial_copy(true));
 }
 
-// Andersen's thermostat.
+// Andersen's thermostat, which draws all velocities afresh.
 void Simulation::redraw_velocities() {
   const double freedoms = system_.degrees_of_freedom;
   const double share = sqrt(freedoms / (freedoms + system_.removed_freedoms));
@@ -158,7 +161,7 @@ void Simulation::move_atoms(bool with_sums, bool redrawn) {
   place_lone_pairs();
 }
 
-// Over the ranks. A volume move has already summed those of the force field.
+// Sums the totals over the ranks. A volume move has already summed the force field's part.
 void Simulation::sum_totals(bool after_volume_move) {
   domain_->sum(after_volume_move ? static_cast<void*>(&totals_.molecules) : &totals_, &totals_.gather);
 }
@@ -183,7 +186,8 @@ void Simulation::stop_spin(bool only_recentres) {
   backend_.run(StopSpin{sum, system_.total_mass, only_recentres});
 }
 
-// Lets the methods act that are due between steps. Returns the next step at which any is, or else `last`.
+// Calls between_steps on the methods that are due. Returns the next step at which a method is due, or `last`
+// if that comes sooner.
 int64_t Simulation::call_methods(int64_t last) {
   const int64_t step = queued_step_ - first_step_;
   for (const auto& method : methods_) {
@@ -291,7 +295,8 @@ void Simulation::serialize(io::Archive& archive) {
   for (const auto& method : methods_) method->serialize(archive);
 }
 
-// Under friction the mean of two half-step velocities gives too little kinetic energy, by this factor.
+// Under Langevin friction γ, the mean of two half-step velocities gives too little kinetic energy. The factor
+// 1 + γ dt/2 corrects that.
 io::EnergyTable Simulation::energies() const {
   return observe(step_state_.last, 1 + dynamics_.half_friction(), volume_terms_, method_terms_, system_,
                  settings_);

@@ -1,4 +1,5 @@
-// One simulation on one back end: the time step, and what can be read between steps.
+// One simulation on one back end: the time step, and what can be read or changed between steps. Lengths are
+// in Å and energies in kcal/mol.
 #pragma once
 
 #include "engine/dynamics/energies.h"
@@ -9,23 +10,23 @@
 
 namespace mdgpu {
 
-// The dynamics broke down. explain() in diagnosis.h puts it into words.
+// Thrown when the dynamics becomes unstable. explain() in engine/job/diagnosis.h words it for the user.
 struct Instability : std::runtime_error {
   Instability(Fault what, int64_t when)
       : std::runtime_error("the dynamics broke down"), fault(what), step(when) {}
   Fault fault;
-  int64_t step;  // of this run
+  int64_t step;  // counted from the start of this run
 };
 
-// What to keep of the last step of a stretch.
+// What the last step of a call to Simulation::step must compute for output.
 struct Request {
   bool energies = false, forces = false;
 };
 
 // A step outside the schedule, for the GPU's start-up check.
 struct CheckStep {
-  bool rebuilds = false;   // the lists
-  bool does_all = false;   // that the job does only now and then, such as a volume move
+  bool rebuilds = false;   // rebuilds the neighbour list
+  bool does_all = false;   // includes all the job's occasional stages, such as a volume move
   double volume_bias = 0;  // as VolumeTrial::bias
 };
 
@@ -47,38 +48,42 @@ class Simulation {
   Simulation(const Simulation&) = delete;
   Simulation& operator=(const Simulation&) = delete;
 
-  // These wait for the back end, and throw Instability. Between the steps of one call the host seldom waits.
-  io::EnergyTable probe(Detail detail,
-                        ForceGroups groups = kAllForces);  // leaves the forces in the store's export room
+  // The functions of this group wait for the back end, and throw Instability. Within one call to `step` the
+  // host seldom waits. `probe` evaluates the forces without moving the atoms, and leaves them in
+  // AtomStore::export_room.
+  io::EnergyTable probe(Detail detail, ForceGroups groups = kAllForces);
   Evaluation evaluate(Detail detail, ForceGroups groups = kAllForces) {
     return {probe(detail, groups), forces()};
   }
-  // The energies as the atoms stand. Velocities that are in step with the positions are taken half a step
-  // back.
+  // Returns the energies at the present positions. If the velocities belong to the same time as the
+  // positions, this call moves them half a step back, as leap-frog needs.
   io::EnergyTable start(bool velocities_in_step);
   void step(int64_t steps, Request request = {});
   void step(const CheckStep& kind, Request request);
   State state();
 
-  // These change the simulation between steps. Under MPI every rank must give the same values.
-  // Keeps the random key, and the shape of the cell. It also lets a simulation go on after an Instability.
+  // The functions of this group change the simulation between steps. Under MPI every rank must give the same
+  // values.
+  //
+  // set_state keeps the random key and the cell's angles. It also lets a simulation go on after an
+  // Instability.
   void set_state(const State& state);
-  // The result is that of a topology with these charges. Throws std::invalid_argument past
-  // System::largest_charge.
+  // Gives the same results as a topology with these charges. Throws std::invalid_argument for a charge whose
+  // magnitude exceeds System::largest_charge.
   void set_charges(std::span<const AtomCharge> changes);
   void set_temperature(double kelvin);
   void scale_velocities(double factor);
 
-  // What the last request asked for. Both belong to the positions before that step.
+  // The energies and forces that the last Request asked for. Both belong to the positions before that step.
   io::EnergyTable energies() const;
   std::vector<Vec3d> forces() { return domain_->in_input_order(store_.export_room()); }
   MethodReport report(int64_t step);
 
-  // Saves or restores what lasts through one run besides the state: the barostat's tally, and what methods
-  // keep.
+  // Saves or restores what a resumed run needs besides the State: the barostat's counts of moves, and the
+  // methods' own data.
   void serialize(io::Archive& archive);
 
-  // As of the last wait.
+  // The host's copy, as of the last time that the host waited for the back end.
   const StepState& step_state() const { return step_state_; }
   const Vec3i& grid() const { return grid_; }
 
@@ -89,8 +94,9 @@ class Simulation {
   Domain& domain() { return *domain_; }
   Atoms atoms() const { return store_.atoms(); }
   const RandomKey& random_key() const { return key_; }
-  int64_t first_step() const { return first_step_; }  // of this run, counted through all restarts
-  // Returns the first of their consecutive places in MethodSums. Only a method's constructor may call it.
+  int64_t first_step() const { return first_step_; }  // where this run began, counted through all restarts
+  // Reserves consecutive entries of MethodSums for the terms, and returns the index of the first. Only a
+  // method's constructor may call this.
   int add_energy_terms(TermKind kind, std::initializer_list<io::EnergyTerm> terms);
 
   // For a minimiser, which moves the atoms by itself.
@@ -101,7 +107,7 @@ class Simulation {
   void count_cycle() { backend_.run(update_targets(true)); }
 
  private:
-  // What a step does besides the usual. A GPU keeps a recording for each key.
+  // The optional stages of a step. A GPU records one CUDA graph for each key.
   struct Plan {
     Request request;
     bool volume_move = false, remove_drift = false, recentre = false, redraw = false;
@@ -144,7 +150,7 @@ class Simulation {
   AtomStore& store_ = domain_->store();
   Totals& totals_ = store_.step_state()->totals;  // in the back end's memory
   std::optional<LonePairStore> lone_pairs_;
-  std::vector<double> charges_;  // as System::charges; empty until they are changed
+  std::vector<double> charges_;  // like System::charges, but empty until set_charges is called
   VolumeTerms volume_terms_ = system_.volume_terms;
   Buffer<Ramp> temperature_ramps_{backend_, dynamics_.temperature_ramps};
   Buffer<SpinSums> spin_{backend_, 1};

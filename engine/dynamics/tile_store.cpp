@@ -1,5 +1,5 @@
-// Puts the passes over the tiles in order, with an all-reduce wherever a pass needs the whole of the one
-// before.
+// Runs the passes over the tiles in order, with an all-reduce wherever a pass needs the complete sums of the
+// previous pass.
 #include "engine/dynamics/tile_store.h"
 
 #include "engine/parallel/clock.h"
@@ -57,7 +57,7 @@ void TileStore::sum_surface(bool energies) {
 
 void TileStore::add_to_forces(const Atoms& atoms) {
   all_reduce(tiles_.tile_sums.column(TileSums::kForce), tile_sums_.data() + tile_sums_.size());
-  // Only the rank that had the pair knows of an overlap.
+  // Only the rank that computed an overlapping pair has raised the fault, so the fault is shared too.
   auto* fault = reinterpret_cast<int64_t*>(&tiles_.step_state->fault.word);
   all_reduce(fault, fault + 1, &Communicator::all_reduce_max);
   backend_.run(AddTileSums{tiles_, atoms});

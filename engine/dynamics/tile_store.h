@@ -1,5 +1,6 @@
-// The non-bonded forces of a system without a box, in implicit solvent or vacuum. kernels/implicit/tiles.h
-// says what a tile is. Every rank holds all the atoms, and the ranks take the tiles in turn.
+// The non-bonded forces of a system without a box, in implicit solvent or vacuum. They are summed over tiles,
+// each of which pairs two blocks of atoms (kernels/implicit/tiles.h). Every rank holds all the atoms, and
+// computes a share of the tiles.
 #pragma once
 
 #include "engine/dynamics/atom_store.h"
@@ -15,7 +16,7 @@ class TileStore {
   const Tiles& tiles() const { return tiles_; }
   double seconds_waited() const { return seconds_waited_; }  // for other ranks
 
-  // An evaluation has these four parts. The middle two may run side by side.
+  // A force evaluation makes these four calls in order. The middle two may run concurrently.
   void load_positions(const Atoms& atoms) { backend_.run(LoadBlocks{tiles_, atoms}); }
   void sum_pairs(bool energies);
   void sum_surface(bool energies);

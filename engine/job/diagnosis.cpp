@@ -51,7 +51,7 @@ std::string save_last_good(const Instability& instability, Simulation& simulatio
         links.is_extra_point[atom] ? other_end(job.topology.bonds[links.bonds_of[atom][0]], atom) : atom;
     frame.positions.push_back(to_array(positions[atom] - velocities[mover] * job.settings.dynamics.step()));
   }
-  const StepState& step_state = simulation.step_state();  // whose cell the barostat may have scaled since
+  const StepState& step_state = simulation.step_state();  // A barostat may have scaled the cell since.
   if (job.system.is_periodic())
     frame.box = {to_array(step_state.halted() ? step_state.last.lengths : step_state.cell.lengths),
                  to_array(job.start.angles)};

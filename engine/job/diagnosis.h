@@ -1,4 +1,4 @@
-// What the user learns of a run that has failed.
+// Explains to the user why a run has become unstable.
 #pragma once
 
 #include "engine/job/job.h"
@@ -8,7 +8,8 @@ namespace mdgpu {
 // Names the step, the atoms, the likely cause and the remedy.
 std::string explain(const Instability& instability, const Job& job);
 
-// Saves the coordinates from before the failed step, and says where. All processes call it.
+// Saves the coordinates from before the failed step, and returns a sentence that names the file. All ranks
+// must call this.
 std::string save_last_good(const Instability& instability, Simulation& simulation, const Job& job,
                            const Communicator& communicator);
 

@@ -12,8 +12,9 @@
 namespace mdgpu {
 namespace {
 
-// The checkpoint of step 0 holds the start of a run, and must not pass for its result. If it has taken the
-// place of that start, the file counts as it was.
+// Reads coordinates that an earlier run may have written. A checkpoint of step 0 holds the start of a run,
+// and must not be mistaken for its result. But if that checkpoint has overwritten the run's own input, the
+// copy of the input that it keeps is returned.
 io::Restart read_result(const std::string& path, const Job& job, Communicator& communicator,
                         io::Warnings& warnings) {
   io::Restart restart =
@@ -29,15 +30,16 @@ io::Restart read_result(const std::string& path, const Job& job, Communicator& c
   return run->step == 0 ? io::parse_restart(run->start, path, warnings) : restart;
 }
 
-// Beside a checkpoint, an ASCII restart is the run's own unless the user has put another in its place.
+// Whether the ASCII restart beside a checkpoint is still the run's own, and not a file that the user has put
+// in its place.
 bool is_own_restart(const std::string& path, const io::Checkpoint& checkpoint) {
   const std::vector<double>& digests = checkpoint.restart_digests;
   return digests.empty() || !io::is_plain_file(path) ||
          std::ranges::count(digests, io::Digest().add(io::read_file(path)).value()) > 0;
 }
 
-// Reads -c and -ref. If the run writes over such a file, its checkpoints keep a copy, which is `kept` here. A
-// finished run has none, so nothing is known of that file.
+// Reads -c and -ref. If the run overwrites such a file, its checkpoints keep a copy in the field `kept`. The
+// checkpoint of a finished run keeps no copy, so the file's fingerprint is then left out.
 Starts read_starts(const std::optional<io::Restart>& found, Job& job, Communicator& communicator) {
   Starts starts;
   const auto read_one = [&](const std::string& flag, const std::string& path,
@@ -65,7 +67,7 @@ void check_outputs(const Job& job, bool resumes) {
   io::FilePlan plan = job.files;
   plan.overwrite |= resumes || (options.resume && is_abandoned(job));
   plan.append &= !resumes;
-  plan.needs_reference &= !resumes;  // The checkpoint has it, if the restart has taken its place.
+  plan.needs_reference &= !resumes;  // If the restart has overwritten -ref, the checkpoint has a copy.
   io::check_outputs(options.files, plan);
   if (!plan.append) return;
   for (const io::Output& output : plan.outputs)
@@ -134,12 +136,13 @@ Job load_job(const io::JobOptions& options, Communicator& communicator) {
   Starts starts = read_starts(found, job, communicator);
   if (!confirm_checkpoint(found, job, communicator) && found) {
     found.reset();
-    if (job.checkpoint.keeps_inputs()) starts = read_starts(found, job, communicator);  // as they are now
+    // The run starts afresh, so it reads the files as they are now, and not the checkpoint's copies.
+    if (job.checkpoint.keeps_inputs()) starts = read_starts(found, job, communicator);
   }
   std::ranges::move(starts.warnings, std::back_inserter(job.warnings));
   const bool complete = found && found->checkpoint->finished;
   if (communicator.leads() && !complete) check_outputs(job, found.has_value());
-  communicator.barrier();  // so that no other process builds on what the leader refuses
+  communicator.barrier();  // The other ranks must not go on if rank 0 refuses the outputs.
   if (!complete) build_system(starts, job, communicator);
   if (found) resume_from(std::move(*found), job);
   return job;

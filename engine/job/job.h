@@ -9,15 +9,15 @@ namespace mdgpu {
 
 struct Job;
 
-// The coordinates that a job was given, and the atoms that its masks select in them.
+// The coordinates that a job was given (-c and -ref), and the atoms that the job's masks select.
 struct Starts {
   io::Restart given, reference;
   io::Warnings warnings;
   io::Selections selections;
 };
 
-// A method's part in loading a job. That has up to three stages, and any of them may throw io::Error. The
-// first is the method's function
+// A method's part in loading a job. There are up to three stages, and each may throw io::Error. The first
+// stage is the method's function
 //
 //   std::unique_ptr<MethodSetup> set_up(Job& job);
 //
@@ -26,9 +26,10 @@ struct Starts {
 class MethodSetup {
  public:
   virtual ~MethodSetup() = default;
-  // The topology has been read. A method reads its own files here, and enters them in the fingerprint.
+  // Called once the topology is read. A method reads its own files here, and enters them in the checkpoint's
+  // fingerprint.
   virtual void read_inputs(Job& /*job*/, Communicator& /*communicator*/) {}
-  // The system and its start have been made.
+  // Called once the System and the starting State are made.
   virtual void prepare(Job& job, const Starts& starts, Communicator& communicator) = 0;
 };
 
@@ -40,41 +41,42 @@ struct Job {
   Settings settings;
   System system;
   State start;
-  std::vector<ClosePair> close_pairs;  // which the system leaves out
+  std::vector<ClosePair> close_pairs;  // removed from `system`; the host evaluates them
   std::string start_title;
   double start_time;  // ps
   io::Warnings warnings;
   std::vector<std::string> summary;  // sentences about the methods, for --check
   std::vector<std::unique_ptr<MethodSetup>> setups;
 
-  std::string checkpoint_path;  // empty if the restart is thrown away
-  // What every checkpoint of this job holds. If the job resumes, it is the one that was found; `start` is
-  // then its state, and if it is finished, the job is left without a system.
+  std::string checkpoint_path;  // empty if the restart is discarded, as into /dev/null
+  // The fields that all checkpoints of this job share. If the job resumes, this is the checkpoint that was
+  // found, and `start` is its state. If that checkpoint is of a finished run, `system` is left empty.
   io::Checkpoint checkpoint;
   bool resumes = false;
-  bool steps_back = false;  // to its previous checkpoint, since another replica has no later one
+  bool steps_back = false;  // resumes from the previous checkpoint, as another replica lacks the latest
 
-  // Each simulation of the job will make a method of this class, from itself and copies of the arguments.
+  // Makes every Simulation of this job construct a method as Kind(simulation, arguments...). The arguments
+  // are copied.
   template <class Kind, class... Arguments>
   void add_method(Arguments... arguments) {
     settings.methods.push_back(
         [=](Simulation& simulation) { return std::make_unique<Kind>(simulation, arguments...); });
   }
-  // Lists a method's log among the outputs, unless the interval is 0. The rest is as in io::Output.
+  // Lists a method's log among the outputs, unless the interval is 0. io::Output describes the arguments.
   io::Output add_log(io::NamedFile file, int64_t interval, int64_t lag = 0, std::string heading = "");
 
-  // Rounded, so that a run in parts reaches the same clock as a run in one.
+  // The time in ps. It is rounded so that a run in several parts reaches the same time as an unbroken run.
   double time_at(int64_t step) const {
     return rint((start_time + static_cast<double>(step) * settings.dynamics.time_step) * 1e9) / 1e9;
   }
 };
 
-// Throws io::Error. The leader reads the files, and every rank makes the same job of them.
+// Throws io::Error. Rank 0 reads the files, and every rank builds the same job from them.
 Job load_job(const io::JobOptions& options, Communicator& communicator);
-// As far as the mdin alone goes.
+// Loads only the parts of a job that follow from the mdin.
 Job load_mdin(const io::JobOptions& options, Communicator& communicator);
 
-// The leader reads the file, and all ranks get its text.
+// Rank 0 reads the file, and all ranks get its text.
 std::string read_shared(const std::string& path, const io::SizeLimit& limit, Communicator& communicator);
 
 // Calls each method's set_up. The build writes this function from the list in engine/CMakeLists.txt.

@@ -1,4 +1,4 @@
-// Finds what a run goes on from, and makes sure that it belongs to the job.
+// Decides whether a job resumes from a checkpoint, starts afresh or is refused.
 #include "engine/job/resume.h"
 
 #include <fmt/ranges.h>
@@ -10,7 +10,8 @@
 namespace mdgpu {
 namespace {
 
-// If the restart's format has changed, the checkpoint is in the other place, and must be found to be refused.
+// Returns the checkpoint's path, or "". The path depends on the restart's format. Both paths are tried, so
+// that a job whose format has changed still finds the checkpoint, and is refused.
 std::string locate_checkpoint(const Job& job) {
   const bool is_ascii = job.settings.output.has_ascii_restart();
   for (const bool ascii : {is_ascii, !is_ascii}) {
@@ -27,8 +28,8 @@ bool holds_work(const io::FileNames& files, io::LogState log) {
          (log == io::LogState::begun && io::size_of_file(files.trajectory) > kLargestHeader);
 }
 
-// A checkpoint that is lost or damaged must not pass for one that was never written. Only -O or -A, with no
-// restart in the way, says that it is so.
+// Throws if the outputs show an unfinished run whose checkpoint is lost or damaged. The user overrides this
+// only by giving -O or -A with no restart in the way. `is_start` says that the restart overwrites -c.
 void check_nothing_is_lost(const Job& job, bool is_start) {
   const io::JobOptions& given = job.options;
   const bool has_restart = !is_start && io::is_plain_file(given.files.restart);
@@ -41,8 +42,8 @@ void check_nothing_is_lost(const Job& job, bool is_start) {
       io::is_plain_file(job.checkpoint_path) ? "is not a checkpoint" : "does not exist", given.files.mdout);
 }
 
-// Not even -O lets --resume write over an unfinished run that has its checkpoint under another name, unless
-// that is the start of this job.
+// Even with -O, --resume must not overwrite an unfinished run whose checkpoint has another name, unless that
+// checkpoint is the -c of this job.
 void check_restart_is_not_mistyped(const io::FileNames& files) {
   const io::LoggedRun log = io::inspect_mdout(files.mdout);
   if (log.restart.empty() || !holds_work(files, log.state)) return;
@@ -53,8 +54,8 @@ void check_restart_is_not_mistyped(const io::FileNames& files) {
                   files.mdout, log.restart);
 }
 
-// A finished run's checkpoint is stale once its restart is gone or a later run with that restart has begun.
-// It is also the start of a job that has it for -c and a log of its own to write.
+// Whether a finished run's checkpoint is to be ignored. That is so if its restart is gone, if a later run
+// with the same -r has begun, or if this job reads that restart as -c and has a new mdout to write.
 bool is_superseded(const io::JobOptions& given, bool is_start) {
   const io::FileNames& files = given.files;
   if (!io::is_plain_file(files.restart)) return true;
@@ -75,7 +76,7 @@ io::Restart read_checkpoint(const std::string& path, const Job& job, Communicato
                            path, edits);
 }
 
-// For --resume.
+// Finds the checkpoint under --resume, and throws if the file is there but cannot be resumed from.
 std::optional<io::Restart> require_checkpoint(const Job& job, Communicator& communicator, bool is_start) {
   if (job.checkpoint_path.empty())
     throw io::Error(job.options.files.restart,
@@ -97,7 +98,8 @@ std::optional<io::Restart> require_checkpoint(const Job& job, Communicator& comm
       edits.empty() ? "is a numbered copy, or from an older mdgpu" : "was edited by another program");
 }
 
-// For -O and -A, which may write over whatever is no checkpoint. A finished one matters only to a copy.
+// Finds the checkpoint under -O or -A, which may overwrite any file that is not a checkpoint. The checkpoint
+// of a finished run matters only to a replica.
 std::optional<io::Restart> look_for_checkpoint(const Job& job, Communicator& communicator) {
   if (!job.options.resumes_if_it_can() || job.checkpoint_path.empty()) return std::nullopt;
   io::Warnings edits;
@@ -115,11 +117,11 @@ std::optional<io::Restart> look_for_checkpoint(const Job& job, Communicator& com
   return path.empty() ? std::nullopt : std::optional(read_checkpoint(path, job, communicator, edits));
 }
 
-// Replicas go on from one step, but a kill may have come while only some had written their checkpoint. Those
-// step back to their previous one.
+// Replicas in lockstep must resume from the same step, but the job may have been killed when only some had
+// written their checkpoint. Those replicas fall back on their previous checkpoint.
 void agree_on_checkpoint(std::optional<io::Restart>& found, Job& job, Communicator& communicator) {
   struct Stage {
-    int64_t step = 0;  // A copy with no checkpoint starts afresh, which is to go on from step 0.
+    int64_t step = 0;  // A replica with no checkpoint starts afresh, which counts as step 0.
     bool finished = false;
 
     auto operator<=>(const Stage&) const = default;  // NOLINT(modernize-use-nullptr): a false alarm
@@ -163,7 +165,7 @@ void list_lost_outputs(const io::Checkpoint& checkpoint, const Job& job, std::ve
     else if (io::size_of_file(path) > 0 && !given.overwrite)
       problems.push_back(fmt::format("{}: {} is new to the run, and exists already", path, flag));
   }
-  // To cut the outputs back would destroy what -A has added since.
+  // Cutting the outputs back would destroy what a later run has appended with -A.
   const io::LoggedRun log = io::inspect_mdout(given.files.mdout);
   if (const int64_t size = checkpoint.offset_of("-o").size;
       size > 0 && log.begin >= size && !log.has_restart(given.files.restart))
@@ -171,7 +173,7 @@ void list_lost_outputs(const io::Checkpoint& checkpoint, const Job& job, std::ve
         fmt::format("{}: a later run, with -r {}, has added to it", given.files.mdout, log.restart));
 }
 
-// All that keeps the job from going on from this checkpoint.
+// Lists every reason why the job cannot resume from this checkpoint.
 std::vector<std::string> list_obstacles(const io::Restart& found, const Job& job) {
   const io::Checkpoint& checkpoint = found.checkpoint.value();
   std::vector<std::string> problems =
@@ -219,7 +221,8 @@ std::optional<io::Restart> find_checkpoint(Job& job, Communicator& communicator)
   return found;
 }
 
-// A copy that has finished is left alone if any other goes on. Replicas go on only if all of them can.
+// A replica that has finished is left alone if any other replica resumes. Replicas in lockstep resume only if
+// all of them can.
 bool confirm_checkpoint(const std::optional<io::Restart>& found, Job& job, Communicator& communicator) {
   if (job.options.resume) {
     if (found && communicator.leads()) check_same_job(*found, job);

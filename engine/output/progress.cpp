@@ -1,4 +1,4 @@
-// Tells whoever is watching how far the run has come.
+// Prints messages and the progress line.
 #include "engine/output/progress.h"
 
 #include <fmt/format.h>

@@ -1,4 +1,4 @@
-// Tells whoever is watching how far the run has come.
+// Shows the progress of a run on stderr.
 #pragma once
 
 #include <cstdio>
@@ -8,11 +8,11 @@
 
 namespace mdgpu {
 
-// A line on stderr, which names the copy if the job is one.
+// Prints a line on stderr. If the job is a replica, the line names the replica.
 void say(const io::JobOptions& job, const std::string& text);
 
-// On a terminal, one line that is rewritten. Elsewhere, plain lines at ever longer intervals.
-// A failed write is ignored, since nobody may be watching.
+// On a terminal, rewrites a single line. Elsewhere, prints new lines at ever longer intervals. A failed write
+// is ignored, since nobody may be watching.
 class Progress {
  public:
   Progress(std::FILE* stream, bool on_terminal) : stream_(stream), on_terminal_(on_terminal) {}

@@ -14,7 +14,8 @@ namespace {
 
 constexpr double kInfoSeconds = 5;  // between rewrites of mdinfo
 
-// Or else the energies scroll past there.
+// Whether stderr is a terminal that mdout does not also write to. Energies would scroll the progress line
+// away.
 bool has_terminal_to_itself(const std::string& mdout) {
   return isatty(STDERR_FILENO) && mdout != io::standard_output && !io::same_file(mdout, "/dev/stderr");
 }
@@ -127,12 +128,12 @@ void Reporter::write_records(int64_t step, const Snapshot& snapshot) {
 }
 
 void Reporter::report_progress(int64_t step) {
-  const std::optional<io::Replica>& replica = job_.options.replica;  // The first speaks for all.
+  const std::optional<io::Replica>& replica = job_.options.replica;  // Only replica 0 shows progress.
   if (const double seconds = seconds_since(began_);
       progress_.is_due(seconds) && !(replica && replica->index > 0))
     progress_.show((replica ? replica->name() + ": " : "") + io::format_progress(latest_, timings(step)),
                    seconds);
-  if (!std::exchange(has_info_, true)) write_info(step);  // over that of an earlier job
+  if (!std::exchange(has_info_, true)) write_info(step);  // replaces the mdinfo of an earlier job
   if (seconds_since(last_info_) < kInfoSeconds) return;
   write_info(step);
   last_info_ = Clock::now();
@@ -171,7 +172,8 @@ void Reporter::close_files(int64_t step, const Snapshot& snapshot, bool with_cop
 
 void Reporter::stop_early(int64_t step, const Snapshot& snapshot, std::string_view reason,
                           const std::vector<std::string>& notes) {
-  // A job that is to be resumed gets only the numbered copies of an unbroken run.
+  // A job that will be resumed gets no extra numbered restart, so that it ends with the same files as an
+  // unbroken run.
   close_files(step, snapshot, !job_.options.resume && !job_.options.resumes_if_it_can());
   for (const std::string& line : notes) note(line);
   const std::string message = fmt::format("stopped {} after step {} of {}, which {} holds{}", reason, step,
@@ -182,11 +184,12 @@ void Reporter::stop_early(int64_t step, const Snapshot& snapshot, std::string_vi
   mdout_.close();
 }
 
-// The last state is on disk before the closing lines, and is marked as finished after them. Wherever a kill
-// lands, the next run can tell what is left to do.
+// The last state is written before mdout's closing lines, and the checkpoint is marked as finished after
+// them. Whenever the job is killed, the next run can then tell what is left to do.
 void Reporter::finish(int64_t step, const Snapshot& snapshot, const StepState& step_state,
                       std::optional<io::MinimisationEnd> end, const std::vector<std::string>& notes) {
-  const io::Timings of_steps = timings(step);  // a large system's last restart would weigh on a short run
+  // The time is taken first, since writing a large system's last restart would weigh on a short run.
+  const io::Timings of_steps = timings(step);
   close_files(step, snapshot, true);
   if (statistics_.count() == 0) statistics_.add(latest_);
   mdout_.append(end ? io::format_minimisation_end(*end) +
@@ -217,7 +220,7 @@ void Reporter::report_failure(const std::string& message) noexcept {
     progress_.clear();
     note("ERROR: " + message);
   } catch (const std::exception&) {
-    // A full disk is one of the failures; the message still reaches stderr.
+    // The failure may be a full disk. The message still reaches stderr.
   }
 }
 

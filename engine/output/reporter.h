@@ -1,4 +1,4 @@
-// Everything that a run writes. Steps here count from the start of this run, however often it was resumed.
+// Writes all the outputs of a run. Steps here count from the start of this run, however often it was resumed.
 #pragma once
 
 #include "engine/devices/device.h"
@@ -12,23 +12,25 @@ namespace mdgpu {
 
 class Reporter {
  public:
-  // Opens the outputs, and writes mdout up to the results. Those of a resumed job must have been trimmed.
-  // `layout` has the terms of the run's energies.
+  // Opens the outputs, and writes mdout up to the results. The outputs of a resumed job must already be cut
+  // back to the checkpoint (trim_outputs). `layout` gives the energy terms of the run; its values are not
+  // used.
   Reporter(const Job& job, const DeviceReport& device_report, const io::EnergyTable& layout,
            Clock::time_point launched);
 
-  // For dynamics that is not resumed.
+  // Reports step 0 of dynamics that is not resumed.
   void report_start(const Snapshot& snapshot);
   // Writes what is due, which may be nothing.
   void report(int64_t step, const Snapshot& snapshot);
 
-  // These three need a snapshot with the state and the memory. Only a minimisation has an `end`.
+  // write_checkpoint, finish and stop_early need a snapshot with its `state` and `memory`. Only a
+  // minimisation has an `end`.
   void write_checkpoint(int64_t step, const Snapshot& snapshot) {
     states_.write_checkpoint(step, snapshot, save_averages());
   }
   void finish(int64_t step, const Snapshot& snapshot, const StepState& step_state,
               std::optional<io::MinimisationEnd> end, const std::vector<std::string>& notes);
-  // These two leave out the closing lines, which workflows take for success.
+  // stop_early and report_failure leave out mdout's closing lines, which workflows take as a sign of success.
   void stop_early(int64_t step, const Snapshot& snapshot, std::string_view reason,
                   const std::vector<std::string>& notes);
   void report_failure(const std::string& message) noexcept;
@@ -56,7 +58,7 @@ class Reporter {
   io::OutputFile mdout_;
   std::optional<io::MdenWriter> table_;
   const io::Output* table_plan_ = nullptr;
-  std::map<std::string_view, io::OutputFile> logs_;  // of methods, by flag
+  std::map<std::string_view, io::OutputFile> logs_;  // the methods' logs, by flag
   std::optional<io::EnergyLog> energy_log_;
   Progress progress_;
   StateWriter states_;

@@ -1,4 +1,4 @@
-// When outputs are due, and what they need. Every rank follows this schedule, though only the leader writes.
+// When outputs are due, and what they need. Every rank follows this schedule, though only rank 0 writes.
 // Steps count from the start of this run.
 #pragma once
 
@@ -6,14 +6,14 @@
 
 namespace mdgpu {
 
-// What the writers get after a step. It has only the parts that are due.
+// The data that the writers get after a step. Only the parts that are due are filled in.
 struct Snapshot {
   std::optional<io::EnergyTable> energies{};
   std::optional<State> state{};
   std::vector<Vec3d> forces{};
   Cell cell{};
   Vec3i grid{};
-  std::optional<io::NamedNumbers> memory{};  // the simulation's archive, if a checkpoint is due
+  std::optional<io::NamedNumbers> memory{};  // the serialised simulation, if a checkpoint is due
   MethodReport methods{};
 };
 
@@ -23,7 +23,7 @@ struct OutputNeeds : Request {
 
 int64_t next_output(const Job& job, int64_t step);
 OutputNeeds needs_of_outputs(const Job& job, int64_t step);
-// The last restart is not among these: it is written when the files are closed.
+// False at the last step, whose restart is written when the files are closed.
 bool is_restart_due(const Job& job, int64_t step);
 
 }  // namespace mdgpu

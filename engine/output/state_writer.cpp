@@ -11,7 +11,8 @@ namespace {
 
 bool fits_ascii_frame(const io::Restart& restart) { return io::fits_ascii_frame(restart.positions); }
 
-// Of an ASCII restart as it is, and as it is about to be. A kill may leave either.
+// Returns the hashes of the ASCII restart on disk and of its successor `next`. A killed job may leave either
+// file.
 std::vector<double> digests_of(const std::string& path, const io::Restart* next) {
   std::vector<double> digests;
   if (io::is_plain_file(path)) digests.push_back(io::Digest().add(io::read_file(path)).value());
@@ -66,8 +67,8 @@ void StateWriter::write_checkpoint(int64_t step, const Snapshot& snapshot, io::N
   last_checkpoint_ = step;
 }
 
-// A resumed run does not come back for the numbered copy, so that goes before the checkpoint. An ASCII
-// restart may replace -c, so it goes after.
+// The numbered restart is written before the checkpoint, because a resumed run would not make up for a
+// missing file. An ASCII restart is written after the checkpoint, because it may overwrite -c.
 void StateWriter::write_restart(int64_t step, const Snapshot& snapshot, io::NamedNumbers averages,
                                 bool with_copy) {
   const std::string& path = job_.options.files.restart;
@@ -87,7 +88,8 @@ void StateWriter::mark_finished(int64_t step, const Snapshot& snapshot) {
   replace_checkpoint(restart);
 }
 
-// Amber wraps a truncated octahedron into its familiar shape.
+// Wraps the molecules if iwrap asks for it, or if their coordinates overflow the columns of an ASCII file. As
+// in Amber, a truncated octahedron is wrapped into its familiar shape.
 io::Restart StateWriter::wrapped_to_fit(const State& state, const std::string& path,
                                         bool (*fits)(const io::Restart&)) {
   const Wrap wrap = job_.topology.ifbox == 2 ? Wrap::around_origin : Wrap::into_cell;
@@ -111,7 +113,8 @@ io::Restart StateWriter::restart_at(int64_t step, const Snapshot& snapshot, io::
   return restart;
 }
 
-// A replica keeps its previous checkpoint, in case another is killed before it has this one.
+// A replica in lockstep keeps its previous checkpoint, in case another replica is killed before it has
+// written this step's.
 void StateWriter::replace_checkpoint(const io::Restart& restart) {
   const std::string& path = job_.checkpoint_path;
   if (job_.options.in_lockstep() && last_checkpoint_) io::duplicate_file(path, io::previous_checkpoint(path));

@@ -15,18 +15,20 @@ class StateWriter {
   StateWriter(const Job& job, Warn warn) : job_(job), warn_(std::move(warn)) {}
 
   void open_trajectories(io::Opening opening);
-  // Those that are due, which may be none.
+  // Writes a frame to each trajectory that is due, if any.
   void write_frames(int64_t step, const Snapshot& snapshot);
   void close_trajectories();
 
-  // These need a snapshot with the state and the memory. A checkpoint keeps `averages` for the reporter.
+  // The next two functions need a snapshot with its `state` and `memory`. A checkpoint stores `averages` for
+  // the reporter.
   void write_checkpoint(int64_t step, const Snapshot& snapshot, io::NamedNumbers averages,
                         const io::Restart* ascii_to_follow = nullptr);
-  // With the checkpoint, and with the numbered copy if the run keeps them and `with_copy` allows it.
+  // Writes the restart and the checkpoint. Also writes a numbered restart, if the run keeps those (ntwr < 0)
+  // and `with_copy` is true.
   void write_restart(int64_t step, const Snapshot& snapshot, io::NamedNumbers averages, bool with_copy);
   void mark_finished(int64_t step, const Snapshot& snapshot);
 
-  // The step that the job would go on from.
+  // The step that the job would resume from.
   std::optional<int64_t> last_checkpoint() const { return last_checkpoint_; }
 
  private:

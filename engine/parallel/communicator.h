@@ -1,6 +1,6 @@
-// The ranks (processes) that share one job, and the collective operations among them. This class is a process
-// that is alone; mpi/ derives the other kind. Unless a comment says otherwise, every rank must make the same
-// calls.
+// The ranks (processes) that share one job, and the collective operations among them. This base class serves
+// a single process; MpiCommunicator in mpi/ serves several. Unless a comment says otherwise, every rank must
+// make the same calls.
 #pragma once
 
 #include <functional>
@@ -28,9 +28,9 @@ class Communicator {
 
   int rank() const { return rank_; }
   int size() const { return size_; }
-  // Rank 0 is the leader, which alone reads and writes files.
+  // True on rank 0, which alone reads and writes files.
   bool leads() const { return rank_ == 0; }
-  // The ranks that share this one's memory, in order.
+  // The ranks on the same host as this rank, in order.
   const std::vector<int>& host_ranks() const { return host_ranks_; }
 
   virtual void all_reduce_sum(std::span<uint64_t> /*words*/) {}
@@ -40,20 +40,21 @@ class Communicator {
     return own > 0;
   }
   void barrier() { any(0); }
-  // Only the leader calls `make` or `test`. That suits questions about files, which the others may not see.
+  // Only rank 0 calls `make` or `test`, and all ranks get the result. That suits questions about files, which
+  // the other ranks may not be able to see.
   virtual std::string broadcast(const std::function<std::string()>& make) { return make(); }
   bool leader_finds(const std::function<bool()>& test) { return any(leads() && test()); }
   virtual std::vector<std::string> all_gather_texts(const std::string& own) { return {own}; }
   // Only the ranks of one host need call this together.
   virtual std::vector<std::string> all_gather_on_host(const std::string& own) { return {own}; }
 
-  // Between two ranks, parcels arrive in their order.
+  // Parcels from one rank to another arrive in the order given.
   virtual void send_and_receive(std::span<const Parcel> /*out*/, std::span<const Parcel> /*in*/) {}
-  // Whether any rank is known to have given true. It never waits, so ranks may call it at any time.
+  // Whether any rank is known to have passed true so far. This never waits, so ranks may call it at any time.
   virtual bool spread(bool own) { return own; }
 
   double timeout = 600;                     // s; the longest wait for another rank
-  ReplicaCommunicator* ensemble = nullptr;  // if the job is a replica: its link to the others
+  ReplicaCommunicator* ensemble = nullptr;  // links a replica to the other replicas; otherwise null
 
  protected:
   int rank_ = 0, size_ = 1;

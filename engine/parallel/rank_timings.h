@@ -1,4 +1,4 @@
-// Where one rank's time went, in a run on several.
+// How one rank spent its time, in a run on several ranks.
 #pragma once
 
 #include <array>
@@ -6,14 +6,14 @@
 
 namespace mdgpu {
 
-// Pairs include the bonded terms, and lists include migration. The last is the time between steps.
+// kPairs includes the bonded terms, and kLists the migration of atoms. kOutput is the time between steps.
 enum Activity { kPairs, kLists, kPme, kUpdate, kHaloWait, kPmeWait, kOutput, kActivities };
 
 struct RankTimings {
   std::array<double, kActivities> seconds;
   double atoms, halo_atoms;   // means over the steps
   double first_share, share;  // of the volume, at the start and at the end
-  int64_t departures;         // of constraint groups
+  int64_t departures;         // constraint groups that moved to another rank
   bool has_pme;
   int64_t steps;  // or evaluations, in a minimisation
 

@@ -1,4 +1,4 @@
-// The meetings that a copy holds, from the choice of its device to its end.
+// Builds each collective operation among replicas from the hub's all-gather.
 #include "engine/parallel/replica_communicator.h"
 
 #include <thread>
@@ -6,7 +6,7 @@
 namespace mdgpu {
 namespace {
 
-// CUDA's own wait spins, and a host may have more copies than cores.
+// Sleeps during a long wait for the GPU. CUDA's own wait spins, and a host may have more replicas than cores.
 void doze(double waited) {
   if (waited > 20e-6) std::this_thread::sleep_for(std::chrono::microseconds(20));
 }
@@ -73,7 +73,7 @@ Device ReplicaCommunicator::open_device(const std::function<Device(const HostRan
   };
   Device device = open(neighbours);
   if (neighbours.shares_process()) device.backend->keep_watch(doze);
-  // Another host may need more rounds to settle.
+  // Members on another host may need more all-gathers to choose their GPUs, and all members must join those.
   while (any_is(*exchange({ReplicaStatus::resting}), ReplicaStatus::working)) continue;
   return device;
 }

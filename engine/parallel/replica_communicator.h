@@ -1,5 +1,5 @@
-// The collective operations among the replicas of an ensemble, as one member of a ReplicaHub takes part in
-// them.
+// The collective operations among the replicas of an ensemble, as seen by one member (thread) of a
+// ReplicaHub.
 #pragma once
 
 #include "engine/devices/device.h"
@@ -7,14 +7,14 @@
 
 namespace mdgpu {
 
-// Every member makes the same calls, until it leaves. Replicas in lockstep throw std::runtime_error once any
-// has failed; independent ones go on without it.
+// Every member must make the same calls until it leaves the ensemble. Once a replica has failed, replicas
+// that run in lockstep throw std::runtime_error, while independent replicas go on without it.
 class ReplicaCommunicator {
  public:
   ReplicaCommunicator(ReplicaHub& hub, int member, bool in_lockstep)
       : hub_(hub), member_(member), in_lockstep_(in_lockstep) {}
 
-  // These return what the leader of each replica has given.
+  // The all-gathers return one value for each replica, which is that of the replica's rank 0.
   std::vector<std::string> all_gather_texts(std::string own);
   template <class T>
   std::vector<T> all_gather(const T& own) {
@@ -24,11 +24,12 @@ class ReplicaCommunicator {
   }
   void all_reduce_sum(std::span<uint64_t> words);
   void barrier() { exchange({}); }
-  // Between the leaders of two replicas. Other members give and get nothing, as does a replica that names
-  // itself.
+  // Swaps parcels between rank 0 of this replica and rank 0 of the partner. Other ranks send and receive
+  // nothing, as does a replica that is its own partner.
   std::string swap(int partner, std::string parcel);
 
-  // Passes a request to stop among independent replicas. It never waits, so members may call it at any time.
+  // Passes a request to stop among independent replicas. This never waits, so members may call it at any
+  // time.
   void share_stop() { hub_.share_stop(member_); }
 
   // Calls `open` with the members on this host, which choose their devices together.

@@ -1,4 +1,5 @@
-// A meeting gathers the threads of each process, and then the processes.
+// The all-gather among members, which collects first from the threads of each process, and then from all
+// processes.
 #include "engine/parallel/replica_hub.h"
 
 #include <algorithm>
@@ -56,7 +57,7 @@ std::vector<Message> ReplicaHub::confer() {
   std::vector<Message> messages;
   const double usual = processes_.timeout;
   if (std::ranges::all_of(brought_, &Message::has_left))
-    processes_.timeout = INFINITY;  // Others may have days to go.
+    processes_.timeout = INFINITY;  // Other replicas may run for days yet.
   const std::vector<std::string> texts = processes_.all_gather_texts(own);
   processes_.timeout = usual;
   for (const std::string& text : texts) {

@@ -1,8 +1,10 @@
-// Where the simulations of an ensemble meet. A seat is a thread that works on a copy: with more processes
-// than copies each process has one seat and a copy has several, and otherwise the other way round.
+// Carries the messages between the replicas of an ensemble. A member is a thread that works on a replica.
+// With more processes than replicas, each process has one member and a replica may have several. Otherwise
+// each replica has one member, and a process may have several.
 //
-// All talk is by meetings, which every seat attends, whatever has become of its copy. So one that has failed
-// leaves nobody waiting. Only the first seat of a process, on its main thread, talks to other processes.
+// The only collective operation is an all-gather. Every member takes part in each, even after its replica has
+// finished or failed, so that the others never wait for ever. Only the first member of a process, which is
+// its main thread, communicates with other processes.
 #pragma once
 
 #include <algorithm>
@@ -15,10 +17,12 @@
 
 namespace mdgpu {
 
-// From `finished` on, a seat has left for good. An abandoned one has given up because another failed.
+// A resting member has opened its device, and waits for the others to open theirs. From `finished` on, a
+// member has left for good. An abandoned member has given up because another failed.
 enum class ReplicaStatus { working, resting, finished, stopped, failed, abandoned };
 
-// What a seat brings to a meeting. All hear the text; the parcel reaches the process of one seat.
+// One member's contribution to an all-gather. Every member receives the text, but the parcel goes only to the
+// process of the recipient.
 struct Message {
   static constexpr int kNobody = -1;
 
@@ -30,7 +34,7 @@ struct Message {
   bool has_left() const { return status >= ReplicaStatus::finished; }
 };
 
-using Messages = std::shared_ptr<const std::vector<Message>>;  // by seat
+using Messages = std::shared_ptr<const std::vector<Message>>;  // indexed by member
 
 inline bool any_is(const std::vector<Message>& messages, ReplicaStatus status) {
   return std::ranges::count(messages, status, &Message::status) > 0;
@@ -38,8 +42,8 @@ inline bool any_is(const std::vector<Message>& messages, ReplicaStatus status) {
 
 class ReplicaHub {
  public:
-  // If the processes lose touch, the other threads would wait for ever. `end_job` is then called, and must
-  // not return.
+  // Called if communication between the processes fails. It must end the job and not return, since the other
+  // threads would wait for ever.
   using EndJob = std::function<void(const std::string&)>;
   ReplicaHub(Communicator& processes, int replicas, std::atomic<bool>& stop, EndJob end_job);
 
@@ -47,15 +51,16 @@ class ReplicaHub {
   int members() const { return members_; }
   int replica_of(int member) const { return member * replicas_ / members_; }
   int process_of(int member) const { return member * processes_.size() / members_; }
+  // The member that is rank 0 of this replica.
   int leader_of(int replica) const { return divide_up(replica * members_, replicas_); }
-  // The seats of this process.
+  // The members that this process runs.
   Range local() const { return local_; }
   Communicator& processes() const { return processes_; }
 
   Messages all_gather(int member, Message message);
-  // Passes a request to stop on to the other processes, and takes theirs. It never waits.
+  // Passes this process's request to stop on to the other processes, and takes theirs. This never waits.
   void share_stop(int member);
-  // False if a seat of this process has failed in the same words before.
+  // False if a member of this process has already reported the same failure.
   bool is_news(const std::string& failure);
 
  private:
@@ -70,13 +75,14 @@ class ReplicaHub {
 
   std::mutex mutex_;
   std::condition_variable all_present_, adjourned_;
-  std::vector<Message> brought_;  // by this process's seats
+  std::vector<Message> brought_;  // the messages of this process's members
   int present_ = 0;
   Messages messages_;
   std::set<std::string> failures_;
 };
 
-// Plain data in a text. The processes of a job are all of one build.
+// Packs plain data into a string, byte for byte. That is safe because all processes of a job run the same
+// build.
 template <class T>
 std::string as_text(std::span<const T> values) {
   static_assert(std::is_trivially_copyable_v<T>);
@@ -88,7 +94,7 @@ std::string as_text(const T& value) {
   return as_text(std::span(&value, 1));
 }
 
-// Removes them from the front of the text.
+// Unpacks values that as_text has packed, and removes them from the front of the text.
 template <class T>
 void take_from(std::string_view& text, std::span<T> values) {
   text.remove_prefix(text.copy(reinterpret_cast<char*>(values.data()), values.size_bytes()));

@@ -1,4 +1,4 @@
-// The variables are those of sbatch(1) and srun(1).
+// Reads Slurm's environment variables, which sbatch(1) and srun(1) describe.
 #include "engine/parallel/slurm.h"
 
 #include <cstdlib>

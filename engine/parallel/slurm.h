@@ -7,11 +7,11 @@
 
 namespace mdgpu {
 
-// The tasks that srun has started together with this process; 1 without srun.
+// The number of tasks that srun has started together, this process included; 1 without srun.
 int slurm_task_count();
 
-// When Slurm expected the job to end, as it began. A time limit may be raised later, and a suspended job ends
-// later, so this is no reason to stop. Empty outside a job, and before Slurm 23.02.
+// The end time that Slurm expected when the job began. A time limit may be raised later, and a suspended job
+// ends later, so a run must not stop because of this time. Empty outside a job, and before Slurm 23.02.
 std::optional<Clock::time_point> slurm_end_time();
 
 }  // namespace mdgpu

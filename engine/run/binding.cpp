@@ -1,5 +1,5 @@
-// Binds a rank to its cores. Whatever mpirun, Slurm or the user has bound stays bound; a warning says when
-// that costs speed.
+// Binds a rank to its cores. A binding that mpirun, Slurm or the user has made is kept, with a warning if it
+// costs speed.
 #include <omp.h>
 
 #include <iterator>
@@ -11,7 +11,8 @@
 namespace mdgpu {
 namespace {
 
-// Empty unless the user has had OpenMP bind its threads. The first of them is then on one place only.
+// Returns the cores of all OpenMP places, which is none unless the user has told OpenMP to bind its threads.
+// The main thread is then bound to a single place, so its own binding does not show the rank's cores.
 Cores openmp_places() {
   Cores cores;
   for (int place = 0; place < omp_get_num_places(); ++place) {
@@ -33,7 +34,7 @@ std::vector<Cores> gather(const HostRanks& ranks, const Cores& own) {
   return by_rank;
 }
 
-// Unasked, Open MPI binds each of one or two ranks to a core, and each of more to a socket.
+// By default, Open MPI binds each rank to a core if there are one or two ranks, and otherwise to a socket.
 bool is_bound_by_mpirun() {
   return std::getenv("OMPI_MCA_orte_bound_at_launch") || std::getenv("PRTE_LAUNCHED");
 }

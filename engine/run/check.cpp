@@ -1,4 +1,4 @@
-// Puts a job into plain words.
+// Describes a job in plain words, for --check.
 #include "engine/run/check.h"
 
 #include <array>
@@ -82,7 +82,8 @@ void describe_system(const Job& job, Lines& lines) {
   const int atoms = job.system.atom_count();
   lines.push_back(fmt::format("The system has {}.", io::counted(atoms, "atom")));
   for (const std::string& note : job.system.notes) lines.push_back(note + ".");
-  constexpr double kBlockBytes = 600, kAsciiBytes = 36.5;  // of a block of energies, and of a vector
+  // The sizes of a block of energies in mdout, and of a vector in an ASCII restart.
+  constexpr double kBlockBytes = 600, kAsciiBytes = 36.5;
   const int64_t steps = job.settings.steps;
   for (const io::Output& file : job.files.outputs) {
     const int64_t records = file.interval > 0 ? std::max<int64_t>(steps, 1) / file.interval : 0;

@@ -5,7 +5,8 @@
 
 namespace mdgpu {
 
-// Throws whatever a run would throw up to its first forces. It opens no GPU, and writes no file.
+// Returns the text to print. Throws whatever a run would throw up to its first force evaluation. Opens no
+// GPU, and writes no file.
 std::string check_job(const io::CommandLine& command_line, Communicator& communicator);
 
 }  // namespace mdgpu

@@ -1,4 +1,4 @@
-// Signals, the commands that run no job, and the exit status.
+// Handles signals, the commands that run no job (such as --help), and the exit status.
 #include "engine/run/command.h"
 
 #include <fcntl.h>
@@ -31,13 +31,15 @@ std::optional<std::string> answer(const io::CommandLine& command_line, Launcher&
   return std::nullopt;
 }
 
-// Otherwise an output would get its number, and with that the messages. Writes to it still fail.
+// If a standard descriptor were left closed, an output file would get its number, and messages would end up
+// in that file. /dev/null is opened read-only, so writes to the descriptor still fail.
 void fill_standard_descriptors() {
   for (const int descriptor : {STDIN_FILENO, STDOUT_FILENO, STDERR_FILENO})
     if (fcntl(descriptor, F_GETFD) < 0) open("/dev/null", O_RDONLY);  // which takes the lowest free number
 }
 
-// Batch systems send the first three before the time limit, and the kernel SIGXCPU at that of CPU time.
+// Batch systems send SIGTERM, SIGUSR1 or SIGUSR2 before the time limit. Linux sends SIGXCPU at the limit on
+// CPU time.
 void handle_signals() {
   struct sigaction action {};
   action.sa_handler = [](int /*signal*/) { stop_requested = true; };
@@ -71,7 +73,7 @@ int run_command(int count, const char* const* words, Launcher& launcher) {
       return outcome == Outcome::stopped ? EX_TEMPFAIL : EXIT_SUCCESS;
     }
     if (launcher.communicator().leads()) fmt::print("{}", *text);
-    launcher.communicator().barrier();  // so that no process reports success while the leader can still fail
+    launcher.communicator().barrier();  // No rank may report success while rank 0 can still fail.
     return EXIT_SUCCESS;
   } catch (const std::exception& error) {
     launcher.fail(io::explain(error));

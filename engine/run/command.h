@@ -5,7 +5,8 @@
 
 namespace mdgpu {
 
-// Fills any closed standard descriptor, and lets signals ask the run to stop. It comes first in main.
+// Opens /dev/null on any closed standard descriptor, and installs the signal handlers that ask a run to stop.
+// main must call this first.
 void prepare_process();
 
 // Takes main's arguments. A failure ends the process, through Launcher::fail.

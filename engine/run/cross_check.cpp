@@ -1,4 +1,4 @@
-// Checks a GPU against the CPU, and its graphs against its plain launches.
+// Checks a GPU against the CPU, and its CUDA graphs against plain kernel launches.
 #include "engine/run/cross_check.h"
 
 #include <algorithm>
@@ -10,14 +10,14 @@
 namespace mdgpu {
 namespace {
 
-// Some ten times what the two back ends' different square roots and FFTs can cause.
+// About ten times the differences that the two back ends' square roots and FFTs can cause.
 constexpr double kForceTolerance = 0.02, kEnergyTolerance = 0.05;  // kcal/mol/Å, kcal/mol
 constexpr double kRelativeTolerance = 1e-5;
 
-// What a GPU made of one step.
+// The result of one step on the GPU.
 struct StepResult {
   State state;
-  io::EnergyTable energies;  // whole only after a step that does all
+  io::EnergyTable energies;  // complete only after a step with CheckStep::does_all
   double volume_margin;
 
   bool operator==(const StepResult& other) const {
@@ -29,17 +29,18 @@ struct StepResult {
 
 struct FirstForces {
   Evaluation evaluation;
-  bool repeat;  // with new lists, in the lighter kernels that most steps run
+  bool repeat;  // whether a new neighbour list and the force-only kernels give the same forces
   bool has_clashes;
 };
 
-// Both end where the dynamics broke down, if it did.
+// If the dynamics became unstable, the results stop at that point.
 struct Results {
   std::optional<FirstForces> first;
   std::vector<StepResult> steps;
 };
 
-// The second step replays the graph of the first. A volume move is made once with each outcome.
+// The second step replays the graph of the first. One volume move is forced to be accepted, and another to be
+// rejected.
 std::vector<CheckStep> steps_for(const Settings& settings) {
   if (settings.minimises() || settings.steps == 0) return {};
   std::vector<CheckStep> steps{{}, {.rebuilds = true}, {.does_all = true, .volume_bias = HUGE_VAL}};
@@ -48,7 +49,8 @@ std::vector<CheckStep> steps_for(const Settings& settings) {
   return steps;
 }
 
-// In one step, a usual coupling to a bath changes less than the tolerances allow for.
+// Strengthens the thermostat and barostat. At their usual strength, their effect in one step is below the
+// tolerances, so an error in them would go unseen.
 Settings with_strong_coupling(Settings settings) {
   DynamicsSettings& dynamics = settings.dynamics;
   dynamics.thermostat_time = dynamics.barostat_time = 20 * dynamics.time_step;
@@ -108,13 +110,14 @@ class GpuCheck {
         copy.step(step, {.energies = step.does_all});
         results.steps.push_back({copy.state(), copy.energies(), copy.step_state().trial.margin});
       }
-    } catch (const Instability&) {  // The CPU will tell whether the job or the GPU is at fault.
+    } catch (const Instability&) {  // The CPU will show whether the job or the GPU is at fault.
     }
     copy.domain().finish();
     return results;
   }
 
-  // Each of the CPU's steps starts where the GPU's did, with a new list, so differences cannot grow.
+  // Each of the CPU's steps starts where the GPU's did, with a new neighbour list, so differences cannot
+  // grow.
   void compare_with_cpu(const Results& found) {
     const auto backend = cpu::make_backend(cpu_threads(launcher_.command_line()));
     Simulation cpu(*backend, job_.system, job_.start, settings_);
@@ -135,7 +138,8 @@ class GpuCheck {
           fmt::format("{} trial steps agree with the CPU's within {:.1e} A", found.steps.size(), worst));
   }
 
-  // If both break down, the job is at fault, and the run itself will say how.
+  // Does the work on the CPU, and returns whether both devices stayed stable. Throws if only one did. If
+  // neither did, the job is at fault, and the run itself will report how.
   bool both_go_on(bool gpu_went_on, const Work& work_on_cpu) const {
     try {
       work_on_cpu();
@@ -161,8 +165,8 @@ class GpuCheck {
     note += fmt::format(", the energy within {:.1e} kcal/mol", fabs(error));
   }
 
-  // The tolerances are what those on forces and energies come to in one step. Returns the largest error of a
-  // position.
+  // The tolerances here are the effects, over one step, of the errors allowed in forces and energies. Returns
+  // the largest error of a position, in Å.
   double compare_step(const CheckStep& step, const StepResult& found, Simulation& cpu) const {
     const DynamicsSettings& dynamics = settings_.dynamics;
     const Evaluation evaluation{cpu.energies(), cpu.forces()};
@@ -189,14 +193,15 @@ class GpuCheck {
     const double cell_error = norm(found_cell.lengths - cell.lengths);
     require_small("the cell", "Å", cell_error, norm(cell.lengths) * strain + kLatticeStep);
 
-    // Constraints spread an error over their atoms, and may end an iteration apart.
+    // Constraints spread an error over their atoms, and the two devices may differ by one SHAKE iteration.
     const double h = dynamics.step();
     const double speed = 2 * tolerances.force * h / lightest_mass() +
                          (dynamics.constrain_hydrogens ? 2 * dynamics.shake_tolerance / h : 0);
     compare("the velocity of", "Å per 1/20.455 ps", found.state.velocities, expected.velocities,
             speed * std::max(1.0, cpu.step_state().scaling.velocity) +
                 10 * kRelativeTolerance * Tolerances::longest(expected.velocities));
-    // A molecule many cells away would multiply the cell's error.
+    // Positions are mapped into the CPU's cell, since a molecule many cells away would multiply the cell's
+    // error.
     std::vector<Vec3d> positions = found.state.positions;
     for (Vec3d& x : positions) x = cell.cartesian(found_cell.fractional(x));
     return compare("the position of", "Å", positions, expected.positions,

@@ -1,4 +1,5 @@
-// Lists and checks the copies, and gives each of this process's a thread, its share of the cores and a team.
+// Lists and checks the replicas, and gives each replica of this process a thread, a share of the cores and a
+// launcher.
 #include "engine/run/ensemble.h"
 
 #include <sys/resource.h>
@@ -34,7 +35,7 @@ void check_together(const Replicas& replicas, io::Warnings& warnings) {
       const int seed = depends_on_seed(job.settings) ? job.settings.start.seed : 0;
       repeats += !runs.emplace(files.mdin, files.topology, files.coordinates, files.reference, seed).second;
     } catch (const io::Error&) {
-      // The copy will meet the same error, report it, and write nothing.
+      // The replica will meet the same error when it loads its job, report it, and write nothing.
     }
   }
   io::check_apart(replicas, plans);
@@ -55,11 +56,12 @@ Replicas plan_replicas(const io::CommandLine& whole, Communicator& processes) {
     check_together(replicas, warnings);
     for (const std::string& warning : warnings) std::fprintf(stderr, "mdgpu: warning: %s\n", warning.c_str());
   }
-  processes.barrier();  // so that no other process builds on what the leader refuses
+  processes.barrier();  // The other ranks must not go on if rank 0 refuses the replicas.
   return replicas;
 }
 
-// Where the user names no number, each seat takes its part of the cores as it opens its device.
+// Divides the number of threads that the user has given among this process's members. If the user has given
+// none, each member takes its share of the cores when it opens its device.
 void share_threads(const io::CommandLine& whole, const ReplicaHub& hub, Replicas& replicas) {
   if (!whole.threads && !std::getenv("OMP_NUM_THREADS")) return;
   const Range members = hub.local(), threads{0, cpu_threads(whole)};
@@ -68,7 +70,7 @@ void share_threads(const io::CommandLine& whole, const ReplicaHub& hub, Replicas
       own = std::max(1, threads.part(member - members.first, members.size()).size());
 }
 
-// Returns what all seats said as they left.
+// Runs one member of the hub to its end. Returns the last message of every member.
 std::vector<Message> run_member(Launcher& whole, ReplicaHub& hub, int number, const Replicas& replicas,
                                 const std::atomic<bool>& stop) {
   const int replica = hub.replica_of(number);
@@ -101,9 +103,9 @@ Outcome run_ensemble(Launcher& launcher, std::atomic<bool>& stop) {
                  [&](const std::string& message) { launcher.fail(message); });
   share_threads(whole, hub, replicas);
   const Range members = hub.local();
-  // Streams that share one of CUDA's queues, of which it has 8 unless told, wait for each other.
+  // CUDA has 8 hardware queues by default, and streams that share a queue wait for each other.
   if (members.size() > 1) setenv("CUDA_DEVICE_MAX_CONNECTIONS", "32", 0);
-  // Each copy keeps some files open, and the usual soft limit is 1,024.
+  // Each replica keeps some files open, and the usual soft limit is 1,024.
   if (rlimit files{}; getrlimit(RLIMIT_NOFILE, &files) == 0) {
     files.rlim_cur = files.rlim_max;
     setrlimit(RLIMIT_NOFILE, &files);
@@ -115,7 +117,7 @@ Outcome run_ensemble(Launcher& launcher, std::atomic<bool>& stop) {
     for (int member = members.first + 1; member < members.end; ++member)
       threads.emplace_back([&, member] { run_member(launcher, hub, member, replicas, stop); });
     messages = run_member(launcher, hub, members.first, replicas, stop);
-  } catch (const std::exception& error) {  // The threads that there are would wait for ever.
+  } catch (const std::exception& error) {  // Threads that have already started would wait for ever.
     launcher.fail("the copies cannot be started: " + io::explain(error));
   }
   if (whole.check && processes.leads())

@@ -5,8 +5,8 @@
 
 namespace mdgpu {
 
-// Runs the copies, or under --check describes them, on any number of processes. A failure throws or calls
-// Launcher::fail; that of one copy does so when all others have ended.
+// Runs the replicas, or under --check describes them, on any number of processes. A failure throws or calls
+// Launcher::fail. The failure of one replica does so only when all the others have ended.
 Outcome run_ensemble(Launcher& launcher, std::atomic<bool>& stop);
 
 }  // namespace mdgpu

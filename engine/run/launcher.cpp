@@ -54,7 +54,7 @@ int cpu_threads(const io::CommandLine& command_line) {
 void Launcher::configure(const io::CommandLine& command_line) {
   command_line_ = command_line;
   communicator_->timeout = command_line.timeout;
-  tuning_of(command_line);  // so that a mistake shows without a GPU too
+  tuning_of(command_line);  // so that a mistake in --tune is reported even without a GPU
 }
 
 Device Launcher::open_device(DeviceReport& report) {
@@ -75,7 +75,7 @@ std::string Launcher::check_links() {
                   "one process has no links; run it as `mpirun -np 2 mdgpu.mpi --check-links`");
 }
 
-// Nothing that is written is buffered, and a GPU that has failed may hang an orderly end.
+// Exits at once. No output is buffered, and after a GPU has failed an orderly exit may hang.
 void Launcher::fail(const std::string& message) {
   if (member_) member_->fail(message);
   std::fprintf(stderr, "mdgpu: error: %s\n", message.c_str());
@@ -90,7 +90,8 @@ void EnsembleMember::leave(ReplicaStatus status, const std::string& text) {
   for (;;) pause();
 }
 
-// Nothing is unwound: a GPU that has failed may hang, and other ranks may still be using this one's memory.
+// The stack is not unwound: a GPU that has failed may hang, and other ranks may still be using this one's
+// memory.
 void EnsembleMember::fail(const std::string& message) {
   if (!abandoned_ && !message.empty() && hub_.is_news(message)) {
     const std::string origin = replica_.origin.empty() ? "" : fmt::format(" ({})", replica_.origin);
@@ -98,7 +99,7 @@ void EnsembleMember::fail(const std::string& message) {
                  message.c_str());
   }
   leave(abandoned_ ? ReplicaStatus::abandoned : ReplicaStatus::failed);
-  std::abort();  // Some seat has failed, so leave() does not return.
+  std::abort();  // Never reached: leave() does not return once a member has failed.
 }
 
 std::string EnsembleMember::sum_up_failures() const {

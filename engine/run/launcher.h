@@ -1,6 +1,6 @@
-// The launcher is what only a program may do, and a library may not: it turns flags into devices, binds
-// threads to cores, and ends the process after a failure. This class is for one process; mpi/ derives the one
-// for several.
+// The launcher does what only a program may do, and a library may not: it opens the devices that the flags
+// ask for, binds threads to cores, and ends the process after a failure. This base class serves one process;
+// mpi/ derives the launcher for several.
 #pragma once
 
 #include "engine/job/job.h"
@@ -11,7 +11,8 @@ namespace mdgpu {
 
 class Launcher;
 
-// A member of an ensemble, with the ways in which it ends.
+// A member of an ensemble (see replica_hub.h), with the functions by which it leaves, after success or
+// failure.
 class EnsembleMember : public ReplicaCommunicator {
  public:
   // `whole` is the launcher of all the ensemble's processes.
@@ -20,9 +21,9 @@ class EnsembleMember : public ReplicaCommunicator {
         replica_(command_line.replica.value()),
         whole_(whole) {}
 
-  // Waits until all members have left. If any has failed, that is the end of the process.
+  // Waits until all members have left. If any member has failed, the process ends and this does not return.
   void leave(ReplicaStatus status, const std::string& text = "");
-  // The message is empty if another rank of this replica has given it.
+  // The message is empty if another rank of this replica has already reported the failure.
   [[noreturn]] void fail(const std::string& message);
   const std::vector<Message>& last_messages() const { return *last_messages_; }
 
@@ -47,7 +48,7 @@ class Launcher {
   Communicator& communicator() const { return *communicator_; }
   EnsembleMember* member() const { return member_; }  // null unless the job is a replica
 
-  // Takes the flags that concern devices and ranks. Throws io::Error.
+  // Applies the flags that concern devices and ranks. Throws io::Error.
   virtual void configure(const io::CommandLine& command_line);
   // Falls back to the CPU only if nothing says that a GPU was meant; otherwise throws io::Error.
   virtual Device open_device(DeviceReport& report);
@@ -56,14 +57,14 @@ class Launcher {
   }
   const io::CommandLine& command_line() const { return command_line_; }
 
-  // Lines for mdout, and what --check-links prints.
+  // describe_timings gives lines for mdout, and check_links the text that --check-links prints.
   virtual std::vector<std::string> describe_timings(const RankTimings& /*own*/) { return {}; }
   virtual std::string check_links();
 
-  // Ends all the job's processes, with one message on stderr. Those of a replica first wait for the other
-  // replicas.
+  // Ends all the job's processes, with one message on stderr. The processes of a replica first wait for the
+  // other replicas.
   [[noreturn]] virtual void fail(const std::string& message);
-  // The launcher of the ranks that name the same replica.
+  // Returns a launcher for the ranks that pass the same `replica`.
   virtual std::unique_ptr<Launcher> split(int /*replica*/, EnsembleMember& member) {
     return std::make_unique<Launcher>(std::make_unique<Communicator>(), &member);
   }
@@ -77,7 +78,8 @@ class Launcher {
 // Binds an unbound process near its GPU, if it has one, and lowers OpenMP's default number of threads to this
 // rank's share of the cores. Fills in the device's host and cores, and adds to its warnings.
 void place_rank(const io::CommandLine& command_line, const HostRanks& ranks, Device& device);
-// After place_rank, the default is this rank's share.
+// The number of CPU threads. Unless the user gives a number, it is this rank's share, once place_rank has
+// run.
 int cpu_threads(const io::CommandLine& command_line);
 // Reads --tune and --no-graphs. Throws io::Error.
 cuda::Tuning tuning_of(const io::CommandLine& command_line);

@@ -1,4 +1,4 @@
-// The run loop.
+// The run loop: starts or resumes a job, takes its steps or minimises, and passes snapshots to the reporter.
 #include "engine/run/run.h"
 
 #include <cstdio>
@@ -22,14 +22,15 @@ class Run {
  public:
   Run(Launcher& launcher, const std::atomic<bool>& stop) : launcher_(launcher), stop_(stop) {
     const std::string& restart = command_line_.files.restart;
-    // Before the checkpoint is read, or a run that is still going could overtake it.
+    // Lock before reading the checkpoint, or a run that is still going could write a newer one meanwhile.
     if (communicator_.leads()) locks_.emplace_back(restart);
     job_ = load_job(command_line_, communicator_);
     if (communicator_.leads() && !job_.checkpoint_path.empty() && job_.checkpoint_path != restart)
       locks_.emplace_back(job_.checkpoint_path);
   }
 
-  // Fails from here, because other processes may still be using the simulation's memory.
+  // A failure ends the process from inside this function, without destroying the simulation, because other
+  // ranks may still be using its memory.
   Outcome run() {
     if (job_.checkpoint.finished) {
       say(fmt::format("the run is complete, at step {}; there is nothing to resume", job_.checkpoint.step));
@@ -63,7 +64,7 @@ class Run {
     for (const std::string& warning : warnings) say("warning: " + warning);
   }
 
-  // False if the run was asked to stop meanwhile. It has then written nothing.
+  // Prepares for the first step. Returns false, with nothing written, if the run was asked to stop meanwhile.
   bool begin() {
     warn(job_.warnings);
     const DeviceReport device_report = open_simulation();
@@ -87,14 +88,14 @@ class Run {
     simulation_.emplace(*device_.backend, job_.system, job_.start, job_.settings,
                         launcher_.make_domain(*device_.backend, job_, device_report));
     warn(device_report.warnings);
-    if (!communicator_.leads()) {  // which leaves more memory to the ranks of a host
+    if (!communicator_.leads()) {  // Only rank 0 needs these now; freeing them saves the host's memory.
       job_.topology = {};
       job_.start = {};
     }
     return device_report;
   }
 
-  // Returns step 0, if the run has one to report.
+  // Returns the snapshot of step 0, if the run has one to report.
   std::optional<Snapshot> take_up_start() {
     std::optional<Snapshot> first;
     if (job_.settings.minimises()) {
@@ -109,7 +110,7 @@ class Run {
     return job_.resumes ? std::nullopt : first;
   }
 
-  // Copies meet here, and so start together, once all are found good.
+  // The all-reduce also makes the replicas start together, once all have passed their checks.
   bool is_asked_to_stop() {
     uint64_t stops = communicator_.any(stop_);
     if (ensemble_) ensemble_->all_reduce_sum({&stops, 1});
@@ -122,7 +123,8 @@ class Run {
       reporter_.emplace(job_, device_report, simulation_->energies(), wall_clock_.launched());
       if (first) reporter_->report_start(*first);
     }
-    // This fixes the seed, and under -A where the outputs began. Replicas may have to step back to it.
+    // A checkpoint of step 0 records the seed and, under -A, where this run's outputs begin. Replicas in
+    // lockstep may have to fall back on it.
     if ((command_line_.resume || in_lockstep_) && !job_.resumes) {
       const Snapshot snapshot = take_snapshot(false, true);
       if (reporter_) reporter_->write_checkpoint(0, snapshot);
@@ -138,7 +140,7 @@ class Run {
     serialize(archive);
   }
 
-  // What lasts from step to step of one run, besides the state.
+  // Saves or restores what a resumed run needs besides the State.
   void serialize(io::Archive& archive) {
     simulation_->serialize(archive);
     if (minimiser_) minimiser_->serialize(archive);
@@ -148,7 +150,8 @@ class Run {
     return is_restart_due(job_, step_) || (wall_clock_.wants_checkpoint() && step_ < job_.settings.steps);
   }
 
-  // Has what the outputs that are due need, or that a checkpoint does, but no energies.
+  // Collects what the outputs that are due need, or what a checkpoint needs, or both. The caller adds the
+  // energies.
   Snapshot take_snapshot(bool for_outputs, bool for_checkpoint) {
     const OutputNeeds needs = for_outputs ? needs_of_outputs(job_, step_) : OutputNeeds{};
     Snapshot snapshot{.methods = simulation_->report(step_)};
@@ -166,7 +169,7 @@ class Run {
 
   bool is_single_point() const { return job_.settings.forces.single_point; }
 
-  // The forces that belong to these energies must lie in the export room.
+  // The forces that belong to these energies must be in AtomStore::export_room.
   Snapshot take_single_point(const io::EnergyTable& energies) {
     Snapshot snapshot = take_snapshot(false, false);
     snapshot.energies = energies;
@@ -187,7 +190,7 @@ class Run {
       request.energies |= wall_clock_.wants_energies();
       if (profiler_) profiler_->resume();
       simulation_->step(steps, request);
-      if (in_lockstep_) finish_writing();  // So no replica is ever two checkpoints ahead of another.
+      if (in_lockstep_) finish_writing();  // No replica may get two checkpoints ahead of another.
       wall_clock_.review(steps, request.energies);
       Snapshot snapshot = take_snapshot(true, is_checkpoint_due());
       if (request.energies) snapshot.energies = simulation_->energies();
@@ -202,7 +205,7 @@ class Run {
       writing_ = std::async(std::launch::async, &Reporter::report, &*reporter_, step_, std::move(snapshot));
   }
 
-  // Throws what the writing threw.
+  // Waits for the writing thread, and rethrows its exception if it had one.
   void finish_writing() {
     if (writing_.valid()) writing_.get();
   }
@@ -240,7 +243,7 @@ class Run {
     const auto minimum = minimiser_ ? minimiser_->end() : std::nullopt;
     const bool finished = began && (minimum || step_ == job_.settings.steps);
     if (!began) say("stopped on request before the first step, with nothing written");
-    if (in_lockstep_ && began) {  // Closing writes checkpoints of its own, so all must have this step first.
+    if (in_lockstep_ && began) {  // Closing writes further checkpoints, so all replicas save this step first.
       ensemble_->barrier();
       if (reporter_) reporter_->write_checkpoint(step_, last);
       ensemble_->barrier();
@@ -248,11 +251,12 @@ class Run {
     if (reporter_ && finished) reporter_->finish(step_, last, simulation_->step_state(), minimum, notes_);
     if (reporter_ && !finished)
       reporter_->stop_early(step_, last, wall_clock_.reason_to_stop().value(), notes_);
-    // No process may report success while the leader can still fail.
+    // No rank may report success while rank 0 can still fail.
     return communicator_.any(!finished) ? Outcome::stopped : Outcome::finished;
   }
 
-  // The back end lasts until all copies have ended, since to free a GPU's memory waits for all work on it.
+  // The back end is kept until all replicas have ended, because freeing a GPU's memory waits for all work on
+  // that GPU.
   Outcome leave(Outcome outcome) {
     if (!ensemble_) return outcome;
     if (in_lockstep_) {
@@ -275,7 +279,7 @@ class Run {
     } catch (const std::exception& error) {
       text += "\nTo start afresh, give --fresh, since " + io::explain(error);
     }
-    if (step_ == job_.checkpoint.step) return text;  // The start is at fault, and is on disk.
+    if (step_ == job_.checkpoint.step) return text;  // The starting coordinates are at fault, and on disk.
     try {
       text += '\n' + save_last_good(instability, *simulation_, job_, communicator_);
     } catch (const std::exception& error) {

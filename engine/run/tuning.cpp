@@ -1,4 +1,4 @@
-// The names and values of the GPU's switches.
+// Reads --tune, whose switches choose among variants of the GPU's kernels and launches.
 #include <fmt/ranges.h>
 
 #include <algorithm>
@@ -9,7 +9,7 @@
 namespace mdgpu {
 namespace {
 
-// A value that is not a number stands for its place in the list.
+// A value that is not a number stands for its index in the list.
 struct Switch {
   std::string_view name, values;
   int cuda::Tuning::*setting;

@@ -1,4 +1,4 @@
-// All that the wall clock and signals decide in a run.
+// Reads the clock on each rank, and makes the ranks agree through an all-reduce.
 #include "engine/run/wall_clock.h"
 
 #include "engine/parallel/slurm.h"
@@ -6,12 +6,13 @@
 namespace mdgpu {
 namespace {
 
-// With outputs further apart than this, the host still looks in: for mdinfo, a fault or a request to stop.
+// Even if no output is due, the host stops about this often to update mdinfo and to notice a fault or a
+// request to stop.
 constexpr double kStretchSeconds = 2;
 constexpr double kEnergySeconds = 4;
 
-// At the time limit a launcher may kill its ranks before they can write, so a checkpoint comes shortly
-// before.
+// At Slurm's time limit, srun or mpirun may kill the ranks before they can write, so a checkpoint is written
+// shortly before.
 bool has_neared_time_limit_since(Clock::time_point then) {
   constexpr std::chrono::minutes kMargin(1);
   const std::optional<Clock::time_point> end = slurm_end_time();

@@ -1,5 +1,5 @@
-// All that the wall clock and signals decide in a run. None of it changes a result, and all processes agree,
-// as do all copies that exchange.
+// The decisions that depend on the wall clock or on signals: when to stop, write a checkpoint or refresh the
+// energies. None of them changes a result. All ranks decide alike, as do all replicas that run in lockstep.
 #pragma once
 
 #include "engine/parallel/clock.h"
@@ -12,16 +12,17 @@ class WallClock {
   WallClock(const io::CommandLine& command_line, Communicator& communicator, const std::atomic<bool>& stop)
       : command_line_(command_line), communicator_(communicator), stop_(stop) {}
 
-  // Before the first step.
+  // Call this before the first step.
   void start() { last_review_ = last_checkpoint_ = Clock::now(); }
-  // After every stretch of steps, on every process.
+  // Every rank calls this after each stretch, which is the steps of one call to Simulation::step.
   void review(int64_t steps, bool had_energies);
   void note_checkpoint() { last_checkpoint_ = Clock::now(); }
 
   Clock::time_point launched() const { return launched_; }
   // The most steps to take before the next review.
   int64_t stretch() const { return stretch_; }
-  // So that mdinfo and the progress line stay current, however seldom energies are printed.
+  // True every few seconds, so that mdinfo and the progress line stay current however seldom energies are
+  // printed.
   bool wants_energies() const { return wants_energies_; }
   bool wants_checkpoint() const { return wants_checkpoint_; }
   std::optional<std::string_view> reason_to_stop() const { return reason_to_stop_; }

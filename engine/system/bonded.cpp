@@ -18,7 +18,7 @@ Term make_term(const std::array<int, N>& atoms, Parameters... parameters) {
   return term;
 }
 
-// A dihedral and its reverse are the same angle.
+// Puts atoms in a canonical direction, since a dihedral and its reverse are the same angle.
 template <size_t N>
 std::array<int, N> forwards(std::array<int, N> atoms) {
   if (atoms.front() > atoms.back()) std::ranges::reverse(atoms);
@@ -78,8 +78,8 @@ class TermBuilder {
     }
   }
 
-  // As in sander, pairs that follow their dihedrals are left out with them, and count twice if two claim
-  // them.
+  // As in sander, under pairs_14_follow_dihedrals a 1-4 pair is omitted if its dihedral is, and counts twice
+  // if two dihedrals list it.
   void add_14_pairs() {
     const bool follow = settings_.solvent && settings_.solvent->pairs_14_follow_dihedrals;
     std::set<AtomPair> seen;
@@ -106,7 +106,8 @@ class TermBuilder {
                                            topology_.cmap_grids[term.grid].resolution));
   }
 
-  // For the excluded pairs that no chain of bonds keeps inside the cutoff. Usually there are few or none.
+  // The neighbour list gives an excluded pair its Ewald correction only inside the cutoff. This adds a term
+  // for each excluded pair that no chain of bonds keeps that close. Usually there are few or none.
   void add_distant_exclusions() {
     const PairModel& model = system_.pair_model;
     std::vector<int> last_reached_from(topology_.atom_count(), -1);
@@ -127,7 +128,7 @@ class TermBuilder {
     return keeps(dihedral.has_hydrogen ? Omitted::hydrogen_dihedrals : Omitted::dihedrals);
   }
 
-  // Terms that end on an extra point only serve to define it.
+  // A term that ends on a virtual site only serves to define the site, and exerts no force.
   template <size_t N>
   bool is_real(const std::array<int, N>& atoms) const {
     return !links_.is_extra_point[atoms.front()] && !links_.is_extra_point[atoms.back()];
@@ -149,8 +150,9 @@ class TermBuilder {
             scaled((own_table ? topology_.lj14_b : topology_.lj_b)[types], vdw_divisor), coulomb_divisor};
   }
 
-  // No sound run stretches a bond this far. Three bonds of the least such length still fit the cutoff.
-  // A structure that is yet to be minimised, or a frozen part of one, may have bonds of any length.
+  // The length (Å) beyond which a bond counts as broken. No sound run stretches a bond this far. The lower
+  // limit of 0.33 cutoffs lets a chain of three bonds fit inside the cutoff. A structure that is yet to be
+  // minimised, or a frozen part of a structure, may have bonds of any length.
   double longest(const io::Bond& bond) const {
     constexpr double kBreakingEnergy = 200;  // kcal/mol
     if (!is_real(bond.atoms)) return bond.r0;
@@ -163,6 +165,8 @@ class TermBuilder {
     return static_cast<int>(terms.table.size() - values.size());
   }
 
+  // Sets `mark` to `origin` for the atoms that a chain of at most `bonds` bonds keeps within `length` of
+  // `atom`.
   void mark_within(int origin, int atom, double length, int bonds, std::vector<int>& mark) const {
     mark[atom] = origin;
     if (bonds == 0) return;

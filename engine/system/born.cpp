@@ -6,7 +6,7 @@
 //   8     Nguyen, Roe and Simmerling, JCTC 9, 2020 (2013), and for nucleic acids
 //         Nguyen, Pérez, Bermeo and Simmerling, JCTC 11, 3714 (2015)
 //
-// Salt is that of Srinivasan, Trevathan, Beroza and Case, Theor. Chem. Acc. 101, 426 (1999).
+// The screening by salt follows Srinivasan, Trevathan, Beroza and Case, Theor. Chem. Acc. 101, 426 (1999).
 #include <algorithm>
 
 #include "engine/system/implicit_solvent.h"
@@ -16,14 +16,15 @@
 namespace mdgpu {
 namespace {
 
-constexpr double kNeckGap = 6.8;  // Å between two surfaces, beyond which Amber drops their neck
+// The gap between two atoms' surfaces, in Å, beyond which Amber drops their neck.
+constexpr double kNeckGap = 6.8;
 
 struct BornParameters {
   double screen, alpha, beta, gamma;
 };
 
 struct ElementParameters {
-  int element;  // the last row serves all others
+  int element;  // atomic number; the last row serves all other elements
   double screen_in_7;
   BornParameters in_8, nucleic_in_8;
 };
@@ -124,7 +125,8 @@ void add_born_model(const io::Topology& topology, const std::string& path, const
   model.largest_screened = static_cast<float>(largest_screened);
   model.neck_reach = static_cast<float>(has_necks ? kNeckGap + 2 * offset : 0);
   model.dielectric_ratio = static_cast<float>(settings.inner_dielectric / settings.outer_dielectric);
-  // Water's Debye length at 298 K, and Amber's allowance for the layer that ions cannot enter.
+  // The inverse Debye length (1/Å) in water at 298 K. The factor 0.73 is Amber's allowance for the layer that
+  // ions cannot enter.
   model.kappa = static_cast<float>(0.73 * sqrt(0.10806 * settings.salt));
 }
 

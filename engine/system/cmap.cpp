@@ -19,7 +19,7 @@ Grid spline_slopes(const Grid& y, int n, int stride) {
   return slope;
 }
 
-// The share of each power in the cubic with a given value at 0, value at 1, slope at 0 and slope at 1.
+// Row p gives the coefficient of tᵖ in a cubic, from its value at 0, value at 1, slope at 0 and slope at 1.
 constexpr double kHermite[4][4] = {{1, 0, 0, 0}, {0, 0, 1, 0}, {-3, 3, -2, -1}, {2, -2, 1, 1}};
 
 }  // namespace

@@ -8,11 +8,11 @@
 namespace mdgpu {
 namespace {
 
-// The most bonded molecules that an entry of ATOMS_PER_MOLECULE can mean to hold together, as a complex. An
-// entry with more is a solvent or a membrane, or the whole box.
+// An entry of ATOMS_PER_MOLECULE with up to this many separate molecules is taken for a complex. An entry
+// with more is a solvent or a membrane, or the whole box.
 constexpr size_t kLargestComplex = 16;
-// A shorter molecule, such as a ligand, an ion or a lipid, may leave its complex and drift many cells away. A
-// barostat that moved the two as one would then fail.
+// A molecule of fewer residues, such as a ligand, an ion or a lipid, may leave its complex and drift many
+// cells away. A barostat that moved the two as one would then fail.
 constexpr int kShortestChain = 4;  // residues
 
 int residue_of(const io::Topology& topology, int atom) {
@@ -20,8 +20,8 @@ int residue_of(const io::Topology& topology, int atom) {
   return static_cast<int>(after - topology.residues.begin()) - 1;
 }
 
-// The bonded molecules in each entry of ATOMS_PER_MOLECULE. There are none if bonds cut across the entries,
-// which are then wrong, as LEaP's are when it links chains that lie apart.
+// Returns the bonded molecules in each entry of ATOMS_PER_MOLECULE. The result is empty if a bond joins two
+// entries. The entries are then wrong, as LEaP's are when it links chains that are not adjacent in the file.
 Lists listed_molecules(const io::Topology& topology, const Lists& bonded, const std::string& path,
                        io::Warnings& warnings) {
   const int entries = static_cast<int>(topology.atoms_per_molecule.size());
@@ -43,8 +43,8 @@ Lists listed_molecules(const io::Topology& topology, const Lists& bonded, const 
   return {entries, members};
 }
 
-// Molecules follow the bonds. Amber's follow ATOMS_PER_MOLECULE, so a complex that is listed there as one is
-// wrapped as one, and if it is made of chains, a barostat moves it as one.
+// Our molecules follow the bonds, while Amber's follow ATOMS_PER_MOLECULE. So a complex that is listed there
+// as one entry is wrapped as a unit, and if it consists of chains, a barostat also moves it as a unit.
 void find_molecules(const io::Topology& topology, const std::string& path, io::Warnings& warnings,
                     Connectivity& connectivity) {
   std::vector<AtomPair> links, complexes;
@@ -68,7 +68,8 @@ void find_molecules(const io::Topology& topology, const std::string& path, io::W
   wrap_together(std::move(complexes), connectivity);
 }
 
-// As in sander's PME: the ends of every bond, angle and dihedral. An extra point stands in for its owner.
+// As in sander's PME, the end atoms of every bond, angle and dihedral are excluded. A virtual site has the
+// exclusions of its owner.
 Lists find_exclusions(const io::Topology& topology, const Connectivity& connectivity) {
   std::vector<AtomPair> pairs;
   const auto exclude = [&](int a, int b) {
@@ -86,7 +87,7 @@ Lists find_exclusions(const io::Topology& topology, const Connectivity& connecti
 
 }  // namespace
 
-// A counting sort by key, and then one of each short list.
+// Does a counting sort by key, and then sorts each short list.
 Lists::Lists(int keys, const std::vector<AtomPair>& pairs) : first_(keys + 1), values_(pairs.size()) {
   for (const auto& [key, value] : pairs) ++first_[key];
   std::partial_sum(first_.begin(), first_.end(), first_.begin());

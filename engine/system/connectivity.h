@@ -1,4 +1,5 @@
-// What follows from the bonds alone: neighbours, molecules and exclusions.
+// What follows from the bonds alone: bonded neighbours, molecules and exclusions. "Extra point" is Amber's
+// name for a virtual site, and the atom that a site is bonded to is its owner.
 #pragma once
 
 #include <array>
@@ -30,28 +31,29 @@ class Lists {
   std::vector<int> first_, values_;
 };
 
-// The sets of atoms that the links join, in the order of their first atoms.
+// Returns the sets of atoms that the links connect, in the order of their first atoms.
 Lists connected_sets(int atom_count, const std::vector<AtomPair>& links);
 
 struct Connectivity {
   std::vector<bool> is_extra_point;
-  Lists bonds_of;          // indices into the topology's bonds
-  Lists molecules;         // which a barostat moves rigidly
-  Lists wrapped_together;  // whole molecules
-  // Then an extra point stands in for its owner, in exclusions and in 1-4 pairs.
+  Lists bonds_of;          // for each atom, indices into the topology's bonds
+  Lists molecules;         // the sets of atoms that a barostat moves rigidly
+  Lists wrapped_together;  // sets of whole molecules that are wrapped by the same translation
+  // If true, a virtual site has the same exclusions and 1-4 pairs as its owner.
   bool has_rebuilt_exclusions = false;
-  Lists exclusions;  // both ways round
+  Lists exclusions;  // for each atom; a pair is listed under both its atoms
 };
 
 Connectivity make_connectivity(const io::Topology& topology, const std::string& path, bool rebuild_exclusions,
                                io::Warnings& warnings);
 
-// From then on, the molecules of each of these pairs are wrapped by the same translation.
+// Makes the two molecules of each pair of atoms be wrapped by the same translation.
 void wrap_together(std::vector<AtomPair> ties, Connectivity& connectivity);
 
 inline int other_end(const io::Bond& bond, int atom) { return bond.atoms[0] + bond.atoms[1] - atom; }
 
-// Calls use(i, j) for two atoms, and for their extra points in their places.
+// Calls use(i, j) for two atoms. With rebuilt exclusions, also calls it with either or both atoms replaced by
+// their virtual sites.
 template <class Use>
 void for_each_pair_of_sites(const io::Topology& topology, const Connectivity& links, const AtomPair& atoms,
                             const Use& use) {
@@ -64,7 +66,7 @@ void for_each_pair_of_sites(const io::Topology& topology, const Connectivity& li
   for_each_site(atoms[0], [&](int i) { for_each_site(atoms[1], [&](int j) { use(i, j); }); });
 }
 
-// As in `atom 12 (CA of ALA 2)`.
+// Names an atom for a message, as in `atom 12 (CA of ALA 2)`.
 std::string describe_atom(const io::Topology& topology, int atom);
 
 }  // namespace mdgpu

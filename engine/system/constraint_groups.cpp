@@ -1,4 +1,5 @@
-// Divides the atoms into constraint groups, and finds the few shapes that those come in.
+// Divides the atoms into constraint groups, which are the sets of atoms that constraints join. Groups with
+// the same masses and geometry share a GroupShape.
 #include <algorithm>
 #include <map>
 #include <utility>
@@ -17,7 +18,8 @@ class GroupBuilder {
         links_(system.connectivity),
         constrain_(constrain) {}
 
-  // Constraints join atoms, and so does an extra point with the water that it sits on.
+  // A group is joined by constraints. A water with virtual sites forms one group with them, even if it is
+  // flexible.
   Lists find_groups() const {
     std::vector<AtomPair> joins;
     for (const io::Bond& bond : topology_.bonds)
@@ -30,10 +32,10 @@ class GroupBuilder {
     return connected_sets(topology_.atom_count(), joins);
   }
 
-  // Reorders the members as the kernels expect: a water's oxygen first, extra points last.
+  // Reorders the members as the kernels expect: a water's oxygen first, virtual sites last.
   GroupShape describe(std::vector<int>& members) const {
     GroupShape shape{};
-    // A lone pair counts as an atom that the step does not move.
+    // A lone pair is a group of its own, with one atom that the integrator does not move.
     if (members.size() == 1 && links_.is_extra_point[members[0]]) {
       shape.atoms = 1;
       return shape;
@@ -79,7 +81,7 @@ class GroupBuilder {
            });
   }
 
-  // 0 if there is no constraint.
+  // Returns the length in Å, or 0 if the two atoms are not constrained.
   double constrained_length(int a, int b) const {
     for (const int index : links_.bonds_of[a]) {
       const io::Bond& bond = topology_.bonds[index];
@@ -92,7 +94,8 @@ class GroupBuilder {
     return 0;
   }
 
-  // Rigid water is known by its bonds, whatever its name: a triangle that is symmetric about this atom.
+  // Whether the three atoms form a constrained triangle that is symmetric about `atom`. Rigid water is
+  // recognised in this way, whatever its name.
   bool is_apex(int atom, const std::vector<int>& three) const {
     const int b = three[three[0] == atom], c = three[three[2] == atom ? 1 : 2];
     const double side = constrained_length(atom, b), base = constrained_length(b, c);
@@ -117,7 +120,7 @@ class GroupBuilder {
   bool constrain_;
 };
 
-// All that sets one shape apart from another.
+// The numbers that distinguish one shape from another.
 std::vector<double> signature(const GroupShape& shape) {
   std::vector<double> values(shape.mass, shape.mass + kMostGroupAtoms);
   values.insert(values.end(), shape.inverse_mass, shape.inverse_mass + kMostGroupAtoms);

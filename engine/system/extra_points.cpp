@@ -1,4 +1,4 @@
-// Finds the frame of an extra point from its owner's neighbours, by Amber's rules.
+// Finds the local frame of a virtual site (extra point) from the neighbours of its owner, by Amber's rules.
 #include "engine/system/system.h"
 
 namespace mdgpu {

@@ -1,4 +1,4 @@
-// Moves atoms by whole cells.
+// Wraps, unwraps and joins molecules in a periodic cell.
 #include "engine/system/images.h"
 
 #include "engine/system/settings.h"
@@ -6,7 +6,7 @@
 namespace mdgpu {
 namespace {
 
-// The whole cells to take from a molecule with this centroid.
+// Returns how many of each cell vector to subtract from a molecule with this centroid.
 Vec3d wrapping_cells(const Cell& cell, const Vec3d& centroid, Wrap wrap) {
   const Vec3d s = cell.fractional(centroid);
   if (wrap == Wrap::into_cell) return {floor(s.x), floor(s.y), floor(s.z)};

@@ -1,4 +1,5 @@
-// Moves atoms by whole cells: into the cell for the files, and back out of it when they are read.
+// Translates molecules by whole cell vectors: into the cell when files are written, and back when they are
+// read.
 #pragma once
 
 #include <optional>
@@ -11,15 +12,15 @@ namespace mdgpu {
 
 enum class Wrap { none, into_cell, around_origin };
 
-// Moves each set of Connectivity::wrapped_together by its centroid, and records by how much in the restart's
-// continuation.
+// Wraps each set of Connectivity::wrapped_together according to its centroid, and records the translations in
+// the restart's continuation.
 void wrap_molecules(const Connectivity& links, const Cell& cell, Wrap wrap, io::Restart& restart);
 
 // Takes back whatever wrapping the restart records.
 void undo_wrapping(const io::Restart& restart, const Cell& cell, std::vector<Vec3d>& positions);
 
-// Makes molecules whole that are split across the cell's faces; the first atom of each stays. Returns a bond
-// that closes a ring through the periodic boundary, if there is one.
+// Makes molecules whole that are split across the cell's faces, without moving the first atom of each.
+// Returns a bond that closes a ring through the periodic boundary, if there is such a bond.
 std::optional<AtomPair> join_molecules(const io::Topology& topology, const Connectivity& links,
                                        const Cell& cell, std::vector<Vec3d>& positions);
 

@@ -1,4 +1,5 @@
-// What the forces of a system without a box need from its topology, laid out for the kernels.
+// The parameters of the non-bonded forces in a system without a box (generalised Born or vacuum), laid out
+// for the kernels.
 #pragma once
 
 #include "engine/system/system.h"
@@ -19,7 +20,7 @@ struct ImplicitSolvent {
   std::vector<TileExclusions> exclusions;
   std::vector<Rescaling> rescaling;  // empty in vacuum
 
-  std::vector<int> centres;  // empty without a surface term
+  std::vector<int> centres;  // the atoms that take part in the surface area; empty without that term
   std::vector<SurfaceWeights> surface_weights;
   float largest_surface_radius = 0;
 

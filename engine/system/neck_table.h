@@ -8,7 +8,7 @@ namespace mdgpu {
 inline constexpr int kNeckRadii = 21;
 inline constexpr double kLeastNeckRadius = 1, kNeckRadiusStep = 0.05;  // Å
 
-// Å
+// The distance between the two centres at the peak, in Å.
 inline constexpr double kNeckPeakDistance[kNeckRadii][kNeckRadii] = {
     {2.26685, 2.31191, 2.35759, 2.4038,  2.45045, 2.4975,  2.54489, 2.59259, 2.64054, 2.68873, 2.73713,
      2.78572, 2.83446, 2.88335, 2.93234, 2.98151, 3.03074, 3.08008, 3.12949, 3.17899, 3.22855},
@@ -53,7 +53,7 @@ inline constexpr double kNeckPeakDistance[kNeckRadii][kNeckRadii] = {
     {3.4136, 3.45072, 3.49387, 3.53527, 3.57738, 3.62014, 3.66348, 3.70734, 3.75167, 3.79644, 3.84159,
      3.8871, 3.93293, 3.97905, 4.02545, 4.07211, 4.11897, 4.16605, 4.21333, 4.26078, 4.3084}};
 
-// 1/Å
+// The height of the peak, in 1/Å.
 inline constexpr double kNeckPeakHeight[kNeckRadii][kNeckRadii] = {
     {0.0381511, 0.0396198, 0.041048,  0.0424365, 0.0437861, 0.0450979, 0.0463729,
      0.0476123, 0.0488171, 0.0499883, 0.0511272, 0.0522348, 0.0533123, 0.0543606,

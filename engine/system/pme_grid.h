@@ -6,7 +6,8 @@
 
 namespace mdgpu {
 
-// A grid is chosen at 1 Å or finer, and chosen anew once the cell has outgrown this spacing.
+// A grid is chosen with a spacing of 1 Å or less, and chosen anew once the cell has grown so that the spacing
+// exceeds this.
 inline constexpr double kCoarsestSpacing = 1.15;  // Å
 
 // The smallest multiple of 4, with no prime factor above 7, that is at least the edge in Å.
@@ -19,7 +20,8 @@ inline int default_grid_size(double edge) {
   }
 }
 
-// Along each axis: the size that was asked for, else the one in use if it is fine enough, else the default.
+// Returns for each axis the size that was asked for, or else the size in use if that is fine enough, or else
+// the default.
 inline Vec3i choose_grid(const Vec3i& asked, const Vec3i& in_use, const Cell& cell, double coarsest_spacing) {
   Vec3i grid = asked;
   for (int axis = 0; axis < 3; ++axis)

@@ -29,7 +29,7 @@ DynamicsSettings dynamics_of(const io::Mdin& mdin) {
   return {.time_step = mdin.imin == 1 ? 0 : mdin.dt,
           .constrain_hydrogens = mdin.ntc == 2,
           .shake_tolerance = mdin.tol,
-          .drift_interval = has_friction ? 0 : mdin.nscm,  // friction does that job
+          .drift_interval = has_friction ? 0 : mdin.nscm,  // friction removes the drift
           .thermostat = thermostat_of(mdin),
           .temperature = mdin.temp0,
           .thermostat_time = mdin.tautp,
@@ -64,7 +64,8 @@ std::optional<SolventSettings> solvent_of(const io::Mdin& mdin) {
 double ewald_coefficient_of(const io::Mdin& mdin) {
   if (mdin.ntb == 0) return 1 / mdin.cut;  // unused
   const double beta = mdin.ew_coeff > 0 ? mdin.ew_coeff : ewald_coefficient_for(mdin.cut, mdin.dsum_tol);
-  // Below, the direct sum is not converged at all; above, its polynomials would lose accuracy.
+  // Limits on β × cutoff. Below the first, the direct Ewald sum is not converged at all; above the second,
+  // the polynomials that approximate it would lose accuracy.
   constexpr double kLeast = 1, kMost = 5.5;
   if (beta * mdin.cut >= kLeast && beta * mdin.cut <= kMost) return beta;
   throw io::Error(
@@ -132,7 +133,8 @@ double ewald_coefficient_for(double cutoff, double tolerance) {
   return high;
 }
 
-// Any seed that ig can give again. Two of a thousand jobs then share one with a chance of 1 in 4,300.
+// Draws from all the seeds that ig can be set to, so that the run can be repeated. The chance that any two of
+// a thousand jobs share a seed is 1 in 4,300.
 int draw_seed() {
   std::random_device source;
   return std::uniform_int_distribution(0, INT32_MAX)(source);

@@ -1,4 +1,5 @@
-// What a run is to do, in the engine's own words. Amber's keywords stop here.
+// What a run is to do, in the engine's own terms. settings.cpp translates Amber's keywords into these
+// settings.
 #pragma once
 
 #include <functional>
@@ -15,14 +16,14 @@ namespace mdgpu {
 class Method;
 class Simulation;
 
-// Makes a method for one simulation. A job may have several, such as those that check a GPU.
+// Makes a method for one simulation. A job may have several simulations, such as those that check a GPU.
 using MethodFactory = std::function<std::unique_ptr<Method>(Simulation&)>;
 
 enum class Thermostat { none, berendsen, langevin, andersen, bussi, middle_langevin, middle_andersen };
 enum class Barostat { none, berendsen, monte_carlo };
 
-// The bonded terms that are left out. Each value also leaves out those before it, and the last takes CHARMM's
-// Urey-Bradley terms, impropers and the correction maps along.
+// The bonded terms that are left out (ntf). Each value also leaves out the terms before it. The last value
+// also leaves out CHARMM's Urey-Bradley terms, impropers and correction maps.
 enum class Omitted { nothing, hydrogen_bonds, bonds, hydrogen_angles, angles, hydrogen_dihedrals, dihedrals };
 
 // For a system with no box.
@@ -32,7 +33,7 @@ struct SolventSettings {
   double born_cutoff = 25;  // Å
   double inner_dielectric = 1, outer_dielectric = 78.5;
   std::optional<double> surface_tension{};  // kcal/mol/Å²
-  bool pairs_14_follow_dihedrals = true;    // or else they form one list, as in a box
+  bool pairs_14_follow_dihedrals = true;    // If false, each 1-4 pair counts once, as in a box.
 };
 
 struct ForceSettings {
@@ -44,12 +45,12 @@ struct ForceSettings {
   bool remove_net_force = true;
   Omitted omitted = Omitted::nothing;
   bool rebuilds_exclusions = true;  // from the bonded terms, in place of the topology's list
-  std::optional<double> skin;       // Å; affects speed only
-  double switch_start = 0;          // Å; of the Lennard-Jones force, or 0
+  std::optional<double> skin;       // Å; the neighbour list's reach beyond the cutoff; affects speed only
+  double switch_start = 0;          // Å; where the Lennard-Jones force switch starts, or 0
   bool r4_terms = true;             // of the 12-6-4 potential, if the topology has them
   bool minimising = false;          // as StepState::minimising
   bool single_point = false;        // no atom moves after the first forces; see close_pairs.h
-  double largest_charge = 0;        // that Simulation::set_charges may set, if over the topology's
+  double largest_charge = 0;        // lets Simulation::set_charges exceed the topology's largest charge
   std::optional<SolventSettings> solvent{};
 };
 
@@ -71,38 +72,40 @@ struct DynamicsSettings {
   CellFreedom freedom{};
   int interfaces = 1;
 
-  int64_t redraw_interval = 0;    // of Andersen's thermostat
-  int64_t recentre_interval = 0;  // of a system with no box, whose drift friction leaves
+  int64_t redraw_interval = 0;    // steps between the redraws of Andersen's thermostat
+  int64_t recentre_interval = 0;  // for a system with no box, which diffuses away under friction
   std::vector<Ramp> temperature_ramps{};
 
+  // The time step in Amber's unit of time, 1/20.455 ps.
   double step() const { return time_step * kTimeUnitsPerPs; }
   bool has_scaling_thermostat() const {
     return thermostat == Thermostat::berendsen || thermostat == Thermostat::bussi;
   }
+  // γ dt/2 under the leap-frog Langevin thermostat, and otherwise 0.
   double half_friction() const {
     return thermostat == Thermostat::langevin ? collision_frequency * time_step / 2 : 0;
   }
 };
 
 struct StartSettings {
-  bool continues = false;  // the file's velocities are half a step back, and its clock runs on
+  bool continues = false;  // the file's velocities are half a step back, and its time is continued
   bool reads_velocities = false;
-  bool reads_reference = false;  // the positions that atoms are tethered to
+  bool reads_reference = false;  // the reference positions of positional restraints (-ref)
   double time = 0, temperature = 0;
   int seed = 0;
-  bool seed_is_given = false;  // or else it was drawn
+  bool seed_is_given = false;  // false if the seed was drawn at random
 };
 
 struct OutputSettings {
   int64_t energy_interval = 0, restart_interval = 0;
   io::RestartFormat restart_format = io::RestartFormat::netcdf;
   bool wrap = false;
-  int64_t window_interval = 0;     // of running averages
-  bool keeps_restarts = false;     // a numbered copy of each
+  int64_t window_interval = 0;     // steps in each running average (ntave)
+  bool keeps_restarts = false;     // keeps a numbered copy of each restart
   bool shows_born_energy = false;  // even in vacuum
 
   bool has_ascii_restart() const { return restart_format == io::RestartFormat::ascii; }
-  // Of the averages. As in Amber, running averages take every step.
+  // The steps between samples for the averages. As in Amber, running averages sample every step.
   int64_t sample_interval() const { return window_interval > 0 ? 1 : energy_interval; }
 };
 
@@ -112,7 +115,7 @@ struct Settings {
   DynamicsSettings dynamics;
   StartSettings start;
   OutputSettings output;
-  std::optional<double> final_force{};  // the RMS at which a minimisation ends, kcal/mol/Å
+  std::optional<double> final_force{};  // the RMS force at which a minimisation ends, kcal/mol/Å
   std::vector<MethodFactory> methods{};
 
   bool minimises() const { return final_force.has_value(); }

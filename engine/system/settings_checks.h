@@ -5,7 +5,7 @@
 
 namespace mdgpu {
 
-// A part of make_settings.
+// Warns of likely mistakes. make_settings calls this.
 void check_mdin(const io::Mdin& mdin, io::Warnings& warnings);
 
 // Throws io::Error unless the mdin's job can start from these coordinates.

@@ -10,15 +10,15 @@
 namespace mdgpu {
 namespace {
 
-// Of the numbers, not of the file, so that the same start in another format gives the same run.
+// Hashes the coordinates and not the file, so that the same start in another format gives the same run.
 uint32_t hash_of(const io::Restart& restart) {
   boost::crc_32_type crc;
   crc.process_bytes(restart.positions.data(), restart.positions.size() * sizeof(io::Vector));
   return crc.checksum();
 }
 
-// Another program's coordinates repeat with the unrounded cell. A strain of some 1e-8 makes them repeat
-// with ours, however many cells away a molecule has drifted.
+// Our cell vectors are rounded to a lattice, but another program's coordinates are periodic in the unrounded
+// cell. A strain of some 1e-8 makes them periodic in ours, however many cells away a molecule has drifted.
 void fit_to_rounded_cell(std::vector<Vec3d>& positions, const Cell& cell) {
   for (Vec3d& x : positions) {
     const Vec3d s = cell.fractional(x);
@@ -26,7 +26,8 @@ void fit_to_rounded_cell(std::vector<Vec3d>& positions, const Cell& cell) {
   }
 }
 
-// Like Amber's, these are neither constrained nor freed of drift. They depend on the seed alone.
+// Reads the velocities, or draws them from the Maxwell-Boltzmann distribution. As in Amber, drawn velocities
+// are neither constrained nor freed of drift. The random numbers depend on the seed alone.
 std::vector<Vec3d> first_velocities(const io::Restart& restart, const System& system,
                                     const StartSettings& start) {
   std::vector<Vec3d> velocities(system.atom_count());
@@ -59,7 +60,7 @@ State make_state(const io::Restart& restart, const std::string& path, const io::
       (periodic && !(restart.box && 2 * settings.forces.cutoff < smallest(to_cell(*restart.box).widths()))))
     throw io::Error(path,
                     "lacks the atoms, the velocities or the box that this system and its settings need");
-  // Without a box, the cell only sets the scale of the atoms' sort.
+  // Without a box, the cell only sets the size of the bins that atoms are sorted into.
   const io::Box box = periodic ? restart.box.value() : io::Box{{1000, 1000, 1000}, {90, 90, 90}};
   state.cell = to_cell(box);
   state.angles = to_vec3(box.angles);
@@ -81,7 +82,8 @@ State make_state(const io::Restart& restart, const std::string& path, const io::
                     "coordinates and box belong to this topology",
                     describe_atom(topology, (*ring)[0]), describe_atom(topology, (*ring)[1]));
 
-  // Under a barostat the grid is reviewed only now and then, and a restart must not bring that forward.
+  // Under a barostat the PME grid is checked only at fixed steps. A restart must not change the grid sooner
+  // than an unbroken run would.
   const double coarsest = settings.dynamics.barostat == Barostat::none ? kCoarsestSpacing : INFINITY;
   state.asked_grid = settings.forces.grid;
   state.grid = choose_grid(state.asked_grid, state.grid, state.cell, coarsest);

@@ -1,5 +1,5 @@
-// The parameters of the surface area, from Weiser, Shenkin and Still, J. Comput. Chem. 20, 217 (1999), given
-// to atoms by Amber's rules.
+// The parameters of the solvent-accessible surface area by LCPO (Weiser, Shenkin and Still, J. Comput. Chem.
+// 20, 217, 1999), which are assigned to atoms by Amber's rules.
 #include <algorithm>
 #include <cctype>
 
@@ -13,13 +13,13 @@ constexpr int kAny = -1;
 
 struct Rule {
   int element;
-  std::string_view type;  // how its first two letters, padded with a blank, must start
+  std::string_view type;  // a prefix of the atom type, in capitals and followed by a blank
   int bonds, heavy_bonds;
-  double radius;  // 0 for an atom that takes no part
+  double radius;  // Å; 0 for an atom that takes no part
   double p1, p2, p3, p4;
 };
 
-// The first that fits applies.
+// The first rule that fits an atom applies.
 constexpr Rule kRules[] = {{1, "", kAny, kAny, 0, 0, 0, 0, 0},
                            {6, "", 4, 2, 1.70, 0.56482, -0.19608, -0.0010219, 0.0002658},
                            {6, "", 4, 3, 1.70, 0.23348, -0.072627, -0.00020079, 0.00007967},

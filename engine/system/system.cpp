@@ -1,4 +1,5 @@
-// Assembles a System: charges, masses, the volume's terms and the degrees of freedom.
+// Assembles a System: charges, masses, the energy terms that depend only on the volume, and the degrees of
+// freedom.
 #include "engine/system/system.h"
 
 #include <algorithm>
@@ -10,7 +11,7 @@
 namespace mdgpu {
 namespace {
 
-// The pair list packs a type into 15 bits, and the table of types is square.
+// The neighbour list packs a type into 15 bits, and the table of types is square.
 constexpr int kMostLjTypes = 4000;
 
 void check_limits(const io::Topology& topology, const std::string& path) {
@@ -30,6 +31,8 @@ double net_charge(const std::vector<double>& charges) {
   return std::accumulate(charges.begin(), charges.end(), 0.0);
 }
 
+// The dispersion energy beyond the cutoff in a uniform fluid, times the volume: -2π Σ N_i N_j B_ij / (3
+// cutoff³), summed over pairs of types.
 double dispersion_tail(const io::Topology& topology, double cutoff) {
   const int types = topology.lj_type_count;
   std::vector<double> population(types);
@@ -75,7 +78,8 @@ System make_system(const io::Topology& topology, const std::string& path, const 
   check_limits(topology, path);
   const ForceSettings& forces = settings.forces;
   System system{};
-  // Under igb = 6, sander takes extra points for atoms of their own. Here they are as in a box.
+  // Under igb = 6, sander treats virtual sites as atoms of their own. Here they get their owners' exclusions,
+  // as in a periodic box.
   const bool rebuilds = forces.rebuilds_exclusions || (forces.solvent && topology.numextra > 0);
   system.connectivity = make_connectivity(topology, path, rebuilds, warnings);
   system.unconstrained = membership(selections.unconstrained, topology.atom_count());

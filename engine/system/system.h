@@ -1,4 +1,5 @@
-// All that stays fixed in a run, worked out from the topology and laid out for the kernels, in input order.
+// Everything that stays fixed in a run, worked out from the topology and laid out for the kernels. Per-atom
+// arrays are in input order.
 #pragma once
 
 #include <memory>
@@ -29,7 +30,7 @@ struct GroupLayout {
   std::vector<GroupShape> shapes;
   std::vector<ConstraintGroup> groups;  // ordered by kind
   std::vector<int> atom_in_slot;
-  std::vector<double> molecule_masses;  // of the molecules of several groups
+  std::vector<double> molecule_masses;  // of the molecules that span several constraint groups
   std::vector<int> sites_of_kind;
   int constraints = 0, rigid_waters = 0;
 };
@@ -45,22 +46,23 @@ struct System {
   Connectivity connectivity;
   std::vector<AtomParameters> parameters;
   std::vector<double> charges;  // as the topology has them
-  std::vector<double> masses;   // 0 for extra points
+  std::vector<double> masses;   // 0 for virtual sites
   std::vector<bool> frozen, unconstrained;
   GroupLayout layout;
   LonePairTables lone_pairs;
   BondedTerms bonded;
   std::shared_ptr<const ImplicitSolvent> solvent;  // if there is no box
-  PairModel pair_model;                            // its pointers are null
+  PairModel pair_model;                            // PairStore fills in the pointers
   PairTables pair_tables;
   VolumeTerms volume_terms;
-  double largest_charge = 0;  // that the pair model allows for
+  double largest_charge = 0;  // the largest magnitude that the pair model allows for
   bool has_charmm_terms = false;
   double total_mass = 0;
-  // In the ideal gas's share of the pressure, a molecule counts by the part of its mass that is not frozen.
+  // The number of molecules in the ideal-gas term of the pressure. Each counts by the fraction of its mass
+  // that is not frozen.
   double moving_molecules = 0;
   int massive_atoms = 0;
-  int degrees_of_freedom = 0, removed_freedoms = 0;  // the second are those of the overall motion
+  int degrees_of_freedom = 0, removed_freedoms = 0;  // removed_freedoms are those of the overall motion
   std::vector<std::string> notes;                    // for mdout
 
   int atom_count() const { return static_cast<int>(parameters.size()); }
@@ -75,8 +77,9 @@ System make_system(const io::Topology& topology, const std::string& path, const 
 // neutralised by a uniform plasma. Returns VolumeTerms::plasma, which is 0 in the first case.
 double neutralise(std::vector<double>& charges, double ewald_coefficient);
 
-// An extra point lies at an offset in the frame of its owner and two ends. On a carbonyl's oxygen, the ends
-// are halfway between the stem, which is the carbon, and these.
+// A virtual site lies at `offset` in the frame that its owner and two end atoms define. If the owner is a
+// carbonyl oxygen, `stem` is the carbon and `ends` are the carbon's other neighbours; the frame then uses the
+// midpoints of the bonds from the stem to the ends.
 struct Frame {
   int owner;
   AtomPair ends{};

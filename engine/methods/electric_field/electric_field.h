@@ -1,4 +1,4 @@
-// The method of a static electric field; kernels.h has the equation.
+// Applies a static electric field to a simulation; kernels.h has the equation.
 #pragma once
 
 #include "engine/dynamics/simulation.h"

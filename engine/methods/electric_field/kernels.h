@@ -10,7 +10,7 @@ struct FieldForces {
   using Sums = Energy;
   Atoms atoms;
   Vec3d field;      // kcal/mol/Å/e
-  bool is_voltage;  // across the cell, so to be divided by its edges
+  bool is_voltage;  // If true, `field` is the voltage across the cell, and is divided by the edge lengths.
   Sums* totals;
 
   MDGPU_INLINE int items() const { return atoms.owned; }

@@ -1,4 +1,4 @@
-// Measures the candidates, and carries out what the ladder decides.
+// Evaluates the energies for an exchange attempt, and carries out the swaps that the ladder accepts.
 #include "engine/methods/replica_exchange/exchange.h"
 
 namespace mdgpu::replica_exchange {
@@ -9,7 +9,7 @@ std::string pack_configuration(const State& state) {
          as_text(std::span(state.velocities));
 }
 
-// Into a state whose cell has the right shape.
+// Returns `state` with the parcel's cell lengths, positions and velocities. The cell keeps its angles.
 State unpack_configuration(std::string_view parcel, State state, int atoms) {
   state.cell = state.cell.resized(take_from<Vec3d>(parcel));
   for (std::vector<Vec3d>* vectors : {&state.positions, &state.velocities}) {
@@ -19,7 +19,8 @@ State unpack_configuration(std::string_view parcel, State state, int atoms) {
   return state;
 }
 
-// Positional restraints know nothing of images, and two copies may keep a molecule in different ones.
+// Shifts each restrained molecule of `offered` to the periodic image that it has in `own`. Positional
+// restraints ignore periodicity, and two replicas may keep a molecule in different images.
 void match_images(State& offered, const State& own, const System& system, const std::vector<bool>& is_held) {
   if (!system.is_periodic()) return;
   const Lists& molecules = system.connectivity.molecules;
@@ -34,7 +35,8 @@ void match_images(State& offered, const State& own, const System& system, const 
   }
 }
 
-// Leaves the simulation in that state, if it can hold it. What it cannot evaluate it must never accept.
+// Loads the state into the simulation, and returns its potential energy. If the cell is too small or the
+// evaluation fails, returns a huge energy, so that the swap is rejected.
 double potential_of(const State& state, Simulation& simulation) {
   if (simulation.system().is_periodic() &&
       !(smallest(state.cell.widths()) > 2 * simulation.settings().forces.cutoff))
@@ -59,7 +61,8 @@ void Exchange::report(int64_t step, MethodReport& report) {
   if (replica_ == 0) report.logs[kLogFlag] = std::exchange(log_, {});
 }
 
-// The last step's energy belongs to the positions before it, so the present ones are evaluated.
+// The last step's energy belongs to the positions before that step, so the present positions are evaluated
+// afresh.
 void Exchange::between_steps(int64_t step) {
   if (step == 0) simulation_.set_temperature(ladder_.temperature_of(replica_));
   const io::EnergyTable now = simulation_.start(false);
@@ -75,7 +78,8 @@ void Exchange::between_steps(int64_t step) {
   for (const io::ExchangeRow& row : rows) log_ += io::format_exchange_row(ladder_.kind(), row);
 }
 
-// The first replica draws a random number for each rung. The barostat has number 0 of the same series.
+// All replicas use the random numbers of replica 0, one for each rung. The numbers come from the barostat's
+// series, of which the barostat itself uses number 0.
 std::vector<io::ExchangeRow> Exchange::decide(int64_t step, const Candidate& own) {
   std::vector<double> chances(ladder_.size());
   for (int rung = 0; rung < ladder_.size(); ++rung)
@@ -105,7 +109,7 @@ std::vector<io::ExchangeRow> Exchange::swap_configurations(int64_t step, Candida
     ensemble_.swap(partner, {});
     return decide(step, own);
   }
-  // Of a copy's ranks, only the leader gets the atoms from state(), and the partner's from swap().
+  // Only rank 0 of a replica gets the atoms from state() and from swap(), so it broadcasts both sets.
   const State gathered = simulation_.state();
   const std::string sent = communicator_.broadcast([&] { return pack_configuration(gathered); });
   std::string received = ensemble_.swap(partner, sent);

@@ -1,6 +1,7 @@
 // One replica's part in replica exchange; ladder.h has the rule of acceptance. As in Amber, each cycle is an
-// attempt and then steps. Under temperature exchange the temperatures move between replicas, so a trajectory
-// follows one configuration. Under Hamiltonian exchange the Hamiltonians stay, and the configurations move.
+// exchange attempt followed by MD steps. Under temperature exchange the temperatures move between replicas,
+// so a trajectory follows one configuration. Under Hamiltonian exchange the Hamiltonians stay, and the
+// configurations move.
 #pragma once
 
 #include "engine/dynamics/simulation.h"
@@ -13,7 +14,7 @@ inline constexpr std::string_view kLogFlag = "-remlog";
 
 class Exchange final : public Method {
  public:
-  // `is_held` marks the atoms that are restrained to reference positions.
+  // `is_held` is true for the atoms that have a positional restraint.
   Exchange(Simulation& simulation, Communicator* communicator, Ladder ladder, int replica, int64_t interval,
            std::vector<bool> is_held)
       : simulation_(simulation),
@@ -41,7 +42,7 @@ class Exchange final : public Method {
   int replica_;
   int64_t interval_;
   std::vector<bool> is_held_;
-  std::string log_;  // of the attempts since the last report
+  std::string log_;  // the lines of rem.log since the last report
 };
 
 }  // namespace mdgpu::replica_exchange

@@ -1,4 +1,4 @@
-// Pairs the rungs, applies the rule, and keeps the tallies.
+// Pairs the rungs, applies the Metropolis rule, and keeps the statistics for rem.log.
 #include "engine/methods/replica_exchange/ladder.h"
 
 #include <algorithm>
@@ -11,7 +11,7 @@ namespace {
 
 double thermal_energy(const Bath& bath) { return kBoltzmann * bath.temperature; }
 
-// u(other) - u(own) on one rung.
+// The change of the reduced potential on one rung, u(other) - u(own).
 double cost_of_swap(const Bath& bath, const Candidate& own, const Candidate& other) {
   return (own.potential_of_partner - own.potential + bath.pressure * (other.volume - own.volume) -
           bath.tension * (other.area - own.area)) /
@@ -27,7 +27,8 @@ int Ladder::rung_of(int replica) const {
   return static_cast<int>(std::ranges::find(holders_, replica) - holders_.begin());
 }
 
-// As in Amber, attempt 1 pairs the second rung with the third, and the last Hamiltonian with the first.
+// Whether the rung is paired with the next rung up. As in Amber, attempt 1 pairs the second rung with the
+// third, and the last Hamiltonian with the first.
 bool Ladder::looks_up(int rung, int64_t attempt) const {
   const bool is_ring = kind_ == io::ExchangeKind::hamiltonian && size() % 2 == 0;
   return rung % 2 == attempt % 2 && (rung + 1 < size() || is_ring);
@@ -80,7 +81,8 @@ std::vector<io::ExchangeRow> Ladder::decide(int64_t attempt, std::vector<Candida
   return rows;
 }
 
-// The larger exponent is taken out, so that none overflows.
+// Updates the logarithm of a running mean of exponentials. The larger exponent is factored out to avoid
+// overflow.
 void Ladder::Perturbation::add(double exponent) {
   const auto earlier = static_cast<double>(samples++);
   if (earlier == 0) estimate = exponent;

@@ -1,6 +1,7 @@
-// The decisions of replica exchange, which every copy makes alike. The rungs of a ladder are temperatures, in
-// rising order, or Hamiltonians, in the order of the copies. Neighbours i and j, which hold the
-// configurations a and b, swap them with the chance
+// The decisions of replica exchange, which every replica computes identically. The ladder is the list of
+// thermodynamic states, and a rung is one such state. Rungs are temperatures in rising order, or Hamiltonians
+// in the order of the replicas. Neighbouring rungs i and j, which hold the configurations a and b, swap them
+// with the probability
 //
 //   min(1, exp[u_i(a) + u_j(b) - u_i(b) - u_j(a)]),   where   u_i(x) = [U_i(x) + P_i V(x) - γ_i A(x)] / kT_i.
 //
@@ -14,38 +15,40 @@
 
 namespace mdgpu::replica_exchange {
 
-// What a rung holds fixed.
+// The temperature, pressure and surface tension of a rung.
 struct Bath {
   double temperature;                // K
   double pressure = 0, tension = 0;  // kcal/mol/Å³ and kcal/mol/Å²; 0 without a barostat
 };
 
-// What a copy brings to an attempt.
+// One replica's data for an exchange attempt, in kcal/mol, Å and K.
 struct Candidate {
   double potential;
-  double potential_of_partner = 0;  // under its own Hamiltonian, where Hamiltonians differ
+  double potential_of_partner = 0;  // the partner's configuration under this replica's Hamiltonian
   double volume = 0, area = 0;
   double kinetic_temperature = 0;
 };
 
 class Ladder {
  public:
-  // `holders` names the copy on each rung.
+  // `holders` names the replica on each rung.
   Ladder(io::ExchangeKind kind, std::vector<Bath> baths, std::vector<int> holders);
 
   io::ExchangeKind kind() const { return kind_; }
   int size() const { return static_cast<int>(baths_.size()); }
   double temperature_of(int replica) const { return baths_[rung_of(replica)].temperature; }
-  // Attempts count from 1. A copy that sits out is its own partner.
+  // Attempts count from 1. A replica that takes no part in an attempt is its own partner.
   int partner_of(int replica, int64_t attempt) const;
 
-  // Takes the candidates by copy, and a number between 0 and 1 for each rung. Returns the rows by copy.
+  // Takes each replica's candidate, and a uniform random number between 0 and 1 for each rung. Returns each
+  // replica's row of rem.log.
   std::vector<io::ExchangeRow> decide(int64_t attempt, std::vector<Candidate> candidates,
                                       std::span<const double> chances);
   void serialize(io::Archive& archive);
 
  private:
-  // Zwanzig's estimate of a rung's free energy less its neighbour's, in kT: ln <exp(ΔU/kT)>.
+  // Zwanzig's estimate of a rung's free energy minus its neighbour's, in kT: ln <exp(ΔU/kT)>. ΔU is the
+  // energy of this rung's configuration under its own Hamiltonian, minus that under the neighbour's.
   struct Perturbation {
     double estimate = 0;
     int64_t samples = 0;
@@ -54,7 +57,7 @@ class Ladder {
   };
 
   struct Tally {
-    int64_t successes = 0;  // with the next rung up
+    int64_t successes = 0;  // accepted swaps with the next rung up
     Perturbation left, right;
   };
 

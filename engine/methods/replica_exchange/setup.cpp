@@ -15,7 +15,7 @@ namespace {
 
 bool same_temperature(double a, double b) { return fabs(a - b) < 0.0099; }  // rem.log has two decimals
 
-// The rule of acceptance takes each copy to sample one fixed ensemble.
+// The rule of acceptance assumes that each replica samples one fixed ensemble.
 void check_exchange(Job& job) {
   const io::Mdin& mdin = job.mdin;
   if (job.options.exchange == io::ExchangeKind::none) {
@@ -41,7 +41,8 @@ void check_exchange(Job& job) {
         ": Berendsen's barostat does not give the volumes that exchanges assume; use barostat = 2");
 }
 
-// Replicas must agree in these. Under temperature exchange that is every keyword of the Hamiltonian.
+// The keywords in which all replicas must agree. Under temperature exchange these include every keyword that
+// affects the Hamiltonian.
 std::vector<std::string_view> common_keywords(io::ExchangeKind kind) {
   constexpr std::string_view kOutsideHamiltonian =
       "irest ntx t nscm ig ntt tempi temp0 tautp gamma_ln vrand ischeme ithermostat therm_par barostat "
@@ -53,13 +54,14 @@ std::vector<std::string_view> common_keywords(io::ExchangeKind kind) {
   return names;
 }
 
-// Something in which the copies must agree.
+// A property in which all replicas must agree.
 struct Requirement {
   std::string where, what, value;
   bool is_digest = false;
 };
 
-// What makes one copy's positions and velocities a valid state of another.
+// A hash of the masses, constraints and frozen atoms. These must match for one replica's positions and
+// velocities to be a valid state of another.
 uint32_t digest_of_moving_atoms(const System& system) {
   io::Digest digest;
   digest.add(system.masses, system.layout.atom_in_slot);
@@ -88,7 +90,7 @@ std::vector<Requirement> requirements_of(const Job& job) {
     all.push_back({files.topology, "the masses, constraints or frozen atoms",
                    std::to_string(digest_of_moving_atoms(job.system)), true});
   }
-  add_keyword("ntwr");  // last, since its default follows from others
+  add_keyword("ntwr");  // last, since its default follows from other keywords
   return all;
 }
 
@@ -111,7 +113,7 @@ void check_alike(const Job& job, ReplicaCommunicator& ensemble) {
 
 struct Entrant {
   Bath bath;
-  double earlier_temperature;  // at which its start was left, or 0
+  double earlier_temperature;  // K; as recorded in the restart that the replica continues from, or 0
 };
 
 void check_temperature_is_new(const Job& job, const std::vector<Entrant>& entrants) {
@@ -132,7 +134,7 @@ void compare_references(const Job& job, ReplicaCommunicator& ensemble, io::Warni
                        "give all one -ref");
 }
 
-// The copies in the order of the key; those with equal keys keep theirs.
+// Returns the replicas' indices sorted by the key. Replicas with equal keys keep their order.
 template <class Key>
 std::vector<int> order_by(const std::vector<Entrant>& entrants, Key key) {
   std::vector<int> order(entrants.size());
@@ -141,7 +143,8 @@ std::vector<int> order_by(const std::vector<Entrant>& entrants, Key key) {
   return order;
 }
 
-// A run that continues another goes on from the temperatures that the restarts were left at.
+// In a run that continues another, each replica starts at the temperature that its restart records, provided
+// that these temperatures are the ladder's.
 std::vector<int> order_to_start_in(const Job& job, const std::vector<Entrant>& entrants, double own_earlier,
                                    const std::vector<int>& as_given, io::Warnings& warnings) {
   std::vector<int> as_left = order_by(entrants, [](const Entrant& each) { return each.earlier_temperature; });
@@ -157,8 +160,8 @@ std::vector<int> order_to_start_in(const Job& job, const std::vector<Entrant>& e
   return as_given;
 }
 
-// Throws io::Error on the replicas that do not fit the first; the others learn of that at their next
-// collective.
+// Throws io::Error on the replicas that do not match replica 0. The other replicas learn of that at their
+// next collective operation.
 Ladder make_ladder(const Job& job, double earlier_temperature, ReplicaCommunicator& ensemble,
                    io::Warnings& warnings) {
   const DynamicsSettings& d = job.settings.dynamics;
@@ -183,8 +186,8 @@ Ladder make_ladder(const Job& job, double earlier_temperature, ReplicaCommunicat
 
 class ExchangeSetup final : public MethodSetup {
   void prepare(Job& job, const Starts& starts, Communicator& communicator) override {
-    // The rule of acceptance takes the replicas' noise to be independent, even where their seeds and starts
-    // agree.
+    // The rule of acceptance assumes independent random numbers, even for replicas with the same seed and
+    // start.
     job.start.key.start_hash += job.options.replica.value().index;
     std::vector<bool> is_held(job.system.atom_count());
     for (const io::AtomGroup& group : starts.selections.restrained)

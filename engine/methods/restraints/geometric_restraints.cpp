@@ -4,7 +4,8 @@
 namespace mdgpu::restraints {
 namespace {
 
-// From the file's unit of a restraint's coordinate to the kernel's.
+// The factor that converts a restraint's coordinate from the file's Å or degrees to the kernel's Å or
+// radians.
 double unit_of(const io::NmrRestraint& record) { return record.sites.size() == 2 ? 1 : kPi / 180; }
 
 std::string format_dump_line(std::span<const io::NmrRestraint> records,

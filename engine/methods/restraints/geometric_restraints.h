@@ -10,7 +10,8 @@ namespace mdgpu::restraints {
 
 class GeometricRestraints final : public Method {
  public:
-  // `weights` scale all the energies. `dump` is DUMPAVE, which has an interval of 0 if there is none.
+  // `weights` are ramps of a factor on all the restraints' energies. `dump` is the DUMPAVE file, and has an
+  // interval of 0 if there is none.
   GeometricRestraints(Simulation& simulation, std::vector<io::NmrRestraint> records,
                       const std::vector<Ramp>& weights, io::Output dump);
 
@@ -26,7 +27,7 @@ class GeometricRestraints final : public Method {
   Buffer<Ramp> weights_;
   Buffer<Restraint> restraints_;
   Buffer<int> restraint_of_point_;
-  Buffer<RestraintValue> values_{backend_, records_.size()};  // as of the last forces
+  Buffer<RestraintValue> values_{backend_, records_.size()};  // as of the last force evaluation
   std::optional<PointStore> points_;
   int terms_ = simulation_.add_energy_terms(
       TermKind::restraint,

@@ -1,5 +1,5 @@
-// Restraints on positions, and on distances, angles and torsions. As in Amber they add nothing to the virial,
-// and take no periodic images.
+// The energies and forces of restraints on positions, and on distances, angles and torsions, in kcal/mol, Å
+// and radians. As in Amber, restraints add nothing to the virial, and ignore periodic images.
 #pragma once
 
 #include "kernels/bonded/bonded_terms.h"
@@ -8,12 +8,13 @@
 
 namespace mdgpu {
 
-// U = w |x - x0|². A barostat moves x0 as it moves a molecule: rigidly, with its centre.
+// A positional restraint, U = w |x - x0|². A barostat moves the reference x0 as it moves a molecule: rigidly,
+// with its centre of mass.
 struct PositionRestraint {
   AtomId id;
   double weight;
-  Vec3d centre;  // of the molecule's reference positions, in fractions of the cell
-  Vec3d offset;  // of x0 from there
+  Vec3d centre;  // of mass of the molecule's reference positions, in fractional coordinates
+  Vec3d offset;  // of x0 from that centre
 };
 
 struct PositionRestraintForces {
@@ -21,7 +22,7 @@ struct PositionRestraintForces {
   Atoms atoms;
   int count;
   const PositionRestraint* position_restraints;
-  bool pushes;  // or only sums the energy
+  bool pushes;  // If false, only the energy is summed.
   Sums* totals;
 
   MDGPU_INLINE int items() const { return count; }
@@ -37,11 +38,13 @@ struct PositionRestraintForces {
   }
 };
 
-// Flat from r2 to r3, parabolic out to r1 and r4, and straight beyond. In Å or radians.
+// Amber's flat-bottomed well. It is 0 from r2 to r3, k2 (y - r2)² from r1 to r2, k3 (y - r3)² from r3 to r4,
+// and linear beyond r1 and r4. The coordinate y is in Å or radians.
 struct Well {
   double r1, r2, r3, r4, k2, k3;
 
-  // With `levels_off` it is quartic below r2, and tends to a constant beyond r4.
+  // Returns U, and sets `slope` to dU/dy. With `levels_off`, U is quartic below r2, and tends to a constant
+  // beyond r4.
   MDGPU_INLINE double energy(double y, bool levels_off, double& slope) const {
     if (const double d = y - r2; levels_off && d < 0) {
       slope = 4 * k2 * d * d * d;
@@ -62,9 +65,9 @@ struct Restraint {
   int first_member;
   Period period;
   Well from, to;
-  Vec3d axes;  // 1 for those along which a distance counts; along one alone it has a sign
+  Vec3d axes;  // 1 for each axis that counts towards a distance; with only one axis, the distance is signed
   bool levels_off;
-  int averaged[2];  // for an r⁻⁶ mean, the atoms at each end, of which each is a point; otherwise 0
+  int averaged[2];  // for an r⁻⁶ mean, the number of atoms at each end (each is a point); otherwise 0
 
   MDGPU_INLINE Well well_at(int64_t counter) const {
     const Period linear{period.first, period.last, period.stair, false};
@@ -77,7 +80,8 @@ struct Restraint {
             period.between(from.k3, to.k3, counter)};
   }
 
-  // Returns the coordinate, and leaves its gradient. A torsion is taken nearest `middle`.
+  // Returns the distance, angle or torsion, and sets its gradient at each point. A torsion is taken within π
+  // of `middle`.
   MDGPU_INLINE double measure(const Vec3d* x, double middle, Vec3d* gradient) const {
     if (points == 2) {
       const Vec3d d = each_times(x[0] - x[1], axes);
@@ -101,9 +105,9 @@ struct Restraint {
     return middle + torsion.angle_from(middle);
   }
 
-  // Returns ⟨r⁻⁶⟩^(-1/6), the distance that an NOE reports, and leaves its gradient at the point `own`.
+  // Returns ⟨r⁻⁶⟩^(-1/6), the distance that an NOE reports, and sets its gradient at the point `own`.
   MDGPU_INLINE double r6_mean(const Points& all, int own, Vec3d& gradient) const {
-    constexpr double kLeastSquare = 1e-12;  // Å², so that atoms in one place give a number
+    constexpr double kLeastSquare = 1e-12;  // keeps the result finite if atoms coincide
     const int second = first_point + averaged[0];
     double sum = 0;
     Vec3d pull{};
@@ -120,14 +124,16 @@ struct Restraint {
   }
 };
 
-// What DUMPAVE shows of a restraint. The last three follow r2, as steering moves it.
+// What DUMPAVE shows of a restraint. For steered MD, `target` is the present r2, and `work` is the integral
+// of `force` over r2.
 struct RestraintValue {
   double value;
-  Vec3d span;  // the first point less the second
+  Vec3d span;  // the first point minus the second
   double target, force, work;
 };
 
-// An item is a member of a point, and works out its whole restraint. Every rank keeps all the readings.
+// Each item is one atom (member) of a point. The item evaluates its whole restraint, and applies its own
+// share of the force. Every rank keeps the values of all restraints.
 struct RestraintForces {
   struct Sums {
     Energy distances, angles, torsions;

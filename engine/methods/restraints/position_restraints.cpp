@@ -1,4 +1,5 @@
-// Finds the image of the reference that belongs to each molecule of the start, and holds the atoms to it.
+// Sets up positional restraints, with each molecule's reference in the periodic image that matches the
+// starting coordinates.
 #include "engine/methods/restraints/position_restraints.h"
 
 #include "engine/methods/restraints/kernels.h"
@@ -6,15 +7,16 @@
 namespace mdgpu::restraints {
 namespace {
 
-// The reference's molecules, each whole and in the image that the start's was brought to.
+// Returns the reference positions, with each molecule made whole and put in the same image as in `start`.
 std::vector<Vec3d> place_reference(const io::Restart& reference, const io::Restart& given, const State& start,
                                    const io::Topology& topology, const System& system) {
   std::vector<Vec3d> places(reference.positions.size());
   std::ranges::transform(reference.positions, places.begin(), to_vec3);
   if (!system.is_periodic()) return places;
-  // A ring through the boundary does no harm here, and may lie among atoms that are not restrained.
+  // A ring of bonds through the periodic boundary is no error here: it may lie among unrestrained atoms.
   join_molecules(topology, system.connectivity, reference.box ? to_cell(*reference.box) : start.cell, places);
-  // If the start was wrapped, the reference may be from before that or after it.
+  // If the starting coordinates were wrapped, the reference may date from before or after the wrapping. Each
+  // molecule takes whichever reading lies closer.
   std::vector<Vec3d> unwrapped = places;
   undo_wrapping(given, start.cell, unwrapped);
   const Lists& molecules = system.connectivity.molecules;

@@ -5,8 +5,8 @@
 
 namespace mdgpu::restraints {
 
-// Adds the method to the job, and returns how many atoms it holds. Throws io::Error for a reference that does
-// not fit.
+// Adds the method to the job, and returns the number of restrained atoms. Throws io::Error for a reference
+// that does not fit.
 size_t add_position_restraints(Job& job, const Starts& starts);
 
 }  // namespace mdgpu::restraints

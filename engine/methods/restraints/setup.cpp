@@ -28,7 +28,8 @@ class RestraintSetup final : public MethodSetup {
       job.summary.push_back(fmt::format("Restraints hold {} to the reference.",
                                         io::counted(add_position_restraints(job, starts), "atom")));
     if (job.mdin.nmropt == 0) return;
-    // These restraints take no periodic images, so the atoms of each must be wrapped alike.
+    // DISANG restraints ignore periodic images, so all atoms of a restraint must be wrapped by the same
+    // translation.
     std::vector<AtomPair> ties;
     for (const io::NmrRestraint& record : records_)
       for (const std::vector<int>& site : record.sites)
@@ -52,7 +53,7 @@ std::unique_ptr<MethodSetup> set_up(Job& job) {
   if (mdin.ntr == 1 && job.options.check_mdin_only)
     job.summary.emplace_back("Some atoms are restrained to their reference positions.");
   if (!mdin.disang.empty()) job.files.inputs.push_back({"DISANG", mdin.disang});
-  // Amber dumps by its counter of steps, which is one behind NSTEP.
+  // Amber writes DUMPAVE by its own step counter, which is one behind NSTEP; hence the lag of 1.
   return std::make_unique<RestraintSetup>(job.add_log({"DUMPAVE", mdin.dumpave}, mdin.dumpfreq, 1));
 }
 
