@@ -28,8 +28,8 @@ std::string Profiler::report(int64_t steps) const {
   };
   std::vector<size_t> order(profile_.names.size());
   std::iota(order.begin(), order.end(), 0);
-  std::ranges::sort(order, std::greater{}, [&](size_t account) { return seconds[account]; });
-  for (const size_t account : order) add_row(profile_.names[account], seconds[account]);
+  std::ranges::sort(order, std::greater{}, [&](size_t kernel) { return seconds[kernel]; });
+  for (const size_t kernel : order) add_row(profile_.names[kernel], seconds[kernel]);
   add_row("All", all);
 
   const PairCensus census = census_.download()[0];

@@ -52,11 +52,11 @@ std::string ReplicaCommunicator::swap(int partner, std::string parcel) {
 
 Device ReplicaCommunicator::open_device(const std::function<Device(const HostRanks&)>& open) {
   const std::string host = std::to_string(hub_.processes().host_ranks()[0]);
-  const Messages roll = exchange({.text = host});
+  const Messages hosts = exchange({.text = host});
   std::vector<int> here;
   HostRanks neighbours;
   for (int member = 0; member < hub_.members(); ++member) {
-    if ((*roll)[member].has_left() || (*roll)[member].text != host) continue;
+    if ((*hosts)[member].has_left() || (*hosts)[member].text != host) continue;
     if (member == member_) neighbours.rank = static_cast<int>(here.size());
     here.push_back(member);
     neighbours.processes.push_back(hub_.process_of(member));

@@ -153,9 +153,9 @@ struct RestraintForces {
     const int index = restraint_of_point[member.point];
     const Restraint& restraint = restraints[index];
     const int64_t counter = points.atoms.step_state->targets.counter;
-    const bool speaks = item == restraint.first_member;
+    const bool is_first = item == restraint.first_member;
     if (!restraint.period.holds(counter)) {
-      if (speaks) restraint_values[index] = {};
+      if (is_first) restraint_values[index] = {};
       return;
     }
     Vec3d x[4] = {}, gradient[4] = {};
@@ -169,14 +169,14 @@ struct RestraintForces {
     const double factor = weight.at(counter),
                  energy = factor * well.energy(value, restraint.levels_off, slope);
     const double force = -factor * slope;
-    if (speaks && points.atoms.owns(member.id))
+    if (is_first && points.atoms.owns(member.id))
       (restraint.points == 2   ? sums.distances
        : restraint.points == 3 ? sums.angles
                                : sums.torsions)
           .add(energy);
     if (!pushes) return;
     points.push(member, gradient[averages ? 0 : member.point - restraint.first_point] * force);
-    if (!speaks) return;
+    if (!is_first) return;
     RestraintValue& current = restraint_values[index];
     const double work =
         counter == 0 ? 0 : current.work + (force + current.force) / 2 * (well.r2 - current.target);
