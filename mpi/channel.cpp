@@ -1,5 +1,6 @@
-// Between peers, MPI carries only a notice that the sender has recorded its event; the receiver's stream then
-// waits for that event and copies. Otherwise the data goes by MPI, between GPUs through pinned memory.
+// Carries out a channel's exchange. Between peer GPUs, MPI carries only a notice that the sender has recorded
+// a CUDA event; the receiver's stream then waits for that event and copies the data. In all other cases MPI
+// carries the data, which on GPUs passes through pinned host memory.
 #include "mpi/channel.h"
 
 #include <algorithm>
@@ -34,7 +35,8 @@ void Channel::plan(const std::vector<Route>& sends, const std::vector<Route>& re
   transfer_buffer_->reserve(lay_out(sends, record_bytes, sends_), lay_out(receives, record_bytes, receives_));
 }
 
-// One copy for each run of parts that go through the host, since a copy costs microseconds however small.
+// Copies the parts that go by MPI between device and host. Adjacent parts share a copy, since even the
+// smallest copy costs microseconds.
 void Channel::stage(const std::vector<Part>& parts, void (TransferBuffer::*copy)(size_t, size_t)) {
   size_t bytes = 0;
   for (auto part = parts.begin(); part != parts.end(); ++part) {

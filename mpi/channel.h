@@ -1,30 +1,34 @@
-// Sends arrays of records from one back end's memory to another's, by whichever link two ranks have.
+// Sends arrays of fixed-size records from the back-end memory of one rank to that of others. Data goes
+// straight from GPU to GPU where the two are peers, and otherwise by MPI.
 #pragma once
 
 #include "mpi/links.h"
 
 namespace mdgpu::mpi {
 
+// A rank, and the number of records that are sent to it or received from it.
 struct Route {
   int rank, count;
 };
 
-// From counts by rank. Ranks with none are left out.
+// Makes the routes from a count for each rank, leaving out ranks whose count is 0.
 std::vector<Route> routes_of(const std::vector<int>& counts);
 int total_of(const std::vector<Route>& routes);
 
-// Each channel has a tag of its own. A relay takes two.
+// Each channel has an MPI tag of its own. A relay takes two consecutive tags.
 enum ChannelTag { kErrandTag = 1, kHaloTag = 2, kPmeTag = 4, kTransposeTag = 6 };
 
-// A peer copies from the outbox in its own time. So before the outbox is filled again, something must have
-// come back from each receiver that it sent after that copy: the reply of a relay, or a word from a host that
-// has waited for its back end.
+// Exchanges records in one direction, from each rank's outbox to the inboxes of others.
+//
+// A peer GPU copies from the outbox asynchronously. So the outbox may be refilled only after each receiver
+// has sent something back that follows its copy: either the reply of a relay, or a message that its host sent
+// after waiting for its back end.
 class Channel {
  public:
   Channel(const RankContext& context, int tag)
       : context_(context), tag_(tag), transfer_buffer_(context.backend.make_transfer_buffer()) {}
 
-  // The routes' records lie one after the other in the boxes, which may move.
+  // The records lie in the outbox and the inbox in the order of their routes. This call may move both boxes.
   void plan(const std::vector<Route>& sends, const std::vector<Route>& receives, size_t record_bytes);
   TransferBuffer::Boxes boxes() const { return transfer_buffer_->boxes(); }
   template <class T>
@@ -36,20 +40,20 @@ class Channel {
     return reinterpret_cast<T*>(boxes().in);
   }
 
-  // The three stages of an exchange. The first follows the work that fills the outbox, and never waits. The
-  // second waits for that work, if any of it has to go through the host. After the third, work may read the
-  // inbox.
+  // An exchange has three stages. Call start() after queuing the work that fills the outbox; it never waits.
+  // post() waits for that work if any of the data has to go through the host. Work that is queued after
+  // finish() may read the inbox.
   void start();
   void post();
   void finish();
   void exchange();
-  // MPI moves long messages only while it is being called.
+  // Lets transfers progress, since MPI moves long messages only while it is being called.
   void nudge() { MpiCommunicator::test(requests_); }
 
   void disconnect() { transfer_buffer_->disconnect(); }
 
  private:
-  // What a peer is told in place of the data.
+  // A peer is sent this in place of the data. It says where to copy the data from.
   struct Notice {
     TransferBuffer::Address address;
     size_t offset;
@@ -75,7 +79,7 @@ class Channel {
   bool posted_ = false;
 };
 
-// Records go there, and one for each comes back.
+// A pair of channels for a round trip: records go out, and one reply comes back for each record.
 struct Relay {
   Channel there, back;
 

@@ -1,7 +1,7 @@
-// MPI's start and end, its collectives, and the watch that every wait keeps.
+// Starts and finalises MPI, runs the collective operations, and detects failed ranks during every wait.
 //
-// A rank that fails sends the leader an alarm, and the leader reports it. A rank that has waited too long
-// calls the roll: those that are waiting too answer, so the ones that do not are the cause.
+// A rank that fails sends an alarm to rank 0, which reports it. A rank that has waited too long holds a roll
+// call: ranks that are also waiting answer, so the silent ranks are the cause.
 #include "mpi/communicator.h"
 
 #include <dlfcn.h>
@@ -19,16 +19,17 @@ namespace {
 
 enum Tag { kAlarm, kCall, kAnswer, kReported, kNews };
 
-// In seconds. A wait spins at first, then lets others have the core, and then sleeps and keeps watch. When
-// all ranks meet the same error, the leader has reached it by then, and has no need of their alarms.
+// Times are in seconds. A wait spins until kSpin, yields the core until kAwake, and after that sleeps between
+// checks for alarms. If all ranks hit the same error, rank 0 has hit it too by kAwake, and does not need
+// their alarms.
 constexpr double kSpin = 50e-6, kAwake = 0.5;
 constexpr double kRollCall = 2;
-// A rank that has failed speaks for itself if the leader has not ended the job by then.
+// A failed rank prints its own error if rank 0 has not ended the job within this time.
 constexpr double kLeadersTurn = 10;
 
 void nap() { std::this_thread::sleep_for(std::chrono::microseconds(200)); }
 
-// The sender of a message that has come, if any has.
+// Returns the status, and thus the sender, of a pending message with this tag, if there is one.
 std::optional<MPI_Status> probe(Tag tag, MPI_Comm comm) {
   int found = 0;
   MPI_Status status;
@@ -44,20 +45,21 @@ std::string take(const MPI_Status& status, MPI_Comm comm) {
   return text;
 }
 
-// Does not wait, since the other rank may be dead. The text must last.
+// Sends without waiting, since the other rank may be dead. The text must outlive the transfer.
 void post(std::string_view text, int to, Tag tag, MPI_Comm comm) {
   MPI_Request request = MPI_REQUEST_NULL;
   MPI_Isend(text.data(), static_cast<int>(text.size()), MPI_CHAR, to, tag, comm, &request);
   MPI_Request_free(&request);
 }
 
-// Open MPI 4's banner about MPI_Abort would bury the one line that matters. Its parameter of this name can
-// be set only before the start, when it would also hide why MPI could not start.
+// Suppresses Open MPI 4's banner about MPI_Abort, which would bury our error message. The Open MPI parameter
+// of the same name can be set only before MPI starts, and would then also hide why MPI failed to start.
 void silence_open_mpi() {
   if (auto* quiet = static_cast<bool*>(dlsym(RTLD_DEFAULT, "orte_execute_quiet"))) *quiet = true;
 }
 
-// MPI counts with an int. Pieces arrive in their order, since messages of one tag do not overtake each other.
+// Splits a transfer into pieces, because MPI counts bytes with an int. The pieces arrive in order, since
+// messages with the same tag do not overtake each other.
 void in_pieces(size_t bytes, const auto& pass) {
   constexpr size_t kPiece = 1 << 30;
   for (size_t at = 0; at < bytes; at += kPiece) pass(at, static_cast<int>(std::min(kPiece, bytes - at)));
@@ -99,7 +101,7 @@ MpiCommunicator::~MpiCommunicator() {
     for (MPI_Comm* comm : {&host_, &alarms_, &ranks_}) MPI_Comm_free(comm);
     return;
   }
-  // MPI wants every message received before its end.
+  // MPI requires that every message is received before MPI_Finalize, including those of spread().
   int spreaders = 0;
   MPI_Allreduce(&has_spread_, &spreaders, 1, MPI_INT, MPI_SUM, ranks_);
   for (; heard_ < spreaders - has_spread_; ++heard_)
@@ -124,8 +126,9 @@ bool MpiCommunicator::test(std::span<MPI_Request> requests) {
 void MpiCommunicator::wait(std::span<MPI_Request> requests) {
   for (const Clock::time_point began = Clock::now(); !test(requests);)
     if (const auto trouble = keep_watch(seconds_since(began), false)) {
-      // Any call to MPI may yet write to the buffers that unwinding frees. So a part, which goes on calling
-      // it, never unwinds, and the leader makes no more calls until it has spoken.
+      // Any later MPI call may write to the receive buffers that unwinding frees. So the communicator of a
+      // part, whose process goes on calling MPI, never throws, and after throwing rank 0 makes no MPI call
+      // until it has printed the error.
       if (!leads() || leave_) fail(*trouble);
       give_way_to_reports();
       has_unwound_ = true;
@@ -157,7 +160,8 @@ void MpiCommunicator::answer_calls(bool for_gpu) const {
   }
 }
 
-// Each look at the messages takes in only a few.
+// Exits quietly if another rank has already reported an error. It probes many times, because MPI takes in
+// only a few messages at each probe.
 void MpiCommunicator::give_way_to_reports() const {
   for (int look = 0; look < 100; ++look) answer_calls(false);
 }
@@ -195,13 +199,13 @@ void MpiCommunicator::fail(const std::string& message) {
   const std::string text = leads() ? message : fmt::format("rank {}: {}", rank_, message);
   if (!leads()) {
     post(text, 0, kAlarm, alarms_);
-    // In turn, so that the first to speak ends the others.
+    // Each rank waits a second longer than the rank before, so that the first to report ends the others.
     for (const Clock::time_point began = Clock::now(); seconds_since(began) < kLeadersTurn + rank_; nap())
       answer_calls(false);
   }
   if (!has_unwound_) give_way_to_reports();
   if (!leave_) std::fprintf(stderr, "mdgpu: error: %s\n", text.c_str());
-  // A launcher takes a second or two to end the others, so they are told that it has been said.
+  // mpirun takes a second or two to end the other ranks, so tell them that the error has been reported.
   for (int other = 0; other < size_; ++other) post("", other, kReported, alarms_);
   if (leave_) leave_(text);
   silence_open_mpi();

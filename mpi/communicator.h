@@ -1,4 +1,5 @@
-// The ranks of a job, and the ways in which they talk. No wait is endless, and any rank can end them all.
+// The Communicator of an MPI job: messages between two ranks, and collective operations. Every wait has a
+// timeout, and a failure on any rank ends all of them.
 #pragma once
 
 #include <mpi.h>
@@ -16,34 +17,37 @@ using Requests = std::vector<MPI_Request>;
 class MpiCommunicator final : public Communicator {
  public:
   MpiCommunicator();
-  // Those of `whole` that name the same part; all must call this. A failure ends only that part: each of its
-  // ranks then calls `leave`, which must not return, and one of them with the message.
+  // Splits `whole` into groups of the ranks that give the same `part`; all its ranks must call this. A
+  // failure ends only the ranks of that part. Each of them then calls `leave`, which must not return, and one
+  // of them passes the error message.
   using Leave = std::function<void(const std::string&)>;
   MpiCommunicator(const MpiCommunicator& whole, int part, Leave leave);
   MpiCommunicator(const MpiCommunicator&) = delete;
   MpiCommunicator& operator=(const MpiCommunicator&) = delete;
   ~MpiCommunicator() override;
 
-  // The leader of a whole job throws std::runtime_error if another rank has failed or stays silent.
+  // If another rank has failed or stays silent, rank 0 of a whole job throws std::runtime_error. Any other
+  // rank, and every rank of a part, calls fail() instead.
   void wait(std::span<MPI_Request> requests);
-  // For Backend::keep_watch. It never throws, since to unwind would be to wait for the GPU again.
+  // Backend::keep_watch calls this while the host waits for its GPU. It never throws, since unwinding the
+  // stack would wait for the GPU again.
   void watch_gpu(double waited);
-  // Lets MPI move messages on, and tells whether they have all arrived.
+  // Lets MPI make progress, and returns whether all the requests are complete.
   static bool test(std::span<MPI_Request> requests);
   [[noreturn]] void fail(const std::string& message);
 
   bool spread(bool own) override;
   void send_and_receive(std::span<const Parcel> out, std::span<const Parcel> in) override;
 
-  // These add to the requests. Both ends must give the same size.
+  // These start a transfer and append it to `requests`. Sender and receiver must give the same size.
   void send(const void* data, size_t bytes, int to, int tag, Requests& requests) const;
   void receive(void* data, size_t bytes, int from, int tag, Requests& requests) const;
 
-  // Every rank must call each of the rest.
+  // The remaining calls are collective: every rank must make them.
   void all_reduce_sum(std::span<uint64_t> words) override { reduce(words, MPI_SUM); }
   void all_reduce_max(std::span<uint64_t> words) override { reduce(words, MPI_MAX); }
   std::string broadcast(const std::function<std::string()>& make) override;
-  // Takes a number for each rank, and returns the number that each had for this one.
+  // Sends counts[r] to rank r, and returns the number that each rank sent to this rank.
   std::vector<int> all_to_all(const std::vector<int>& counts);
 
   template <class T>
@@ -53,7 +57,7 @@ class MpiCommunicator final : public Communicator {
     return all;
   }
 
-  // All ranks' values, one rank after the other.
+  // gather() concatenates the values of all ranks in order of rank, either on rank 0 alone or on every rank.
   enum class To { leader, all };
   template <class T>
   std::vector<T> gather(const std::vector<T>& own, To to) {
@@ -80,22 +84,25 @@ class MpiCommunicator final : public Communicator {
   void gather(const void* own, const std::vector<int>& bytes, void* all, To to);
   std::vector<std::string> texts(const std::string& own, MPI_Comm among);
 
-  // Returns what has gone wrong, if anything.
+  // Checks for alarms and the timeout after a wait of `waited` seconds. Returns the error message, if any.
   std::optional<std::string> keep_watch(double waited, bool for_gpu) const;
   void answer_calls(bool for_gpu) const;
   void give_way_to_reports() const;
   std::string call_the_roll(bool for_gpu) const;
 
+  // `host_` has the ranks of this host. `alarms_` duplicates `ranks_`, and carries the messages of failures,
+  // roll calls and spread().
   MPI_Comm ranks_ = MPI_COMM_WORLD, host_ = MPI_COMM_NULL, alarms_ = MPI_COMM_NULL;
   Leave leave_;
+  // Whether spread() has told the other ranks, and how many have told this rank.
   int has_spread_ = 0, heard_ = 0;
-  bool has_unwound_ = false;  // from a wait, whose requests are still active
+  bool has_unwound_ = false;  // An exception has left wait(), so its requests are still active.
 };
 
-// Of pieces that are laid end to end, with their whole length last.
+// Returns the offset of each piece when the pieces are laid end to end, followed by their total length.
 std::vector<int> starts_of(const std::vector<int>& sizes);
 
-// As in `rank 3` or `ranks 0-2, 5`.
+// Formats a sorted list, as in `rank 3` or `ranks 0-2, 5`.
 std::string name_ranks(const std::vector<int>& ranks);
 
 }  // namespace mdgpu::mpi

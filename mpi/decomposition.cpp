@@ -1,4 +1,4 @@
-// Cuts the brick into blocks, and moves the cuts.
+// Cuts the brick into a block for each rank, and moves the cuts to balance the load.
 #include "mpi/decomposition.h"
 
 #include <algorithm>
@@ -13,8 +13,8 @@ Vec3i coordinates_of(int rank, const Vec3i& shape) {
 
 Vec3d in_angstroms(const Vec3l& points) { return points.as<double>() * (1 / kLatticeScale); }
 
-// In a skewed cell, an atom that wraps along one axis also jumps along lower ones. Atoms wrap only along axes
-// that are not `cut`, so this tells whether any can jump along the given one.
+// In a skewed cell, an atom that wraps along one axis also jumps along the lower axes. Atoms wrap only along
+// axes that are not `cut`. Returns whether such wrapping can make an atom jump along `axis`.
 bool has_jumps(int axis, const Vec3<bool>& cut, const Cell& cell) {
   for (int higher = axis + 1; higher < 3; ++higher)
     if (!cut[higher] && cell.lattice[higher][axis] != 0) return true;
@@ -27,7 +27,8 @@ Decomposition::Decomposition(const Vec3i& shape, int pme_ranks, double pme_work)
     : shape_(shape), shares_(shape.x * shape.y * shape.z), blocks_(shares_.size()) {
   std::ranges::fill(shares_, 1.0 / ranks());
   for (int k = 1; k <= pme_ranks; ++k) {
-    // Spread evenly, and so over the nodes. The leader, which also writes the files, is the last to be taken.
+    // PME ranks are spread evenly over the ranks, and so over the nodes. Rank 0, which also writes the files,
+    // is the last to be chosen.
     pme_ranks_.push_back(static_cast<int>(int64_t{k} * ranks() / pme_ranks - 1));
     if (pme_ranks < ranks()) shares_[pme_ranks_.back()] = std::max(0.0, 1.0 / ranks() - pme_work / pme_ranks);
   }
@@ -42,7 +43,7 @@ void Decomposition::cut(int axis, int first, int count, Block block) {
     return;
   }
   const int each = count / shape_[axis];
-  std::vector<double> weights(shape_[axis] + 1);  // of the parts before each
+  std::vector<double> weights(shape_[axis] + 1);  // The running sum of the shares before each cut.
   for (int k = 0; k < shape_[axis]; ++k) {
     const auto part = shares_.begin() + first + k * each;
     weights[k + 1] = weights[k] + std::accumulate(part, part + each, 1e-12);
@@ -54,8 +55,8 @@ void Decomposition::cut(int axis, int first, int count, Block block) {
   }
 }
 
-// Each rank imports from the half of space that lies ahead of it. Where a neighbour is as far ahead as
-// behind, the other coordinates take turns, so that all import about as much.
+// Each rank imports from the half of space that lies ahead of it. If the other rank is as far ahead as
+// behind, the parity of the other coordinates decides, so that all ranks import about equally much.
 bool Decomposition::imports(int rank, int from) const {
   const Vec3i own = coordinates_of(rank, shape_), other = coordinates_of(from, shape_);
   for (int axis = 2; axis >= 0; --axis)
@@ -77,7 +78,8 @@ void Decomposition::balance(std::span<const Load> loads) {
     most = std::max(most, load.in_domain + load.on_pme);
   }
   if (!(whole > 0)) return;
-  // The share that would give a rank this load, if more of the volume cost it what its own does.
+  // The share of the volume that would move a rank towards the load `target`, assuming that added volume
+  // costs as much as its present volume. The bisection below finds the target at which the shares sum to 1.
   const auto share_for = [&](int rank, double target) {
     const double cost = std::clamp(loads[rank].in_domain / shares_[rank], whole / 2, 4 * whole);
     const double change = kDamping * (target - loads[rank].in_domain - loads[rank].on_pme) / cost;
@@ -140,7 +142,8 @@ Window window_around(const Bounds& atoms, const Vec3i& frame, const Cell& cell, 
 void add_zones(int rank, const Bounds& theirs, const Bounds& own, const Cell& cell, double range,
                std::vector<Zone>& zones) {
   const Vec3d low = in_angstroms(own.low.as<int64_t>()), high = in_angstroms(own.high.as<int64_t>());
-  // The third cell vector alone moves a box along z, and with that settled the second alone moves it along y.
+  // Only the third cell vector moves a box along z. Once that shift is chosen, only the second moves it along
+  // y. So the images are enumerated along z, then y, then x.
   const auto place = [&](const auto& self, int axis, const Zone& zone) -> void {
     if (axis < 0) {
       if (zone.distance2(low, high) <= square(range)) zones.push_back(zone);

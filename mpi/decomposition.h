@@ -1,5 +1,7 @@
-// The geometry of the domains: who has which block of the brick, and who computes the pairs between two.
-// Every rank holds the same one. It involves no messages.
+// The geometry of the domain decomposition: which rank owns which block of space, and which of two ranks
+// computes the pairs between their atoms. The blocks divide the brick, the rectangular box that tiles space
+// under the same translations as the periodic cell. Every rank holds an identical Decomposition, and nothing
+// here communicates.
 #pragma once
 
 #include <span>
@@ -9,14 +11,15 @@
 
 namespace mdgpu::mpi {
 
-// The seconds that a rank has worked.
+// The seconds that a rank has spent on the work of its domain, and on PME.
 struct Load {
   double in_domain, on_pme;
 };
 
 class Decomposition {
  public:
-  // The ranks that have PME, which is this share of all work, start with thinner domains.
+  // `shape` is the number of domains along x, y and z. PME takes the fraction `pme_work` of all the work, so
+  // the ranks that do PME start with smaller domains.
   Decomposition(const Vec3i& shape, int pme_ranks, double pme_work);
 
   const Vec3i& shape() const { return shape_; }
@@ -25,7 +28,8 @@ class Decomposition {
   const std::vector<Block>& blocks() const { return blocks_; }
   double share(int rank) const { return shares_[rank]; }
 
-  // Of any two ranks just one imports the other's atoms, and computes their pairs with its own.
+  // Whether `rank` imports the atoms of `from`, and computes their pairs with its own atoms. For any two
+  // ranks this holds in exactly one direction.
   bool imports(int rank, int from) const;
   // Moves the boundaries part of the way towards equal loads.
   void balance(std::span<const Load> loads);
@@ -35,22 +39,25 @@ class Decomposition {
 
   Vec3i shape_;
   std::vector<int> pme_ranks_;
-  std::vector<double> shares_;  // of the volume
+  std::vector<double> shares_;  // Each rank's fraction of the volume.
   std::vector<Block> blocks_;
 };
 
 // The numbers of domains along x, y and z that give the smallest halos.
 Vec3i choose_shape(int ranks, const Cell& cell, double range);
 
+// Converts a block from fractions of the brick's edges to points of the coordinate lattice.
 Bounds lattice_bounds(const Block& block, const Cell& cell);
 
-// A rank wraps atoms into the brick that is centred on its block, so that those that stray stay next to it.
+// Returns the origin of the brick that is centred on the block. A rank wraps its atoms into that brick, so
+// that atoms which stray out of the block stay next to it.
 Vec3i frame_origin(const Bounds& block, const Cell& cell);
 
-// The least window that holds the atoms within `range` Å of these bounds, which lie in that frame.
+// Returns the smallest window (the region that a neighbour list covers) that holds everything within `range`
+// Å of the bounds `atoms`. Those bounds lie in the brick whose origin is `frame`.
 Window window_around(const Bounds& atoms, const Vec3i& frame, const Cell& cell, double range);
 
-// Appends the images of another rank's bounds that are within `range` of one's own.
+// Appends each periodic image of the bounds of `rank` that lies within `range` Å of this rank's own bounds.
 void add_zones(int rank, const Bounds& theirs, const Bounds& own, const Cell& cell, double range,
                std::vector<Zone>& zones);
 

@@ -8,8 +8,8 @@ namespace mdgpu::mpi {
 Halo::Halo(const RankContext& context, AtomStore& store, Channel& errands)
     : context_(context), store_(store), errands_(errands) {}
 
-// Nobody knows who owns an atom but its owner, so all hear of every loan. They are few: those of the bonded
-// terms that cross a boundary.
+// Only an atom's owner knows that it owns the atom, so every request goes to all ranks. Requests are few,
+// since they come only from bonded terms that cross a domain boundary.
 void Halo::borrow(std::vector<int> ids) {
   std::ranges::sort(ids);
   ids.erase(std::unique(ids.begin(), ids.end()), ids.end());

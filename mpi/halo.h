@@ -1,6 +1,6 @@
-// The atoms that a rank needs from others: for the pairs that it computes, and for its bonded terms.
-// They are chosen whenever the pair list is built, from where the atoms really are, so a domain may be of any
-// thickness and its atoms may stray any distance from it.
+// The halo is the atoms that a rank needs from other ranks, for its non-bonded pairs and its bonded terms. It
+// is chosen at every build of the neighbour list, from the atoms' actual positions. So a domain may have any
+// thickness, and its atoms may stray any distance from it.
 #pragma once
 
 #include "mpi/channel.h"
@@ -11,19 +11,19 @@ namespace mdgpu::mpi {
 
 class Halo {
  public:
-  // Where the pair search is to look.
+  // Where the neighbour search must look.
   struct Reach {
     Window window;
-    int paired;  // the slots before this one
+    int paired;  // Slots below this take part in pairs; later halo atoms serve only bonded terms.
   };
 
   Halo(const RankContext& context, AtomStore& store, Channel& errands);
 
-  // Names the atoms to be had wherever they are, from the next choice on.
+  // Requests these atoms for the halo, wherever they are. It takes effect at the next choose().
   void borrow(std::vector<int> ids);
   Reach choose(const Decomposition& decomposition, const Cell& cell, double range);
 
-  // The four parts of a step. Before the second and the last, the caller finishes the exchange.
+  // The four parts of a step, in order. The caller must finish the relay's exchange before each take_ call.
   void send_positions();
   void take_positions();
   void return_forces();
@@ -38,7 +38,7 @@ class Halo {
   Relay relay_{context_, kHaloTag};
   Selector exports_{context_.backend};
   int export_count_ = 0, request_count_ = 0;
-  Buffer<HaloRequest> halo_requests_{context_.backend};  // of all ranks
+  Buffer<HaloRequest> halo_requests_{context_.backend};  // The requests of all ranks.
   Buffer<Zone> zones_{context_.backend};
   Buffer<Overhang> overhang_{context_.backend, 1};
 };

@@ -1,4 +1,4 @@
-// Opens the ranks' devices together, and shares a job out among them.
+// Checks the MPI flags, opens the devices of all ranks, and divides a job among the ranks.
 #include "mpi/launcher.h"
 
 #include <algorithm>
@@ -14,7 +14,7 @@
 namespace mdgpu::mpi {
 namespace {
 
-// Every rank's warnings, each once.
+// Gathers the warnings of all ranks, without duplicates.
 io::Warnings all_warnings(MpiCommunicator& world, const io::Warnings& own) {
   io::Warnings all;
   for (size_t k = 0, most = std::ranges::max(world.all_gather(own.size())); k < most; ++k)
@@ -23,7 +23,8 @@ io::Warnings all_warnings(MpiCommunicator& world, const io::Warnings& own) {
   return all;
 }
 
-// The slowest rank sets the pace, and the bits would depend on who has which atoms.
+// Refuses a mixture of GPU and CPU ranks: the slowest rank would set the pace, and the bits of the result
+// would depend on which rank owns which atoms.
 void refuse_mixture(MpiCommunicator& world, const io::DeviceInfo& device) {
   const auto* cpu = std::get_if<io::CpuInfo>(&device.processor);
   const std::vector<std::string> reasons =
@@ -39,14 +40,15 @@ void refuse_mixture(MpiCommunicator& world, const io::DeviceInfo& device) {
 
 void MpiLauncher::configure(const io::CommandLine& command_line) {
   Launcher::configure(command_line);
-  // Ahead of any error that follows from it. Tasks that run different jobs are a task farm, and may go on.
+  // This warning must precede any error that has the same cause. It is not an error itself, since tasks that
+  // run different jobs (a task farm) are legitimate.
   if (const int tasks = slurm_task_count(); tasks > 1 && world_.size() == 1 && !member())
     std::fprintf(stderr,
                  "mdgpu: warning: srun has started %d tasks, but MPI has not joined them, so this one runs "
                  "alone; if they are meant to share one run, use srun --mpi=pmix (--mpi=pmi2 for MPICH), or "
                  "mpirun\n",
                  tasks);
-  if (command_line.starts_replicas()) return;  // The rest is for the ranks of each copy.
+  if (command_line.starts_replicas()) return;  // The other checks apply to each replica's ranks.
   if (command_line.pme_ranks > world_.size())
     throw io::Error("--pme-ranks", "{} is more than the job's {}; lower it", command_line.pme_ranks,
                     io::counted(world_.size(), "rank"));

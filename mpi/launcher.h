@@ -1,4 +1,4 @@
-// The launcher of an MPI job, or of the ranks of one of its replicas.
+// The Launcher of mdgpu.mpi, for the ranks of a whole job or for those of one replica.
 #pragma once
 
 #include "engine/run/launcher.h"

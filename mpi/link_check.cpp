@@ -1,15 +1,16 @@
-// --check-links: messages go to and fro between two ranks at a time, from device memory to device memory.
+// Measures latency and bandwidth for --check-links. Messages go to and fro between two ranks at a time, from
+// device memory to device memory.
 #include "engine/parallel/clock.h"
 #include "mpi/channel.h"
 
 namespace mdgpu::mpi {
 namespace {
 
-// With more ranks than this, only the leader's links and those between successive ranks are measured.
+// With more ranks than this, only the links of rank 0 and those between successive ranks are measured.
 constexpr int kMostForAllPairs = 16;
 constexpr int kShortBytes = 64, kLongBytes = 4 << 20;
 
-// The time one way. Each rank of the pair calls this.
+// Returns half the time of the fastest round trip. Both ranks of the pair must call this.
 double seconds_for(int bytes, int trips, int other, Relay& relay, const RankContext& context) {
   const std::vector<Route> route{{other, bytes}}, none;
   const bool serves = context.world.rank() < other;

@@ -1,5 +1,6 @@
-// Finds out which links work. CUDA's word on peer access is not enough: it cannot speak of a card that Slurm
-// has hidden, and a board can promise access and then lose the data. So a known pattern is sent across.
+// Finds out which peer-to-peer links work, by sending a known pattern across each. Asking CUDA is not enough:
+// it knows nothing of a GPU that Slurm has hidden, and a motherboard can promise peer access and then lose
+// the data.
 #include "mpi/links.h"
 
 #include <linux/tcp.h>
@@ -22,7 +23,7 @@ std::vector<uint32_t> pattern_of(int rank) {
   return words;
 }
 
-// This rank's links, as far as fetching from the others goes.
+// Tries to copy from the GPU of each other rank on this host, and returns this rank's link to every rank.
 std::vector<Link> try_peers(MpiCommunicator& world, Backend& backend) {
   constexpr size_t kBytes = kTrialWords * sizeof(uint32_t);
   const std::unique_ptr<TransferBuffer> transfer_buffer = backend.make_transfer_buffer();
@@ -32,7 +33,7 @@ std::vector<Link> try_peers(MpiCommunicator& world, Backend& backend) {
   try {
     own = transfer_buffer->publish();
   } catch (const cuda::Failure&) {
-    // Some platforms have no IPC.
+    // Some platforms lack CUDA's inter-process communication.
   }
   const auto addresses = world.all_gather(own);
   std::vector<Link> links(world.size(), Link::other_host);
@@ -65,8 +66,8 @@ uint64_t bytes_received_by_tcp() {
   return sum;
 }
 
-// MPI does not say which network it uses. So each rank sends the next one a message, and the kernel's counts
-// show whether it came by TCP.
+// Warns if MPI uses TCP. MPI does not say which network it uses, so each rank sends a message to the next,
+// and Linux's byte counts for the open sockets show whether it came by TCP.
 void look_for_tcp(MpiCommunicator& world, io::Warnings& warnings) {
   const int before = (world.rank() + world.size() - 1) % world.size(),
             next = (world.rank() + 1) % world.size();
@@ -90,7 +91,7 @@ void look_for_tcp(MpiCommunicator& world, io::Warnings& warnings) {
         "Open MPI, leave out --mca btl)");
 }
 
-// The first pair with such a link, and how many more there are.
+// Names the first pair of ranks with this kind of link, and counts the other such pairs.
 std::optional<std::string> name_pairs(const RankContext& context, Link link) {
   const auto first = std::ranges::find(context.links, link);
   if (first == context.links.end()) return std::nullopt;

@@ -1,4 +1,4 @@
-// The mdgpu.mpi command.
+// The entry point of mdgpu.mpi.
 #include "engine/run/command.h"
 #include "mpi/launcher.h"
 

@@ -1,5 +1,6 @@
-// A system without a box on several ranks. Each holds and moves all the atoms, and the force field shares out
-// the sums over pairs. Those sums go through the host, so no step can be recorded.
+// Runs a system without a box on several ranks. Every rank holds and moves all the atoms, and the force field
+// divides the sums over pairs among the ranks. The all-reduce of those sums goes through the host, so steps
+// cannot be recorded as a CUDA graph.
 #pragma once
 
 #include "engine/dynamics/domain.h"
@@ -38,7 +39,7 @@ class ReplicatedDomain final : public Domain {
   }
 
  private:
-  double in_steps_ = 0;  // s
+  double in_steps_ = 0;  // Seconds spent in repeat().
   RankTimings timings_{};
 };
 

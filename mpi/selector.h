@@ -1,4 +1,4 @@
-// Runs the kernels that fill a Selection, and keeps what they chose.
+// Runs a kernel that fills the lists of a Selection, once to count and once to store, and keeps the lists.
 #pragma once
 
 #include "kernels/backend.h"
@@ -11,7 +11,7 @@ class Selector {
  public:
   explicit Selector(Backend& backend) : backend_(backend), cursors_(backend), chosen_(backend) {}
 
-  // Returns the length of each list. Each starts with a gap, which counts towards its length.
+  // Returns the length of each list. Each list starts with `gap` unused entries, which its length includes.
   template <class Kernel>
   std::vector<int> choose(Kernel kernel, int lists, int gap = 0) {
     cursors_.upload(std::vector(lists, gap));

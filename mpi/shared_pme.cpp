@@ -1,4 +1,4 @@
-// Sends charges to the ranks that have the grid, and brings their forces back.
+// Sends charges to the ranks that hold the PME grid, and brings their forces back.
 #include "mpi/shared_pme.h"
 
 #include <algorithm>

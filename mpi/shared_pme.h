@@ -1,6 +1,7 @@
-// PME on some ranks for all. Each of them has a slab of the grid, and is sent every charge that may touch it,
-// so no part of the grid is ever exchanged but its waves. With one slab, the forces are those of one process,
-// bit for bit; with several, each slab's share of a force is rounded by itself.
+// Some of the ranks compute the reciprocal part of the Ewald sum for all. Each PME rank holds a slab of the
+// PME grid and is sent every charge that may touch it, so grid data is exchanged only in the transposes of
+// the FFT. With one slab, the forces equal those of a single process bit for bit. With several, each slab's
+// contribution to a force is rounded separately.
 #pragma once
 
 #include "mpi/channel.h"
@@ -13,12 +14,13 @@ class SharedPme final : private Transposer {
   SharedPme(const RankContext& context, AtomStore& store, std::vector<int> pme_ranks, Stopwatch& watch);
 
   bool has_slab() const { return slab_ < std::ssize(ranks_); }
-  // The charges must be chosen anew afterwards.
+  // The caller must call choose() again afterwards.
   void set_model(const PmeModel& model);
-  // For as long as no atom moves `free_move` Å.
+  // Chooses the charges to send to each slab. The choice holds until some atom has moved `free_move` Å.
   void choose(const Cell& cell, double free_move);
 
-  // The three parts of a step. Before the second and the last, the caller finishes the exchange.
+  // The three parts of a step, in order. The caller must finish the relay's exchange before return_forces()
+  // and before take_forces().
   void send_points();
   void return_forces(Detail detail);
   void take_forces();
@@ -35,8 +37,8 @@ class SharedPme final : private Transposer {
   const RankContext& context_;
   AtomStore& store_;
   Stopwatch& watch_;
-  std::vector<int> ranks_;  // by slab
-  int slab_;
+  std::vector<int> ranks_;  // The rank that holds each slab.
+  int slab_;                // This rank's slab, or the number of slabs if it has none.
   PmeModel model_{};
   Relay relay_{context_, kPmeTag}, waves_{context_, kTransposeTag};
   Selector points_{context_.backend};

@@ -1,8 +1,9 @@
-// A rank's force evaluation, and the upkeep around it.
+// Evaluates one rank's forces, rebuilds its neighbour list and halo, and migrates atoms between ranks.
 //
-// All ranks rebuild their lists and halos together. To ask at each step whether that is due would leave a GPU
-// idle meanwhile, so they ask while the forces are being computed: a list that is ageing is rebuilt before
-// the next evaluation, and in the rare case that one was stale already, the evaluation is done again.
+// All ranks rebuild their lists and halos together. An all-reduce before each step, to ask whether a rebuild
+// is due, would leave the GPU idle. So the ranks ask while the forces are being computed. If a list is ageing
+// (nearly out of date), they rebuild before the next evaluation. In the rare case that a list was already
+// stale, they rebuild and repeat the evaluation.
 #include "mpi/subdomain.h"
 
 #include "mpi/halo.h"
@@ -11,8 +12,9 @@
 namespace mdgpu::mpi {
 namespace {
 
-// Groups change rank at the first rebuild after this many steps. Meanwhile strays thicken the halo, by some
-// 3 Å in water. It starts shorter, so that the boundaries settle soon.
+// Constraint groups migrate to their new ranks at the first rebuild after an interval of this many steps.
+// Until then, atoms that have left their block thicken the halo, by some 3 Å in water. The interval starts
+// short and grows, so that load balancing settles the boundaries early.
 constexpr int64_t kFirstMigration = 8, kMigrationInterval = 80;
 
 enum ListHealth : uint64_t { kSound, kAgeing, kStale };
@@ -36,7 +38,7 @@ class Subdomain final : public Domain {
     choose_terms();
   }
 
-  void sort() override {}  // Migration does that.
+  void sort() override {}  // Migration sorts the atoms.
 
   void repeat(int /*key*/, int64_t times, const Work& step) override {
     if (times == 0) return;
@@ -82,7 +84,7 @@ class Subdomain final : public Domain {
     watch_->lap(kHaloWait);
   }
 
-  // A rank that has halted has not counted its last step.
+  // A rank that has halted has not counted its last step, so all ranks take the lowest step count.
   StepState wait() override {
     StepState step_state = store_.read_step_state();
     uint64_t words[] = {step_state.halt.word, step_state.fault.word, ~static_cast<uint64_t>(step_state.step)};
@@ -178,10 +180,11 @@ class Subdomain final : public Domain {
     for (Channel* channel : channels) channel->nudge();
   }
 
-  // A rank with a slab waits for the others' domains, not for PME.
+  // A rank with a slab waits for the other ranks' domains, not for PME, so that counts as a halo wait.
   Activity pme_wait() const { return pme_.has_slab() ? kHaloWait : kPmeWait; }
 
-  // The lists' health as this evaluation began, and whether any rank had halted; then all halt.
+  // All-reduces the health of the neighbour lists and the halt flag, as they were when this evaluation began.
+  // If any rank had halted, all ranks halt.
   void hear_news() {
     news_->wait_until_staged();
     const auto* step_state = reinterpret_cast<const StepState*>(news_->host_boxes().out);
@@ -252,9 +255,10 @@ class Subdomain final : public Domain {
   std::unique_ptr<Stopwatch> watch_ = backend_.make_stopwatch(kActivities);
   Selector own_terms_{backend_}, leavers_{backend_};
   Buffer<Block> blocks_{backend_};
-  Channel errands_{context_, kErrandTag};  // for what is sent only now and then
+  Channel errands_{context_, kErrandTag};  // For migrating groups and a new halo's atoms.
   Halo halo_{context_, store_, errands_};
   SharedPme pme_{context_, store_, decomposition_.pme_ranks(), *watch_};
+  // Brings StepState to the host without waiting for the forces.
   std::unique_ptr<TransferBuffer> news_ = backend_.make_transfer_buffer();
   ListHealth health_ = kStale;
 

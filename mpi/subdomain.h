@@ -1,4 +1,4 @@
-// One rank's part of a periodic system.
+// The Domain of one rank, when a periodic system is divided in space among several.
 #pragma once
 
 #include "mpi/decomposition.h"
@@ -6,7 +6,7 @@
 
 namespace mdgpu::mpi {
 
-// The crew must outlive the domain.
+// The context must outlive the domain.
 std::unique_ptr<Domain> make_subdomain(const RankContext& context, Decomposition decomposition,
                                        const System& system, const State& state,
                                        const ForceSettings& settings);

@@ -1,4 +1,4 @@
-// The table at the end of mdout, and its verdict.
+// Formats the table of timings by rank at the end of mdout, and judges what limits the speed.
 #include "mpi/timings.h"
 
 #include "io/common/plural.h"
@@ -36,7 +36,7 @@ std::string verdict(std::span<const RankTimings> ranks, const Circumstances& cir
   if (waited < 10)
     return fmt::format("computing, with only {:.0f}% of the time spent waiting, so more ranks should help",
                        waited);
-  // Even the busiest rank waits for messages. What the others wait beyond that is imbalance.
+  // Even the busiest rank waits for messages. Any longer wait of the other ranks is due to imbalance.
   if (busiest->waiting() > waiting / 2)
     return fmt::format(
         "communication, for which even the busiest rank waits {:.0f}% of the time; try {}{} rank{} with "
@@ -89,15 +89,16 @@ std::vector<std::string> format_timings(std::span<const RankTimings> ranks, int6
 }
 
 std::optional<std::string> judge_rank_count(int ranks, int pme_ranks, int atoms, bool on_gpu, int threads) {
-  // Below these, a step is shorter than its messages. Rules of thumb, not measured with this program.
+  // With fewer atoms than these, a step takes less time than its messages. They are rules of thumb, not
+  // measured with this program.
   constexpr int kAtomsPerGpu = 40'000, kAtomsPerCore = 500;
-  // Without a box every pair counts, and an atom is several times the work.
+  // Without a box every pair of atoms interacts, so each atom costs several times as much.
   const int load = pme_ranks == 0 ? 5 * atoms : atoms;
   const int by_size = std::max(1, load / (on_gpu ? kAtomsPerGpu : kAtomsPerCore * threads));
   if (ranks > by_size)
     return fmt::format("{} ranks are more than {} atoms can keep busy; {} would be about as fast{}", ranks,
                        atoms, by_size, by_size == 1 ? ", or plain mdgpu" : "");
-  // With that many, PME alone takes its ranks longer than the rest takes the others.
+  // With more ranks than `by_pme`, the PME ranks take longer over PME than the others over everything else.
   const double pme_work = usual_pme_work(on_gpu);
   const auto by_pme = static_cast<int>(ceil(pme_ranks / pme_work));
   if (ranks <= by_pme || pme_ranks == 0) return std::nullopt;

@@ -1,4 +1,4 @@
-// Where the time of a run on several ranks went, and what would help.
+// Reports where the time of a run on several ranks went, and advises what would speed it up.
 #pragma once
 
 #include <optional>
@@ -18,11 +18,11 @@ struct Circumstances {
   bool through_host = false;  // some GPUs of one host exchange by MPI
 };
 
-// Lines for mdout. The last names the bottleneck.
+// Returns lines for mdout. The last line names the bottleneck.
 std::vector<std::string> format_timings(std::span<const RankTimings> ranks, int64_t steps,
                                         const Circumstances& circumstances);
 
-// A warning, if fewer ranks would be about as fast. A system with no box has no ranks for the mesh.
+// Returns a warning if fewer ranks would be about as fast. `pme_ranks` is 0 for a system without a box.
 std::optional<std::string> judge_rank_count(int ranks, int pme_ranks, int atoms, bool on_gpu, int threads);
 
 // PME's usual share of the work of a step: measured on the CPU, and from published profiles for GPUs.

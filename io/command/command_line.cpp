@@ -1,4 +1,4 @@
-// Amber's command-line flags, and mdgpu's own.
+// The table of command-line flags, with the parser and the help text that follow from it.
 #include "io/command/command_line.h"
 
 #include <algorithm>
@@ -24,18 +24,18 @@ namespace options = boost::program_options;
 
 using Text = const std::string&;
 
-// What a flag does with its value. `apply` returns false for one that is not what is `wanted`.
+// What a flag does with its value. `apply` returns false for a bad value, and `wanted` describes a good one.
 struct Effect {
   bool (*apply)(Text value, CommandLine& result) = [](Text, CommandLine&) { return true; };
   std::string_view wanted{};
   std::string FileNames::*file = nullptr;
 };
 
-// An empty shell variable makes a flag swallow the next one.
+// Rejects a value that looks like a flag, as when an empty shell variable makes a flag swallow the next flag.
 bool is_name(Text value) { return !value.empty() && !value.starts_with('-'); }
 
 std::optional<int> integer_from(Text value, int lowest) {
-  constexpr int highest = most_replicas;  // And of threads, ranks or GPUs.
+  constexpr int highest = most_replicas;  // The same limit serves for threads, ranks and GPUs.
   const auto number = parse_integer(value);
   return number && *number >= lowest && *number <= highest ? std::optional<int>(*number) : std::nullopt;
 }
@@ -63,7 +63,7 @@ bool set_amount(Text value, CommandLine& result) {
 
 bool set_groupfile(Text value, CommandLine& result) { return is_name(result.groupfile = value); }
 
-// name_files() adds it.
+// Only checks the suffix; name_files() appends it.
 bool check_suffix(Text value, CommandLine& /*result*/) {
   return is_name(value) && value.find('/') == std::string::npos;
 }
@@ -179,7 +179,7 @@ constexpr Flag flags[] = {
     {"--version", "", "print the version", turns_on<&CommandLine::version>},
 };
 
-// Amber's other flags, by what they ask for.
+// Amber's flags that mdgpu does not support, with the feature that each asks for.
 constexpr std::pair<std::string_view, std::string_view> unbuilt_flags[] = {
     {"-ng-nonsequential -gpes", "another assignment of ranks to copies"},
     {"-remd-file", "replica exchange in several dimensions"},
@@ -204,7 +204,8 @@ constexpr std::pair<std::string_view, std::string_view> unbuilt_flags[] = {
   }
   std::vector<std::string_view> spellings;
   for (const Flag& flag : flags) {
-    if (flag.spelling.size() > 2) spellings.push_back(flag.spelling);  // One letter is near to any other.
+    // Any two single letters are one typing slip apart.
+    if (flag.spelling.size() > 2) spellings.push_back(flag.spelling);
   }
   throw Error(printable(word), "is not a flag of mdgpu; {}",
               suggestion(word.substr(0, word.find('=')), spellings, "see --help"));
@@ -232,7 +233,7 @@ std::vector<options::option> split_options(const std::vector<std::string>& words
     known.add_options()(without_dashes(flag.spelling).c_str(),
                         new options::untyped_value(flag.argument.empty()));
   }
-  // Every flag is a long one, so that -ref is never read as -r ef.
+  // Every flag is parsed as a long option, so that -ref is never read as -r ef.
   namespace style = options::command_line_style;
   try {
     return options::command_line_parser(words)
@@ -294,7 +295,7 @@ void name_files(GivenFlags given, CommandLine& result) {
   }
 }
 
-// What depends on all the flags together.
+// Makes the checks and settings that depend on several flags.
 void complete(const GivenFlags& given, CommandLine& result) {
   if (result.fresh && result.resume) throw Error("--fresh", "contradicts --resume; give only one of them");
   const char* device = std::getenv(device_variable);

@@ -1,4 +1,4 @@
-// Amber's command-line flags, and mdgpu's own.
+// Parses the command line, which takes Amber's flags and mdgpu's own.
 #pragma once
 
 #include <array>
@@ -15,16 +15,17 @@ enum class Device { automatic, cpu, gpu };
 enum class Halo { automatic, peer, mpi };
 
 inline constexpr int most_replicas = 4096;
-inline constexpr const char* device_variable = "MDGPU_DEVICE";  // Stands for --device.
+// The environment variable that stands for --device.
+inline constexpr const char* device_variable = "MDGPU_DEVICE";
 
-struct CommandLine : JobOptions {  // -suffix has been applied to the files.
+struct CommandLine : JobOptions {  // The file names include any -suffix.
   bool help = false, version = false, check = false;
   std::optional<double> max_hours;
   double checkpoint_minutes = 10;
   Device device = Device::automatic;
   std::optional<int> gpu_index;  // Set by `--device N`, along with Device::gpu.
   bool device_from_environment = false;
-  std::string amber_name;  // If the program was started as pmemd.cuda or the like, which asks for a GPU.
+  std::string amber_name;  // The program's name, if it is pmemd.cuda or the like; that asks for a GPU.
   std::optional<int> threads;
   bool graphs = true;
   std::map<std::string, std::string> tuning;  // --tune, by name
@@ -33,9 +34,9 @@ struct CommandLine : JobOptions {  // -suffix has been applied to the files.
 
   std::string groupfile;
   int groups = 0, replicas = 0;    // -ng and --replicas; 0 if not given.
-  std::vector<std::string> words;  // After the program's name.
+  std::vector<std::string> words;  // The arguments after the program's name.
 
-  // For mdgpu.mpi. One process has no use for them.
+  // The flags of mdgpu.mpi, which a single process has no use for.
   bool check_links = false;
   Halo halo = Halo::automatic;
   int pme_ranks = 1;
@@ -48,8 +49,9 @@ struct CommandLine : JobOptions {  // -suffix has been applied to the files.
 // Takes main's arguments. Throws Error.
 CommandLine parse_command_line(int count, const char* const* words);
 
-// That of one copy: the flags of the whole but --threads, and then its own. Outputs that keep their default
-// names get its number. Under --replicas all do, and so does an input that exists only with that number.
+// Returns the command line of one replica: the flags of the whole ensemble, except --threads, followed by its
+// `own`. Outputs that keep their default names get the replica's number. Under --replicas all outputs get it,
+// and so does an input file that exists only under numbered names.
 CommandLine parse_replica(const CommandLine& whole, const std::vector<std::string>& own,
                           const Replica& replica);
 

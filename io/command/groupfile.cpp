@@ -1,5 +1,5 @@
-// A groupfile has the flags of one copy on each line. Words, quotes, comments and backslashes are a shell's,
-// but nothing is expanded.
+// Reads a groupfile, which has the flags of one replica on each line. Words, quotes, comments and backslashes
+// work as in a shell, but nothing is expanded.
 #include "io/command/groupfile.h"
 
 #include <fmt/ranges.h>

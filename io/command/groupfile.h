@@ -1,4 +1,4 @@
-// The copies of an ensemble: their command lines, and the check that they keep out of each other's files.
+// Makes the command line of each replica of an ensemble, and checks that the replicas' files do not collide.
 #pragma once
 
 #include <span>
@@ -12,8 +12,8 @@ namespace mdgpu::io {
 std::vector<CommandLine> list_replicas(const CommandLine& whole, std::string_view groupfile, int drawn_seed,
                                        Warnings& warnings);
 
-// Takes each copy's plan. Throws Error if one writes a file that another reads or writes; mdinfo and
-// /dev/null may be shared. Touches no file.
+// `plans` has an entry for each replica. Throws Error if a replica writes a file that another reads or
+// writes; only mdinfo and special files such as /dev/null may be shared. Changes no file.
 void check_apart(std::span<const CommandLine> replicas, std::span<const FilePlan> plans);
 
 }  // namespace mdgpu::io

@@ -3,8 +3,8 @@
 //
 //   archive("barostat.tally", attempts, successes);
 //
-// A key that the checkpoint lacks leaves its fields as they are, so a new one does not spoil older
-// checkpoints.
+// If the checkpoint lacks a key, its fields keep their values. So older checkpoints can still be read after a
+// key has been added.
 #pragma once
 
 #include <map>
@@ -15,9 +15,9 @@
 
 namespace mdgpu::io {
 
-// As a checkpoint stores them.
+// The contents of an archive, as a checkpoint stores them.
 struct NamedNumbers {
-  std::string keys;  // A line for each: the key, a space, and how many of the numbers are its own.
+  std::string keys;  // A line for each key: the key, a space, and how many of the numbers belong to it.
   std::vector<double> numbers;
 
   void add_key(std::string_view key, std::size_t count) { keys += fmt::format("{} {}\n", key, count); }
@@ -26,9 +26,10 @@ struct NamedNumbers {
 
 class Archive {
  public:
-  // Saves.
+  // Makes an archive that saves.
   Archive() = default;
-  // Restores what was read from `path`, which must outlive the archive.
+  // Makes an archive that restores from `stored`, which must outlive it. `path` names the file in messages,
+  // and must not be empty.
   Archive(const NamedNumbers& stored, std::string path) : path_(std::move(path)) {
     std::span<const double> rest = stored.numbers;
     std::istringstream lines(stored.keys);
@@ -67,8 +68,8 @@ class Archive {
   }
 
   NamedNumbers saved_;
-  std::string key_;            // The latest to be saved,
-  std::size_t key_start_ = 0;  // and where its numbers begin.
+  std::string key_;            // The key that was saved last.
+  std::size_t key_start_ = 0;  // The index of its first number.
   std::map<std::string, std::span<const double>, std::less<>> unread_;
   std::string path_;
 };

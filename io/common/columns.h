@@ -1,4 +1,4 @@
-// Numbers in the fixed columns of Amber's ASCII files.
+// Writes numbers in the fixed columns of Amber's ASCII files.
 #pragma once
 
 #include <fmt/compile.h>
@@ -9,8 +9,9 @@
 
 namespace mdgpu::io {
 
-// Fortran's FWidth.Decimals. A number that is too wide gives up decimals: its point then overrules the format
-// that reads it. Returns false if it fits at no precision.
+// Appends x in Fortran's format F<Width>.<Decimals>. A number that is too wide loses decimals; it still reads
+// back, because an explicit decimal point overrules the format. Returns false if it fits at no precision or
+// is not finite.
 template <std::size_t Width, int Decimals>
 bool append_in_column(std::string& text, double x) {
   const std::size_t start = text.size();

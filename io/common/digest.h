@@ -1,4 +1,4 @@
-// A hash that tells data apart after an accident or an edit. Restarts store it, so it must never change.
+// A hash that detects damaged or edited data. Restarts store it, so the algorithm must never change.
 #pragma once
 
 #include <bit>
@@ -7,7 +7,8 @@
 
 namespace mdgpu::io {
 
-// FNV-1a over whole numbers, folded after each so that high bits reach low ones.
+// The FNV-1a hash, applied to whole numbers rather than bytes. After each number the high half is XORed into
+// the low half, so that high bits affect the 32-bit result.
 class Digest {
  public:
   // Takes numbers, and ranges of them to any depth.
@@ -25,7 +26,7 @@ class Digest {
     if constexpr (std::is_same_v<Value, double>) {
       add_one(std::bit_cast<std::uint64_t>(value));
     } else if constexpr (std::is_same_v<Value, char>) {
-      add_one(static_cast<unsigned char>(value));  // Its sign differs between processors.
+      add_one(static_cast<unsigned char>(value));  // The signedness of char differs between processors.
     } else if constexpr (std::is_integral_v<Value>) {
       hash_ = (hash_ ^ static_cast<std::uint64_t>(value)) * 0x100000001B3;
       hash_ ^= hash_ >> 32;

@@ -11,7 +11,7 @@
 
 namespace mdgpu::io {
 
-// Anything that the user can mend. Each line of the text reads `file:line: cause; remedy`.
+// An error that the user can mend. Each line of the text reads `file:line: cause; remedy`.
 class Error : public std::runtime_error {
  public:
   using std::runtime_error::runtime_error;
@@ -29,7 +29,7 @@ inline std::string explain(const std::exception& error) {
              : error.what();
 }
 
-// Oddities that change no physics, worded like errors. Readers append to the list.
+// Messages about oddities that change no physics, worded like errors. The file readers append to the list.
 using Warnings = std::vector<std::string>;
 
 }  // namespace mdgpu::io

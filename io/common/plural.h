@@ -1,4 +1,4 @@
-// Counts in messages.
+// Writes a count and its noun, singular or plural, for messages.
 #pragma once
 
 #include <fmt/format.h>

@@ -1,4 +1,4 @@
-// Lines and numbers, as Fortran programs write them and text editors leave them.
+// Helpers that parse and format lines and numbers.
 #include "io/common/text.h"
 
 #include <fmt/format.h>
@@ -40,12 +40,13 @@ std::size_t edit_distance(std::string_view a, std::string_view b) {
   return row.back();
 }
 
-// Each entry has characters outside ASCII, in UTF-8, and what takes the place of any one of them.
+// Replaces characters by a table. Each entry lists non-ASCII characters in UTF-8, and their replacement.
 std::string translated(std::string_view text,
                        std::initializer_list<std::pair<std::string_view, std::string_view>> table) {
   std::string result;
   while (!text.empty()) {
-    const int lead = std::countl_one(static_cast<unsigned char>(text.front()));  // Its length in bytes.
+    // The character's length in bytes, if it is not ASCII.
+    const int lead = std::countl_one(static_cast<unsigned char>(text.front()));
     const std::string_view character = text.substr(0, lead);
     const auto* entry = std::ranges::find_if(table, [&](const auto& each) {
       return lead > 1 && std::ssize(character) == lead &&

@@ -1,4 +1,4 @@
-// Tells whether a job is the one that wrote a checkpoint.
+// Computes the fingerprint of a job's inputs, and lists the differences between two fingerprints.
 #include "io/coordinates/fingerprint.h"
 
 #include "io/common/digest.h"
@@ -75,7 +75,7 @@ std::string fingerprint_of(std::span<const NmrRestraint> restraints) {
     add_schedule(d, r.steps);
     for (const Well& w : {r.well, r.final_well}) d.add(w.r1, w.r2, w.r3, w.r4, w.rk2, w.rk3);
     d.add(r.steered, r.axes, r.dumps_components, r.levels_off);
-    if (r.averages_r6) d.add(r.averages_r6);  // Only if set, as for keywords.
+    if (r.averages_r6) d.add(r.averages_r6);  // Added only if set, so that older digests stay valid.
   }
   return text_of(d);
 }
@@ -108,7 +108,7 @@ std::vector<std::string> list_changes(Fingerprint before, Fingerprint now, const
       changes.push_back(fmt::format("{}: {} changed", where, what));
     now[name] = before[name];
   }
-  // What is left are the entries of methods.
+  // The remaining entries are those that methods have added.
   for (const auto& entry : before) now.try_emplace(entry.first);
   for (const auto& [name, value] : now)
     if (!find_keyword(name) && value != before[name])

@@ -1,4 +1,4 @@
-// What the two restart formats share: telling them apart, and the checks on what goes in and out.
+// Chooses between the two restart formats, and checks the values that are read and written in either.
 #include "io/coordinates/restart.h"
 
 #include <algorithm>
@@ -22,7 +22,7 @@ bool is_finite(const Restart& restart) {
   return std::isfinite(restart.time) && all_numbers(restart, [](double x) { return std::isfinite(x); });
 }
 
-// Three angles meet at a corner if each is less than the other two together, and all less than a turn.
+// Three angles form a corner if each is less than the sum of the others, and all sum to under 360°.
 bool is_cell(const Box& box) {
   const double sum = box.angles[0] + box.angles[1] + box.angles[2];
   return std::ranges::min(box.lengths) > 0 && std::ranges::max(box.angles) < sum / 2 && sum < 360;
@@ -37,7 +37,7 @@ Restart parse_restart(std::string bytes, const std::string& path, Warnings& warn
   if (!is_finite(restart)) throw Error(path, "a scale_factor makes values not finite; use another restart");
   // Some programs write a box of zero size to say that there is none.
   if (restart.box && restart.box->lengths == Vector{}) restart.box.reset();
-  // Others leave its angles out, or at 0.
+  // Other programs omit the angles, or write them as 0.
   if (restart.box && restart.box->angles == Vector{}) {
     warnings.push_back(fmt::format("{}: the box has no angles, so they are taken to be {:.4g} degrees", path,
                                    usual_angles[0]));
@@ -54,7 +54,7 @@ Restart parse_restart(std::string bytes, const std::string& path, Warnings& warn
 }
 
 bool fits_ascii(const Restart& restart) {
-  // The limits of F12.7, less the last place so that rounding cannot pass them.
+  // These are the limits of F12.7, less one unit in the last digit so that rounding cannot exceed them.
   return all_numbers(restart, [](double x) { return x >= -999.9999999 && x <= 9999.9999999; });
 }
 

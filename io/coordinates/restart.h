@@ -1,4 +1,4 @@
-// Amber's coordinate and restart files, in ASCII (rst7) and NetCDF.
+// Reads and writes Amber's coordinate and restart files, in ASCII (rst7) and NetCDF.
 #pragma once
 
 #include <array>
@@ -14,39 +14,39 @@
 
 namespace mdgpu::io {
 
-// What the next step depends on, beyond Amber's own variables. Only NetCDF restarts carry it.
+// The state that the next step depends on, beyond Amber's own variables. Only NetCDF restarts carry it.
 struct Continuation {
   std::int64_t step = 0;  // Counted over the whole chain of runs.
   std::int32_t seed = 0;
-  std::uint32_t start_hash = 0;
+  std::uint32_t start_hash = 0;  // Part of the random key; it tells apart chained runs with no step count.
   std::array<int, 3> pme_grid{};
   double barostat_amplitude = 0;
   int barostat_attempts = 0;  // Since the amplitude was last tuned.
   int barostat_successes = 0;
-  double previous_kinetic_energy = 0;             // The Berendsen thermostat's memory.
+  double previous_kinetic_energy = 0;             // The Berendsen thermostat needs it.
   std::vector<std::array<int, 3>> image_offsets;  // One per atom under iwrap=1, else empty.
 
   bool operator==(const Continuation&) const = default;
 };
 
-// What decides a job's results, by name: keywords with their values, and files with their digests.
+// The inputs that decide a job's results, by name: keywords with their values, and files with their digests.
 using Fingerprint = std::map<std::string, std::string>;
 
-// What a run needs to go on, besides the continuation. A finished run keeps only the first three, so that its
-// last restart does not depend on where it was interrupted.
+// What an interrupted run needs in order to resume, besides the Continuation. A finished run keeps only the
+// first three members, so that its last restart does not depend on where it was interrupted.
 struct Checkpoint {
   Fingerprint fingerprint;
   bool finished = false;                                       // mdout has its closing lines.
-  std::int64_t step = 0;                                       // Of this run.
-  std::map<std::string, OutputOffset, std::less<>> offsets{};  // By flag.
-  // -c and -ref as the run found them, in NetCDF, if its restart takes their place.
+  std::int64_t step = 0;                                       // Counted from the start of this run.
+  std::map<std::string, OutputOffset, std::less<>> offsets{};  // Of each output file, by its flag.
+  // The files -c and -ref as the run found them, in NetCDF. Each is kept only if the restart overwrites it.
   std::string start{}, reference{};
   NamedNumbers averages{}, memory{};  // The archives of the reporter and of the simulation.
-  // If an ASCII restart takes the place of -c: digests of that file, before and after this checkpoint's
-  // write.
+  // If an ASCII restart overwrites -c: the digests of that file before and after the write that accompanies
+  // this checkpoint.
   std::vector<double> restart_digests{};
   bool seed_is_given = false;
-  bool blew_up = false;  // After this step.
+  bool blew_up = false;  // The run became unstable after this step.
 
   OutputOffset offset_of(std::string_view flag) const {
     const auto found = offsets.find(flag);
@@ -64,25 +64,25 @@ struct Restart {
   std::optional<Box> box;
   std::optional<Continuation> continuation;
   std::optional<Checkpoint> checkpoint{};
-  std::optional<double> temperature{};  // K; the thermostat's, from an exchange run.
+  std::optional<double> temperature{};  // K; the thermostat's target, in a replica-exchange run.
 
   bool operator==(const Restart&) const = default;
 };
 
-// Tells the formats apart by content. Every number read is finite, and a box is a real cell. If another
-// program has edited the state, the continuation and checkpoint are dropped with a warning.
+// Recognises the format by the content. Every number returned is finite, and any box is a valid cell. If
+// another program has edited the state, the continuation and checkpoint are dropped with a warning.
 // A box that has no angles gets `usual_angles`.
 Restart parse_restart(std::string bytes, const std::string& path, Warnings& warnings,
                       const Vector& usual_angles = right_angles);
 
 enum class RestartFormat { ascii, netcdf };
 
-// Whether every number keeps its seven decimals in an ASCII restart: above -1000 and below 10000. Others are
-// written with fewer.
+// Whether every number is above -1000 and below 10000, and so keeps its seven decimals in an ASCII restart.
+// Numbers outside that range are written with fewer.
 bool fits_ascii(const Restart& restart);
 
-// Replaces the file in one step. Throws Error, leaving the earlier file, if a number is not finite or,
-// in ASCII, has more than nine digits before the point. NetCDF keeps every bit.
+// Replaces the file atomically. Throws Error, leaving the earlier file, if a number is not finite or, in
+// ASCII, has more than nine digits before the point. NetCDF keeps every bit.
 void write_restart(const std::string& path, const Restart& restart, RestartFormat format);
 
 }  // namespace mdgpu::io

@@ -1,5 +1,6 @@
-// The ASCII restart: a title; atom count, time and perhaps temp0; then positions, velocities and box in
-// 6F12.7, each starting a new line. Only the number of lines tells whether velocities and box are there.
+// Reads and writes Amber's ASCII restart. It has a title line; a line with the atom count, the time and
+// perhaps temp0; and then positions, velocities and box in 6F12.7, each starting a new line. Only the number
+// of lines tells whether velocities and box are present.
 #include <algorithm>
 
 #include "io/common/columns.h"
@@ -66,7 +67,7 @@ class AsciiReader {
                   "a value overflowed its field and was written as asterisks; use an earlier "
                   "restart, and set ntxo=2 or iwrap=1");
     }
-    // A short last number is valid Fortran, but at the very end of the file it is half of one.
+    // A short last field is valid Fortran, but at the very end of the file it means a truncated number.
     if (line.size() > width || line.size() <= width - field_width ||
         (line.size() < width && rest_.empty() && !ends_line_)) {
       throw Error(where(),
@@ -92,13 +93,13 @@ class AsciiReader {
     return vectors;
   }
 
-  // Old files give only the lengths. Without a line end, those are a longer line cut in half.
+  // Old files give only the three lengths. Without a line end, they are a truncated line of six numbers.
   Box read_box() {
     std::vector<Vector> vectors;
     read_line(rest_.size() <= 3 * field_width && ends_line_ ? 1 : 2, vectors);
     vectors.resize(2);
     const Box box{vectors[0], vectors[1]};
-    // Velocities cut off after their first line look like a box line, but with no angle like a cell's.
+    // Velocities cut off after their first line look like a box line, but are too small to be angles.
     if (!is_box_like(box) && box.lengths != Vector{} && box.angles != Vector{}) {
       throw Error(where(),
                   "this is not a box line; the file may be truncated, so copy it again or correct "
@@ -108,11 +109,11 @@ class AsciiReader {
   }
 
   static bool is_box_like(const Box& box) {
-    constexpr double fastest = 10;  // In stored units; hydrogen at 300 K has about 1.
+    constexpr double fastest = 10;  // A velocity in stored units; hydrogen at 300 K has about 1.
     return std::ranges::min(box.angles == Vector{} ? box.lengths : box.angles) > fastest;
   }
 
-  // For one or two atoms, velocities and box are both a single line.
+  // With one or two atoms, the velocities and the box each take one line, so only the values tell them apart.
   bool next_is_box() const {
     if (rest_.size() <= 3 * field_width) return false;
     std::vector<Vector> vectors;
@@ -140,7 +141,7 @@ Restart parse_ascii_restart(std::string_view text, const std::string& path) {
 }
 
 std::string format_ascii_restart(const Restart& restart) {
-  // As after Amber's minimisations, bare coordinates have no time.
+  // Coordinates without velocities are written with no time, as Amber does after a minimisation.
   const bool timeless = restart.velocities.empty() && restart.time == 0 && !restart.temperature;
   std::string text = fmt::format("{:<80}\n{:5}{}{}\n", printable(restart.title), restart.positions.size(),
                                  timeless ? "" : fmt::format("{:15.7E}", restart.time),

@@ -1,4 +1,5 @@
-// The order in which restart format 2 stored the numbers of a checkpoint. These lists must never change.
+// Gives keys to the numbers of a format-2 checkpoint, which were stored by position. These lists describe
+// existing files, so they must never change.
 #include "io/common/text.h"
 #include "io/coordinates/restart_formats.h"
 
@@ -7,7 +8,7 @@ namespace {
 
 void add_table(NamedNumbers& stored, const std::string& name) {
   stored.add_key(name, 2);
-  stored.add_key("unused", 8);  // Which lines mdout has, which now follows from the job.
+  stored.add_key("unused", 8);  // Flags for the optional lines of mdout; the job itself decides those.
   for (const std::string_view term : split_words(
            "temperature pressure etot ektot eptot bond angle dihedral vdw14 elec14 vdw elec restraint ekcmt "
            "virial volume density cmap urey_bradley improper egb esurf field surface_tension nmr_bond "
@@ -15,16 +16,16 @@ void add_table(NamedNumbers& stored, const std::string& name) {
     stored.add_key(fmt::format("{}.{}", name, term), 1);
 }
 
-// The barostat's tally and three numbers for each restraint come first. Then follows the state of a minimiser
-// or of replica exchange. The file does not count the restraints, so their number is found from what is left
-// over.
+// The barostat's tally comes first, then three numbers for each restraint, and then the state of the
+// minimiser or of replica exchange. The file does not store the number of restraints, so it is deduced from
+// the length that the other parts leave.
 void add_memory(Checkpoint& run, std::size_t atoms) {
   NamedNumbers& memory = run.memory;
   const std::size_t size = memory.numbers.size();
-  std::size_t replicas = 0, end = 2;  // Of the restraints.
+  std::size_t replicas = 0, end = 2;  // `end` is the index after the restraints' numbers.
   if (const auto found = run.fingerprint.find("-rem"); found != run.fingerprint.end())
     std::sscanf(found->second.c_str(), "copy %*d of %zu", &replicas);
-  // A minimiser starts with its count of cycles, and its seventh number is the length of its history.
+  // The minimiser's first number is its count of cycles, and its seventh is the length of its history.
   constexpr std::size_t scalars = 7 + 37;
   const auto minimiser_fits = [&] {
     const double vectors =

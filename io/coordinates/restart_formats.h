@@ -1,4 +1,4 @@
-// The two encodings behind restart.h.
+// The readers and writers of the ASCII and NetCDF restart formats, which restart.h chooses between.
 #pragma once
 
 #include <string>

@@ -1,7 +1,8 @@
-// The NetCDF restart, with mdgpu's continuation and checkpoint beside Amber's variables.
+// Reads and writes Amber's NetCDF restart (the convention AMBERRESTART), with mdgpu's continuation and
+// checkpoint beside Amber's variables.
 //
-// They lie in variables named mdgpu_*, not in attributes, which converters copy blindly. They include
-// a checksum of the state that they belong to, since other programs edit restarts in place.
+// These additions are variables named mdgpu_*, not attributes, because converters copy attributes blindly.
+// They include a checksum of the state that they belong to, since other programs edit restarts in place.
 #include <cmath>
 #include <deque>
 #include <limits>
@@ -14,8 +15,8 @@
 namespace mdgpu::io {
 namespace {
 
-// 1 has the continuation. 2 may have a checkpoint as well, or alone after a minimisation. 3 gives keys to the
-// checkpoint's numbers.
+// Version 1 has the continuation. Version 2 may also have a checkpoint, which stands alone after a
+// minimisation. Version 3 adds keys to the checkpoint's numbers.
 constexpr int format_version = 3;
 
 // The time is left out: users reset it, and no step depends on it.
@@ -31,8 +32,8 @@ std::uint32_t checksum(const Restart& restart, double version) {
   return digest.value();
 }
 
-// The one list of the continuation's scalars. All are stored as doubles, which hold every step count
-// exactly, because this container has no 64-bit or unsigned integers.
+// Lists the continuation's scalars, for both reading and writing. The 64-bit-offset NetCDF format has no
+// 64-bit or unsigned integers, so all are stored as doubles, which hold every step count exactly.
 template <typename State, typename Visit>
 void for_each_scalar(State& state, const Visit& visit) {
   visit("mdgpu_step", state.step);
@@ -67,7 +68,8 @@ std::vector<Vector> read_vectors(const NetcdfImage& file, const char* variable, 
   return vectors;
 }
 
-// The one list of the checkpoint's arrays. Each has a dimension of its own, and is left out if it is empty.
+// Lists the checkpoint's arrays, for both reading and writing. Each has a dimension of its own, and is left
+// out of the file if it is empty.
 template <typename Run, typename Visit>
 void for_each_array(Run& run, std::string& fingerprint, NamedNumbers& offsets, const Visit& visit) {
   visit("mdgpu_fingerprint", fingerprint);
@@ -79,10 +81,10 @@ void for_each_array(Run& run, std::string& fingerprint, NamedNumbers& offsets, c
   visit("mdgpu_averages_keys", run.averages.keys);
   visit("mdgpu_averages", run.averages.numbers);
   visit("mdgpu_memory_keys", run.memory.keys);
-  visit("mdgpu_memory", run.memory.numbers);  // Only the last variable may pass 4 GiB.
+  visit("mdgpu_memory", run.memory.numbers);  // It is last, since only the last variable may exceed 4 GiB.
 }
 
-// The one list of the checkpoint's flags. Each is left out unless it is set.
+// Lists the checkpoint's flags, for both reading and writing. Each is left out of the file unless it is set.
 template <typename Run, typename Visit>
 void for_each_flag(Run& run, const Visit& visit) {
   visit("mdgpu_seed_is_given", run.seed_is_given);
@@ -178,7 +180,7 @@ Restart parse_netcdf_restart(std::string bytes, const std::string& path, Warning
   if (file.has("cell_lengths")) {
     restart.box = Box{read_vectors(file, "cell_lengths", 1)[0], read_vectors(file, "cell_angles", 1)[0]};
   }
-  // Other programs may define it and leave it unwritten, which is no reason to refuse the file.
+  // Other programs may define temp0 and leave it unwritten, which is no reason to refuse the file.
   restart.temperature = file.scalar("temp0");
   read_additions(file, restart, path, warnings);
   return restart;

@@ -1,7 +1,8 @@
-// Trajectories of coordinates, velocities and forces, in Amber's NetCDF convention or its ASCII columns.
+// Encodes trajectory frames, and inspects an existing trajectory before appending to it.
 //
-// The library lays out the header, and frames are appended here: in this container a frame is just its
-// variables' big-endian values, in order. The library would count a frame that it had failed to write.
+// The NetCDF library lays out the header, but frames are appended here, because the library would count a
+// frame that it had failed to write. In the 64-bit-offset format, a frame is just the big-endian values of
+// its variables, in order.
 #include "io/coordinates/trajectory.h"
 
 #include <endian.h>
@@ -65,14 +66,15 @@ bool append_lines(std::string& text, std::span<const Vector> vectors) {
   return true;
 }
 
-// It opens a frame. cpptraj needs its width to be fixed, so counts keep only their last digits.
+// This line opens each ASCII frame of a replica-exchange run. cpptraj needs it to have a fixed width, so
+// large counts keep only their last digits.
 std::string replica_line(const ReplicaStamp& replica) {
   constexpr std::int64_t too_wide = 100'000'000;
   return fmt::format("REMD {:9}{:9}{:9} {:8.8}\n", replica.number, replica.exchanges % too_wide,
                      replica.step % too_wide, fmt::format("{:8.3f}", replica.temperature));
 }
 
-// What appending keeps of a file.
+// The part of an existing file that appending keeps.
 struct Kept {
   std::int64_t size = 0;
   std::int64_t frames = 0;
@@ -98,7 +100,8 @@ Kept inspect_netcdf(const std::string& path, const FrameLayout& layout) {
   return {old->begin + frames * old->frame_size, frames};
 }
 
-// Such a file says nothing of itself, so its line ends are compared, in the first frame and the last.
+// An ASCII trajectory does not state its layout. So the positions of its line ends are compared with those
+// expected, in the first frame, the last whole frame and any partial frame.
 Kept inspect_ascii(const std::string& path, const FrameLayout& layout) {
   constexpr std::size_t longest_title = 256;
   const std::string start = read_part(path, 0, longest_title);

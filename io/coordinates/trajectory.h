@@ -1,4 +1,4 @@
-// Trajectories of coordinates, velocities and forces, in Amber's NetCDF convention or its ASCII columns.
+// Writes trajectories of coordinates, velocities and forces, in Amber's NetCDF or ASCII format.
 #pragma once
 
 #include <cstddef>
@@ -13,14 +13,14 @@
 
 namespace mdgpu::io {
 
-// Of one frame, in bytes.
+// Returns the size of one frame in bytes.
 std::int64_t frame_size(const FrameLayout& layout);
 
-// Throws Error if the file holds anything but frames of this layout, so that -A cannot add to it.
-// Touches no file.
+// Throws Error if the file holds anything but frames of this layout, in which case -A cannot append to it.
+// Changes no file.
 void check_appendable(const std::string& path, const FrameLayout& layout);
 
-// A writer takes only what its layout names, and of that the first atom_count vectors.
+// A writer takes only the arrays that its layout names, and only their first atom_count vectors.
 struct Frame {
   double time = 0;                       // ps
   std::span<const Vector> positions{};   // Å
@@ -30,15 +30,15 @@ struct Frame {
   ReplicaStamp replica{};
 };
 
-// Whether every number keeps its three decimals in an ASCII frame: above -1000 and below 10000. Others are
-// written with fewer, and from about a million up they are refused.
+// Whether every number is above -1000 and below 10000, and so keeps its three decimals in an ASCII frame.
+// Numbers outside that range are written with fewer, and from about a million up they are refused.
 bool fits_ascii_frame(std::span<const Vector> values);
 
 // A NetCDF file is valid at every moment, since a frame is counted only once all of it is written.
 // Every failed write throws Error.
 class TrajectoryWriter {
  public:
-  // Appending keeps every whole frame, and drops a part of one that a crash has left.
+  // When appending, the writer keeps every whole frame and drops a partial frame that a crash has left.
   TrajectoryWriter(const std::string& path, const FrameLayout& layout, std::string_view title,
                    Opening opening);
 

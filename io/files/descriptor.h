@@ -1,4 +1,4 @@
-// An open file of the operating system.
+// Owns a POSIX file descriptor.
 #pragma once
 
 #include <unistd.h>
@@ -7,7 +7,7 @@
 
 namespace mdgpu::io {
 
-// Takes what open() or dup() returned, which may be a failure, and closes it in the end.
+// Takes the result of open() or dup(), which may be -1 for a failure, and closes it on destruction.
 class Descriptor {
  public:
   explicit Descriptor(int number = -1) : number_(number) {}
@@ -20,7 +20,7 @@ class Descriptor {
 
   bool is_open() const { return number_ >= 0; }
   int get() const { return number_; }
-  // False, with the reason in errno, if a write has failed. Network file systems may tell only here.
+  // Returns false, with the reason in errno, if a write has failed. NFS and the like may say so only here.
   bool close() { return number_ < 0 || ::close(std::exchange(number_, -1)) == 0; }
 
  private:

@@ -1,5 +1,6 @@
-// The lock is an open file description lock (fcntl(2)). flock binds one node only on GPFS. A plain POSIX lock
-// would not exclude the other threads, and would end when any descriptor of the file is closed.
+// Locks files with open file description locks (see fcntl(2)). flock would not do, since on GPFS it applies
+// only within one node. A plain POSIX lock would not exclude other threads, and would be released when any
+// descriptor of the file is closed.
 #include "io/files/file_lock.h"
 
 #include <fcntl.h>
@@ -16,7 +17,7 @@
 namespace mdgpu::io {
 namespace {
 
-// Locks are mandatory on SMB shares, so this one covers a byte that no file reaches.
+// Locks are mandatory on SMB shares and would block readers, so the lock covers a byte that no file reaches.
 constexpr off_t locked_byte = off_t{1} << 62;
 
 bool has_local_locks(int descriptor) {
@@ -27,7 +28,8 @@ bool has_local_locks(int descriptor) {
 
 }  // namespace
 
-// The third field is the device, and the last has the options: here those of Lustre, NFS and SMB.
+// In each line the third field is the device and the last holds the mount options. The options tested here
+// are those of Lustre, NFS and SMB.
 bool has_local_locks(std::istream& mounts, dev_t device) {
   const std::string number = fmt::format("{}:{}", major(device), minor(device));
   for (std::string line; std::getline(mounts, line);) {

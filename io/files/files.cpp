@@ -1,4 +1,4 @@
-// Reading and writing files so that no failure goes unseen and none destroys earlier work.
+// Implements files.h with POSIX calls.
 #include "io/files/files.h"
 
 #include <fcntl.h>
@@ -32,7 +32,7 @@ Descriptor open_input(const std::string& path) {
   return file;
 }
 
-// Both return false on failure, with the reason in errno. Reading ends once it has passed `most`.
+// This and write_all return false on failure, with the reason in errno. Reading stops past `most` bytes.
 bool read_all(int descriptor, std::string& bytes, std::size_t most) {
   std::vector<char> block(1 << 16);
   while (const ssize_t count = ::read(descriptor, block.data(), block.size())) {
@@ -58,11 +58,11 @@ bool write_all(int descriptor, std::string_view bytes) {
 // EINVAL means that this kind of file has nothing to flush.
 bool flush_to_disk(int descriptor) { return ::fsync(descriptor) == 0 || errno == EINVAL; }
 
-// The absolute name that a write to `path` lands on. fs::canonical would stop at a dangling link.
+// Returns the absolute path that a write to `path` lands on. fs::canonical would fail at a dangling link.
 fs::path follow_links(const std::string& path) { return chain_of_links(path).back(); }
 
-// A new name outlasts a loss of power only once its folder is on the disk (fsync(2)). Not every folder can be
-// read, and not every file system can sync one.
+// A new file name survives a power loss only once its folder has been flushed (see fsync(2)). Most failures
+// are ignored, since not every folder can be read and not every file system can flush a folder.
 void sync_folder_of(const std::string& path) {
   const Descriptor folder(
       ::open(follow_links(path).parent_path().c_str(), O_RDONLY | O_DIRECTORY | O_CLOEXEC));
@@ -70,8 +70,8 @@ void sync_folder_of(const std::string& path) {
     cannot_write(path, errno);
 }
 
-// Makes a file that is to replace `path`. Returns false on failure, with the reason in errno.
-// Where it can, the file gets its name only when it is whole, so that a kill leaves nothing.
+// Writes the temporary file that is to replace `path`. Returns false on failure, with the reason in errno.
+// Where O_TMPFILE works, the file gets its name only when it is complete, so a killed run leaves nothing.
 bool write_temporary(const fs::path& temporary, const std::string& path, std::string_view bytes, Sync sync) {
   const auto fill = [&](const Descriptor& file) {
     if (struct stat old{}; ::stat(path.c_str(), &old) == 0)
@@ -153,7 +153,7 @@ void check_writable(const std::string& path, bool renamed_into_place) {
   }
 }
 
-// Hashed, because the name itself may leave no room for more.
+// The file's name is hashed, because it may already be as long as the file system allows.
 std::string hidden_stem(const std::string& path) {
   const fs::path target = follow_links(path);
   return target.parent_path() /
@@ -207,7 +207,7 @@ void replace_file(const std::string& path, std::string_view bytes, Sync sync) {
     file.close();
     return;
   }
-  // The name is always the same, so that what a killed run has left goes with the next write.
+  // The temporary always has the same name, so the next write removes any that a killed run has left.
   const std::string temporary = hidden_stem(path) + ".tmp";
   const fs::path target = follow_links(path);
   discard_file(temporary);
@@ -241,7 +241,7 @@ OutputFile::OutputFile(std::string path, Opening opening)
   lock_file_ = lock_output(file_, path_);
   if ((opening == Opening::append ? ::lseek(file_.get(), 0, SEEK_END) : ::ftruncate(file_.get(), 0)) < 0)
     cannot_write(path_, errno);
-  sync_folder_of(path_);  // A checkpoint will count on the file.
+  sync_folder_of(path_);  // A checkpoint will rely on this file's existence.
 }
 
 OutputFile::~OutputFile() = default;

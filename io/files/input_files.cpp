@@ -1,4 +1,4 @@
-// Reads a job's inputs.
+// Reads input files, converting UTF-16 text and refusing compressed files.
 #include "io/files/input_files.h"
 
 #include <algorithm>
@@ -10,7 +10,7 @@
 namespace mdgpu::io {
 namespace {
 
-// What Windows PowerShell writes, and Notepad calls Unicode. The byte-order mark gives the order.
+// Windows PowerShell writes UTF-16, which Notepad calls Unicode. The byte-order mark gives the endianness.
 std::string from_utf16(std::string_view bytes, const std::string& path) {
   const int low = bytes[0] == '\xFF' ? 0 : 1;
   std::u16string units;
@@ -35,7 +35,7 @@ void refuse_if_compressed(std::string_view bytes, const std::string& path) {
                  {"\x04\x22\x4D\x18", "lz4", "unlz4"}, {"PK\x03\x04", "zip", "unzip"},
                  {"7z\xBC\xAF", "7-Zip", "7z x"},      {"BZh", "bzip2", "bunzip2"}};
   for (const auto& [signature, format, command] : formats) {
-    // A title may start with BZh too, but does not go on with the mark of a block.
+    // A title may also start with BZh, but is not followed by the signature of a bzip2 block.
     if (bytes.starts_with(signature) && (format != "bzip2" || bytes.find("1AY&SY") == 4))
       throw Error(path, "is compressed with {}; unpack it first, with {}", format, command);
   }

@@ -1,4 +1,4 @@
-// The file is one line, with the fields of Holder.
+// Creates, renews and takes over lock files. A lock file is one line, with the fields of Holder.
 #include "io/files/lock_file.h"
 
 #include <fcntl.h>
@@ -31,11 +31,12 @@ constexpr auto glance = 200ms;
 struct Holder {
   std::string host;
   pid_t process = 0;
-  std::string start;            // Of the process, since IDs are used again.
+  std::string start;            // The process's start time, since process IDs are reused.
   ino_t process_namespace = 0;  // Containers may share a host's name, but not its process IDs.
 };
 
-// In clock ticks since boot (field 22 in proc_pid_stat(5)). `ended` for a zombie, `unknown` if it is hidden.
+// Returns a process's start time in clock ticks since boot (field 22 in proc_pid_stat(5)), or `ended` for a
+// zombie, or `unknown` for a process that is hidden.
 std::string start_of(pid_t process) {
   std::string line;
   std::getline(std::ifstream(fmt::format("/proc/{}/stat", process)), line);
@@ -61,7 +62,7 @@ Holder parse_holder(const std::string& text) {
   return holder;
 }
 
-// Empty if that cannot be seen from here.
+// Returns nothing if the holder's process cannot be seen from here.
 std::optional<bool> is_alive(const Holder& holder) {
   const Holder self = this_process();
   if (holder.host != self.host || holder.process_namespace != self.process_namespace || holder.process <= 0)
@@ -78,7 +79,8 @@ struct Sighting {
   bool operator==(const Sighting&) const = default;
 };
 
-// Empty if the file is gone. To open it makes NFS ask the server, where stat() may answer from a cache.
+// Returns nothing if the file is gone. Opening the file makes NFS ask the server, whereas stat() may answer
+// from a cache.
 std::optional<Sighting> look_at(const std::string& path) {
   const Descriptor file(::open(path.c_str(), O_RDONLY | O_CLOEXEC | O_NOFOLLOW));
   struct stat status {};
@@ -103,7 +105,7 @@ LockFile::LockFile(std::string path, std::string guarded)
   for (bool held = create(); !held;) {
     wait_until_stale();
     if (!create()) continue;
-    // Another run may have found the same file stale, and be about to remove this one in its stead.
+    // Another run may have found the same file stale, and be about to remove our new file by mistake.
     std::this_thread::sleep_for(glance);
     held = renew();
   }
@@ -121,7 +123,7 @@ LockFile::~LockFile() {
   if (renew()) discard_file(path_);
 }
 
-// False if the file exists.
+// Returns false if the file exists already.
 bool LockFile::create() const {
   Descriptor file(::open(path_.c_str(), O_WRONLY | O_CREAT | O_EXCL | O_CLOEXEC, 0666));
   if (!file.is_open() && errno == EEXIST) return false;
@@ -132,7 +134,8 @@ bool LockFile::create() const {
   cannot_write(guarded_, cause);
 }
 
-// Removes the file then. Returns early if its holder does.
+// Waits until the lock file is stale, and then removes it. Returns early if its holder removes it, and throws
+// if the holder is alive.
 void LockFile::wait_until_stale() const {
   const std::optional<Sighting> first = look_at(path_);
   if (!first) return;

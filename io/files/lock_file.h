@@ -1,7 +1,8 @@
-// A lock for file systems that have none: a file that is made exclusively, and names its host and process.
+// A lock for file systems that have none: a file that is created exclusively, and names its host and process.
 //
-// A killed run leaves the file behind. On its own host a later run sees that the process is gone. Other hosts
-// cannot, so the holder touches the file every few seconds, and a file that lies untouched for long is stale.
+// A killed run leaves the file behind. A later run on the same host can see that the process is gone, but a
+// run on another host cannot. So the holder touches the file every few seconds, and a file that stays
+// untouched for long is stale.
 #pragma once
 
 #include <atomic>
@@ -14,13 +15,14 @@ namespace mdgpu::io {
 
 class LockFile {
  public:
-  // Throws Error, naming `guarded`, if a living run has the lock. May wait half a minute to learn that.
+  // Throws Error, naming `guarded`, if a live run holds the lock. Finding that out may take half a minute.
   LockFile(std::string path, std::string guarded);
   LockFile(const LockFile&) = delete;
   LockFile& operator=(const LockFile&) = delete;
   ~LockFile();
 
-  // Before each write. Throws Error if this run stood still for so long that another has taken the lock.
+  // Call this before each write. Throws Error if this run was suspended for so long that another run has
+  // taken the lock.
   void confirm();
 
  private:
@@ -28,7 +30,7 @@ class LockFile {
 
   bool create() const;
   void wait_until_stale() const;
-  // Touches the file, unless it is now another run's.
+  // Touches the file and returns true, unless the file is gone or belongs to another run.
   bool renew();
 
   std::string path_, guarded_;

@@ -1,4 +1,4 @@
-// NetCDF files held in memory.
+// Builds and reads NetCDF files with the in-memory interface of NetCDF-C.
 #include "io/files/netcdf_image.h"
 
 #include <dlfcn.h>
@@ -18,12 +18,12 @@
 namespace mdgpu::io {
 namespace {
 
-// The library wants a name even so, and would take some of the user's for URLs.
+// The library needs a name even for a file in memory, and would take some of the user's file names for URLs.
 constexpr const char* name_in_memory = "image";
 
-// HDF5 prints a trace whenever the library looks for something in vain: an optional attribute or, in 4.10,
-// any file that it is about to make. The library turns that off only for the first thread that calls it, and
-// may have been built without HDF5.
+// HDF5 prints a trace whenever NetCDF looks for something that is absent: an optional attribute or, in NetCDF
+// 4.10, any file that it is about to create. NetCDF turns the traces off only for the first thread that calls
+// it. The function is looked up at run time, because NetCDF may have been built without HDF5.
 void silence_hdf5() {
   using SetPrinter = int(std::int64_t stack, void* printer, void* data);
   if (void* found = dlsym(RTLD_DEFAULT, "H5Eset_auto2"))
@@ -109,10 +109,10 @@ bool NetcdfImage::recognises(std::string_view bytes) {
 NetcdfImage::NetcdfImage(std::string path, std::string bytes)
     : path_(std::move(path)), bytes_(std::move(bytes)) {
   if (bytes_.starts_with("CDF")) {
-    // The library takes memory for the counts in a header before it has seen what they count.
+    // Check the header first: the library allocates memory for its counts before it has seen the data.
     const std::optional<NetcdfRecords> records = find_netcdf_records(bytes_);
     check(records && records->fit_in(std::ssize(bytes_)) ? NC_NOERR : EPERM);
-    // It reads the header in blocks, and fails if the last of them passes the end of a short file.
+    // The library reads the header in blocks, and fails if the last block passes the end of a short file.
     bytes_.resize(std::max<std::size_t>(bytes_.size(), largest_netcdf_header));
   }
   check(nc_open_mem(name_in_memory, NC_NOWRITE, bytes_.size(), bytes_.data(), &id_));
@@ -178,7 +178,7 @@ int NetcdfImage::find_sized(const char* variable, std::size_t count) const {
     throw Error(path_, "{} holds {} values instead of {}; use a restart in Amber's convention", variable,
                 stored, count);
   }
-  // Memory is taken only for what the file could hold, allowing for compression.
+  // Allocate memory only for as many values as the file could hold, allowing for compression.
   constexpr std::size_t most_values_per_byte = 16;
   check(count <= most_values_per_byte * bytes_.size() ? NC_NOERR : EPERM);
   return id;

@@ -1,5 +1,5 @@
-// NetCDF files held in memory. The library never sees a path, so it cannot remove or half-write a file.
-// A file that is cut short is refused, where the library would read zeros from the disk.
+// Builds and reads NetCDF files in memory. The library never sees a path, so it cannot remove or half-write a
+// file. A truncated file is refused, whereas from the disk the library would read zeros for the missing part.
 #pragma once
 
 #include <netcdf.h>
@@ -14,13 +14,13 @@
 
 namespace mdgpu::io {
 
-inline constexpr double velocity_unit = 20.455;  // Å/ps
+inline constexpr double velocity_unit = 20.455;  // Amber's unit of velocity, in Å/ps.
 
-// The library is not thread-safe, so a thread has it to itself for as long as it has a file open.
+// The library is not thread-safe, so a thread holds this lock for as long as it has a file open.
 std::unique_lock<std::recursive_mutex> lock_netcdf();
 
-// Makes a 64-bit-offset file with the attributes, dimensions and labels of Amber's convention.
-// `path` serves only to word errors.
+// Makes a 64-bit-offset file with the attributes, dimensions and labels of Amber's convention. `path` is used
+// only in error messages.
 class NetcdfBuilder {
  public:
   NetcdfBuilder(std::string path, std::string_view convention, std::string_view title, std::size_t atom_count,
@@ -46,7 +46,7 @@ class NetcdfBuilder {
   std::vector<std::pair<int, const void*>> contents_;
 };
 
-// Reads any container, converting every number to double.
+// Reads any NetCDF format (CDF-1, CDF-2, CDF-5 or HDF5), converting every number to double.
 class NetcdfImage {
  public:
   static bool recognises(std::string_view bytes);
@@ -60,7 +60,7 @@ class NetcdfImage {
   std::size_t dimension(const char* name) const;  // 0 if absent.
   std::string global_text(const char* name) const;
   std::optional<double> scale_factor(const char* variable) const;
-  // Requires exactly `count` values, each finite and not the mark of one that was never written.
+  // Requires exactly `count` values. Each must be finite, and not the fill value that marks unwritten data.
   std::vector<double> values(const char* variable, std::size_t count) const;
   std::optional<double> scalar(const char* variable) const;  // Empty where values() would throw.
   std::string text(const char* variable, std::size_t count) const;

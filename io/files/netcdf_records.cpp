@@ -8,7 +8,7 @@
 namespace mdgpu::io {
 namespace {
 
-// Once it has failed it reads zeros, and every list is empty.
+// Reads the header field by field. After a failure it returns zeros, and every list is empty.
 class Cursor {
  public:
   // CDF-5 has counts of eight bytes, and more types.
@@ -116,7 +116,7 @@ std::optional<NetcdfRecords> find_netcdf_records(std::string_view bytes) {
     if (!cursor.require(values < largest && std::max({begin, variable.size, records.frame_size}) < largest))
       return;
     if (!in_frames) {
-      // The stored size stops at 4 GiB.
+      // The size is computed, because the stored size cannot exceed 4 GiB.
       const auto size = static_cast<std::int64_t>(values) * Cursor::size_of(variable.type);
       records.fixed_end = std::max<std::int64_t>(records.fixed_end, begin + size);
       return;

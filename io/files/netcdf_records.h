@@ -1,4 +1,4 @@
-// Where the frames lie in a NetCDF trajectory, which the library does not tell.
+// Finds where the frames (records) lie in a NetCDF trajectory, which the library does not reveal.
 #pragma once
 
 #include <algorithm>
@@ -25,10 +25,10 @@ struct NetcdfRecords {
 
   int container = 0;                // The N of CDF-N.
   std::vector<Variable> variables;  // In their order within a frame.
-  std::int64_t count = 0;           // Of frames, by the header's word.
-  std::int64_t begin = 0;           // The offset of the first.
+  std::int64_t count = 0;           // The number of frames, according to the header.
+  std::int64_t begin = 0;           // The offset of the first frame.
   std::int64_t frame_size = 0;
-  std::int64_t fixed_end = 0;  // Of the variables that are not in frames.
+  std::int64_t fixed_end = 0;  // The end of the variables that are not in frames.
 
   // Whether a file of this size has all that the header promises.
   bool fit_in(std::int64_t size) const {
@@ -36,10 +36,10 @@ struct NetcdfRecords {
   }
 };
 
-// Empty unless `bytes` start with a whole and sound header of CDF-1, CDF-2 or CDF-5.
+// Returns nothing unless `bytes` starts with a complete and valid header of CDF-1, CDF-2 or CDF-5.
 std::optional<NetcdfRecords> find_netcdf_records(std::string_view bytes);
 
-// As CDF-1 and CDF-2 hold it.
+// Encodes the count as CDF-1 and CDF-2 store it, in four big-endian bytes.
 std::string encode_frame_count(std::int64_t count);
 
 }  // namespace mdgpu::io

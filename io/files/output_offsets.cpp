@@ -1,4 +1,4 @@
-// How far a growing output had come at a checkpoint, and the way back to that point.
+// Records and checks the offsets of output files, and truncates the files to them.
 #include "io/files/output_offsets.h"
 
 #include <algorithm>

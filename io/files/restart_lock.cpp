@@ -1,4 +1,4 @@
-// Keeps a restart to one run.
+// Locks the hidden file beside a restart.
 #include "io/files/restart_lock.h"
 
 #include <fcntl.h>
@@ -13,7 +13,7 @@ namespace mdgpu::io {
 RestartLock::RestartLock(const std::string& restart) {
   if (is_special_file(restart)) return;
   path_ = hidden_stem(restart) + ".lock";
-  // The last holder removes the file, so a lock counts only if the file still has its name.
+  // The previous holder removes the file, so the lock counts only if the locked file still has its name.
   struct stat held {
   }, named{};
   do {

@@ -1,4 +1,5 @@
-// Keeps a restart to one run. Every write replaces the restart, so the lock is on a hidden file beside it.
+// Lets only one run write a restart file. Every write replaces the restart, so the lock is on a hidden file
+// beside it.
 #pragma once
 
 #include <memory>
@@ -8,10 +9,10 @@
 
 namespace mdgpu::io {
 
-// The lock ends with the process, however that ends.
+// The lock is released when the process ends, however it ends.
 class RestartLock {
  public:
-  // Throws Error if another run has it.
+  // Throws Error if another run holds the lock.
   explicit RestartLock(const std::string& restart);
   RestartLock(const RestartLock&) = delete;
   RestartLock& operator=(const RestartLock&) = delete;

@@ -1,4 +1,4 @@
-// The names of a run's files, and the checks on its outputs before any is opened.
+// Names a run's output files, and checks them before any is opened.
 #include "io/files/run_files.h"
 
 #include <algorithm>
@@ -16,7 +16,8 @@ namespace fs = std::filesystem;
 
 constexpr std::string_view checkpoint_flag = "the checkpoint beside -r";
 
-// There may be millions of numbered restarts to come, so the names at stake are tested instead.
+// A run may write millions of numbered restarts. So instead of listing them, this tests whether any existing
+// or reserved name is among them.
 void check_numbered_restarts(const std::string& restart, const FilePlan& plan,
                              std::span<const NamedFile> taken) {
   const auto is_copy = [&](const std::string& path) {
@@ -37,7 +38,7 @@ void check_numbered_restarts(const std::string& restart, const FilePlan& plan,
   }
 }
 
-// So that a slip of the hand does not add text to a file of another kind.
+// Checks that -A appends to a file of the right kind, in case the user has mistyped a name.
 void check_continues(const NamedFile& output) {
   if (output.flag == "-remlog" && size_of_file(output.path) > 0)
     throw Error(output.path,

@@ -32,30 +32,33 @@ struct JobOptions {
   bool overwrite = false;
   bool append = false;  // Wins over `overwrite` for the files that grow.
   bool resume = false, fresh = false;
-  bool check_mdin_only = false;  // The job is only to be described, and has no topology or start.
+  bool check_mdin_only = false;  // Only check the mdin; there is no topology and no coordinates.
   std::optional<double> skin{};  // Å
   ExchangeKind exchange = ExchangeKind::none;
-  std::optional<Replica> replica{};  // If the job is one of an ensemble.
+  std::optional<Replica> replica{};  // Set if the job is a replica of an ensemble.
 
-  // Unlike --resume, this starts afresh where it finds no unfinished run of the same job.
+  // Whether to resume an unfinished run of the same job. Unlike --resume, this starts afresh if it finds a
+  // different or finished run.
   bool resumes_if_it_can() const { return (overwrite || append) && !resume && !fresh; }
   // Whether the replicas depend on each other, and so must step, stop and resume together.
   bool in_lockstep() const { return exchange != ExchangeKind::none; }
-  // Under --replicas all share one set of names, so each output gets its replica's number.
+  // Under --replicas all replicas share one set of names, so each output gets its replica's number.
   bool numbers_outputs() const { return replica && replica->origin.empty(); }
   Opening opening() const { return append ? Opening::append : Opening::afresh; }
 };
 
-// The name of a replica's own output. /dev/null and the like keep theirs.
+// Appends the replica's number to the name of an output. Special files such as /dev/null keep their names.
 std::string numbered(const std::string& output, const Replica& replica);
 
-// The copy of the restart that a negative ntwr keeps.
+// Returns the name of the numbered copy of the restart that a negative ntwr asks for.
 std::string numbered_restart(const std::string& restart, std::int64_t step);
 
-// The restart itself if that is NetCDF, or else a file beside it. Empty if the restart is thrown away.
+// Returns the file that holds the checkpoint: a NetCDF restart itself, or a file beside an ASCII restart. It
+// is empty if the restart is a special file such as /dev/null.
 std::string checkpoint_of(const std::string& restart, bool ascii_restart);
 
-// Where a replica keeps its checkpoint before last, until all others have their latest.
+// Returns the file in which a replica keeps its previous checkpoint, until all the other replicas have
+// written their latest.
 std::string previous_checkpoint(const std::string& checkpoint);
 
 struct NamedFile {
@@ -69,17 +72,17 @@ struct FrameLayout {
   bool ascii = false;
   bool coordinates = false, velocities = false, forces = false;
   bool box = false;
-  bool replica = false;  // The temperature of an exchange run.
+  bool replica = false;  // Frames include the temperature of a replica-exchange run.
 };
 
 // A file that a run adds records to.
 struct Output : NamedFile {
-  std::int64_t interval = 0;  // Steps between records; 0 if they come at no steps of their own.
-  std::int64_t lag = 0;       // By which the records follow the multiples of the interval.
+  std::int64_t interval = 0;  // Steps between records; 0 if the file has no schedule of its own.
+  std::int64_t lag = 0;       // Records are due this many steps after each multiple of the interval.
   bool needs_energies = false;
-  double record_bytes = 0;               // Roughly, for --check. A trajectory's follow from its layout.
-  std::optional<FrameLayout> frames{};   // If it is a trajectory.
-  std::optional<std::string> heading{};  // If it is the log of a method: the text that it opens with.
+  double record_bytes = 0;              // An estimate for --check; a trajectory's size follows from `frames`.
+  std::optional<FrameLayout> frames{};  // Set for a trajectory.
+  std::optional<std::string> heading{};  // Set for the log of a method: the text that it opens with.
 
   bool is_due(std::int64_t step) const { return interval > 0 && (step - lag) % interval == 0; }
 };
@@ -92,17 +95,17 @@ struct FilePlan {
   bool overwrite = false, append = false;
   bool ascii_restart = false;
   bool needs_reference = false;
-  std::int64_t copy_interval = 0;  // Of numbered restarts.
+  std::int64_t copy_interval = 0;  // Steps between numbered restarts; 0 for none.
   std::int64_t steps = 0;
 };
 
-// The outputs, and the files that are replaced whole.
+// Lists the plan's outputs, together with the files that are replaced whole: restart, mdinfo and checkpoint.
 std::vector<NamedFile> list_outputs(const FileNames& files, const FilePlan& plan);
 
-// Refuses outputs that exist (without -O; mdinfo is exempt, as in Amber), cannot be written, are being
-// written, or name an input or each other. The restart may replace -c, and so a reference that is -c too.
-// /dev/null may repeat. Touches no file.
-// Under -A outputs may exist, but for numbered restarts; check_appendable() looks into trajectories.
+// Refuses outputs that exist (without -O; mdinfo is exempt, as in Amber), that cannot be written, that
+// another run is writing, or that name an input or each other. The restart may replace -c, and -ref if that
+// is the same file or is unused. /dev/null may be named several times. Under -A outputs may exist, except for
+// numbered restarts; check_appendable() checks the contents of trajectories. Changes no file.
 void check_outputs(const FileNames& files, const FilePlan& plan);
 
 }  // namespace mdgpu::io

@@ -1,4 +1,4 @@
-// In Linux all such names lead, link by link, into a folder /proc/PID/fd.
+// Recognises and opens streams. In Linux their names lead through symbolic links into /proc/PID/fd.
 #include "io/files/streams.h"
 
 #include <fcntl.h>
@@ -18,7 +18,7 @@ namespace fs = std::filesystem;
 
 struct Stream {
   int number;
-  bool is_own;  // Or else another process's, as in /proc/1/fd/1.
+  bool is_own;  // False for another process's descriptor, as in /proc/1/fd/1.
 };
 
 std::optional<Stream> find_stream(const std::string& path) {
@@ -39,10 +39,10 @@ std::optional<Stream> find_stream(const std::string& path) {
 
 bool is_stream(const std::string& path) { return find_stream(path).has_value(); }
 
-// A copy of the descriptor shares its position with the shell, which opening the name would not.
+// A duplicate of the descriptor shares its file position with the shell; opening the name again would not.
 Descriptor open_stream(const std::string& path) {
   const auto [number, is_own] = find_stream(path).value();
-  // The program's own files close on exec, which no inherited descriptor does.
+  // Our own files have the close-on-exec flag and inherited descriptors do not, which tells them apart.
   if (is_own && number > STDERR_FILENO &&
       (::fcntl(number, F_GETFD) != 0 || (::fcntl(number, F_GETFL) & O_ACCMODE) == O_RDONLY))
     throw Error(path, "descriptor {0} is not open for writing; add {0}>>FILE to the command, or name a file",

@@ -1,5 +1,6 @@
-// Names of outputs that stand for a descriptor: stdout, /dev/stdout, /dev/fd/3, /proc/self/fd/3, or a link to
-// one. What lies behind it, such as a batch log, is not the run's own. So it is only ever added to.
+// A stream is an output name that stands for an open descriptor: stdout, /dev/stdout, /dev/fd/3,
+// /proc/self/fd/3, or a link to one of these. The file behind it, such as a batch log, does not belong to the
+// run, so it is only ever appended to.
 #pragma once
 
 #include <string>
@@ -9,7 +10,7 @@
 
 namespace mdgpu::io {
 
-inline constexpr std::string_view standard_output = "stdout";  // As the name of an output, as in Amber.
+inline constexpr std::string_view standard_output = "stdout";  // This output name means stdout, as in Amber.
 
 bool is_stream(const std::string& path);
 // Throws Error unless the descriptor was open for writing when the program began.

@@ -1,4 +1,4 @@
-// The energies that mdout prints, as CSV.
+// Writes the CSV file of --energy-log.
 #include "io/logs/energy_log.h"
 
 #include <boost/algorithm/string/replace.hpp>
@@ -14,10 +14,11 @@ void EnergyLog::begin(const EnergyTable& table) {
   const std::int64_t size = is_plain_file(path_) ? size_of_file(path_) : 0;
   if (size == 0) return file_.append(header);
   std::string found = read_part(path_, 0, header.size());
-  boost::replace_first(found, ",EFIELD,", ",ELECTRIC_FIELD,");  // Its name in 1.0, whose runs must resume.
+  // Version 1.0 called this column EFIELD, and its runs must still resume.
+  boost::replace_first(found, ",EFIELD,", ",ELECTRIC_FIELD,");
   if (!found.starts_with(header))
     throw Error(path_, "has the columns of another kind of run; give --energy-log another name");
-  // Half a number would pass for a whole one, so a row that a crash has cut short is dropped.
+  // Drop a last row that a crash has cut short, since a truncated number would pass for a whole number.
   constexpr std::int64_t longest_row = 4096;
   const std::int64_t tail = std::max<std::int64_t>(size - longest_row, 0);
   file_.truncate(tail + static_cast<std::int64_t>(read_part(path_, tail, longest_row).rfind('\n') + 1));

@@ -1,4 +1,4 @@
-// The energies that mdout prints, as CSV under the same labels. Every number reads back to the same double.
+// Writes mdout's energies as CSV, under the same labels. Every number reads back to the same double.
 #pragma once
 
 #include "io/files/files.h"
@@ -12,7 +12,8 @@ class EnergyLog {
   EnergyLog(const std::string& path, Opening opening, bool has_time)
       : path_(path), file_(path, opening), has_time_(has_time) {}
 
-  // Writes the header for tables like this one, unless it is there. Throws Error if another one is.
+  // Writes the header for tables with these terms, unless the file has it already. Throws Error if the file
+  // has a different header.
   void begin(const EnergyTable& table);
   void write(const EnergyTable& table);
   void close() { file_.close(); }

@@ -26,7 +26,8 @@ EnergyStatistics::EnergyStatistics(EnergyTable layout) {
   mean_ = squared_deviations_ = layout;
 }
 
-// Welford's update: subtracting squared means would lose a small fluctuation about a large energy.
+// This is Welford's update (Technometrics 4, 419, 1962). Subtracting the squared mean from the mean square
+// would lose a small fluctuation about a large energy.
 void EnergyStatistics::add(const EnergyTable& table) {
   ++count_;
   const EnergyTable previous = std::exchange(mean_, table);

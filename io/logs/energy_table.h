@@ -11,15 +11,15 @@ namespace mdgpu::io {
 struct EnergyTerm {
   std::string_view key;      // Names the term in the code and in checkpoints, so it must never change.
   std::string_view label{};  // Names it for the user.
+  // `shown` gives the term a column in the CSV log and, if its part of mdout is optional, turns that part on.
   double value = 0;
-  bool shown = !label.empty();  // Gives it a column in the CSV log, and turns on its part of mdout, if that
-                                // is optional.
-  bool has_own_line = false;    // In mdout, after Amber's fixed lines.
+  bool shown = !label.empty();
+  bool has_own_line = false;  // The term gets a line in mdout, after Amber's fixed lines.
 };
 
 // All the tables of one run have the same terms, in the same order.
 struct EnergyTable {
-  std::int64_t step = 0;  // In a minimisation, evaluations of the forces.
+  std::int64_t step = 0;  // In a minimisation, the number of force evaluations.
   double time = 0;        // ps
   std::vector<EnergyTerm> terms{};
 
@@ -33,10 +33,10 @@ struct EnergyTable {
   std::size_t index_of(std::string_view key) const;
 };
 
-// Running means and RMS fluctuations. Both bear the step and time of the last table.
+// Accumulates running means and RMS fluctuations. Both carry the step and time of the last table added.
 class EnergyStatistics {
  public:
-  // For tables with the terms of this one.
+  // Every table that is added must have the same terms as `layout`.
   explicit EnergyStatistics(EnergyTable layout);
 
   void add(const EnergyTable& table);

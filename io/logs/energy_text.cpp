@@ -1,4 +1,4 @@
-// The energy blocks of mdout, for dynamics and for minimisation.
+// Lays out energy terms in the columns of Amber's mdout.
 #include "io/logs/energy_text.h"
 
 #include "io/common/text.h"
@@ -8,7 +8,7 @@ namespace {
 
 using TermLine = std::initializer_list<std::pair<std::string_view, double>>;
 
-// Up to three terms. A minimisation has its first `=` one column later, and narrower numbers.
+// Formats up to three terms. A minimisation has its first `=` one column later, and narrower numbers.
 std::string format_terms(TermLine terms, bool minimisation) {
   const int label_widths[] = {minimisation ? 8 : 7, 8, 11};
   std::string text;
@@ -63,8 +63,8 @@ std::string format_energies(const EnergyTable& e, const std::optional<ReplicaSta
     if (e.shows("surface_tension")) add_last_column("SURFTEN", e["surface_tension"]);
     add_last_column("Density", e["density"]);
   }
-  text +=
-      format_further_terms(e, false);  // Last, because process_mdout.perl counts the lines down to Density.
+  // Further terms come after Density, because process_mdout.perl counts the lines down to it.
+  text += format_further_terms(e, false);
   if (replica) {
     text += fmt::format(" TEMP0  ={}  REPNUM  ={:15}  EXCHANGE#  ={}\n", fixed(replica->temperature, 15, 4),
                         replica->number, whole(replica->exchanges, 15));

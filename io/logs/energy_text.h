@@ -1,4 +1,4 @@
-// The energy blocks of mdout, for dynamics and for minimisation. Labels and line order are Amber's.
+// Formats the energy blocks of mdout, for dynamics and for minimisation. Labels and line order are Amber's.
 #pragma once
 
 #include <optional>
@@ -10,16 +10,17 @@ namespace mdgpu::io {
 
 std::string format_energies(const EnergyTable& e, const std::optional<ReplicaStamp>& replica = {});
 
-// The averages and RMS blocks: of a whole run, and of a window of ntave steps.
+// These format the blocks of averages and RMS fluctuations, for a whole run and for the last ntave steps.
 std::string format_averages(const EnergyStatistics& statistics);
 std::string format_window_averages(const EnergyStatistics& statistics);
 
-// A block of mdout, and also the whole of mdinfo. It names the atom with the largest force.
+// Formats a minimisation's block in mdout, which is also the whole of its mdinfo. The block names the atom
+// with the largest force.
 std::string format_minimisation(const EnergyTable& e, std::span<const std::string> atom_names);
 
 enum class MinimisationEnd { converged, out_of_cycles, stalled };
 
-// The reason, and the heading of the last block.
+// Formats the reason why the minimisation ended, and the heading of its last block.
 std::string format_minimisation_end(MinimisationEnd end);
 
 }  // namespace mdgpu::io

@@ -1,4 +1,4 @@
-// The text of rem.log.
+// Formats the header and rows of rem.log.
 #include "io/logs/exchange_log.h"
 
 #include <fmt/format.h>
@@ -10,7 +10,7 @@
 namespace mdgpu::io {
 namespace {
 
-// F10.2. cpptraj counts columns, so a larger number gives up its decimals and keeps its width.
+// Formats as F10.2. cpptraj counts columns, so a larger number loses decimals and keeps its width.
 std::string in_ten_columns(double value) {
   for (const int decimals : {2, 1, 0})
     if (std::string text = fmt::format("{: 10.{}f}", value, decimals); text.size() == 10) return text;
@@ -35,7 +35,7 @@ std::string format_exchange_row(ExchangeKind kind, const ExchangeRow& row) {
   const auto columns = [](auto... values) { return (in_ten_columns(values) + ...); };
   if (kind == ExchangeKind::temperature) {
     const double scaling = row.accepted ? std::sqrt(row.new_temperature / row.temperature) : -1;
-    // As Fortran overflows, which cpptraj knows.
+    // A number over 99 is written as asterisks, as in Fortran; cpptraj expects that.
     return fmt::format("{:>2}{}{:8}\n", row.number < 100 ? std::to_string(row.number) : "**",
                        columns(scaling, row.kinetic_temperature, row.potential, row.temperature,
                                row.new_temperature, row.success_rate),

@@ -1,4 +1,4 @@
-// Amber's rem.log, in the columns that cpptraj reads.
+// Formats Amber's log of replica exchange, rem.log, in the columns that cpptraj reads.
 #pragma once
 
 #include "io/common/replica.h"
@@ -7,13 +7,13 @@ namespace mdgpu::io {
 
 // One replica's part in one attempt. Energies are in kcal/mol, and temperatures in K.
 struct ExchangeRow {
-  int number = 0, partner = 0;  // From 1. They are equal for a replica that sits out.
+  int number = 0, partner = 0;  // These count from 1, and are equal if the replica has no partner.
   bool accepted = false;
-  double temperature = 0, new_temperature = 0;  // The thermostat's.
+  double temperature = 0, new_temperature = 0;  // The thermostat's target before and after.
   double kinetic_temperature = 0;
   double potential = 0, potential_of_partner = 0;  // Both under this replica's Hamiltonian.
-  double over_left = 0, over_right = 0;            // Its free energy less that of each neighbour.
-  double success_rate = 0;                         // With the next one up.
+  double over_left = 0, over_right = 0;            // Its free energy minus that of each neighbour.
+  double success_rate = 0;                         // Of exchanges with the next rung up the ladder.
 };
 
 std::string format_exchange_header(ExchangeKind kind, std::int64_t attempts, const std::string& path);

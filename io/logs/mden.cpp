@@ -1,4 +1,4 @@
-// Amber's table of energies: lines L0 to L9 of four values each, and L10 under surface tension.
+// Formats mden. A record has lines L0 to L9 of four values each (five in L9), and L10 under surface tension.
 #include "io/logs/mden.h"
 
 #include <fmt/format.h>
@@ -8,7 +8,7 @@
 namespace mdgpu::io {
 namespace {
 
-// Fortran's E16.10, whose digits all follow the point.
+// Formats as Fortran's E16.10, in which all significant digits follow the point.
 std::string scientific(double value) {
   const std::string text = fmt::format("{:+.9E}", value);
   if (text.find('E') == std::string::npos) return fmt::format("{:>16}", text);

@@ -1,4 +1,4 @@
-// Amber's table of energies, which ntwe asks for.
+// Writes mden, Amber's table of energies, every ntwe steps.
 #pragma once
 
 #include <string>
@@ -14,7 +14,7 @@ class MdenWriter {
  public:
   MdenWriter(const std::string& path, Opening opening);
 
-  // The first record of an empty file brings the labels. `box_lengths` are 0 without a box.
+  // Writes the labels too, if the file is empty. `box_lengths` are in Å, and 0 without a box.
   void write(const EnergyTable& record, const Vector& box_lengths);
   void close() { file_.close(); }
 

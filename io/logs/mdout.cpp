@@ -1,4 +1,4 @@
-// The text of mdout and mdinfo.
+// Formats mdout and mdinfo, and finds how far the run in an existing mdout came.
 #include "io/logs/mdout.h"
 
 #include <algorithm>
@@ -19,7 +19,8 @@ std::string heading(std::string_view title) {
   return fmt::format("\n{0:-<80}\n{1}\n{0:-<80}\n\n", "", title);
 }
 
-// Parsers and workflows search for these anywhere in a line, so users' text must not hold them as they are.
+// Parsers and workflows search for these markers anywhere in a line, so in the user's text they are changed
+// to lower case.
 std::string harmless(std::string_view text, std::size_t width = std::string_view::npos) {
   std::string line = printable(text, width);
   for (const std::string_view marker :
@@ -111,7 +112,7 @@ std::string format_pointers(std::vector<int> pointers) {
   return text;
 }
 
-// One line of section 2, from the names of its keywords.
+// Formats one line of section 2, given the names of its keywords.
 std::string format_settings(const Mdin& mdin, std::string_view names, int integer_width = 8) {
   std::string text;
   for (const std::string_view name : split_words(names)) {
@@ -201,7 +202,7 @@ double percent_done(const Timings& timings) {
   return 100 * static_cast<double>(timings.done()) / static_cast<double>(timings.total_steps);
 }
 
-// With its unit.
+// Returns the estimated time to the end of the run, and its unit.
 std::pair<double, std::string_view> time_left(const Timings& timings) {
   const auto& [steps, seconds] = timings.all;
   const auto remaining = static_cast<double>(timings.total_steps - timings.done());
@@ -257,7 +258,7 @@ std::string format_preamble(const JobOptions& options, const Mdin& mdin, const T
   if (!setup.notes.empty()) text += '\n';
   for (const std::string& note : setup.notes) text += format_note(note);
 
-  // The titles lie where parsers look for `name = value`.
+  // The titles lie where parsers look for `name = value`, so any = in them is blanked.
   const auto title = [](std::string words) {
     std::replace(words.begin(), words.end(), '=', ' ');
     return harmless(trim(words), 80) + '\n';

@@ -1,6 +1,6 @@
-// The text of mdout and mdinfo. Other programs parse it, so headings, labels and line order are Amber's,
-// and mdgpu's own lines start with `|`. A run appends, in this order: the preamble, energies and notes,
-// averages, barostat counts, timings. A minimisation has its closing lines in place of the averages.
+// Formats mdout and mdinfo. Other programs parse them, so headings, labels and line order are Amber's, and
+// mdgpu's own lines start with `|`. A run appends, in this order: the preamble, energies and notes, averages,
+// barostat counts, timings. A minimisation has its closing lines in place of the averages.
 #pragma once
 
 #include <array>
@@ -43,10 +43,10 @@ struct CpuInfo {
 struct DeviceInfo {
   std::variant<CpuInfo, GpuInfo> processor;
   std::string host;
-  std::string cores;  // That the process may run on, as in `0-7,16-23`.
+  std::string cores;  // The cores that the process may run on, as in `0-7,16-23`.
 };
 
-// The block of one process. `rank` is given under MPI.
+// Formats the DEVICE INFO block of one process. `rank` is given under MPI.
 std::string format_device(const DeviceInfo& device, std::optional<int> rank = std::nullopt);
 
 // What the engine has settled before the first step.
@@ -61,11 +61,11 @@ struct RunSetup {
   std::vector<std::string> notes;
 };
 
-// From the banner to the heading of section 4.
+// Formats mdout from the banner to the heading of section 4.
 std::string format_preamble(const JobOptions& options, const Mdin& mdin, const Topology& topology,
                             const RunSetup& setup);
 
-// Any text, as lines that parsers skip.
+// Starts each line of the text with `|`, so that parsers skip it.
 std::string format_note(std::string_view text);
 
 std::string format_barostat_counts(std::int64_t attempts, std::int64_t successes);
@@ -81,32 +81,33 @@ struct Timings {
   double dt = 0;                 // ps
   double setup_seconds = 0;
   bool minimisation = false;       // Leaves out the speeds.
-  std::int64_t earlier_steps = 0;  // Before the run was resumed; `all` leaves them out.
+  std::int64_t earlier_steps = 0;  // Steps taken before the run was resumed; `all` leaves them out.
 
   std::int64_t done() const { return earlier_steps + all.steps; }
 };
 
-// Section 5. Workflows take it as the sign of success, so it is only for a run that has finished.
+// Formats section 5. Workflows take it as the sign of success, so only a finished run may write it.
 std::string format_timings(const Timings& timings);
 
 std::string format_mdinfo(const EnergyTable& energies, const Timings& timings);
 
-// As in ` 42.0%  310.52 ns/day  299.8 K  3.2 hours left`, with no line end.
+// Formats a line such as ` 42.0%  310.52 ns/day  299.8 K  3.2 hours left`, with no line end.
 std::string format_progress(const EnergyTable& energies, const Timings& timings);
 
 enum class LogState { absent, begun, under_way, finished, other };
 
 struct LoggedRun {
   LogState state = LogState::absent;
-  std::int64_t begin = 0;  // In bytes, from the start of the file.
+  std::int64_t begin = 0;  // The offset of the run's banner in the file, in bytes.
   std::string restart{};
 
   bool is_unfinished() const { return state == LogState::begun || state == LogState::under_way; }
   bool has_restart(const std::string& path) const;
 };
 
-// Of the last run in a file. An empty file counts as absent, and a run is under way once it has printed a
-// step past 0. `other` is what mdgpu has not written, or what is not a regular file.
+// Describes the last run in an mdout. An empty file counts as absent, and a run is under way once it has
+// printed a step past 0. The state is `other` if mdgpu did not write the file, or if it is not a regular
+// file.
 LoggedRun inspect_mdout(const std::string& path);
 
 }  // namespace mdgpu::io

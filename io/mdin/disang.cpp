@@ -1,4 +1,4 @@
-// The &rst records of a DISANG file, and the lines of DUMPAVE.
+// Parses and checks &rst records, and formats DUMPAVE.
 #include "io/mdin/disang.h"
 
 #include <algorithm>
@@ -11,14 +11,14 @@
 namespace mdgpu::io {
 namespace {
 
-// Templates pad a group with zeros, and may do so past the size of a small system.
+// Templates pad a group's list with zeros, which may make it longer than a small system has atoms.
 constexpr std::size_t group_padding = 4096;
 
 constexpr std::pair<std::string_view, double Well::*> well_numbers[] = {
     {"r1", &Well::r1}, {"r2", &Well::r2},   {"r3", &Well::r3},
     {"r4", &Well::r4}, {"rk2", &Well::rk2}, {"rk3", &Well::rk3}};
 
-// Amber's other keywords, which are accepted at 0, by what they ask for.
+// Amber's keywords that mdgpu does not support, with the feature that each asks for. They are accepted at 0.
 constexpr std::pair<std::string_view, std::string_view> unbuilt_keywords[] = {
     {"restraint", "a restraint given in words (use iat)"},
     {"r0 k0 r0a k0a", "a well given by its centre (use r1 to r4, rk2 and rk3)"},
@@ -29,7 +29,7 @@ constexpr std::pair<std::string_view, std::string_view> unbuilt_keywords[] = {
     {"iconstr", "a constraint"},
     {"igr5 igr6 igr7 igr8 grnam5 grnam6 grnam7 grnam8", "an angle between planes"}};
 
-// What a record takes over from the one before, unless it sets it.
+// The values that a record inherits from the record before, unless it sets them.
 struct Inherited {
   Well well, final_well;
   std::int64_t ninc = 0, imult = 0, ialtd = 0, ir6 = 0, outxyz = 0;
@@ -96,8 +96,8 @@ class DisangReader {
     return broken;
   }
 
-  // Scripts write an empty file for a stage without restraints. One that holds only other text is the wrong
-  // file.
+  // Scripts write an empty file for a stage without restraints, so that is allowed. But a file that holds
+  // text and no records is the wrong file.
   void check_remarks(const NamelistFile& file) {
     for (const LooseText& remark : refuse_unread(file.loose_text, ControlFile::disang, diagnostics_)) {
       if (!file.namelists.empty() || without_comment(remark.text).empty()) continue;
@@ -227,7 +227,7 @@ class DisangReader {
     }
   }
 
-  // Below 0 after a refusal.
+  // Returns the atom's index from 0, or -1 after reporting an error.
   int find_atom(std::int64_t number, const std::string& name) {
     const bool by_residue = record_.iresid == 1;
     const std::int64_t count = by_residue ? std::ssize(topology_.residues) : topology_.atom_count();
@@ -277,7 +277,7 @@ class DisangReader {
     return {atoms.begin(), atoms.end()};
   }
 
-  // Like Amber, this leaves its well for the next record to inherit.
+  // Sets up the moving harmonic well of jar=1. As in Amber, the next record inherits that well.
   void prepare_steering() {
     Well &start = kept_.well, &end = kept_.final_well;
     const auto agreed = [&](std::initializer_list<std::pair<std::string_view, double>> spellings) {

@@ -1,4 +1,4 @@
-// From Amber's keywords to the list of outputs.
+// Turns Amber's output keywords into the list of output files and their intervals.
 #include "io/mdin/file_plan.h"
 
 namespace mdgpu::io {
@@ -29,7 +29,7 @@ FilePlan plan_files(const JobOptions& options, const Mdin& mdin) {
   add_trajectory({"-v", files.velocities}, mdin.ntwv, {.velocities = true});
   if (mdin.ntwe > 0) plan.outputs.push_back({{"-e", files.energies}, mdin.ntwe, 0, true, 760});
   if (!files.energy_log.empty()) plan.outputs.push_back({{"--energy-log", files.energy_log}});
-  if (mdin.is_single_point())  // Its one record is due in every file.
+  if (mdin.is_single_point())  // Its only record is due in every file.
     for (Output& output : plan.outputs) output.interval = output.interval > 0;
   return plan;
 }

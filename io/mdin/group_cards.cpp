@@ -1,5 +1,5 @@
-// Amber's GROUP input. A group is a title, a weight (for restraints), cards and END; one more END closes
-// the list. Groups are told by their cards, so that a title may be blank and remarks may come before it.
+// Reads Amber's GROUP input. A group is a title, a weight (for restraints), cards and END; a second END
+// closes the list. Groups are recognised by their cards, so a title may be blank and remarks may precede it.
 #include <algorithm>
 
 #include "io/common/text.h"
@@ -8,7 +8,7 @@
 namespace mdgpu::io {
 namespace {
 
-// Energy decomposition tells the residues of ligand and receptor apart. Otherwise all three select alike.
+// LRES and RRES mark ligand and receptor for energy decomposition. Here they act just like RES.
 constexpr std::string_view span_cards = "atom res lres rres";
 
 enum class Kind { remark, span, find, search, end };
@@ -38,7 +38,8 @@ class GroupReader {
       const std::string_view code = trim(without_comment(each.text));
       if (!code.empty() && !is_one_of(lower_case(code), "/ &end $end")) lines_.emplace_back(code, each.line);
     }
-    // Between a weight and END, even `RESID 1 20` is meant as a card. As a remark, it would drop its group.
+    // A line between a weight and END is meant as a card even if it is mistyped, as in `RESID 1 20`. Taking
+    // it for a remark would silently drop its group.
     for (std::size_t i = 1; i + 1 < lines_.size(); ++i) {
       if (parse_real(lines_[i - 1].text) && lines_[i].kind == Kind::remark && lines_[i + 1].kind == Kind::end)
         lines_[i].kind = Kind::span;

@@ -1,4 +1,4 @@
-// The one table of mdin keywords. To build a keyword, move its row to built().
+// The table of mdin keywords. To support a further keyword, turn its row into a call of built().
 #include "io/mdin/keywords.h"
 
 #include <fmt/ranges.h>
@@ -56,7 +56,7 @@ class Table {
         {name, namelist_, Support::built, meaning, fallback, std::move(range), field, std::move(unbuilt)});
   }
 
-  // A keyword that only a method reads, with Mdin::number. The default gives its type.
+  // Adds a keyword with no field in Mdin; a method reads it with Mdin::number. The default gives its type.
   void built(std::string_view name, Number fallback, Range range, std::string_view meaning) {
     rows.push_back({name, namelist_, Support::built, meaning, fallback, std::move(range)});
   }
@@ -66,7 +66,7 @@ class Table {
     rows.push_back({name, namelist_, Support::built, meaning, 0, {}, field, {}, {}, fallback});
   }
 
-  // Says that rows which are in the table already matter only while an earlier one is on.
+  // Marks keywords that are already in the table as mattering only while `parent`, an earlier row, is on.
   void only_under(std::string_view parent, std::string_view names) {
     for (Keyword& row : rows) {
       if (is_one_of(row.name, names)) row.parent = parent;
@@ -407,7 +407,7 @@ class Table {
             "They tune Amber's own minimiser.");
   }
 
-  // Scripts fill these in whether or not they apply, and often with 0.
+  // Lists when each keyword is unused. Scripts fill keywords in whether or not they apply, and often with 0.
   void mark_idle() {
     using In = const Mdin&;
     idle("ncyc dx0 jfastw", "it has no effect", [](In, double) { return true; });

@@ -16,8 +16,8 @@ namespace mdgpu::io {
 
 enum class Support {
   built,
-  off_only,   // Accepted only within its range, where it asks for nothing.
-  absent,     // Belongs to a feature that is not built, and has no value that asks for nothing.
+  off_only,   // Switches a feature that is not built; accepted only within its range, meaning off.
+  absent,     // Belongs to a feature that is not built, and has no value that turns it off.
   dependent,  // Ignored, since its parent switch is accepted only when off.
   ignored,    // Changes no result at any value.
 };
@@ -28,7 +28,7 @@ struct Range {
   double low = -unbounded;
   double high = unbounded;
   bool excludes_low = false;
-  std::vector<double> choices{};  // If there are any, they are the range.
+  std::vector<double> choices{};  // If this is not empty, only these values are allowed.
 
   bool holds(double value) const;
   std::string describe() const;
@@ -40,9 +40,9 @@ struct Unbuilt {
   std::string_view feature;
 };
 
-// Runs that have no use for a keyword, and so do not check its value.
+// A condition under which a run has no use for a keyword, so that a bad value draws only a warning.
 struct Idle {
-  std::string_view reason;  // Follows "since".
+  std::string_view reason;  // Follows the word "since" in the warning.
   bool (*holds)(const Mdin& as_written, double value);
 };
 
@@ -73,13 +73,13 @@ const Keyword* find_keyword(std::string_view name);  // Null if there is none.
 // Amber's namelists that have no keywords in the table.
 struct OtherNamelists {
   std::string_view names;
-  std::string_view parent;     // The switch without which they are ignored. Those with none are refused,
-  std::string_view feature{};  // as asking for this.
+  std::string_view parent;     // They are ignored while this switch is off. With no switch they are refused.
+  std::string_view feature{};  // The feature that the refusal names.
 };
 
 std::span<const OtherNamelists> other_namelists();
 const OtherNamelists* find_other_namelist(std::string_view name);  // Null if there is none.
-bool is_namelist(std::string_view name);                           // Of either kind.
+bool is_namelist(std::string_view name);  // Whether it is in the table or among the others.
 
 inline constexpr std::string_view wt_keywords = "type istep1 istep2 value1 value2 iinc imult";
 inline constexpr std::string_view rst_keywords =
@@ -89,7 +89,7 @@ inline constexpr std::string_view rst_keywords =
 inline constexpr std::string_view redirections =
     "disang dumpave listin listout noesy noeexp shifts pcshift dipole csa";
 
-// The value that a run uses. For a keyword that is text or not built, that is its default.
+// Returns the value that a run uses. For a keyword that is text or is not built, it returns the default.
 Number value_of(const Mdin& mdin, std::string_view name);
 std::string format_number(const Number& number);
 

@@ -1,4 +1,4 @@
-// Reads the control file against the keyword table.
+// Reads an mdin, and checks each setting against the keyword table.
 #include "io/mdin/mdin.h"
 
 #include <algorithm>
@@ -14,7 +14,7 @@
 namespace mdgpu::io {
 namespace {
 
-// The remedy for an unknown name, which should have been the `part` of some keyword.
+// Returns the remedy for an unknown name. `part` says whether it was meant as a keyword or as a namelist.
 std::string remedy_for(std::string_view unknown, std::string_view Keyword::*part) {
   std::vector<std::string_view> known;
   for (const Keyword& keyword : keywords()) known.push_back(keyword.*part);
@@ -37,7 +37,7 @@ class MdinReader {
     judge_faults();
     settle_keywords(mdin_, refused_, diagnostics_);
     std::vector<LooseText> cards = refuse_unread(file.loose_text, ControlFile::mdin, diagnostics_);
-    // Which cards are due depends on these.
+    // These keywords decide which cards are expected, so the cards are not read if any of them was refused.
     const auto is_refused = [&](std::string_view name) { return refused_.contains(name); };
     if (std::ranges::none_of(split_words("nmropt jar ntr restraintmask ibelly bellymask"), is_refused)) {
       read_nmr_cards(file.namelists, cards, mdin_, diagnostics_);
@@ -135,8 +135,8 @@ class MdinReader {
       }
     }
 
-    // Templates hold dozens of idle keywords, so they share one warning for each reason. A switch comes
-    // before its dependents in the table, and so in this loop.
+    // Templates hold dozens of unused keywords, so all that are ignored for one reason share a warning. A
+    // switch comes before its dependents in the table, and therefore in this loop too.
     std::map<std::string, std::string> idle_by_reason;
     for (const auto& [keyword, assignment] : settings) {
       if (keyword->support == Support::ignored || (!keyword->parent.empty() && !is_on(keyword->parent))) {
@@ -191,7 +191,8 @@ class MdinReader {
     return true;
   }
 
-  // Only once all the namelists are read is it known what the run uses.
+  // Turns each bad value into an error, or into a warning if the run does not use its keyword. That is known
+  // only once all the namelists have been read.
   void judge_faults() {
     for (const Fault& fault : faults_) {
       const Keyword& keyword = *fault.keyword;

@@ -1,4 +1,5 @@
-// The control file. Fields bear Amber's names; keywords.cpp holds their defaults, ranges and meanings.
+// The settings in an mdin, Amber's control file. Fields bear Amber's names; keywords.cpp holds their
+// defaults, ranges and meanings.
 #pragma once
 
 #include <array>
@@ -13,19 +14,19 @@
 
 namespace mdgpu::io {
 
-// How a value changes with the counter s, which is 0 in the first step of every run (NSTEP - 1).
-// It is in force for first <= s <= last, and has then gone the share (s' - first) / (last - first) of its
-// way, where s' is s rounded down to `first` plus a multiple of `stair`.
+// Says how a value changes with the step counter s = NSTEP - 1, which is 0 in the first step of every run.
+// The schedule is in force for first <= s <= last. The value has then covered the fraction (s' - first) /
+// (last - first) of its change, where s' is s rounded down to `first` plus a multiple of `stair`.
 struct Schedule {
   std::int64_t first = 0;
-  std::int64_t last = 0;   // 0 is no end. Then, and if it equals `first`, the value does not change.
+  std::int64_t last = 0;   // 0 means no end. The value is constant if this is 0 or equals `first`.
   std::int64_t stair = 1;  // At least 1.
-  bool geometric = false;  // from (to / from)^share, with the share counted in whole stairs.
+  bool geometric = false;  // The value is from × (to / from)^fraction, with the fraction in whole stairs.
 
   bool operator==(const Schedule&) const = default;
 };
 
-// An &wt card. Of the cards in force the last one counts; with none, the value is temp0 or a weight of 1.
+// An &wt card. Of the cards in force the last counts; with none, the value is temp0 or a weight of 1.
 struct Ramp {
   Schedule steps;
   double from = 0;
@@ -48,9 +49,9 @@ struct GroupCards {
   std::vector<std::array<std::string, 4>> filters;  // Atom name, type, tree name and residue name, or `*`.
 };
 
-// Every value has been checked, and every default resolved. What a run has no use for is switched off:
-// under imin=1, for one, irest, ntt, ntp, nscm and ntwv are 0 and ntx is 1, whatever the file says.
-struct Mdin {  // NOLINT(clang-analyzer-optin.performance.Padding): in order of topic, and there is one.
+// Every value has been checked, and every default resolved. Settings that a run has no use for are switched
+// off: under imin=1, for example, irest, ntt, ntp, nscm and ntwv are 0 and ntx is 1, whatever the file says.
+struct Mdin {  // NOLINT(clang-analyzer-optin.performance.Padding): ordered by topic; a job has only one.
   int imin{};
   int irest{};
   int ntx{};              // 1 or 5
@@ -84,7 +85,7 @@ struct Mdin {  // NOLINT(clang-analyzer-optin.performance.Padding): in order of 
   double pres0{};
   double comp{};
   double taup{};
-  int csurften{};  // Never 0 under ntp=3, and always under ntp<2
+  int csurften{};  // Never 0 under ntp=3, and always 0 under ntp<2
   double gamma_ten{};
   int ninterface{};
   int baroscalingdir{};  // 0 unless ntp=2 and barostat=2
@@ -113,7 +114,7 @@ struct Mdin {  // NOLINT(clang-analyzer-optin.performance.Padding): in order of 
   int gbsa{};       // 0 in vacuum
   double surften{};
 
-  // Under its switch, each has a mask of sound syntax or else groups. See selection.h.
+  // When ntr or ibelly is 1, it has either a mask of valid syntax or GROUP cards. See selection.h.
   int ntr{};
   double restraint_wt{};
   std::string restraintmask;
@@ -122,12 +123,12 @@ struct Mdin {  // NOLINT(clang-analyzer-optin.performance.Padding): in order of 
   std::string bellymask;
   std::vector<GroupCards> belly_groups;
 
-  // All that follows nmropt is empty or 0 while that is 0.
+  // The other members of this block are empty or 0 while nmropt is 0.
   int nmropt{};  // 1 under jar=1
   int jar{};
   std::vector<Ramp> temp0_ramps;   // K
   std::vector<Ramp> weight_ramps;  // REST: a factor on the &rst energies only
-  std::string disang;              // The file that holds the &rst records, which may be this one
+  std::string disang;              // The file that holds the &rst records, which may be the mdin itself
   std::string dumpave;             // Empty if and only if dumpfreq is 0
   std::int64_t dumpfreq{};
 
@@ -155,20 +156,20 @@ struct Mdin {  // NOLINT(clang-analyzer-optin.performance.Padding): in order of 
   int netfrc{};   // 0 under imin=1 or ntr=1, or without a box
   int chngmask{};
 
-  std::map<std::string_view, double> numbers;  // Of the built keywords that have no field; see number().
+  std::map<std::string_view, double> numbers;  // The values of built keywords that have no field.
 
   std::string path;
   std::string text;                               // The whole file, for the echo in mdout.
-  std::map<std::string, int, std::less<>> lines;  // Of the keywords that the file sets.
+  std::map<std::string, int, std::less<>> lines;  // The line of each keyword that the file sets.
 
   std::int64_t total_steps() const { return numexchg > 0 ? numexchg * nstlim : nstlim; }
-  // Whether the run only computes the energy of its start.
+  // Whether the run only computes the energy of its starting coordinates.
   bool is_single_point() const { return imin == 1 ? maxcyc <= 1 : nstlim == 0; }
-  // A method reads its own keywords this way, so that adding one changes no header.
+  // A method reads its own keywords this way, so that adding a keyword changes no header.
   double number(std::string_view keyword) const { return numbers.at(keyword); }
   bool has_electric_field() const { return number("efx") != 0 || number("efy") != 0 || number("efz") != 0; }
   int line_of(std::string_view keyword) const;  // 0 for a keyword left at its default.
-  // `prod.in:7`, or `prod.in` for a keyword left at its default.
+  // Returns a location for messages: `prod.in:7`, or `prod.in` for a keyword left at its default.
   std::string where(std::string_view keyword) const;
 };
 

@@ -31,7 +31,8 @@ class Rules {
  private:
   bool is_set(std::string_view name) const { return in_.line_of(name) > 0; }
 
-  // A rule is passed over if one of its keywords was refused, since that keyword's value is not known.
+  // Reports `text` if the rule is broken. The rule is skipped if one of its keywords was refused, since that
+  // keyword's value is not known.
   void check(bool broken, std::initializer_list<std::string_view> names, std::string_view text) {
     if (!broken || std::ranges::any_of(names, [&](auto name) { return refused_.contains(name); })) return;
     diagnostics_.refuse(in_.line_of(*names.begin()), "{}", text);
@@ -48,7 +49,7 @@ class Rules {
     value = {};
   }
 
-  // Minimisations are often written by editing the input of a run of dynamics.
+  // Turns off the settings of dynamics, since a minimisation's input is often an edited input for dynamics.
   void drop_dynamics() {
     check(in_.jar == 1, {"jar"}, "jar = 1 steers dynamics, but imin = 1 minimises; set one of them to 0");
     ignore(true, in_.ntp, "ntp", "a minimisation keeps its box");
@@ -97,7 +98,8 @@ class Rules {
          "tempi is ignored, since ntx = 5 reads the velocities");
   }
 
-  // Coarse-grained models take up to 0.04 ps. Far outside these limits, dt is in femtoseconds or seconds.
+  // Coarse-grained models take up to 0.04 ps. A value outside these limits was probably given in femtoseconds
+  // or seconds.
   void check_time_step() {
     constexpr double shortest = 1e-12, longest = 0.05;
     if (in_.imin == 1 || (in_.dt >= shortest && in_.dt <= longest)) return;
@@ -179,7 +181,7 @@ class Rules {
   void check_solvent() {
     check(in_.igb > 0 && in_.ntb > 0, {"igb", "ntb"},
           fmt::format("igb = {} is for systems without a box; set ntb = 0 and ntp = 0, or igb = 0", in_.igb));
-    constexpr double shortest_cutoff = 8.05;  // Amber's
+    constexpr double shortest_cutoff = 8.05;  // Å; this is Amber's limit.
     check(in_.ntb == 0 && in_.cut < shortest_cutoff, {is_set("cut") ? "cut" : "ntb", "ntb", "igb"},
           fmt::format("cut = {} is too short without a box, where nothing makes up for it; set cut = 999",
                       in_.cut));

@@ -1,4 +1,4 @@
-// Fortran namelists, in all the spellings that users give to Amber. Knows no keywords.
+// Parses Fortran namelists, and collects the problems found in a file.
 #include "io/mdin/namelist.h"
 
 #include <algorithm>
@@ -12,7 +12,8 @@ namespace mdgpu::io {
 namespace {
 
 constexpr std::string_view blanks = " \t\r\n\f\v";
-// Word processors choose between the typeset ones by the letter before, so any may open or close a string.
+// Word processors choose an opening or closing quote by the preceding character, so either typeset form may
+// open or close a string.
 constexpr std::string_view single_quotes[] = {"'", "‘", "’"}, double_quotes[] = {"\"", "“", "”"};
 using Quotes = std::span<const std::string_view>;
 
@@ -74,7 +75,7 @@ class Parser {
     return rest_of_line.empty() || rest_of_line.starts_with('!') || !assigned_name(rest_of_line).empty();
   }
 
-  // A $ ends a namelist, unless it is a shell's, left unexpanded where a value belongs.
+  // A $ ends a namelist, unless it starts a shell variable that was left unexpanded where a value belongs.
   bool at_variable(bool is_first_value) const {
     if (!at_any_of("$")) return false;
     const std::string name = lower_case(leading_name(rest_.substr(1)));
@@ -150,13 +151,13 @@ class Parser {
     return value;
   }
 
-  // Empty if none of them is next.
+  // Returns the quote with which the remaining text starts, or "" if it starts with none of these.
   std::string_view quote_ahead(Quotes quotes) const {
     const auto found = std::ranges::find_if(quotes, [&](auto quote) { return rest_.starts_with(quote); });
     return found == quotes.end() ? "" : *found;
   }
 
-  // A string may run over several lines, and holds its own quote as a doubled one.
+  // A string may run over several lines. Inside it, its own quote character is written twice.
   std::string parse_string() {
     const Quotes kind = quote_ahead(single_quotes).empty() ? double_quotes : single_quotes;
     const std::string_view opening = take(quote_ahead(kind).size());
@@ -212,7 +213,8 @@ void read_values(const Assignment& assignment, std::vector<Value>& array, std::s
                  Diagnostics& diagnostics) {
   const auto& [name, subscript, line, values] = assignment;
   const std::string start = subscript.substr(0, subscript.find(':'));
-  std::size_t at = (start.empty() ? 1 : parse_integer(start).value_or(0)) - 1;  // A bad one wraps around.
+  // A subscript that is 0 or invalid wraps around to a huge index, and is refused below.
+  std::size_t at = (start.empty() ? 1 : parse_integer(start).value_or(0)) - 1;
   for (const NamelistValue& each : values) {
     const auto repeat = static_cast<std::size_t>(each.repeat);
     if (at >= most || repeat > most - at) {

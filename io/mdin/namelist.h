@@ -1,4 +1,4 @@
-// Fortran namelists, in all the spellings that users give to Amber. Knows no keywords.
+// Parses Fortran namelists, in all the spellings that users give to Amber. The parser knows no keywords.
 #pragma once
 
 #include <cstdint>
@@ -26,8 +26,8 @@ class Diagnostics {
     warnings_.push_back(located(line, fmt::format(text, std::forward<Values>(values)...)));
   }
 
-  // Throws one Error with the problems in order of line, if there are any. Only otherwise does it pass
-  // on the warnings, which take the file's settings to be valid.
+  // If there are problems, throws one Error that lists them in order of line. Otherwise it passes on the
+  // warnings, which assume that the file's settings are valid.
   void finish(Warnings& warnings);
 
  private:
@@ -43,7 +43,7 @@ struct NamelistValue {
   bool quoted = false;
   std::int64_t repeat = 1;  // From `3*0.5`.
 
-  // A gap between commas, which leaves an element as it was.
+  // A null value is a gap between commas, which leaves an array element as it was.
   bool is_null() const { return text.empty() && !quoted; }
   bool operator==(const NamelistValue&) const = default;
 };
@@ -75,8 +75,8 @@ struct NamelistFile {
 
 NamelistFile parse_namelists(std::string_view text, Diagnostics& diagnostics);
 
-// Stores an assignment in an array of up to `most` elements, which grows as needed. What the assignment
-// passes over is left as it was. Value is std::int64_t, double or std::string, which is trimmed.
+// Stores an assignment in an array of up to `most` elements, which grows as needed. Elements that the
+// assignment skips keep their values. Value is std::int64_t, double or std::string; strings are trimmed.
 template <typename Value>
 void read_values(const Assignment& assignment, std::vector<Value>& array, std::size_t most,
                  Diagnostics& diagnostics);
@@ -88,7 +88,7 @@ void read_value(const Assignment& assignment, Value& value, Diagnostics& diagnos
   value = array[0];
 }
 
-// The lower-case name in a text that starts `name =` or `name(2) =`; otherwise empty.
+// If the text starts with `name =` or `name(2) =`, returns the name in lower case, and otherwise "".
 std::string assigned_name(std::string_view text);
 
 }  // namespace mdgpu::io

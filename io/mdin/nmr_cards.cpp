@@ -1,4 +1,4 @@
-// What nmropt=1 adds to an mdin: &wt cards, and the lines that name files.
+// Reads what nmropt=1 adds to an mdin: &wt cards, and redirections, the lines such as `DISANG=file`.
 #include <algorithm>
 
 #include "io/common/text.h"
@@ -110,7 +110,7 @@ void read_cards(std::span<const Namelist> namelists, Mdin& mdin, Diagnostics& di
   }
 }
 
-// Restraints are left out only where the file says so.
+// Restraints are ignored only if the mdin sets nmropt = 0 explicitly. Leaving it out is taken as a mistake.
 bool forgets_nmropt(const Mdin& mdin) { return mdin.nmropt == 0 && mdin.line_of("nmropt") == 0; }
 constexpr std::string_view needs_nmropt =
     "would not be read without nmropt; set nmropt = 1, or nmropt = 0 to run without these restraints";
@@ -143,7 +143,7 @@ bool read_redirection(const LooseText& line, Mdin& mdin, Diagnostics& diagnostic
   return true;
 }
 
-// Such a line would pass for a comment, and the run go on without its restraints.
+// A mistyped redirection would pass for a comment, and the run would go on without its restraints.
 void refuse_mistyped_redirection(const LooseText& line, const Mdin& mdin, Diagnostics& diagnostics) {
   constexpr std::string_view names[] = {"disang", "dumpave"};
   std::string text = lower_case(without_comment(line.text));

@@ -1,4 +1,4 @@
-// The atoms that an mdin selects, by masks or by GROUP cards.
+// Turns masks and GROUP cards into lists of atoms.
 #include "io/mdin/selection.h"
 
 #include <algorithm>
@@ -10,7 +10,7 @@
 namespace mdgpu::io {
 namespace {
 
-// Unlike masks, FIND heeds case.
+// Whether an atom matches one of the group's FIND lines. Unlike masks, these are case-sensitive.
 bool is_found(const GroupCards& cards, const Topology& topology, int atom) {
   const auto residue = std::ranges::upper_bound(topology.residues, atom, {}, &Residue::first_atom) - 1;
   const std::array<std::string_view, 4> names = {

@@ -1,4 +1,4 @@
-// The atoms that an mdin selects, by masks or by GROUP cards.
+// Finds the atoms that an mdin selects, by masks or by GROUP cards.
 #pragma once
 
 #include <span>
@@ -14,11 +14,11 @@ namespace mdgpu::io {
 struct AtomGroup {
   std::string summary;     // For mdout, as in `restraintmask ':1-3' matches 22 atoms`.
   double weight = 0;       // kcal/mol/Å², for restraints
-  std::vector<int> atoms;  // From 0, rising.
+  std::vector<int> atoms;  // Indices from 0, in ascending order.
 };
 
 // Each list is empty if its feature is off. No atom is in two groups of one list: as in Amber, the later
-// group takes it.
+// group takes the atom.
 struct Selections {
   std::vector<AtomGroup> restrained;
   std::vector<AtomGroup> moving;         // The belly

@@ -10,7 +10,7 @@
 namespace mdgpu::io {
 namespace {
 
-// `name =` somewhere in a line.
+// An occurrence of `name =` somewhere in a line.
 struct Setting {
   std::string name;
   std::string word_before;       // Empty if there is none.
@@ -40,19 +40,20 @@ std::vector<Setting> settings_in(std::string_view code) {
   return settings;
 }
 
-// Empty for a name that is no keyword.
+// Returns the namelist that a keyword belongs to, or "" if the name is not a keyword.
 std::string_view namelist_of(std::string_view name) {
   if (const Keyword* keyword = find_keyword(name)) return keyword->namelist;
   return is_one_of(name, wt_keywords) ? "wt" : is_one_of(name, rst_keywords) ? "rst" : "";
 }
 
-// As in `& ewald nfft1=64`, `wt type='END'` and `HB1: &rst iat=9,60`.
+// Detects a faulty opening, as in `& ewald nfft1=64`, `wt type='END'` and `HB1: &rst iat=9,60`.
 bool opens_namelist(const Setting& setting) {
   return is_namelist(setting.word_before) &&
          (setting.follows_opening || setting.word_before == namelist_of(setting.name));
 }
 
-// The cause and remedy, or nothing for a line that may stand. `next` is the line below, if that is loose too.
+// Returns the cause and remedy, or "" for an acceptable line. `next` is the line below, if that too is
+// outside the namelists.
 std::string problem_of(const LooseText& line, std::string_view next, ControlFile file) {
   const std::string_view code = trim(without_comment(line.text));
   if (code.empty()) return "";

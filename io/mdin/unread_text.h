@@ -1,5 +1,6 @@
-// Text outside the namelists that was plainly meant to be read. Amber skips it, which is how
-// `gamma_ln=1/2, temp0=400` comes to run at 300 K, and `& rst iat=9,60` to restrain nothing.
+// Detects text outside the namelists that was plainly meant to be read. Amber skips such text. So
+// `gamma_ln=1/2, temp0=400` runs at 300 K, because / ends the namelist, and `& rst iat=9,60` restrains
+// nothing.
 #pragma once
 
 #include <span>

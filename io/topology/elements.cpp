@@ -1,4 +1,4 @@
-// The chemical elements, for masks and for topologies that do not name them.
+// Gives the symbols of the elements, and guesses an atom's element from its name and mass.
 #include "io/topology/elements.h"
 
 #include <algorithm>
@@ -18,7 +18,8 @@ std::string_view element_symbol(int atomic_number) {
 }
 
 int guess_atomic_number(std::string_view atom_name, double mass) {
-  // These give mass to their hydrogens or absorb them, so the name decides within a range.
+  // Hydrogen mass repartitioning and united atoms change the masses of H, C, N, O and S. So for these the
+  // first letter of the name decides, within a range of masses.
   constexpr struct {
     int number;
     double lightest, heaviest;

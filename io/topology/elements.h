@@ -5,7 +5,7 @@
 
 namespace mdgpu::io {
 
-// Empty for a number that is no element's.
+// Returns "" if no element has this number.
 std::string_view element_symbol(int atomic_number);
 
 // Allows for repartitioned hydrogen masses and united atoms. 0 for an extra point or an unknown mass.

@@ -1,4 +1,4 @@
-// Evaluates a mask as it is parsed. The check of its syntax is an evaluation on a topology of no atoms.
+// Evaluates a mask while parsing it. Its syntax is checked by an evaluation on a topology with no atoms.
 #include "io/topology/mask.h"
 
 #include <fnmatch.h>
@@ -57,7 +57,8 @@ bool could_be_element(std::string_view pattern) {
   return false;
 }
 
-// As cpptraj numbers them: from the bonds, in the order of their first atoms, and from 1.
+// Returns each atom's molecule number as cpptraj assigns it: molecules are found from the bonds, and numbered
+// from 1 in the order of their first atoms.
 std::vector<int> molecule_numbers(const Topology& topology) {
   boost::disjoint_sets_with_storage<> sets(topology.atom_count());
   for (const Bond& bond : topology.bonds) sets.union_set(bond.atoms[0], bond.atoms[1]);
@@ -153,7 +154,7 @@ class Evaluator {
     return set;
   }
 
-  // Scripts that join items leave spare commas, which sander and cpptraj pass over.
+  // Scripts that join items leave spare commas. They are skipped, as in sander and cpptraj.
   AtomSet read_list(Kind kind) {
     AtomSet set(topology_.atom_count());
     bool is_empty = true;
@@ -231,8 +232,8 @@ class Evaluator {
     return true;
   }
 
-  // For each atom, the number of its molecule or residue. A PDB file's are the plain ones unless it says
-  // otherwise.
+  // Returns the number of each atom's molecule or residue. PDB residue numbers count from 1 like the ordinary
+  // numbers, unless the topology stores them.
   const std::vector<int>& numbers_of(Kind kind) {
     std::vector<int>& numbers = numbers_[kind];
     if (!numbers.empty()) return numbers;
@@ -267,7 +268,7 @@ class Evaluator {
            "write names of up to four characters or ranges such as 1-5, with commas between");
   }
 
-  // The atoms that bear each name, so that a long mask does not go through all atoms for every name in it.
+  // Maps each name to the atoms that bear it, so that a long mask does not scan all atoms for every name.
   const std::map<std::string, AtomSet>& index_of(Kind kind) {
     std::map<std::string, AtomSet>& index = indices_[kind];
     if (!index.empty()) return index;

@@ -1,4 +1,4 @@
-// Amber's atom masks, of any length.
+// Evaluates Amber's atom masks, which may be of any length.
 //
 //   :1-5,ALA   residues, by number from 1 or by name     @1-20,CA   atoms, likewise
 //   :1-5@CA    those atoms of those residues             @%CT,N*    atom types
@@ -8,10 +8,11 @@
 //   M<@5       atoms within 5 Å of M, with no imaging    M<:5       residues that have such an atom
 //   M>@5       all other atoms                           M>:5       all other residues; and ^ gives molecules
 //
-// From tightest to loosest, the operators are ( ), distances, !, & and |. Case does not matter. In a name ?
-// is any character, and * any run of them, as is = at either end; but * stands for itself in a type, and in a
-// name that the topology has (C1*). A range may end past the last atom or residue, and a name may be absent,
-// but a range that holds nothing is refused, as is a name that no topology could have.
+// From tightest to loosest, the operators are ( ), distances, !, & and |. Case does not matter. In a name, ?
+// matches any character, and * matches any run of characters, as does = at either end. But * stands for
+// itself in an atom type, and in a name that the topology has (C1*). A range may end past the last atom or
+// residue, and a name may be absent. A range that holds nothing is refused, as is a name that no topology
+// could have.
 #pragma once
 
 #include <span>
@@ -26,11 +27,11 @@ namespace mdgpu::io {
 
 inline constexpr int deepest_mask_nesting = 100;
 
-// Empty if the syntax is sound; otherwise `'the mask' cause; remedy`.
+// Returns "" if the syntax is valid, and otherwise `'the mask' cause; remedy`.
 std::string mask_problem(std::string_view mask);
 
-// The atoms in rising order, which may be none. Only distances need `positions`, one for each atom.
-// Throws Error, which starts with `where`.
+// Returns the selected atoms, perhaps none, in ascending order. Only distance operators need `positions`,
+// which has an entry for each atom. Throws an Error that starts with `where`.
 std::vector<int> select_atoms(std::string_view mask, std::string_view where, const Topology& topology,
                               std::span<const Vector> positions);
 

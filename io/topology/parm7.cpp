@@ -12,7 +12,7 @@
 namespace mdgpu::io {
 namespace {
 
-// Places in POINTERS, under Amber's names.
+// Indices into the section POINTERS, under Amber's names.
 enum Pointer {
   natom = 0,
   ntypes = 1,
@@ -52,7 +52,7 @@ class IndexList {
                 fault);
   }
 
-  // The 0-based form of a 1-based entry.
+  // Converts an entry that counts from 1 to an index from 0, and checks it against `count`.
   int index(std::int64_t at, std::int64_t count) const {
     require(values_[at] >= 1 && values_[at] <= count, at, "is out of range");
     return values_[at] - 1;
@@ -218,7 +218,8 @@ class TopologyReader {
       starts.require(i == 0 ? starts[i] == 1 : starts[i] > starts[i - 1], i, "is out of order");
       topology_.residues.push_back({names[i], starts.index(i, count(natom))});
     }
-    // Only masks use these, and programs that add solvent leave them short. Numbers past 9999 may not fit.
+    // Only masks use these two sections, and programs that add solvent leave them too short. Residue numbers
+    // past 9999 may not fit their field.
     if (sections_.has("RESIDUE_CHAINID")) {
       topology_.chain_ids = sections_.names("RESIDUE_CHAINID", Parm7Sections::any_count);
       topology_.chain_ids.resize(count(nres));
@@ -392,7 +393,7 @@ class TopologyReader {
                             });
   }
 
-  // Amber takes the phase for radians, although the file's comment says degrees.
+  // Amber reads the phase in radians, although the file's comment says degrees.
   void read_impropers() {
     if (!topology_.is_chamber) return;
     for_each_charmm_term<4>("CHARMM_IMPROPERS", sections_.integers("CHARMM_NUM_IMPROPERS", 1)[0],
@@ -403,14 +404,15 @@ class TopologyReader {
                             });
   }
 
-  // ParmEd has been seen to miscount extra points here. The bonds tell the molecules too.
+  // ParmEd has been seen to miscount extra points here. That need not be fatal, since the molecules can also
+  // be found from the bonds.
   void read_molecules() {
     const std::vector<int> sizes = sections_.integers("ATOMS_PER_MOLECULE", Parm7Sections::any_count);
     if (std::ranges::all_of(sizes, [](int size) { return size > 0; }) &&
         std::accumulate(sizes.begin(), sizes.end(), std::int64_t{0}) == count(natom)) {
       topology_.atoms_per_molecule = sizes;
     } else {
-      // In a whole file, the box comes next.
+      // In a complete file, the box comes next.
       require(sections_.has("BOX_DIMENSIONS"), "ATOMS_PER_MOLECULE",
               "does not add up to NATOM, and the file seems truncated there");
       warnings_.push_back(

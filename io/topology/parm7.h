@@ -1,4 +1,5 @@
-// Amber's topology file. Indices are 0-based and in range; units are Å, amu, kcal/mol and radians.
+// Reads Amber's topology file (parm7 or prmtop). Indices are 0-based and in range; units are Å, amu, kcal/mol
+// and radians.
 #pragma once
 
 #include <array>
@@ -52,7 +53,7 @@ struct Improper {
 
 struct CmapGrid {
   int resolution = 0;
-  std::vector<double> energies;  // [phi * resolution + psi], both from -180°.
+  std::vector<double> energies;  // Indexed [phi * resolution + psi]; both angles start at -180°.
 };
 
 struct CmapTerm {
@@ -76,28 +77,30 @@ struct Topology {
   std::vector<double> lj_b;
 
   std::vector<Residue> residues;
-  std::vector<Bond> bonds;  // In file order, those with hydrogen first; so are angles and dihedrals.
+  std::vector<Bond> bonds;  // In file order, those with hydrogen first, as for angles and dihedrals.
   std::vector<Angle> angles;
   std::vector<Dihedral> dihedrals;
   std::vector<std::array<int, 2>> exclusions;  // The lower atom first.
   std::vector<CmapGrid> cmap_grids;
   std::vector<CmapTerm> cmap_terms;
 
-  std::vector<int> atoms_per_molecule;  // Sums to the atom count, or is empty: no box, or a faulty list.
-  int ifbox = 0;                        // 0 none, 1 rectangular, 2 truncated octahedron, 3 general
+  // Sums to the atom count; empty if there is no box or the list is faulty.
+  std::vector<int> atoms_per_molecule;
+  int ifbox = 0;  // 0 none, 1 rectangular, 2 truncated octahedron, 3 general
   int numextra = 0;
   bool has_cap = false;  // A sphere of solvent, which Amber holds together unless ivcap=2.
 
   std::vector<int> atomic_numbers;  // Guessed from name and mass where the file has none; 0 for no element.
   // Each of these is empty if the file lacks it.
   std::vector<std::string> tree_names;
-  std::vector<int> residue_numbers;    // In the PDB file that it was made from, as is the next.
-  std::vector<std::string> chain_ids;  // Of each residue.
-  std::vector<double> radii;           // For generalised Born, as is the next.
-  std::vector<double> screen;
-  std::vector<double> lj_c;  // The 12-6-4 potential adds -C/r⁴; indexed like lj_a.
+  std::vector<int> residue_numbers;    // The numbers in the original PDB file.
+  std::vector<std::string> chain_ids;  // Each residue's chain in that file.
+  std::vector<double> radii;           // The radii of generalised Born.
+  std::vector<double> screen;          // Its screening factors.
+  std::vector<double> lj_c;            // The 12-6-4 potential adds -C/r⁴; indexed like lj_a.
 
-  // CHAMBER files. The 1-4 tables are indexed like lj_a, which serves where they are empty.
+  // These come from CHAMBER (CHARMM) topologies. The 1-4 tables are indexed like lj_a and lj_b, which are
+  // used instead if they are empty.
   bool is_chamber = false;
   std::vector<Bond> urey_bradleys;
   std::vector<Improper> impropers;

@@ -1,4 +1,4 @@
-// The syntax of a parm7 file: named sections of fixed-width fields. Knows no section's meaning.
+// Splits a parm7 file into sections, and reads their fields by their Fortran formats.
 #include "io/topology/parm7_sections.h"
 
 #include <algorithm>
@@ -107,7 +107,7 @@ std::vector<Value> Parm7Sections::values(std::string_view name, std::int64_t cou
     }
     for (std::size_t field = 0; field < fields; ++field) {
       const std::string_view text = line.substr(std::min(field * width, line.size()), width);
-      // Half a number may still be a number.
+      // A number that the end of the file has cut short might still parse, so it is refused.
       const bool cut_off = !std::is_same_v<Value, std::string> && text.size() < width && rest.empty() &&
                            !section.data.ends_with('\n');
       std::optional<Value> value = cut_off ? std::nullopt : parse(text);

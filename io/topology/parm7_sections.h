@@ -1,4 +1,4 @@
-// The syntax of a parm7 file: named sections of fixed-width fields. Knows no section's meaning.
+// The syntax of a parm7 file: named sections of fixed-width fields. Their meaning is left to parm7.cpp.
 #pragma once
 
 #include <cstdint>
@@ -10,7 +10,7 @@
 
 namespace mdgpu::io {
 
-// Refers to the text, which must outlive it. Everything throws Error, naming the line and section.
+// It refers to the text, which must outlive it. Failures throw Error, naming the line and section.
 class Parm7Sections {
  public:
   static constexpr std::int64_t any_count = -1;
@@ -31,7 +31,7 @@ class Parm7Sections {
   std::vector<std::string> names(std::string_view name, std::int64_t count) const;
   std::string_view first_line(std::string_view name) const;
 
-  // `file:line` of a section's value, or of its %FLAG.
+  // These return `file:line` for the value at `index` in a section, and for the section's %FLAG.
   std::string where(std::string_view name, std::int64_t index) const;
   std::string where(std::string_view name) const;
 
