@@ -16,7 +16,7 @@ std::vector<Route> routes_of(const std::vector<int>& counts);
 int total_of(const std::vector<Route>& routes);
 
 // Each channel has an MPI tag of its own. A relay takes two consecutive tags.
-enum ChannelTag { kErrandTag = 1, kHaloTag = 2, kPmeTag = 4, kTransposeTag = 6 };
+enum ChannelTag { kRebuildTag = 1, kHaloTag = 2, kPmeTag = 4, kTransposeTag = 6 };
 
 // Exchanges records in one direction, from each rank's outbox to the inboxes of others.
 //

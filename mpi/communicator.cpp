@@ -17,7 +17,7 @@
 namespace mdgpu::mpi {
 namespace {
 
-enum Tag { kAlarm, kCall, kAnswer, kReported, kNews };
+enum Tag { kAlarm, kCall, kAnswer, kReported, kSpread };
 
 // Times are in seconds. A wait spins until kSpin, yields the core until kAwake, and after that sleeps between
 // checks for alarms. If all ranks hit the same error, rank 0 has hit it too by kAwake, and does not need
@@ -25,7 +25,7 @@ enum Tag { kAlarm, kCall, kAnswer, kReported, kNews };
 constexpr double kSpin = 50e-6, kAwake = 0.5;
 constexpr double kRollCall = 2;
 // A failed rank prints its own error if rank 0 has not ended the job within this time.
-constexpr double kLeadersTurn = 10;
+constexpr double kWaitForRoot = 10;
 
 void nap() { std::this_thread::sleep_for(std::chrono::microseconds(200)); }
 
@@ -105,15 +105,15 @@ MpiCommunicator::~MpiCommunicator() {
   int spreaders = 0;
   MPI_Allreduce(&has_spread_, &spreaders, 1, MPI_INT, MPI_SUM, ranks_);
   for (; heard_ < spreaders - has_spread_; ++heard_)
-    MPI_Recv(nullptr, 0, MPI_CHAR, MPI_ANY_SOURCE, kNews, alarms_, MPI_STATUS_IGNORE);
+    MPI_Recv(nullptr, 0, MPI_CHAR, MPI_ANY_SOURCE, kSpread, alarms_, MPI_STATUS_IGNORE);
   MPI_Finalize();
 }
 
 bool MpiCommunicator::spread(bool own) {
-  for (; const auto news = probe(kNews, alarms_); ++heard_) take(*news, alarms_);
+  for (; const auto message = probe(kSpread, alarms_); ++heard_) take(*message, alarms_);
   if (own && heard_ == 0 && !std::exchange(has_spread_, 1))
     for (int other = 0; other < size_; ++other)
-      if (other != rank_) post("", other, kNews, alarms_);
+      if (other != rank_) post("", other, kSpread, alarms_);
   return own || heard_ > 0;
 }
 
@@ -200,7 +200,7 @@ void MpiCommunicator::fail(const std::string& message) {
   if (!leads()) {
     post(text, 0, kAlarm, alarms_);
     // Each rank waits a second longer than the rank before, so that the first to report ends the others.
-    for (const Clock::time_point began = Clock::now(); seconds_since(began) < kLeadersTurn + rank_; nap())
+    for (const Clock::time_point began = Clock::now(); seconds_since(began) < kWaitForRoot + rank_; nap())
       answer_calls(false);
   }
   if (!has_unwound_) give_way_to_reports();

@@ -58,7 +58,7 @@ class MpiCommunicator final : public Communicator {
   }
 
   // gather() concatenates the values of all ranks in order of rank, either on rank 0 alone or on every rank.
-  enum class To { leader, all };
+  enum class To { root, all };
   template <class T>
   std::vector<T> gather(const std::vector<T>& own, To to) {
     static_assert(sizeof(T) * kMostAtoms <= INT32_MAX, "MPI counts the bytes with an int");

@@ -5,12 +5,12 @@
 
 namespace mdgpu::mpi {
 
-Halo::Halo(const RankContext& context, AtomStore& store, Channel& errands)
-    : context_(context), store_(store), errands_(errands) {}
+Halo::Halo(const RankContext& context, AtomStore& store, Channel& rebuild_channel)
+    : context_(context), store_(store), rebuild_channel_(rebuild_channel) {}
 
 // Only an atom's owner knows that it owns the atom, so every request goes to all ranks. Requests are few,
 // since they come only from bonded terms that cross a domain boundary.
-void Halo::borrow(std::vector<int> ids) {
+void Halo::request(std::vector<int> ids) {
   std::ranges::sort(ids);
   ids.erase(std::unique(ids.begin(), ids.end()), ids.end());
   std::vector<HaloRequest> own(ids.size());
@@ -56,11 +56,11 @@ Halo::Reach Halo::choose(const Decomposition& decomposition, const Cell& cell, d
 
   export_count_ = total_of(sends);
   store_.set_halo(total_of(receives));
-  errands_.plan(sends, receives, sizeof(HaloAtom));
-  backend.run(PackHalo{store_.atoms(), export_count_, exports_.chosen().data(), errands_.outbox<HaloAtom>(),
-                       nullptr});
-  errands_.exchange();
-  backend.run(UnpackHalo{store_.atoms(), errands_.inbox<HaloAtom>(), nullptr});
+  rebuild_channel_.plan(sends, receives, sizeof(HaloAtom));
+  backend.run(PackHalo{store_.atoms(), export_count_, exports_.chosen().data(),
+                       rebuild_channel_.outbox<HaloAtom>(), nullptr});
+  rebuild_channel_.exchange();
+  backend.run(UnpackHalo{store_.atoms(), rebuild_channel_.inbox<HaloAtom>(), nullptr});
   relay_.plan(sends, receives, sizeof(Vec3d), sizeof(Vec3<Force>));
   return {window_around(own, frame, cell, range),
           store_.atoms().owned + total_of({receives.begin(), unpaired})};

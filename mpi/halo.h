@@ -17,10 +17,10 @@ class Halo {
     int paired;  // Slots below this take part in pairs; later halo atoms serve only bonded terms.
   };
 
-  Halo(const RankContext& context, AtomStore& store, Channel& errands);
+  Halo(const RankContext& context, AtomStore& store, Channel& rebuild_channel);
 
   // Requests these atoms for the halo, wherever they are. It takes effect at the next choose().
-  void borrow(std::vector<int> ids);
+  void request(std::vector<int> ids);
   Reach choose(const Decomposition& decomposition, const Cell& cell, double range);
 
   // The four parts of a step, in order. The caller must finish the relay's exchange before each take_ call.
@@ -34,7 +34,7 @@ class Halo {
  private:
   const RankContext& context_;
   AtomStore& store_;
-  Channel& errands_;
+  Channel& rebuild_channel_;
   Relay relay_{context_, kHaloTag};
   Selector exports_{context_.backend};
   int export_count_ = 0, request_count_ = 0;

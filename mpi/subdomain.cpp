@@ -31,7 +31,7 @@ class Subdomain final : public Domain {
         context_(context),
         decomposition_(std::move(decomposition)),
         system_atoms_(system.atom_count()) {
-    news_->reserve(sizeof(StepState), 0);
+    host_step_state_->reserve(sizeof(StepState), 0);
     timings_.first_share = decomposition_.share(world_.rank());
     timings_.has_pme = pme_.has_slab();
     set_grid(state.grid);
@@ -97,13 +97,13 @@ class Subdomain final : public Domain {
 
   std::vector<Vec3d> in_input_order(const Vec3d* by_slot) override {
     const Atoms atoms = store_.atoms();
-    const auto on_leader = [&]<class T>(const T* array) {
+    const auto on_root = [&]<class T>(const T* array) {
       std::vector<T> own(atoms.owned);
       backend_.download(own.data(), array, own.size() * sizeof(T));
-      return world_.gather(own, MpiCommunicator::To::leader);
+      return world_.gather(own, MpiCommunicator::To::root);
     };
-    const std::vector<AtomParameters> parameters = on_leader(atoms.parameters);
-    const std::vector<Vec3d> values = on_leader(by_slot);
+    const std::vector<AtomParameters> parameters = on_root(atoms.parameters);
+    const std::vector<Vec3d> values = on_root(by_slot);
     std::vector<Vec3d> by_id(world_.leads() ? system_atoms_ : 0);
     for (size_t k = 0; k < values.size(); ++k) by_id[index_of(parameters[k].id)] = values[k];
     return by_id;
@@ -118,7 +118,7 @@ class Subdomain final : public Domain {
   }
 
   RankTimings finish() override {
-    errands_.disconnect();
+    rebuild_channel_.disconnect();
     halo_.relay().disconnect();
     pme_.disconnect();
     world_.barrier();
@@ -137,8 +137,8 @@ class Subdomain final : public Domain {
     const bool has_pme = groups & kLongRange;
     if (has_pme) pme_.send_points();
     halo_.send_positions();
-    backend_.copy(news_->boxes().out, store_.step_state(), sizeof(StepState));
-    news_->stage_out(0, sizeof(StepState));
+    backend_.copy(host_step_state_->boxes().out, store_.step_state(), sizeof(StepState));
+    host_step_state_->stage_out(0, sizeof(StepState));
     watch_->lap(kUpdate);
     const HaloWork work{.during_own_pairs =
                             [&] {
@@ -170,7 +170,7 @@ class Subdomain final : public Domain {
     if (has_pme) pme.back.finish();
     watch_->lap(pme_wait());
     halo.back.finish();
-    hear_news();
+    all_reduce_status();
     watch_->lap(kHaloWait);
     if (has_pme) pme_.take_forces();
     halo_.take_forces();
@@ -185,9 +185,9 @@ class Subdomain final : public Domain {
 
   // All-reduces the health of the neighbour lists and the halt flag, as they were when this evaluation began.
   // If any rank had halted, all ranks halt.
-  void hear_news() {
-    news_->wait_until_staged();
-    const auto* step_state = reinterpret_cast<const StepState*>(news_->host_boxes().out);
+  void all_reduce_status() {
+    host_step_state_->wait_until_staged();
+    const auto* step_state = reinterpret_cast<const StepState*>(host_step_state_->host_boxes().out);
     uint64_t words[] = {step_state->list.stale    ? kStale
                         : step_state->list.ageing ? kAgeing
                                                   : kSound,
@@ -224,11 +224,11 @@ class Subdomain final : public Domain {
             store_.atoms(), store_.groups(), {decomposition_.shape(), blocks_.data()}, world_.rank(), {}},
         world_.size());
     const std::vector<Route> sends = routes_of(counts), receives = routes_of(world_.all_to_all(counts));
-    errands_.plan(sends, receives, sizeof(MigratingGroup));
+    rebuild_channel_.plan(sends, receives, sizeof(MigratingGroup));
     backend_.run(PackMigratingGroups{store_.atoms(), store_.groups(), total_of(sends),
-                                     leavers_.chosen().data(), errands_.outbox<MigratingGroup>()});
-    errands_.exchange();
-    store_.regroup(errands_.inbox<MigratingGroup>(), total_of(receives), total_of(sends));
+                                     leavers_.chosen().data(), rebuild_channel_.outbox<MigratingGroup>()});
+    rebuild_channel_.exchange();
+    store_.regroup(rebuild_channel_.inbox<MigratingGroup>(), total_of(receives), total_of(sends));
     timings_.departures += total_of(sends);
     choose_terms();
     watch_->lap(kLists);
@@ -238,7 +238,7 @@ class Subdomain final : public Domain {
     const std::vector<int> counts =
         own_terms_.choose(ChooseTerms{force_field_.all_terms(), store_.atoms(), {}}, BondedSpans::kKinds + 1);
     force_field_.keep_terms(own_terms_.chosen().data(), counts);
-    halo_.borrow(own_terms_.chosen().download(std::reduce(counts.begin(), counts.end() - 1), counts.back()));
+    halo_.request(own_terms_.chosen().download(std::reduce(counts.begin(), counts.end() - 1), counts.back()));
   }
 
   std::array<double, kActivities> seconds_after(const std::vector<double>& earlier) {
@@ -255,11 +255,11 @@ class Subdomain final : public Domain {
   std::unique_ptr<Stopwatch> watch_ = backend_.make_stopwatch(kActivities);
   Selector own_terms_{backend_}, leavers_{backend_};
   Buffer<Block> blocks_{backend_};
-  Channel errands_{context_, kErrandTag};  // For migrating groups and a new halo's atoms.
-  Halo halo_{context_, store_, errands_};
+  Channel rebuild_channel_{context_, kRebuildTag};  // For migrating groups and a new halo's atoms.
+  Halo halo_{context_, store_, rebuild_channel_};
   SharedPme pme_{context_, store_, decomposition_.pme_ranks(), *watch_};
   // Brings StepState to the host without waiting for the forces.
-  std::unique_ptr<TransferBuffer> news_ = backend_.make_transfer_buffer();
+  std::unique_ptr<TransferBuffer> host_step_state_ = backend_.make_transfer_buffer();
   ListHealth health_ = kStale;
 
   int64_t steps_ = 0, evaluations_ = 0, next_migration_ = kFirstMigration;
