@@ -10,7 +10,7 @@ file(GLOB kernel_lists CONFIGURE_DEPENDS RELATIVE ${PROJECT_SOURCE_DIR}
 write_kernel_sources(cpu_kernels cpu_kernels.cpp kernels/cpu/kernel_loop.h ${kernel_lists})
 add_library(mdgpu_kernels STATIC ${cpu_kernels}
   nonbonded/pme.cpp nonbonded/pair_model.cpp
-  cpu/backend.cpp cpu/fft.cpp cpu/transport.cpp cpu/pme_forces.cpp cpu/pme_loops.cpp cpu/pair_forces.cpp
+  cpu/backend.cpp cpu/fft.cpp cpu/pme_forces.cpp cpu/pme_loops.cpp cpu/pair_forces.cpp
   cpu/pair_loop.cpp cpu/pair_search.cpp cpu/implicit_solvent.cpp)
 target_link_libraries(mdgpu_kernels PRIVATE OpenMP::OpenMP_CXX PkgConfig::HIGHWAY PkgConfig::FFTW)
 # The loops need vectors of a fixed width, of four floats or more. On x86 that leaves SSSE3, AVX2 and AVX-512.

@@ -88,7 +88,7 @@ class Backend {
 
   virtual void wait() {}
   // From now on, every wait for the back end calls `watch` repeatedly with the seconds waited so far.
-  virtual void keep_watch(const std::function<void(double)>& /*watch*/) {}
+  virtual void set_wait_callback(const std::function<void(double)>& /*watch*/) {}
 
   // A kernel is a trivially copyable struct. Its items() gives the number of items, such as atoms or bonds,
   // and its call operator handles the item with a given index. Items run in any order, and at once.

@@ -11,7 +11,7 @@
 namespace mdgpu {
 
 // Counts of the pair kernel's work, which show how much of that work was useful.
-struct PairCensus {
+struct PairCounts {
   int64_t twice_useful;  // pairs inside the cutoff, doubled because some are computed from both ends
   int64_t slots;         // pairs computed, useful or not: one for each cluster atom and SIMD lane
   int64_t pruned;        // lanes that tested a list entry for pruning
@@ -22,10 +22,11 @@ struct Profile {
 
   std::unique_ptr<Stopwatch> stopwatch;
   std::vector<std::string> names;  // of the kernels, in the order of the stopwatch's activities
-  PairCensus* census;              // in the back end's memory; evaluations with energies add to it
+  PairCounts* census;              // in the back end's memory; evaluations with energies add to it
 
   void lap(std::string_view name) {
     const auto activity = std::ranges::find(names, name) - names.begin();
+    if (activity == kMostKernels) throw std::logic_error("Profile::kMostKernels is too small");
     if (activity == std::ssize(names)) names.emplace_back(name);
     stopwatch->lap(static_cast<int>(activity));
   }

@@ -8,7 +8,7 @@ if(NOT MDGPU_MPI OR NOT MPI_CXX_FOUND)
 endif()
 
 add_library(mdgpu_ranks STATIC
-  timings.cpp channel.cpp decomposition.cpp halo.cpp link_check.cpp links.cpp launcher.cpp shared_pme.cpp subdomain.cpp
+  timings.cpp channel.cpp decomposition.cpp halo.cpp link_check.cpp links.cpp launcher.cpp shared_pme.cpp
   communicator.cpp)
 compile_in_batches(mdgpu_ranks 12)
 target_link_libraries(mdgpu_ranks PUBLIC mdgpu_engine MPI::MPI_CXX ${CMAKE_DL_LIBS})

@@ -17,7 +17,7 @@
 namespace mdgpu::mpi {
 namespace {
 
-enum Tag { kAlarm, kCall, kAnswer, kReported, kSpread };
+enum Tag { kAlarm, kCall, kAnswer, kReported, kPoll };
 
 // Times are in seconds. A wait spins until kSpin, yields the core until kAwake, and after that sleeps between
 // checks for alarms. If all ranks hit the same error, rank 0 has hit it too by kAwake, and does not need
@@ -71,7 +71,7 @@ MpiCommunicator::MpiCommunicator() {
   int provided = 0;
   MPI_Init_thread(nullptr, nullptr, MPI_THREAD_FUNNELED, &provided);
   find_places();
-  if (provided < MPI_THREAD_FUNNELED && leads())
+  if (provided < MPI_THREAD_FUNNELED && is_root())
     std::fputs(
         "mdgpu: warning: this MPI does not allow for threads, which mdgpu uses; have it provide "
         "MPI_THREAD_FUNNELED\n",
@@ -101,19 +101,19 @@ MpiCommunicator::~MpiCommunicator() {
     for (MPI_Comm* comm : {&host_, &alarms_, &ranks_}) MPI_Comm_free(comm);
     return;
   }
-  // MPI requires that every message is received before MPI_Finalize, including those of spread().
-  int spreaders = 0;
-  MPI_Allreduce(&has_spread_, &spreaders, 1, MPI_INT, MPI_SUM, ranks_);
-  for (; heard_ < spreaders - has_spread_; ++heard_)
-    MPI_Recv(nullptr, 0, MPI_CHAR, MPI_ANY_SOURCE, kSpread, alarms_, MPI_STATUS_IGNORE);
+  // MPI requires that every message is received before MPI_Finalize, including those of poll_any().
+  int tellers = 0;
+  MPI_Allreduce(&has_told_, &tellers, 1, MPI_INT, MPI_SUM, ranks_);
+  for (; heard_ < tellers - has_told_; ++heard_)
+    MPI_Recv(nullptr, 0, MPI_CHAR, MPI_ANY_SOURCE, kPoll, alarms_, MPI_STATUS_IGNORE);
   MPI_Finalize();
 }
 
-bool MpiCommunicator::spread(bool own) {
-  for (; const auto message = probe(kSpread, alarms_); ++heard_) take(*message, alarms_);
-  if (own && heard_ == 0 && !std::exchange(has_spread_, 1))
+bool MpiCommunicator::poll_any(bool own) {
+  for (; const auto message = probe(kPoll, alarms_); ++heard_) take(*message, alarms_);
+  if (own && heard_ == 0 && !std::exchange(has_told_, 1))
     for (int other = 0; other < size_; ++other)
-      if (other != rank_) post("", other, kSpread, alarms_);
+      if (other != rank_) post("", other, kPoll, alarms_);
   return own || heard_ > 0;
 }
 
@@ -125,11 +125,11 @@ bool MpiCommunicator::test(std::span<MPI_Request> requests) {
 
 void MpiCommunicator::wait(std::span<MPI_Request> requests) {
   for (const Clock::time_point began = Clock::now(); !test(requests);)
-    if (const auto trouble = keep_watch(seconds_since(began), false)) {
+    if (const auto trouble = check_for_trouble(seconds_since(began), false)) {
       // Any later MPI call may write to the receive buffers that unwinding frees. So the communicator of a
       // part, whose process goes on calling MPI, never throws, and after throwing rank 0 makes no MPI call
       // until it has printed the error.
-      if (!leads() || leave_) fail(*trouble);
+      if (!is_root() || leave_) fail(*trouble);
       give_way_to_reports();
       has_unwound_ = true;
       throw std::runtime_error(*trouble);
@@ -137,10 +137,10 @@ void MpiCommunicator::wait(std::span<MPI_Request> requests) {
 }
 
 void MpiCommunicator::watch_gpu(double waited) {
-  if (const auto trouble = keep_watch(waited, true)) fail(*trouble);
+  if (const auto trouble = check_for_trouble(waited, true)) fail(*trouble);
 }
 
-std::optional<std::string> MpiCommunicator::keep_watch(double waited, bool for_gpu) const {
+std::optional<std::string> MpiCommunicator::check_for_trouble(double waited, bool for_gpu) const {
   if (waited > kSpin) std::this_thread::yield();
   if (waited < kAwake) return std::nullopt;
   nap();
@@ -196,8 +196,8 @@ std::string MpiCommunicator::call_the_roll(bool for_gpu) const {
 }
 
 void MpiCommunicator::fail(const std::string& message) {
-  const std::string text = leads() ? message : fmt::format("rank {}: {}", rank_, message);
-  if (!leads()) {
+  const std::string text = is_root() ? message : fmt::format("rank {}: {}", rank_, message);
+  if (!is_root()) {
     post(text, 0, kAlarm, alarms_);
     // Each rank waits a second longer than the rank before, so that the first to report ends the others.
     for (const Clock::time_point began = Clock::now(); seconds_since(began) < kWaitForRoot + rank_; nap())
@@ -225,7 +225,7 @@ void MpiCommunicator::receive(void* data, size_t bytes, int from, int tag, Reque
   });
 }
 
-void MpiCommunicator::send_and_receive(std::span<const Parcel> out, std::span<const Parcel> in) {
+void MpiCommunicator::send_and_receive(std::span<const Transfer> out, std::span<const Transfer> in) {
   Requests requests;
   for (const auto& [from, bytes] : in) receive(bytes.data(), bytes.size(), from, 0, requests);
   for (const auto& [to, bytes] : out) send(bytes.data(), bytes.size(), to, 0, requests);
@@ -238,7 +238,7 @@ void MpiCommunicator::reduce(std::span<uint64_t> words, MPI_Op operation) {
 }
 
 std::string MpiCommunicator::broadcast(const std::function<std::string()>& make) {
-  std::string text = leads() ? make() : "";
+  std::string text = is_root() ? make() : "";
   uint64_t size = text.size();
   await(MPI_Ibcast, &size, 1, MPI_UINT64_T, 0, ranks_);
   text.resize(size);

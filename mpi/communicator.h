@@ -29,15 +29,15 @@ class MpiCommunicator final : public Communicator {
   // If another rank has failed or stays silent, rank 0 of a whole job throws std::runtime_error. Any other
   // rank, and every rank of a part, calls fail() instead.
   void wait(std::span<MPI_Request> requests);
-  // Backend::keep_watch calls this while the host waits for its GPU. It never throws, since unwinding the
-  // stack would wait for the GPU again.
+  // Backend::set_wait_callback calls this while the host waits for its GPU. It never throws, since unwinding
+  // the stack would wait for the GPU again.
   void watch_gpu(double waited);
   // Lets MPI make progress, and returns whether all the requests are complete.
   static bool test(std::span<MPI_Request> requests);
   [[noreturn]] void fail(const std::string& message);
 
-  bool spread(bool own) override;
-  void send_and_receive(std::span<const Parcel> out, std::span<const Parcel> in) override;
+  bool poll_any(bool own) override;
+  void send_and_receive(std::span<const Transfer> out, std::span<const Transfer> in) override;
 
   // These start a transfer and append it to `requests`. Sender and receiver must give the same size.
   void send(const void* data, size_t bytes, int to, int tag, Requests& requests) const;
@@ -63,7 +63,7 @@ class MpiCommunicator final : public Communicator {
   std::vector<T> gather(const std::vector<T>& own, To to) {
     static_assert(sizeof(T) * kMostAtoms <= INT32_MAX, "MPI counts the bytes with an int");
     const std::vector<int> bytes = all_gather(static_cast<int>(own.size() * sizeof(T)));
-    std::vector<T> all(to == To::all || leads() ? std::reduce(bytes.begin(), bytes.end()) / sizeof(T) : 0);
+    std::vector<T> all(to == To::all || is_root() ? std::reduce(bytes.begin(), bytes.end()) / sizeof(T) : 0);
     gather(own.data(), bytes, all.data(), to);
     return all;
   }
@@ -85,17 +85,17 @@ class MpiCommunicator final : public Communicator {
   std::vector<std::string> texts(const std::string& own, MPI_Comm among);
 
   // Checks for alarms and the timeout after a wait of `waited` seconds. Returns the error message, if any.
-  std::optional<std::string> keep_watch(double waited, bool for_gpu) const;
+  std::optional<std::string> check_for_trouble(double waited, bool for_gpu) const;
   void answer_calls(bool for_gpu) const;
   void give_way_to_reports() const;
   std::string call_the_roll(bool for_gpu) const;
 
   // `host_` has the ranks of this host. `alarms_` duplicates `ranks_`, and carries the messages of failures,
-  // roll calls and spread().
+  // roll calls and poll_any().
   MPI_Comm ranks_ = MPI_COMM_WORLD, host_ = MPI_COMM_NULL, alarms_ = MPI_COMM_NULL;
   Leave leave_;
-  // Whether spread() has told the other ranks, and how many have told this rank.
-  int has_spread_ = 0, heard_ = 0;
+  // Whether poll_any() has told the other ranks, and how many have told this rank.
+  int has_told_ = 0, heard_ = 0;
   bool has_unwound_ = false;  // An exception has left wait(), so its requests are still active.
 };
 

@@ -5,18 +5,12 @@
 
 namespace mdgpu::mpi {
 
-Halo::Halo(const RankContext& context, AtomStore& store, Channel& rebuild_channel)
-    : context_(context), store_(store), rebuild_channel_(rebuild_channel) {}
-
 // Only an atom's owner knows that it owns the atom, so every request goes to all ranks. Requests are few,
 // since they come only from bonded terms that cross a domain boundary.
 void Halo::request(std::vector<int> ids) {
   std::ranges::sort(ids);
   ids.erase(std::unique(ids.begin(), ids.end()), ids.end());
-  std::vector<HaloRequest> own(ids.size());
-  std::ranges::transform(ids, own.begin(), [&](int id) {
-    return HaloRequest{context_.world.rank(), AtomId{id}};
-  });
+  const auto own = mapped(ids, [&](int id) { return HaloRequest{context_.world.rank(), AtomId{id}}; });
   const std::vector<HaloRequest> all = context_.world.gather(own, MpiCommunicator::To::all);
   halo_requests_.upload(all);
   request_count_ = static_cast<int>(all.size());

@@ -17,7 +17,8 @@ class Halo {
     int paired;  // Slots below this take part in pairs; later halo atoms serve only bonded terms.
   };
 
-  Halo(const RankContext& context, AtomStore& store, Channel& rebuild_channel);
+  Halo(const RankContext& context, AtomStore& store, Channel& rebuild_channel)
+      : context_(context), store_(store), rebuild_channel_(rebuild_channel) {}
 
   // Requests these atoms for the halo, wherever they are. It takes effect at the next choose().
   void request(std::vector<int> ids);

@@ -2,12 +2,12 @@
 #include "mpi/launcher.h"
 
 #include <algorithm>
+#include <boost/algorithm/string/join.hpp>
 #include <cstdio>
 #include <set>
 #include <thread>
 
-#include "engine/parallel/slurm.h"
-#include "io/common/plural.h"
+#include "io/common/text.h"
 #include "mpi/replicated_domain.h"
 #include "mpi/subdomain.h"
 
@@ -42,7 +42,8 @@ void MpiLauncher::configure(const io::CommandLine& command_line) {
   Launcher::configure(command_line);
   // This warning must precede any error that has the same cause. It is not an error itself, since tasks that
   // run different jobs (a task farm) are legitimate.
-  if (const int tasks = slurm_task_count(); tasks > 1 && world_.size() == 1 && !member())
+  const auto tasks = static_cast<int>(io::integer_in_environment("SLURM_STEP_NUM_TASKS").value_or(1));
+  if (tasks > 1 && world_.size() == 1 && !member())
     std::fprintf(stderr,
                  "mdgpu: warning: srun has started %d tasks, but MPI has not joined them, so this one runs "
                  "alone; if they are meant to share one run, use srun --mpi=pmix (--mpi=pmi2 for MPICH), or "
@@ -61,10 +62,8 @@ void MpiLauncher::configure(const io::CommandLine& command_line) {
 Device MpiLauncher::open_device(DeviceReport& report) {
   Device device = Launcher::open_device(report);
   const auto count = static_cast<int>(world_.host_ranks().size());
-  report.devices.clear();
   refuse_mixture(world_, device.info);
-  for (const std::string& block : world_.all_gather_texts(io::format_device(device.info, world_.rank())))
-    report.devices += block;
+  report.devices = boost::join(world_.all_gather_texts(io::format_device(device.info, world_.rank())), "");
   report.warnings = all_warnings(world_, device.warnings);
   const RankContext& context = context_.emplace(connect(world_, device, command_line().halo, report));
 
@@ -103,7 +102,8 @@ std::unique_ptr<Domain> MpiLauncher::make_domain(Backend& backend, const Job& jo
   report.notes.push_back(fmt::format("Running on {}, in {} x {} x {} domains, with PME on {}", ranks, shape.x,
                                      shape.y, shape.z, name_ranks(decomposition.pme_ranks())));
   if (world_.size() == 1) return Launcher::make_domain(backend, job, report);
-  return make_subdomain(context_.value(), std::move(decomposition), job.system, job.start, settings);
+  return std::make_unique<Subdomain>(context_.value(), std::move(decomposition), job.system, job.start,
+                                     settings);
 }
 
 std::vector<std::string> MpiLauncher::describe_timings(const RankTimings& own) {

@@ -74,10 +74,7 @@ void look_for_tcp(MpiCommunicator& world, io::Warnings& warnings) {
   std::vector<char> out(1 << 18), in(out.size());
   const uint64_t earlier = bytes_received_by_tcp();
   world.barrier();
-  Requests requests;
-  world.receive(in.data(), in.size(), before, 0, requests);
-  world.send(out.data(), out.size(), next, 0, requests);
-  world.wait(requests);
+  world.send_and_receive(std::array{Transfer{next, out}}, std::array{Transfer{before, in}});
   const bool by_tcp = bytes_received_by_tcp() >= earlier + in.size();
   uint64_t found[] = {by_tcp && !std::ranges::binary_search(world.host_ranks(), before), by_tcp};
   world.all_reduce_max(found);
@@ -143,7 +140,7 @@ std::string_view describe(Link link) {
 RankContext connect(MpiCommunicator& world, const Device& device, io::Halo wanted,
                     DeviceReport& device_report) {
   RankContext context{world, *device.backend, std::holds_alternative<io::GpuInfo>(device.info.processor), {}};
-  context.backend.keep_watch([&world](double waited) { world.watch_gpu(waited); });
+  context.backend.set_wait_callback([&world](double waited) { world.watch_gpu(waited); });
   std::vector<Link> own(world.size(), Link::other_host);
   for (const int other : world.host_ranks()) own[other] = context.on_gpu ? Link::asked_for : Link::on_cpu;
   if (context.on_gpu && wanted != io::Halo::mpi) own = try_peers(world, context.backend);

@@ -67,7 +67,7 @@ void SharedPme::return_forces(Detail detail) {
     net_.clear();
     forces_->add_forces(detail,
                         {store_.atoms(), received_, relay_.there.inbox<PmePoint>(), reply, net_.data()});
-    context_.backend.run(SignPmeForces{context_.world.size(), received_starts_.data(), net_.data(), reply});
+    context_.backend.run(AttachNetForce{context_.world.size(), received_starts_.data(), net_.data(), reply});
   }
   relay_.back.start();
 }

@@ -1,7 +1,7 @@
 // Formats the table of timings by rank at the end of mdout, and judges what limits the speed.
 #include "mpi/timings.h"
 
-#include "io/common/plural.h"
+#include "io/common/text.h"
 
 #include <fmt/format.h>
 

@@ -32,7 +32,7 @@ do :; done
 trap : USR1
 ((status == 0 || status == 75 || signalled)) || exit "$status"
 
-# Not every launcher hands on status 75, so the run itself is asked. An ensemble answers for each copy.
+# Not every launcher hands on status 75, so the run itself is asked. An ensemble answers for each replica.
 answer=$("$@" --resume --check) || exit
 if [[ $answer == *"The job would "* ]]; then
   scontrol requeue "$SLURM_JOB_ID" && exit 75

@@ -4,6 +4,7 @@
 #include <algorithm>
 
 #include "engine/devices/gpu_lock.h"
+#include "io/common/mapped.h"
 #include "io/logs/mdout.h"
 #include "kernels/cuda/backend.h"
 
@@ -13,7 +14,7 @@ struct DeviceRequest {
   std::optional<int> gpu_index{};  // CUDA's index. If it is empty, an idle GPU is chosen.
   cuda::Tuning tuning{};
   std::optional<int> threads{};  // For the CPU. If it is empty, OpenMP's default applies.
-  bool allows_gpu = true, allows_cpu = true;
+  bool allows_gpu = true;
 };
 
 struct Device {
@@ -51,7 +52,7 @@ struct HostRanks {
 Device open_gpu(const DeviceRequest& request, const HostRanks& ranks = {});
 // `reason` tells the user why the run is not on a GPU.
 Device open_cpu(const DeviceRequest& request, std::string reason);
-// Opens a GPU if possible, and otherwise the CPU, as far as the request allows.
+// Opens a GPU if the request allows one and one will open, and otherwise the CPU.
 Device open_device(const DeviceRequest& request);
 
 // What --list-devices prints.

@@ -84,7 +84,7 @@ std::string format_choice(const std::vector<cuda::Card>& cards, const View& view
 }  // namespace
 
 std::string list_devices() {
-  std::string text = fmt::format("Host: {}\nCUDA_VISIBLE_DEVICES: {}\n", host_name(),
+  std::string text = fmt::format("Host: {}\nCUDA_VISIBLE_DEVICES: {}\n", io::host_name(),
                                  io::printable(visible_devices().value_or("not set"), 1000));
   std::vector<cuda::Card> cards;
   try {

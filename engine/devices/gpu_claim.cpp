@@ -74,12 +74,12 @@ std::vector<View> with_locks(const std::vector<Offer>& offers) {
 [[noreturn]] void explain_shortage(const std::vector<Offer>& offers) {
   const auto bare = std::ranges::find_if(offers, [](const Offer& offer) { return offer.view.empty(); });
   if (bare != offers.end())
-    throw io::Error(host_name(),
+    throw io::Error(io::host_name(),
                     "some ranks have a GPU, but one has none because {}; start fewer ranks on this host, let "
                     "each see a free GPU, or give --device cpu",
                     bare->reason);
   throw io::Error(
-      host_name(),
+      io::host_name(),
       "{} ranks outnumber the free GPUs that they see, which are in exclusive-process mode and admit "
       "one process each; start fewer ranks on this host, or run CUDA MPS",
       offers.size());
@@ -104,7 +104,7 @@ io::Warnings warn_of_sharing(const std::vector<Gpu>& chosen) {
     warnings.push_back(
         fmt::format("{}: too few of the GPUs open to this run are idle, so it shares {} with other work, and "
                     "both will be slower; `mdgpu --list-devices` shows who uses which",
-                    host_name(), uuid));
+                    io::host_name(), uuid));
   return warnings;
 }
 
@@ -120,8 +120,7 @@ class Claim {
 
   Device settle() && {
     for (;;) {
-      std::vector<Offer> offers;
-      for (const std::string& text : ranks_.all_gather(encode(own_))) offers.push_back(decode(text));
+      const std::vector<Offer> offers = mapped(ranks_.all_gather(encode(own_)), decode);
       if (std::ranges::all_of(offers, &Offer::holder)) return std::move(device_);
       if (uuids_in(offers).empty()) throw cuda::Failure(own_.reason);
       const std::string uuid = lock_card(offers);
@@ -162,7 +161,7 @@ class Claim {
         device_.warnings.push_back(fmt::format(
             "{}: the lock for choosing GPUs could not be had, so a job that starts at this "
             "moment may take the same card; look for a stopped mdgpu with `ss -xap | grep mdgpu/choose`",
-            host_name()));
+            io::host_name()));
     }
     std::string uuid = decode(ranks_.all_gather(encode(answer))[0]).view.at(ranks_.rank).uuid;
     if (own_.holder == 0) device_.lock = GpuLock::to_use(uuid);

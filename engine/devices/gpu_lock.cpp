@@ -5,7 +5,6 @@
 #include <fmt/format.h>
 #include <sys/socket.h>
 #include <sys/un.h>
-#include <unistd.h>
 
 #include <cerrno>
 #include <cstddef>
@@ -15,23 +14,14 @@
 
 namespace mdgpu {
 
-GpuLock& GpuLock::operator=(GpuLock&& other) noexcept {
-  std::swap(socket_, other.socket_);
-  return *this;
-}
-
-GpuLock::~GpuLock() {
-  if (socket_ >= 0) close(socket_);
-}
-
 GpuLock::Outcome GpuLock::take(const std::string& name) {
-  if (socket_ < 0) socket_ = socket(AF_UNIX, SOCK_STREAM | SOCK_CLOEXEC, 0);
+  if (!socket_.is_open()) socket_ = io::Descriptor(socket(AF_UNIX, SOCK_STREAM | SOCK_CLOEXEC, 0));
   sockaddr_un address{};
   address.sun_family = AF_UNIX;
   // A name in the abstract namespace starts with a zero byte.
   const size_t length = name.copy(address.sun_path + 1, sizeof address.sun_path - 1);
-  if (bind(socket_, reinterpret_cast<sockaddr*>(&address), offsetof(sockaddr_un, sun_path) + 1 + length) == 0)
-    return Outcome::taken;
+  const size_t size = offsetof(sockaddr_un, sun_path) + 1 + length;
+  if (bind(socket_.get(), reinterpret_cast<sockaddr*>(&address), size) == 0) return Outcome::taken;
   return errno == EADDRINUSE ? Outcome::busy : Outcome::impossible;
 }
 

@@ -7,18 +7,14 @@
 #include <map>
 #include <set>
 #include <string>
-#include <utility>
 #include <vector>
+
+#include "io/files/descriptor.h"
 
 namespace mdgpu {
 
 class GpuLock {
  public:
-  GpuLock() = default;
-  GpuLock(GpuLock&& other) noexcept : socket_(std::exchange(other.socket_, -1)) {}
-  GpuLock& operator=(GpuLock&& other) noexcept;
-  ~GpuLock();
-
   // Counts this process among the card's users. Any number of processes may hold this lock at once.
   static GpuLock to_use(const std::string& uuid);
 
@@ -35,7 +31,7 @@ class GpuLock {
   enum class Outcome { taken, busy, impossible };
   Outcome take(const std::string& name);
 
-  int socket_ = -1;
+  io::Descriptor socket_;
 };
 
 }  // namespace mdgpu

@@ -2,10 +2,8 @@
 #include "engine/devices/placement.h"
 
 #include <hwloc.h>
-#include <unistd.h>
 
 #include <algorithm>
-#include <array>
 
 namespace mdgpu {
 namespace {
@@ -32,11 +30,6 @@ std::string format_cores(const Cores& cores) {
   std::string text(hwloc_bitmap_list_snprintf(nullptr, 0, bitmap.get()), ' ');
   hwloc_bitmap_list_snprintf(text.data(), text.size() + 1, bitmap.get());
   return cores.empty() ? "unknown" : text;
-}
-
-std::string host_name() {
-  std::array<char, 256> name{};
-  return gethostname(name.data(), name.size() - 1) == 0 ? name.data() : "unknown";
 }
 
 // hwloc's "OS devices" stay filtered out: the plugins that find them would open the GPUs.

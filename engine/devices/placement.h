@@ -13,7 +13,6 @@ namespace mdgpu {
 using Cores = std::set<int>;
 
 std::string format_cores(const Cores& cores);  // as in `0-7,16-23`
-std::string host_name();
 
 // This host, as hwloc sees it. A set is empty where hwloc cannot tell.
 class Machine {

@@ -1,7 +1,7 @@
 // The table that --profile prints.
 #include "engine/devices/profiler.h"
 
-#include "io/common/plural.h"
+#include "io/common/text.h"
 
 #include <fmt/format.h>
 
@@ -32,9 +32,9 @@ std::string Profiler::report(int64_t steps) const {
   for (const size_t kernel : order) add_row(profile_.names[kernel], seconds[kernel]);
   add_row("All", all);
 
-  const PairCensus census = census_.download()[0];
+  const PairCounts census = census_.download()[0];
   if (const double useful = static_cast<double>(census.twice_useful) / 2; useful > 0)
-    text += fmt::format("Useful pair slots: {:.1f}%\nList entries sifted for each useful pair: {:.3f}\n",
+    text += fmt::format("Useful pair slots: {:.1f}%\nList entries tested for each useful pair: {:.3f}\n",
                         100 * useful / static_cast<double>(census.slots),
                         static_cast<double>(census.pruned) / useful);
   return text;

@@ -20,7 +20,7 @@ class Profiler {
 
  private:
   Backend& backend_;
-  Buffer<PairCensus> census_;
+  Buffer<PairCounts> census_;
   Profile profile_;
 };
 

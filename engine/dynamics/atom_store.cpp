@@ -7,13 +7,6 @@
 namespace mdgpu {
 namespace {
 
-template <class T>
-std::vector<T> picked(const std::vector<T>& by_id, const std::vector<int>& ids) {
-  std::vector<T> values(ids.size());
-  std::ranges::transform(ids, values.begin(), [&](int atom) { return by_id[atom]; });
-  return values;
-}
-
 StepState first_step_state(const State& state, const ForceSettings& settings, double skin) {
   const double cutoff = settings.cutoff;
   StepState step_state{};
@@ -73,9 +66,9 @@ AtomStore::AtomStore(Backend& backend, const System& system, const State& state,
   bin_shape_ = {round_up(bin_shape_.x, bundle_), round_up(bin_shape_.y, bundle_), bin_shape_.z};
   reserve(owned_, group_count_);
   groups_.upload(groups);
-  position_.upload(picked(state.positions, ids));
-  velocity_.upload(picked(state.velocities, ids));
-  parameters_.upload(picked(system.parameters, ids));
+  position_.upload(mapped(ids, [&](int atom) { return state.positions[atom]; }));
+  velocity_.upload(mapped(ids, [&](int atom) { return state.velocities[atom]; }));
+  parameters_.upload(mapped(ids, [&](int atom) { return system.parameters[atom]; }));
   sort_groups();  // This also fills in the arrays that derive from positions and parameters.
 }
 
@@ -150,10 +143,7 @@ void AtomStore::regroup(const MigratingGroup* arrivals, int arrival_count, int l
 }
 
 std::vector<Vec3d> AtomStore::in_slot_order(const std::vector<Vec3d>& by_id) const {
-  std::vector<Vec3d> by_slot(owned_);
-  std::ranges::transform(parameters_.download(0, owned_), by_slot.begin(),
-                         [&](const AtomParameters& atom) { return by_id[index_of(atom.id)]; });
-  return by_slot;
+  return mapped(parameters_.download(0, owned_), [&](const auto& atom) { return by_id[index_of(atom.id)]; });
 }
 
 std::vector<Vec3d> AtomStore::in_input_order(const Vec3d* by_slot) const {

@@ -56,7 +56,7 @@ class AtomStore {
     return {atoms(), spare_position_.data(), spare_force_.data(), undo};
   }
   // Scratch space for one vector per owned atom, such as its force. The next sort overwrites it.
-  Vec3d* export_room() const { return spare_velocity_.data(); }
+  Vec3d* export_buffer() const { return spare_velocity_.data(); }
 
   void clear_forces();
   void sort_groups();

@@ -5,7 +5,7 @@
 
 #include "engine/dynamics/energies.h"
 #include "engine/system/implicit_solvent.h"
-#include "io/common/plural.h"
+#include "io/common/text.h"
 
 namespace mdgpu {
 namespace {
@@ -83,9 +83,6 @@ void exclude(std::span<const ClosePair> pairs, System& system) {
     for (const int other : exclusions[atom]) all.push_back({atom, other});
   for (const ClosePair& close : pairs) all.insert(all.end(), {close.atoms, {close.atoms[1], close.atoms[0]}});
   exclusions = Lists(system.atom_count(), all);
-  system.pair_tables.first_exclusion = exclusions.firsts();
-  system.pair_tables.exclusion.clear();
-  for (const int atom : exclusions.values()) system.pair_tables.exclusion.push_back(AtomId{atom});
 }
 
 // Returns each atom's offset from the centre of mass of its molecule.
@@ -93,13 +90,8 @@ std::vector<Vec3d> offsets_in_molecules(const State& state, const System& system
   std::vector<Vec3d> offsets = state.positions;
   const Lists& molecules = system.connectivity.molecules;
   for (int molecule = 0; molecule < molecules.size(); ++molecule) {
-    Vec3d moment{};
-    double mass = 0;
-    for (const int atom : molecules[molecule]) {
-      moment += state.positions[atom] * system.masses[atom];
-      mass += system.masses[atom];
-    }
-    for (const int atom : molecules[molecule]) offsets[atom] -= moment * (1 / mass);
+    const Vec3d centre = system.centre_of(molecules[molecule], state.positions);
+    for (const int atom : molecules[molecule]) offsets[atom] -= centre;
   }
   return offsets;
 }

@@ -24,7 +24,9 @@ class Context : public ContextParts, public Simulation {
           const DeviceRequest& request = {})
       : ContextParts{{}, make_system(topology, "the topology", settings, warnings), open_device(request)},
         Simulation(*device.backend, own_system,
-                   make_state(start, "the start", topology, own_system, settings), settings) {}
+                   make_state(start, "the start", topology, own_system, settings), settings) {
+    if (!settings.minimises() && !settings.start.continues) Simulation::start(true);
+  }
 };
 
 }  // namespace mdgpu

@@ -29,6 +29,7 @@ class Domain {
   // The store's arrays may be reallocated in `repeat` and `add_forces`, but the owned atoms change slots only
   // between steps.
   AtomStore& store() { return store_; }
+  Backend& backend() const { return backend_; }
   ForceField& force_field() { return force_field_; }
 
   // Takes several identical steps, as Backend::repeat does.

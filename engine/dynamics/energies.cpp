@@ -3,6 +3,16 @@
 
 namespace mdgpu {
 
+int add_terms(MethodTerms& all, TermKind kind, std::initializer_list<io::EnergyTerm> terms) {
+  const bool restraint = kind == TermKind::restraint;
+  int first = restraint ? 0 : MethodSums::kRestraints;
+  const int end = restraint ? MethodSums::kRestraints : MethodSums::kTerms;
+  while (first < end && !all[first].key.empty()) ++first;
+  if (first + std::ssize(terms) > end) throw std::logic_error("MethodSums needs more places");
+  std::ranges::copy(terms, &all[first]);
+  return first;
+}
+
 io::EnergyTable observe(const StepRecord& step, double kinetic_factor, const VolumeTerms& volume_terms,
                         MethodTerms method_terms, const System& system, const Settings& settings) {
   const Totals& totals = step.totals;

@@ -10,6 +10,12 @@ namespace mdgpu {
 // Describes each entry of MethodSums. An unused entry has an empty key.
 using MethodTerms = std::array<io::EnergyTerm, MethodSums::kTerms>;
 
+// Both kinds of energy count towards EPtot. Restraints also count towards RESTRAINT.
+enum class TermKind { restraint, other };
+
+// Gives the terms consecutive entries of MethodSums, and returns the index of the first.
+int add_terms(MethodTerms& all, TermKind kind, std::initializer_list<io::EnergyTerm> terms);
+
 // `kinetic_factor` multiplies the kinetic energy. The reporter fills in the table's step and time.
 io::EnergyTable observe(const StepRecord& step, double kinetic_factor, const VolumeTerms& volume_terms,
                         MethodTerms method_terms, const System& system, const Settings& settings);

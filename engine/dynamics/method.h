@@ -10,9 +10,6 @@
 
 namespace mdgpu {
 
-// Both kinds of energy count towards EPtot. Restraints also count towards RESTRAINT.
-enum class TermKind { restraint, other };
-
 struct ForceRequest {
   MethodSums* sums;  // in the back end's memory; null if no energies are wanted
   bool is_trial;     // A Monte Carlo volume move wants only the energy, so no force may be added.

@@ -8,7 +8,7 @@
 namespace mdgpu {
 namespace {
 
-constexpr size_t kMemories = 6;
+constexpr size_t kCorrections = 6;
 constexpr double kLongestUntangle = 0.15, kLongestStep = 0.5;  // Å, for any atom
 // Step lengths per unit of force, in Å per kcal/mol/Å, for use while there is no L-BFGS history.
 constexpr double kUntangleLength = 2e-4;  // short enough to keep the stiffest bonds stable
@@ -45,7 +45,7 @@ void Minimiser::move(double length, double longest) {
 
 io::EnergyTable Minimiser::evaluate() {
   const io::EnergyTable energies = simulation_.probe(Detail::energy);
-  backend_.copy(trial_force_.data(), simulation_.domain().store().export_room(), count_ * sizeof(Vec3d));
+  backend_.copy(trial_force_.data(), simulation_.domain().store().export_buffer(), count_ * sizeof(Vec3d));
   if (settings_.dynamics.constrain_hydrogens)
     backend_.run(FreeForces{simulation_.moving(), trial_force_.data()});
   return energies;
@@ -94,8 +94,8 @@ void Minimiser::try_step() {
       spare_.sy = pull_before - pull_after;
       spare_.yy = dot(spare_.y, spare_.y);
       history_.push_front(std::move(spare_));
-      spare_ = history_.size() > kMemories ? std::move(history_.back()) : make_memory();
-      if (history_.size() > kMemories) history_.pop_back();
+      spare_ = history_.size() > kCorrections ? std::move(history_.back()) : make_correction();
+      if (history_.size() > kCorrections) history_.pop_back();
     }
     accept(energies, force2);
     return choose_direction();
@@ -121,7 +121,7 @@ void Minimiser::try_step() {
 // The two-loop recursion of L-BFGS.
 void Minimiser::choose_direction() {
   direction_.copy_from(force_);
-  double share[kMemories];
+  double share[kCorrections];
   for (size_t k = 0; k < history_.size(); ++k) {
     share[k] = dot(history_[k].s, direction_) / history_[k].sy;
     blend(direction_, 1, direction_, -share[k], history_[k].y);
@@ -160,8 +160,8 @@ io::EnergyTable Minimiser::record(io::EnergyTable energies, std::span<const Vec3
 }
 
 void Minimiser::serialize(io::Archive& archive) {
-  size_t memories = end() ? 0 : history_.size();
-  archive("minimiser.progress", cycles_, last_clash_, force2_, length_, untangling_, failures_, memories);
+  size_t corrections = end() ? 0 : history_.size();
+  archive("minimiser.progress", cycles_, last_clash_, force2_, length_, untangling_, failures_, corrections);
   energies_.serialize(archive, "minimiser.energies");
   if (end()) return;
 
@@ -173,8 +173,8 @@ void Minimiser::serialize(io::Archive& archive) {
     if (archive.restores()) vector.upload(domain.store().in_slot_order(by_id));
   };
   for (Vector* vector : {&base_, &force_, &direction_}) pass(*vector);
-  for (size_t k = 0; k < memories; ++k) {
-    if (archive.restores()) history_.push_back(make_memory());
+  for (size_t k = 0; k < corrections; ++k) {
+    if (archive.restores()) history_.push_back(make_correction());
     archive("minimiser.vectors", history_[k].sy, history_[k].yy);
     pass(history_[k].s);
     pass(history_[k].y);

@@ -31,7 +31,7 @@ class Minimiser {
   using Vector = Buffer<Vec3d>;
 
   // One L-BFGS correction: a past move s, the decrease y of the force over that move, and s·y and y·y.
-  struct Memory {
+  struct Correction {
     Vector s, y;
     double sy, yy;
   };
@@ -46,7 +46,7 @@ class Minimiser {
   double dot(const Vector& x, const Vector& y);
   void blend(Vector& out, double a, const Vector& x, double b, const Vector& y);
   Vector make_vector() { return Vector(backend_, count_); }
-  Memory make_memory() { return {make_vector(), make_vector(), 0, 0}; }
+  Correction make_correction() { return {make_vector(), make_vector(), 0, 0}; }
 
   Simulation& simulation_;
   Backend& backend_ = simulation_.backend();
@@ -54,11 +54,12 @@ class Minimiser {
   const System& system_ = simulation_.system();
   int count_ = simulation_.atoms().owned;
   // As in Amber, virtual sites count towards the RMS force.
-  int degrees_of_freedom_ = system_.degrees_of_freedom + 3 * (system_.atom_count() - system_.massive_atoms);
+  double degrees_of_freedom_ =
+      system_.degrees_of_freedom + 3.0 * std::ranges::count(system_.connectivity.is_extra_point, true);
   Vector base_ = make_vector(), force_ = make_vector(), trial_force_ = make_vector(),
          direction_ = make_vector();
-  Memory spare_ = make_memory();
-  std::deque<Memory> history_;  // the newest first
+  Correction spare_ = make_correction();
+  std::deque<Correction> history_;  // the newest first
   Buffer<WideSum> product_{backend_, 1};
 
   int64_t cycles_ = 0, last_clash_ = 0;

@@ -13,9 +13,10 @@ constexpr double kTallestCluster = 16;  // Å
 PairStore::PairStore(Backend& backend, const System& system)
     : backend_(backend),
       system_atoms_(system.atom_count()),
-      lj_(backend, system.pair_tables.lj),
-      first_exclusion_(backend, system.pair_tables.first_exclusion),
-      exclusion_(backend, system.pair_tables.exclusion) {
+      lj_(backend, system.lj_table),
+      first_exclusion_(backend, system.connectivity.exclusions.firsts()),
+      exclusion_(backend,
+                 mapped(system.connectivity.exclusions.values(), [](int id) { return AtomId{id}; })) {
   PairModel model = system.pair_model;
   model.lj = lj_.data();
   model.first_exclusion = first_exclusion_.data();

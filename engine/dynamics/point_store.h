@@ -8,11 +8,10 @@ namespace mdgpu {
 
 class PointStore {
  public:
-  PointStore(Backend& backend, Domain& domain, const std::vector<Member>& members)
-      : backend_(backend),
-        domain_(domain),
-        members_(backend, members),
-        sums_(backend, members.back().point + 1) {}
+  PointStore(Domain& domain, const std::vector<Member>& members)
+      : domain_(domain),
+        members_(domain.backend(), members),
+        sums_(domain.backend(), members.back().point + 1) {}
 
   // Returns the points as of the last call to `locate`.
   Points points() const {
@@ -21,13 +20,12 @@ class PointStore {
 
   Points locate() {
     sums_.clear();
-    backend_.run(SumPoints{points()});
+    domain_.backend().run(SumPoints{points()});
     domain_.sum(sums_);
     return points();
   }
 
  private:
-  Backend& backend_;
   Domain& domain_;
   Buffer<Member> members_;
   Buffer<Vec3<Mean>> sums_;
@@ -35,11 +33,8 @@ class PointStore {
 
 class LonePairStore {
  public:
-  LonePairStore(Backend& backend, Domain& domain, const LonePairTables& tables)
-      : backend_(backend),
-        domain_(domain),
-        frames_(backend, domain, tables.members),
-        pairs_(backend, tables.pairs) {}
+  LonePairStore(Domain& domain, const LonePairTables& tables)
+      : domain_(domain), frames_(domain, tables.members), pairs_(domain.backend(), tables.pairs) {}
 
   void place() { run(LonePairs::Task::place, frames_.locate()); }
 
@@ -53,14 +48,14 @@ class LonePairStore {
 
  private:
   void run(LonePairs::Task task, const Points& frames) {
-    backend_.run(LonePairs{task, frames, static_cast<int>(pairs_.size()), pairs_.data(), forces_.data()});
+    domain_.backend().run(
+        LonePairs{task, frames, static_cast<int>(pairs_.size()), pairs_.data(), forces_.data()});
   }
 
-  Backend& backend_;
   Domain& domain_;
   PointStore frames_;
   Buffer<LonePair> pairs_;
-  Buffer<Vec3<Force>> forces_{backend_, pairs_.size()};
+  Buffer<Vec3<Force>> forces_{domain_.backend(), pairs_.size()};
 };
 
 }  // namespace mdgpu

@@ -4,7 +4,6 @@
 #include <algorithm>
 #include <cstdint>
 #include <initializer_list>
-#include <limits>
 
 namespace mdgpu {
 
@@ -12,7 +11,7 @@ inline bool is_due(std::int64_t step, std::int64_t interval) { return interval >
 
 // Returns the first step after `step` at which any of the intervals is due.
 inline std::int64_t next_due(std::int64_t step, std::initializer_list<std::int64_t> intervals) {
-  std::int64_t next = std::numeric_limits<std::int64_t>::max();
+  std::int64_t next = INT64_MAX;
   for (const std::int64_t interval : intervals)
     if (interval > 0) next = std::min(next, step - step % interval + interval);
   return next;

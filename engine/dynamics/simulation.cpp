@@ -30,7 +30,7 @@ Simulation::Simulation(Backend& backend, const System& system, const State& stat
       grid_(state.grid),
       domain_(domain ? std::move(domain)
                      : std::make_unique<Domain>(backend, system, state, settings.forces)) {
-  if (!system.lone_pairs.pairs.empty()) lone_pairs_.emplace(backend, *domain_, system.lone_pairs);
+  if (!system.lone_pairs.pairs.empty()) lone_pairs_.emplace(*domain_, system.lone_pairs);
   for (const MethodFactory& make : settings.methods) methods_.push_back(make(*this));
   backend_.run(update_targets(false));
   place_extra_points();
@@ -41,22 +41,12 @@ void Simulation::place_extra_points() {
   place_lone_pairs();
 }
 
-int Simulation::add_energy_terms(TermKind kind, std::initializer_list<io::EnergyTerm> terms) {
-  const bool restraint = kind == TermKind::restraint;
-  int first = restraint ? 0 : MethodSums::kRestraints;
-  const int end = restraint ? MethodSums::kRestraints : MethodSums::kTerms;
-  while (first < end && !method_terms_[first].key.empty()) ++first;
-  if (first + std::ssize(terms) > end) throw std::logic_error("MethodSums needs more places");
-  std::ranges::copy(terms, &method_terms_[first]);
-  return first;
-}
-
 void Simulation::set_charges(std::span<const AtomCharge> changes) {
   std::vector<double> given = charges_.empty() ? system_.charges : charges_;
   for (const auto& [atom, charge] : changes) {
-    if (!(fabs(charge) <= system_.largest_charge))
+    if (!(fabs(charge) <= std::max(system_.largest_charge, fabs(system_.charges.at(atom)))))
       throw std::invalid_argument("a charge is past ForceSettings::largest_charge");
-    given.at(atom) = charge;
+    given[atom] = charge;
   }
   charges_ = given;
   const double plasma = system_.is_periodic() ? neutralise(given, settings_.forces.ewald_coefficient) : 0;

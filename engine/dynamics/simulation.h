@@ -50,7 +50,7 @@ class Simulation {
 
   // The functions of this group wait for the back end, and throw Instability. Within one call to `step` the
   // host seldom waits. `probe` evaluates the forces without moving the atoms, and leaves them in
-  // AtomStore::export_room.
+  // AtomStore::export_buffer.
   io::EnergyTable probe(Detail detail, ForceGroups groups = kAllForces);
   Evaluation evaluate(Detail detail, ForceGroups groups = kAllForces) {
     return {probe(detail, groups), forces()};
@@ -76,7 +76,7 @@ class Simulation {
 
   // The energies and forces that the last Request asked for. Both belong to the positions before that step.
   io::EnergyTable energies() const;
-  std::vector<Vec3d> forces() { return domain_->in_input_order(store_.export_room()); }
+  std::vector<Vec3d> forces() { return domain_->in_input_order(store_.export_buffer()); }
   MethodReport report(int64_t step);
 
   // Saves or restores what a resumed run needs besides the State: the barostat's counts of moves, and the
@@ -97,7 +97,9 @@ class Simulation {
   int64_t first_step() const { return first_step_; }  // where this run began, counted through all restarts
   // Reserves consecutive entries of MethodSums for the terms, and returns the index of the first. Only a
   // method's constructor may call this.
-  int add_energy_terms(TermKind kind, std::initializer_list<io::EnergyTerm> terms);
+  int add_energy_terms(TermKind kind, std::initializer_list<io::EnergyTerm> terms) {
+    return add_terms(method_terms_, kind, terms);
+  }
 
   // For a minimiser, which moves the atoms by itself.
   MovingAtoms moving() const;
@@ -122,7 +124,7 @@ class Simulation {
   int64_t call_methods(int64_t last);
   void add_all_forces(Detail detail, bool volume_move, ForceGroups groups = kAllForces);
   void try_volume_move();
-  void export_forces() { backend_.run(ExportForces{moving(), store_.export_room()}); }
+  void export_forces() { backend_.run(ExportForces{moving(), store_.export_buffer()}); }
   void redraw_velocities();
   void move_atoms(bool with_sums, bool redrawn);
   void sum_totals(bool after_volume_move);

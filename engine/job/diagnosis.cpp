@@ -40,7 +40,7 @@ std::string save_last_good(const Instability& instability, Simulation& simulatio
   const Atoms atoms = simulation.moving().atoms;
   const std::vector<Vec3d> positions = simulation.domain().in_input_order(atoms.position),
                            velocities = simulation.domain().in_input_order(atoms.velocity);
-  if (!communicator.leads()) return {};
+  if (!communicator.is_root()) return {};
 
   io::Restart frame;
   frame.title = fmt::format("Before step {}, which failed", instability.step);

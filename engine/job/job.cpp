@@ -2,12 +2,10 @@
 #include "engine/job/job.h"
 
 #include "engine/job/resume.h"
-#include "engine/system/settings_checks.h"
 #include "io/common/digest.h"
 #include "io/coordinates/fingerprint.h"
 #include "io/coordinates/restart_formats.h"
 #include "io/coordinates/trajectory.h"
-#include "io/mdin/file_plan.h"
 
 namespace mdgpu {
 namespace {
@@ -46,7 +44,7 @@ Starts read_starts(const std::optional<io::Restart>& found, Job& job, Communicat
                             std::string io::Checkpoint::*kept) {
     const bool replaced = is_replaced(path, job, communicator);
     const io::Checkpoint* earlier = found && replaced ? &found->checkpoint.value() : nullptr;
-    const bool is_kept = earlier && !(earlier->*kept).empty() && communicator.leader_finds([&] {
+    const bool is_kept = earlier && !(earlier->*kept).empty() && communicator.root_finds([&] {
       return is_own_restart(job.options.files.restart, *earlier);
     });
     io::Restart restart = is_kept ? io::parse_restart(earlier->*kept, path, starts.warnings)
@@ -141,7 +139,7 @@ Job load_job(const io::JobOptions& options, Communicator& communicator) {
   }
   std::ranges::move(starts.warnings, std::back_inserter(job.warnings));
   const bool complete = found && found->checkpoint->finished;
-  if (communicator.leads() && !complete) check_outputs(job, found.has_value());
+  if (communicator.is_root() && !complete) check_outputs(job, found.has_value());
   communicator.barrier();  // The other ranks must not go on if rank 0 refuses the outputs.
   if (!complete) build_system(starts, job, communicator);
   if (found) resume_from(std::move(*found), job);

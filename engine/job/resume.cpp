@@ -134,7 +134,7 @@ void agree_on_checkpoint(std::optional<io::Restart>& found, Job& job, Communicat
   const auto least = std::ranges::min_element(all);
   if (own == *least) return;
   const std::string path = io::previous_checkpoint(job.checkpoint_path);
-  if (io::Warnings edits; communicator.leader_finds([&] { return io::is_plain_file(path); })) {
+  if (io::Warnings edits; communicator.root_finds([&] { return io::is_plain_file(path); })) {
     found = read_checkpoint(path, job, communicator, edits);
     job.steps_back = found->checkpoint && stage_of(found) == *least;
   }
@@ -202,7 +202,7 @@ void check_same_job(const io::Restart& found, const Job& job) {
 }  // namespace
 
 bool is_replaced(const std::string& input, const Job& job, Communicator& communicator) {
-  return communicator.leader_finds([&] {
+  return communicator.root_finds([&] {
     return !job.checkpoint_path.empty() &&
            (io::same_file(input, job.options.files.restart) || io::same_file(input, job.checkpoint_path));
   });
@@ -214,9 +214,9 @@ std::optional<io::Restart> find_checkpoint(Job& job, Communicator& communicator)
   std::optional<io::Restart> found =
       given.resume ? require_checkpoint(job, communicator, is_start) : look_for_checkpoint(job, communicator);
   if (found && found->checkpoint->finished &&
-      communicator.leader_finds([&] { return is_superseded(given, is_start); }))
+      communicator.root_finds([&] { return is_superseded(given, is_start); }))
     found.reset();
-  if (given.resume && !found && communicator.leads()) check_restart_is_not_mistyped(given.files);
+  if (given.resume && !found && communicator.is_root()) check_restart_is_not_mistyped(given.files);
   if (given.in_lockstep()) agree_on_checkpoint(found, job, communicator);
   return found;
 }
@@ -225,7 +225,7 @@ std::optional<io::Restart> find_checkpoint(Job& job, Communicator& communicator)
 // all of them can.
 bool confirm_checkpoint(const std::optional<io::Restart>& found, Job& job, Communicator& communicator) {
   if (job.options.resume) {
-    if (found && communicator.leads()) check_same_job(*found, job);
+    if (found && communicator.is_root()) check_same_job(*found, job);
     return found.has_value();
   }
   std::string obstacle = communicator.broadcast([&] {

@@ -1,8 +1,6 @@
 // Wraps the atoms as each file needs them, and orders the writes so that a kill never loses a checkpoint.
 #include "engine/output/state_writer.h"
 
-#include <algorithm>
-
 #include "io/common/digest.h"
 #include "io/coordinates/restart_formats.h"
 
@@ -28,8 +26,7 @@ void StateWriter::open_trajectories(io::Opening opening) {
 }
 
 void StateWriter::write_frames(int64_t step, const Snapshot& snapshot) {
-  std::vector<io::Vector> forces(snapshot.forces.size());
-  std::ranges::transform(snapshot.forces, forces.begin(), to_array);
+  const std::vector<io::Vector> forces = mapped(snapshot.forces, to_array);
   for (auto& [plan, writer] : trajectories_) {
     if (!plan.is_due(step)) continue;
     const io::FrameLayout& layout = plan.frames.value();

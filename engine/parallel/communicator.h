@@ -13,7 +13,7 @@ namespace mdgpu {
 class ReplicaCommunicator;
 
 // Bytes on their way to or from another rank.
-struct Parcel {
+struct Transfer {
   int process;
   std::span<char> bytes;
 };
@@ -29,7 +29,7 @@ class Communicator {
   int rank() const { return rank_; }
   int size() const { return size_; }
   // True on rank 0, which alone reads and writes files.
-  bool leads() const { return rank_ == 0; }
+  bool is_root() const { return rank_ == 0; }
   // The ranks on the same host as this rank, in order.
   const std::vector<int>& host_ranks() const { return host_ranks_; }
 
@@ -43,15 +43,15 @@ class Communicator {
   // Only rank 0 calls `make` or `test`, and all ranks get the result. That suits questions about files, which
   // the other ranks may not be able to see.
   virtual std::string broadcast(const std::function<std::string()>& make) { return make(); }
-  bool leader_finds(const std::function<bool()>& test) { return any(leads() && test()); }
+  bool root_finds(const std::function<bool()>& test) { return any(is_root() && test()); }
   virtual std::vector<std::string> all_gather_texts(const std::string& own) { return {own}; }
   // Only the ranks of one host need call this together.
   virtual std::vector<std::string> all_gather_on_host(const std::string& own) { return {own}; }
 
-  // Parcels from one rank to another arrive in the order given.
-  virtual void send_and_receive(std::span<const Parcel> /*out*/, std::span<const Parcel> /*in*/) {}
+  // Transfers from one rank to another arrive in the order given.
+  virtual void send_and_receive(std::span<const Transfer> /*out*/, std::span<const Transfer> /*in*/) {}
   // Whether any rank is known to have passed true so far. This never waits, so ranks may call it at any time.
-  virtual bool spread(bool own) { return own; }
+  virtual bool poll_any(bool own) { return own; }
 
   double timeout = 600;                     // s; the longest wait for another rank
   ReplicaCommunicator* ensemble = nullptr;  // links a replica to the other replicas; otherwise null

@@ -31,7 +31,7 @@ std::vector<std::string> ReplicaCommunicator::all_gather_texts(std::string own) 
   const Messages messages = exchange({.text = std::move(own)});
   std::vector<std::string> texts(hub_.replicas());
   for (int replica = 0; replica < hub_.replicas(); ++replica)
-    texts[replica] = (*messages)[hub_.leader_of(replica)].text;
+    texts[replica] = (*messages)[hub_.root_of(replica)].text;
   return texts;
 }
 
@@ -42,12 +42,12 @@ void ReplicaCommunicator::all_reduce_sum(std::span<uint64_t> words) {
     for (uint64_t& word : words) word += take_from<uint64_t>(text);
 }
 
-std::string ReplicaCommunicator::swap(int partner, std::string parcel) {
-  const int other = hub_.leader_of(partner);
-  const bool swaps = member_ == hub_.leader_of(hub_.replica_of(member_)) && other != member_;
+std::string ReplicaCommunicator::swap(int partner, std::string payload) {
+  const int other = hub_.root_of(partner);
+  const bool swaps = member_ == hub_.root_of(hub_.replica_of(member_)) && other != member_;
   const Messages messages =
-      exchange(swaps ? Message{.recipient = other, .parcel = std::move(parcel)} : Message{});
-  return swaps ? (*messages)[other].parcel : "";
+      exchange(swaps ? Message{.recipient = other, .payload = std::move(payload)} : Message{});
+  return swaps ? (*messages)[other].payload : "";
 }
 
 Device ReplicaCommunicator::open_device(const std::function<Device(const HostRanks&)>& open) {
@@ -64,17 +64,13 @@ Device ReplicaCommunicator::open_device(const std::function<Device(const HostRan
   neighbours.count = static_cast<int>(here.size());
   neighbours.all_gather = [&](const std::string& own) {
     const Messages messages = exchange({.text = own});
-    std::vector<std::string> texts;
-    for (const int member : here) {
-      give_up_if_failed((*messages)[member], member);
-      texts.push_back((*messages)[member].text);
-    }
-    return texts;
+    for (const int member : here) give_up_if_failed((*messages)[member], member);
+    return mapped(here, [&](int member) { return (*messages)[member].text; });
   };
   Device device = open(neighbours);
-  if (neighbours.shares_process()) device.backend->keep_watch(doze);
+  if (neighbours.shares_process()) device.backend->set_wait_callback(doze);
   // Members on another host may need more all-gathers to choose their GPUs, and all members must join those.
-  while (any_is(*exchange({ReplicaStatus::resting}), ReplicaStatus::working)) continue;
+  while (any_is(*exchange({ReplicaStatus::ready}), ReplicaStatus::working)) continue;
   return device;
 }
 

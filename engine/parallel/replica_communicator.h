@@ -18,15 +18,13 @@ class ReplicaCommunicator {
   std::vector<std::string> all_gather_texts(std::string own);
   template <class T>
   std::vector<T> all_gather(const T& own) {
-    std::vector<T> all;
-    for (std::string_view text : all_gather_texts(as_text(own))) all.push_back(take_from<T>(text));
-    return all;
+    return mapped(all_gather_texts(as_text(own)), [](std::string_view text) { return take_from<T>(text); });
   }
   void all_reduce_sum(std::span<uint64_t> words);
   void barrier() { exchange({}); }
-  // Swaps parcels between rank 0 of this replica and rank 0 of the partner. Other ranks send and receive
+  // Swaps payloads between rank 0 of this replica and rank 0 of the partner. Other ranks send and receive
   // nothing, as does a replica that is its own partner.
-  std::string swap(int partner, std::string parcel);
+  std::string swap(int partner, std::string payload);
 
   // Passes a request to stop among independent replicas. This never waits, so members may call it at any
   // time.

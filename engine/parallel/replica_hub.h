@@ -17,19 +17,19 @@
 
 namespace mdgpu {
 
-// A resting member has opened its device, and waits for the others to open theirs. From `finished` on, a
+// A ready member has opened its device, and waits for the others to open theirs. From `finished` on, a
 // member has left for good. An abandoned member has given up because another failed.
-enum class ReplicaStatus { working, resting, finished, stopped, failed, abandoned };
+enum class ReplicaStatus { working, ready, finished, stopped, failed, abandoned };
 
-// One member's contribution to an all-gather. Every member receives the text, but the parcel goes only to the
-// process of the recipient.
+// One member's contribution to an all-gather. Every member receives the text, but the payload goes only to
+// the process of the recipient.
 struct Message {
   static constexpr int kNobody = -1;
 
   ReplicaStatus status = ReplicaStatus::working;
   std::string text{};
   int recipient = kNobody;
-  std::string parcel{};
+  std::string payload{};
 
   bool has_left() const { return status >= ReplicaStatus::finished; }
 };
@@ -52,7 +52,7 @@ class ReplicaHub {
   int replica_of(int member) const { return member * replicas_ / members_; }
   int process_of(int member) const { return member * processes_.size() / members_; }
   // The member that is rank 0 of this replica.
-  int leader_of(int replica) const { return divide_up(replica * members_, replicas_); }
+  int root_of(int replica) const { return divide_up(replica * members_, replicas_); }
   // The members that this process runs.
   Range local() const { return local_; }
   Communicator& processes() const { return processes_; }
@@ -61,10 +61,10 @@ class ReplicaHub {
   // Passes this process's request to stop on to the other processes, and takes theirs. This never waits.
   void share_stop(int member);
   // False if a member of this process has already reported the same failure.
-  bool is_news(const std::string& failure);
+  bool is_first_report(const std::string& failure);
 
  private:
-  std::vector<Message> confer();
+  std::vector<Message> gather_processes();
   void deliver(std::vector<Message>& messages);
 
   Communicator& processes_;
@@ -74,9 +74,9 @@ class ReplicaHub {
   Range local_;
 
   std::mutex mutex_;
-  std::condition_variable all_present_, adjourned_;
-  std::vector<Message> brought_;  // the messages of this process's members
-  int present_ = 0;
+  std::condition_variable all_arrived_, gathered_;
+  std::vector<Message> local_messages_;  // the messages of this process's members
+  int arrived_ = 0;
   Messages messages_;
   std::set<std::string> failures_;
 };

@@ -2,9 +2,6 @@
 // costs speed.
 #include <omp.h>
 
-#include <iterator>
-#include <sstream>
-
 #include "engine/devices/placement.h"
 #include "engine/run/launcher.h"
 
@@ -24,14 +21,12 @@ Cores openmp_places() {
 }
 
 std::vector<Cores> gather(const HostRanks& ranks, const Cores& own) {
-  std::string list;
-  for (const int core : own) list += std::to_string(core) + ' ';
-  std::vector<Cores> by_rank;
-  for (const std::string& text : ranks.all_gather(list)) {
-    std::istringstream in(text);
-    by_rank.emplace_back(std::istream_iterator<int>(in), std::istream_iterator<int>());
-  }
-  return by_rank;
+  return mapped(ranks.all_gather(as_text(std::span<const int>(std::vector(own.begin(), own.end())))),
+                [](std::string_view text) {
+                  Cores cores;
+                  while (!text.empty()) cores.insert(take_from<int>(text));
+                  return cores;
+                });
 }
 
 // By default, Open MPI binds each rank to a core if there are one or two ranks, and otherwise to a socket.
@@ -54,9 +49,9 @@ void place_rank(const io::CommandLine& command_line, const HostRanks& ranks, Dev
     own = machine.bound();
   } else if (ranks.shares_process() && ranks.rank == 0) {
     device.warnings.emplace_back(
-        "OpenMP binds all copies of a process to the same cores; unset OMP_PLACES and OMP_PROC_BIND");
+        "OpenMP binds all replicas of a process to the same cores; unset OMP_PLACES and OMP_PROC_BIND");
   }
-  device.info.host = host_name();
+  device.info.host = io::host_name();
   device.info.cores = format_cores(own);
 
   const std::vector<Cores> by_rank = gather(ranks, own);

@@ -1,10 +1,9 @@
 // Describes a job in plain words, for --check.
-#include "engine/run/check.h"
+#include "engine/run/command.h"
 
 #include <array>
 
 #include "engine/job/diagnosis.h"
-#include "io/common/plural.h"
 #include "io/common/text.h"
 #include "io/coordinates/trajectory.h"
 #include "kernels/cpu/backend.h"
@@ -114,7 +113,7 @@ void describe_system(const Job& job, Lines& lines) {
 std::string check_job(const io::CommandLine& command_line, Communicator& communicator) {
   const Job job = command_line.check_mdin_only ? load_mdin(command_line, communicator)
                                                : load_job(command_line, communicator);
-  if (!communicator.leads()) return {};
+  if (!communicator.is_root()) return {};
   if (job.checkpoint.finished) return "The run is complete, so --resume would do nothing.\n";
   Lines lines;
   for (const std::string& warning : job.warnings) lines.push_back("Warning: " + warning);

@@ -2,15 +2,12 @@
 #include "engine/run/command.h"
 
 #include <fcntl.h>
-#include <fmt/ranges.h>
 #include <sysexits.h>
 #include <unistd.h>
 
+#include <boost/algorithm/string/join.hpp>
 #include <csignal>
 #include <cstdlib>
-
-#include "engine/run/check.h"
-#include "engine/run/ensemble.h"
 
 namespace mdgpu {
 namespace {
@@ -23,9 +20,8 @@ std::optional<std::string> answer(const io::CommandLine& command_line, Launcher&
   if (command_line.help) return io::help_text();
   if (command_line.version) return io::version_text();
   if (command_line.list_devices)
-    return fmt::format(
-        "{}",
-        fmt::join(ranks.all_gather_texts(ranks.rank() == ranks.host_ranks()[0] ? list_devices() : ""), ""));
+    return boost::join(ranks.all_gather_texts(ranks.rank() == ranks.host_ranks()[0] ? list_devices() : ""),
+                       "");
   if (command_line.check_links) return launcher.check_links();
   if (command_line.check && !command_line.starts_replicas()) return check_job(command_line, ranks);
   return std::nullopt;
@@ -72,7 +68,7 @@ int run_command(int count, const char* const* words, Launcher& launcher) {
                                                              : run_job(launcher, stop_requested);
       return outcome == Outcome::stopped ? EX_TEMPFAIL : EXIT_SUCCESS;
     }
-    if (launcher.communicator().leads()) fmt::print("{}", *text);
+    if (launcher.communicator().is_root()) fmt::print("{}", *text);
     launcher.communicator().barrier();  // No rank may report success while rank 0 can still fail.
     return EXIT_SUCCESS;
   } catch (const std::exception& error) {

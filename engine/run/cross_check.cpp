@@ -84,7 +84,7 @@ class GpuCheck {
     gpu_.allow_graphs(false);
     const Results plain = run_on_gpu(true);
     gpu_.allow_graphs(true);
-    if (!launcher_.communicator().leads()) return;
+    if (!launcher_.communicator().is_root()) return;
     compare_with_cpu(plain);
     // Several ranks launch their kernels one by one.
     if (has_graphs && launcher_.communicator().size() == 1 && !plain.steps.empty())

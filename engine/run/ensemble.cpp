@@ -1,6 +1,6 @@
 // Lists and checks the replicas, and gives each replica of this process a thread, a share of the cores and a
 // launcher.
-#include "engine/run/ensemble.h"
+#include "engine/run/command.h"
 
 #include <sys/resource.h>
 
@@ -8,7 +8,6 @@
 #include <cstdlib>
 #include <thread>
 
-#include "engine/run/check.h"
 #include "io/command/groupfile.h"
 
 namespace mdgpu {
@@ -41,7 +40,7 @@ void check_together(const Replicas& replicas, io::Warnings& warnings) {
   io::check_apart(replicas, plans);
   if (repeats > 0 && !replicas[0].in_lockstep())
     warnings.push_back(fmt::format(
-        "{} of the {} copies will only repeat another, bit for bit; give them different starts, or ig = -1 "
+        "{} of the {} replicas will only repeat another, bit for bit; give them different starts, or ig = -1 "
         "with a thermostat or velocities that are random",
         repeats, replicas.size()));
 }
@@ -52,7 +51,7 @@ Replicas plan_replicas(const io::CommandLine& whole, Communicator& processes) {
   const int seed = std::stoi(processes.broadcast([] { return std::to_string(draw_seed()); }));
   io::Warnings warnings;
   Replicas replicas = io::list_replicas(whole, groupfile, seed, warnings);
-  if (processes.leads()) {
+  if (processes.is_root()) {
     check_together(replicas, warnings);
     for (const std::string& warning : warnings) std::fprintf(stderr, "mdgpu: warning: %s\n", warning.c_str());
   }
@@ -118,11 +117,11 @@ Outcome run_ensemble(Launcher& launcher, std::atomic<bool>& stop) {
       threads.emplace_back([&, member] { run_member(launcher, hub, member, replicas, stop); });
     messages = run_member(launcher, hub, members.first, replicas, stop);
   } catch (const std::exception& error) {  // Threads that have already started would wait for ever.
-    launcher.fail("the copies cannot be started: " + io::explain(error));
+    launcher.fail("the replicas cannot be started: " + io::explain(error));
   }
-  if (whole.check && processes.leads())
+  if (whole.check && processes.is_root())
     for (const io::CommandLine& each : replicas)
-      fmt::print("Copy {}:\n{}", each.replica->number(), messages[hub.leader_of(each.replica->index)].text);
+      fmt::print("Replica {}:\n{}", each.replica->number(), messages[hub.root_of(each.replica->index)].text);
   return any_is(messages, ReplicaStatus::stopped) ? Outcome::stopped : Outcome::finished;
 }
 

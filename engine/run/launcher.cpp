@@ -93,7 +93,7 @@ void EnsembleMember::leave(ReplicaStatus status, const std::string& text) {
 // The stack is not unwound: a GPU that has failed may hang, and other ranks may still be using this one's
 // memory.
 void EnsembleMember::fail(const std::string& message) {
-  if (!abandoned_ && !message.empty() && hub_.is_news(message)) {
+  if (!abandoned_ && !message.empty() && hub_.is_first_report(message)) {
     const std::string origin = replica_.origin.empty() ? "" : fmt::format(" ({})", replica_.origin);
     std::fprintf(stderr, "mdgpu: error: %s%s: %s\n", replica_.name().c_str(), origin.c_str(),
                  message.c_str());
@@ -109,12 +109,12 @@ std::string EnsembleMember::sum_up_failures() const {
     if (messages[member].status == ReplicaStatus::failed)
       failed.push_back(io::Replica{hub_.replica_of(member)}.number());
   failed.erase(std::unique(failed.begin(), failed.end()), failed.end());
-  return fmt::format("{} of {} copies failed: {}{}", failed.size(), hub_.replicas(), fmt::join(failed, ", "),
-                     std::ssize(failed) == hub_.replicas()        ? ""
-                     : any_is(messages, ReplicaStatus::abandoned) ? "; the others could not go on"
-                     : any_is(messages, ReplicaStatus::stopped)
-                         ? "; the others went on until they were stopped"
-                         : "; the others went on to their end");
+  return fmt::format(
+      "{} of {} replicas failed: {}{}", failed.size(), hub_.replicas(), fmt::join(failed, ", "),
+      std::ssize(failed) == hub_.replicas()        ? ""
+      : any_is(messages, ReplicaStatus::abandoned) ? "; the others could not go on"
+      : any_is(messages, ReplicaStatus::stopped)   ? "; the others went on until they were stopped"
+                                                   : "; the others went on to their end");
 }
 
 }  // namespace mdgpu

@@ -1,7 +1,6 @@
 // The run loop: starts or resumes a job, takes its steps or minimises, and passes snapshots to the reporter.
-#include "engine/run/run.h"
+#include "engine/run/command.h"
 
-#include <cstdio>
 #include <future>
 #include <list>
 
@@ -12,8 +11,7 @@
 #include "engine/output/reporter.h"
 #include "engine/run/cross_check.h"
 #include "engine/run/wall_clock.h"
-#include "io/common/plural.h"
-#include "io/files/restart_lock.h"
+#include "io/common/text.h"
 
 namespace mdgpu {
 namespace {
@@ -23,9 +21,9 @@ class Run {
   Run(Launcher& launcher, const std::atomic<bool>& stop) : launcher_(launcher), stop_(stop) {
     const std::string& restart = command_line_.files.restart;
     // Lock before reading the checkpoint, or a run that is still going could write a newer one meanwhile.
-    if (communicator_.leads()) locks_.emplace_back(restart);
+    if (communicator_.is_root()) locks_.emplace_back(restart);
     job_ = load_job(command_line_, communicator_);
-    if (communicator_.leads() && !job_.checkpoint_path.empty() && job_.checkpoint_path != restart)
+    if (communicator_.is_root() && !job_.checkpoint_path.empty() && job_.checkpoint_path != restart)
       locks_.emplace_back(job_.checkpoint_path);
   }
 
@@ -57,7 +55,7 @@ class Run {
 
  private:
   void say(const std::string& text) const {
-    if (communicator_.leads()) mdgpu::say(command_line_, text);
+    if (communicator_.is_root()) mdgpu::say(command_line_, text);
   }
 
   void warn(const io::Warnings& warnings) const {
@@ -88,7 +86,7 @@ class Run {
     simulation_.emplace(*device_.backend, job_.system, job_.start, job_.settings,
                         launcher_.make_domain(*device_.backend, job_, device_report));
     warn(device_report.warnings);
-    if (!communicator_.leads()) {  // Only rank 0 needs these now; freeing them saves the host's memory.
+    if (!communicator_.is_root()) {  // Only rank 0 needs these now; freeing them saves the host's memory.
       job_.topology = {};
       job_.start = {};
     }
@@ -118,7 +116,7 @@ class Run {
   }
 
   void open_outputs(const DeviceReport& device_report, const std::optional<Snapshot>& first) {
-    if (communicator_.leads()) {
+    if (communicator_.is_root()) {
       if (job_.resumes) trim_outputs(job_);
       reporter_.emplace(job_, device_report, simulation_->energies(), wall_clock_.launched());
       if (first) reporter_->report_start(*first);
@@ -169,13 +167,13 @@ class Run {
 
   bool is_single_point() const { return job_.settings.forces.single_point; }
 
-  // The forces that belong to these energies must be in AtomStore::export_room.
+  // The forces that belong to these energies must be in AtomStore::export_buffer.
   Snapshot take_single_point(const io::EnergyTable& energies) {
     Snapshot snapshot = take_snapshot(false, false);
     snapshot.energies = energies;
     snapshot.state = simulation_->state();
     snapshot.forces = simulation_->forces();
-    if (communicator_.leads())
+    if (communicator_.is_root())
       add_close_pairs(job_.close_pairs, *snapshot.state, job_.system, job_.settings, *snapshot.energies,
                       snapshot.forces);
     return snapshot;
@@ -234,7 +232,7 @@ class Run {
     finish_writing();
     if (const int64_t steps = step_ - job_.checkpoint.step; profiler_ && steps > 0) {
       notes_.push_back(profiler_->report(steps));
-      if (communicator_.leads() && command_line_.files.mdout != io::standard_output)
+      if (communicator_.is_root() && command_line_.files.mdout != io::standard_output)
         fmt::print("{}", notes_.back());
     }
     profiler_.reset();
@@ -262,7 +260,7 @@ class Run {
     if (in_lockstep_) {
       ensemble_->barrier();
       const bool is_settled = reporter_ || job_.checkpoint.finished;
-      if (communicator_.leads() && is_settled && !job_.checkpoint_path.empty())
+      if (communicator_.is_root() && is_settled && !job_.checkpoint_path.empty())
         io::discard_file(io::previous_checkpoint(job_.checkpoint_path));
     }
     locks_.clear();
@@ -271,11 +269,11 @@ class Run {
   }
 
   std::string post_mortem(const Instability& instability) {
-    std::string text = communicator_.leads() ? explain(instability, job_) : instability.what();
+    std::string text = communicator_.is_root() ? explain(instability, job_) : instability.what();
     if (writing_.valid()) writing_.wait();
     const auto checkpoint = reporter_ ? reporter_->last_checkpoint() : std::nullopt;
     try {
-      if (checkpoint || (communicator_.leads() && job_.resumes)) mark_blown_up(job_);
+      if (checkpoint || (communicator_.is_root() && job_.resumes)) mark_blown_up(job_);
     } catch (const std::exception& error) {
       text += "\nTo start afresh, give --fresh, since " + io::explain(error);
     }

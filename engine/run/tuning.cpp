@@ -31,12 +31,9 @@ cuda::Tuning tuning_of(const io::CommandLine& command_line) {
   cuda::Tuning tuning;
   for (const auto& [name, value] : command_line.tuning) {
     const Switch* found = std::ranges::find(kSwitches, name, &Switch::name);
-    if (found == std::end(kSwitches)) {
-      std::vector<std::string_view> names;
-      std::ranges::transform(kSwitches, std::back_inserter(names), &Switch::name);
+    if (found == std::end(kSwitches))
       throw io::Error("--tune", "has no switch '{}'; give one of {}", io::printable(name),
-                      fmt::join(names, ", "));
-    }
+                      fmt::join(mapped(kSwitches, &Switch::name), ", "));
     const auto values = io::split_words(found->values);
     const auto chosen = std::ranges::find(values, value);
     if (chosen == values.end())

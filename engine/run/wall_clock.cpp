@@ -1,7 +1,7 @@
 // Reads the clock on each rank, and makes the ranks agree through an all-reduce.
 #include "engine/run/wall_clock.h"
 
-#include "engine/parallel/slurm.h"
+#include "io/common/text.h"
 
 namespace mdgpu {
 namespace {
@@ -12,11 +12,16 @@ constexpr double kStretchSeconds = 2;
 constexpr double kEnergySeconds = 4;
 
 // At Slurm's time limit, srun or mpirun may kill the ranks before they can write, so a checkpoint is written
-// shortly before.
+// shortly before. SLURM_JOB_END_TIME (sbatch(1), from Slurm 23.02) is the end that Slurm expected when the
+// job began. A limit may be raised later, and a suspended job ends later, so a run must not stop because of
+// it.
 bool has_neared_time_limit_since(Clock::time_point then) {
-  constexpr std::chrono::minutes kMargin(1);
-  const std::optional<Clock::time_point> end = slurm_end_time();
-  return end && then < *end - kMargin && *end - kMargin <= Clock::now();
+  constexpr double kMarginSeconds = 60;
+  const std::optional<int64_t> end = io::integer_in_environment("SLURM_JOB_END_TIME");
+  if (!end) return false;
+  const std::chrono::duration<double> now = std::chrono::system_clock::now().time_since_epoch();
+  const double overdue = now.count() - (static_cast<double>(*end) - kMarginSeconds);
+  return 0 <= overdue && overdue < seconds_since(then);
 }
 
 }  // namespace

@@ -47,9 +47,7 @@ Lists listed_molecules(const io::Topology& topology, const Lists& bonded, const 
 // as one entry is wrapped as a unit, and if it consists of chains, a barostat also moves it as a unit.
 void find_molecules(const io::Topology& topology, const std::string& path, io::Warnings& warnings,
                     Connectivity& connectivity) {
-  std::vector<AtomPair> links, complexes;
-  links.reserve(topology.bonds.size());
-  for (const io::Bond& bond : topology.bonds) links.push_back(bond.atoms);
+  std::vector<AtomPair> links = mapped(topology.bonds, &io::Bond::atoms), complexes;
   const Lists bonded = connected_sets(topology.atom_count(), links);
   const Lists listed = listed_molecules(topology, bonded, path, warnings);
   const auto is_chain = [&](int molecule) {

@@ -7,6 +7,7 @@
 #include <string>
 #include <vector>
 
+#include "io/common/mapped.h"
 #include "io/topology/parm7.h"
 
 namespace mdgpu {

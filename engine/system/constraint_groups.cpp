@@ -167,8 +167,7 @@ GroupLayout make_group_layout(const io::Topology& topology, const std::string& p
     const int molecule = molecule_of[members[0]];
     if (molecules[molecule].size() > members.size() && shared_index[molecule] == kWholeMolecule) {
       shared_index[molecule] = static_cast<int>(layout.molecule_masses.size());
-      double& mass = layout.molecule_masses.emplace_back();
-      for (const int atom : molecules[molecule]) mass += system.masses[atom];
+      layout.molecule_masses.push_back(system.mass_of(molecules[molecule]));
     }
     layout.groups.push_back({static_cast<int>(ordered.size()), kind, known->second, shared_index[molecule]});
     ordered.insert(ordered.end(), members.begin(), members.end());

@@ -4,8 +4,6 @@
 #include <algorithm>
 #include <random>
 
-#include "engine/system/settings_checks.h"
-
 namespace mdgpu {
 namespace {
 
@@ -117,11 +115,7 @@ OutputSettings output_of(const io::Mdin& mdin) {
 }  // namespace
 
 std::vector<Ramp> to_ramps(const std::vector<io::Ramp>& cards) {
-  std::vector<Ramp> ramps(cards.size());
-  std::ranges::transform(cards, ramps.begin(), [](const io::Ramp& card) {
-    return Ramp{to_period(card.steps), card.from, card.to};
-  });
-  return ramps;
+  return mapped(cards, [](const io::Ramp& card) { return Ramp{to_period(card.steps), card.from, card.to}; });
 }
 
 double ewald_coefficient_for(double cutoff, double tolerance) {

@@ -5,8 +5,8 @@
 #include <functional>
 #include <memory>
 
+#include "io/common/mapped.h"
 #include "io/coordinates/restart.h"
-#include "io/files/run_files.h"
 #include "io/mdin/mdin.h"
 #include "io/topology/parm7.h"
 #include "kernels/integrate/coupling.h"
@@ -124,6 +124,13 @@ struct Settings {
 int draw_seed();
 // Draws a seed if the mdin leaves it open. Throws io::Error.
 Settings make_settings(const io::Mdin& mdin, const io::JobOptions& options, io::Warnings& warnings);
+
+// Warns of likely mistakes. make_settings calls this.
+void check_mdin(const io::Mdin& mdin, io::Warnings& warnings);
+
+// Throws io::Error unless the mdin's job can start from these coordinates.
+void check_start(const io::Mdin& mdin, const io::FileNames& files, const io::Restart& restart,
+                 const io::Topology& topology);
 
 // The β at which erfc(β cutoff)/cutoff falls to the tolerance.
 double ewald_coefficient_for(double cutoff, double tolerance);

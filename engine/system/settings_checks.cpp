@@ -1,9 +1,9 @@
 // The checks of an mdin that io cannot make from that file alone, and warnings of likely mistakes.
-#include "engine/system/settings_checks.h"
+#include "engine/system/settings.h"
 
 #include <algorithm>
 
-#include "io/common/plural.h"
+#include "io/common/text.h"
 
 namespace mdgpu {
 namespace {

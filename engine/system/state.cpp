@@ -1,7 +1,6 @@
 // From a restart file to a State, and back.
 #include "engine/system/state.h"
 
-#include <algorithm>
 #include <boost/crc.hpp>
 
 #include "engine/system/pme_grid.h"
@@ -67,8 +66,7 @@ State make_state(const io::Restart& restart, const std::string& path, const io::
   state.key = {static_cast<uint32_t>(settings.start.seed), hash_of(restart)};
   state.memory.volume_amplitude = MonteCarloBarostat::kFirstAmplitude;
   state.velocities = first_velocities(restart, system, settings.start);
-  state.positions.resize(restart.positions.size());
-  std::ranges::transform(restart.positions, state.positions.begin(), to_vec3);
+  state.positions = mapped(restart.positions, to_vec3);
   if (restart.continuation && settings.start.continues) inherit(*restart.continuation, settings, state);
   if (!periodic) {
     state.grid = {};
@@ -94,10 +92,8 @@ io::Restart to_restart(const State& state, const System& system, Wrap wrap) {
   const Vec3i chosen = state.grid - state.asked_grid;
   io::Restart restart;
   if (system.is_periodic()) restart.box = box_of(state.cell, state.angles);
-  restart.positions.resize(state.positions.size());
-  restart.velocities.resize(state.velocities.size());
-  std::ranges::transform(state.positions, restart.positions.begin(), to_array);
-  std::ranges::transform(state.velocities, restart.velocities.begin(), to_array);
+  restart.positions = mapped(state.positions, to_array);
+  restart.velocities = mapped(state.velocities, to_array);
   restart.continuation = {.step = state.step,
                           .seed = static_cast<int32_t>(state.key.seed),
                           .start_hash = state.key.start_hash,

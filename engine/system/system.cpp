@@ -54,17 +54,25 @@ double count_moving_molecules(const System& system) {
   const Lists& molecules = system.connectivity.molecules;
   double count = 0;
   for (int molecule = 0; molecule < molecules.size(); ++molecule) {
-    double mass = 0, moving = 0;
-    for (const int atom : molecules[molecule]) {
-      mass += system.masses[atom];
-      if (!system.frozen[atom]) moving += system.masses[atom];
-    }
-    count += moving / mass;
+    double moving = 0;
+    for (const int atom : molecules[molecule]) moving += system.frozen[atom] ? 0 : system.masses[atom];
+    count += moving / system.mass_of(molecules[molecule]);
   }
   return count;
 }
 
 }  // namespace
+
+double System::mass_of(std::span<const int> atoms) const {
+  return std::accumulate(atoms.begin(), atoms.end(), 0.0,
+                         [&](double sum, int atom) { return sum + masses[atom]; });
+}
+
+Vec3d System::centre_of(std::span<const int> atoms, const std::vector<Vec3d>& positions) const {
+  Vec3d moment{};
+  for (const int atom : atoms) moment += positions[atom] * masses[atom];
+  return moment * (1 / mass_of(atoms));
+}
 
 double neutralise(std::vector<double>& charges, double ewald_coefficient) {
   const double net = net_charge(charges);
@@ -100,7 +108,6 @@ System make_system(const io::Topology& topology, const std::string& path, const 
     system.parameters.push_back({AtomId{atom}, topology.lj_types[atom], static_cast<float>(charges[atom])});
     system.masses.push_back(massive ? topology.masses[atom] : 0);
     system.total_mass += system.masses.back();
-    system.massive_atoms += massive;
     moving_atoms += massive && !system.frozen[atom];
     largest_charge = std::max(largest_charge, fabs(charges[atom]));
   }
@@ -112,10 +119,7 @@ System make_system(const io::Topology& topology, const std::string& path, const 
       forces.cutoff, forces.ewald_coefficient, largest_charge,
       {topology.lj_type_count, topology.lj_a, topology.lj_b,
        forces.r4_terms ? std::span(topology.lj_c) : std::span<const double>(), forces.switch_start},
-      system.pair_tables);
-  system.pair_tables.first_exclusion = system.connectivity.exclusions.firsts();
-  for (const int atom : system.connectivity.exclusions.values())
-    system.pair_tables.exclusion.push_back(AtomId{atom});
+      system.lj_table);
 
   system.layout = make_group_layout(topology, path, system, settings.dynamics.constrain_hydrogens);
   system.bonded = make_bonded_terms(topology, path, system, charges, forces);

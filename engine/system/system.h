@@ -53,7 +53,7 @@ struct System {
   BondedTerms bonded;
   std::shared_ptr<const ImplicitSolvent> solvent;  // if there is no box
   PairModel pair_model;                            // PairStore fills in the pointers
-  PairTables pair_tables;
+  std::vector<LennardJones> lj_table;
   VolumeTerms volume_terms;
   double largest_charge = 0;  // the largest magnitude that the pair model allows for
   bool has_charmm_terms = false;
@@ -61,12 +61,13 @@ struct System {
   // The number of molecules in the ideal-gas term of the pressure. Each counts by the fraction of its mass
   // that is not frozen.
   double moving_molecules = 0;
-  int massive_atoms = 0;
   int degrees_of_freedom = 0, removed_freedoms = 0;  // removed_freedoms are those of the overall motion
   std::vector<std::string> notes;                    // for mdout
 
   int atom_count() const { return static_cast<int>(parameters.size()); }
   bool is_periodic() const { return !solvent; }
+  double mass_of(std::span<const int> atoms) const;
+  Vec3d centre_of(std::span<const int> atoms, const std::vector<Vec3d>& positions) const;  // of mass
 };
 
 // Throws io::Error, naming `path`, for a topology that we cannot simulate.

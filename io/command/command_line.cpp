@@ -10,7 +10,6 @@
 #include <cstdlib>
 #include <filesystem>
 #include <functional>
-#include <map>
 
 #include "io/common/error.h"
 #include "io/common/text.h"
@@ -132,12 +131,12 @@ constexpr Flag flags[] = {
     {"-e", "FILE", "table of energies", names<&FileNames::energies>},
     {"-suffix", "TEXT", "add .TEXT to the outputs that keep their default names",
      Effect{check_suffix, "the end of a file name"}},
-    {"-groupfile", "FILE", "run several copies, with the flags of each on a line of this file",
+    {"-groupfile", "FILE", "run several replicas, with the flags of each on a line of this file",
      Effect{set_groupfile, "a file name"}},
-    {"-ng", "N", "the number of copies in the groupfile", counts<&CommandLine::groups>},
-    {"--replicas", "N", "run N copies of this command line, with distinct seeds and numbered outputs",
+    {"-ng", "N", "the number of replicas in the groupfile", counts<&CommandLine::groups>},
+    {"--replicas", "N", "run N replicas of this command line, with distinct seeds and numbered outputs",
      counts<&CommandLine::replicas>},
-    {"-rem", "KIND", "the copies exchange temperatures (1) or Hamiltonians (3)",
+    {"-rem", "KIND", "the replicas exchange temperatures (1) or Hamiltonians (3)",
      Effect{set_exchange, "1 for temperatures, 3 for Hamiltonians or 0; no other kind is built"}},
     {"-remlog", "FILE", "log of the exchanges", names<&FileNames::exchange_log>},
     {"-remtype", "FILE", "ignored"},
@@ -181,7 +180,7 @@ constexpr Flag flags[] = {
 
 // Amber's flags that mdgpu does not support, with the feature that each asks for.
 constexpr std::pair<std::string_view, std::string_view> unbuilt_flags[] = {
-    {"-ng-nonsequential -gpes", "another assignment of ranks to copies"},
+    {"-ng-nonsequential -gpes", "another assignment of ranks to replicas"},
     {"-remd-file", "replica exchange in several dimensions"},
     {"-remrandompartner", "replica exchange between random partners"},
     {"-rremd -reservoir", "replica exchange with a reservoir"},
@@ -196,12 +195,9 @@ constexpr std::pair<std::string_view, std::string_view> unbuilt_flags[] = {
 };
 
 [[noreturn]] void refuse(const std::string& word) {
-  for (const auto& [spellings, feature] : unbuilt_flags) {
-    for (const std::string_view spelling : split_words(spellings)) {
-      if (word == spelling)
-        throw Error(word, "asks for {}, which is not built yet; remove the flag", feature);
-    }
-  }
+  for (const auto& [spellings, feature] : unbuilt_flags)
+    if (is_one_of(word, spellings))
+      throw Error(word, "asks for {}, which is not built yet; remove the flag", feature);
   std::vector<std::string_view> spellings;
   for (const Flag& flag : flags) {
     // Any two single letters are one typing slip apart.
@@ -260,7 +256,7 @@ GivenFlags apply_all(const std::vector<std::string>& words, CommandLine& result,
     const Flag* flag = option.unregistered ? nullptr : find_flag(option.string_key);
     if (flag == nullptr) refuse(option.original_tokens.front());
     if (in_groupfile && flag->effect.file != nullptr && given.contains(flag->spelling))
-      throw Error(flag->spelling, "is given twice; give each copy a line, and end none with a backslash");
+      throw Error(flag->spelling, "is given twice; give each replica a line, and end none with a backslash");
     apply(*flag, flag->spelling, given[flag->spelling] = option.value.empty() ? "" : option.value.front(),
           result);
   }
@@ -289,7 +285,7 @@ void name_files(GivenFlags given, CommandLine& result) {
     if (!is_plain_file(numbered(path, {})) || (has_plain && path == given["-r"] && is_resumed(result)))
       continue;
     if (has_plain)
-      throw Error(input, "could mean {} for all copies, or {} and so on for each; move one of them away",
+      throw Error(input, "could mean {} for all replicas, or {} and so on for each; move one of them away",
                   printable(path), printable(numbered(path, {})));
     path = numbered(path, *result.replica);
   }
@@ -313,12 +309,12 @@ CommandLine parse_command_line(int count, const char* const* words) {
   result.words.assign(words + std::min(count, 1), words + count);
   complete(apply_all(result.words, result), result);
   if (result.replicas > 0 && (result.groups > 0 || !result.groupfile.empty()))
-    throw Error("--replicas", "makes its own copies; leave it out, or else -ng and -groupfile");
+    throw Error("--replicas", "makes its own replicas; leave it out, or else -ng and -groupfile");
   if (result.groups > 1 && result.groupfile.empty())
-    throw Error("-ng", "needs -groupfile; for copies of this command line, give --replicas {}",
+    throw Error("-ng", "needs -groupfile; for replicas of this command line, give --replicas {}",
                 result.groups);
   if (result.in_lockstep() && !result.starts_replicas())
-    throw Error("-rem", "needs copies to exchange between; give -groupfile");
+    throw Error("-rem", "needs replicas to exchange between; give -groupfile");
   return result;
 }
 
@@ -332,7 +328,7 @@ CommandLine parse_replica(const CommandLine& whole, const std::vector<std::strin
   GivenFlags given = apply_all(own, result, true);
   for (const std::string_view flag : split_words("-groupfile -ng --replicas --resume --check --timeout "
                                                  "--list-devices --check-links --help --version")) {
-    if (given.contains(flag)) throw Error(flag, "concerns all copies; move it to the command line");
+    if (given.contains(flag)) throw Error(flag, "concerns all replicas; move it to the command line");
   }
   given.insert(shared.begin(), shared.end());
   complete(given, result);

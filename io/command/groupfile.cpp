@@ -54,7 +54,8 @@ std::vector<CommandLine> parse_groupfile(const CommandLine& whole, std::string_v
             fmt::format("{}: ignored from here on, since -ng is {}", replica.origin, whole.groups));
         break;
       }
-      if (replica.index == most_replicas) throw Error("-groupfile", "the limit is {} copies", most_replicas);
+      if (replica.index == most_replicas)
+        throw Error("-groupfile", "the limit is {} replicas", most_replicas);
       replicas.push_back(parse_replica(whole, words, replica));
       const CommandLine &first = replicas.front(), &last = replicas.back();
       const auto require_same = [&](bool same, std::string_view flag) {
@@ -69,10 +70,10 @@ std::vector<CommandLine> parse_groupfile(const CommandLine& whole, std::string_v
     }
   }
   if (!problems.empty()) throw Error(fmt::format("{}", fmt::join(problems, "\n")));
-  if (replicas.empty()) throw Error(whole.groupfile, "has no flags; give those of each copy on a line");
+  if (replicas.empty()) throw Error(whole.groupfile, "has no flags; give those of each replica on a line");
   if (std::ssize(replicas) < whole.groups) {
     throw Error(replicas.back().replica->origin,
-                "the last copy is here, which makes {}, but -ng is {}; mend either", replicas.size(),
+                "the last replica is here, which makes {}, but -ng is {}; mend either", replicas.size(),
                 whole.groups);
   }
   return replicas;
@@ -90,7 +91,7 @@ std::vector<CommandLine> list_replicas(const CommandLine& whole, std::string_vie
     each.replica->drawn_seed = drawn_seed;
   }
   if (replicas.size() == 1 && replicas[0].in_lockstep())
-    throw Error("-rem", "needs two copies or more, and there is one; add to them");
+    throw Error("-rem", "needs two replicas or more, and there is one; add to them");
   return replicas;
 }
 
@@ -114,8 +115,9 @@ void check_apart(std::span<const CommandLine> replicas, std::span<const FilePlan
         if (writer == writers.end()) continue;
         const Use& other = writer->second;
         if (&other.replica == &replica || (flag == "-inf" && other.flag == flag)) continue;
-        throw Error(place(replica), "{} names {}, which {} writes as {}; give each copy outputs of its own",
-                    flag, printable(path), place(other.replica), other.flag);
+        throw Error(place(replica),
+                    "{} names {}, which {} writes as {}; give each replica outputs of its own", flag,
+                    printable(path), place(other.replica), other.flag);
       }
     }
   }

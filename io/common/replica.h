@@ -1,4 +1,4 @@
-// A replica is one of the several simulations of an ensemble. Messages to the user call it a "copy".
+// A replica is one of the several simulations of an ensemble.
 #pragma once
 
 #include <fmt/format.h>
@@ -16,7 +16,7 @@ struct Replica {
   int drawn_seed = 0;    // The seed for ig = -1. All replicas get the same, and each adds its index.
 
   std::string number() const { return fmt::format("{:03}", index); }  // As in file names.
-  std::string name() const { return "copy " + number(); }
+  std::string name() const { return "replica " + number(); }
 };
 
 // What the outputs of a replica-exchange run record about their replica at one step.

@@ -1,10 +1,9 @@
 // Helpers that parse and format lines and numbers.
 #include "io/common/text.h"
 
-#include <fmt/format.h>
-
 #include <algorithm>
 #include <bit>
+#include <boost/algorithm/string/case_conv.hpp>
 #include <charconv>
 #include <cmath>
 #include <numeric>
@@ -94,11 +93,7 @@ std::string_view without_comment(std::string_view line) {
 }
 
 std::string lower_case(std::string_view text) {
-  std::string lower(text);
-  for (char& c : lower) {
-    if (c >= 'A' && c <= 'Z') c += 'a' - 'A';
-  }
-  return lower;
+  return boost::to_lower_copy(std::string(text), std::locale::classic());
 }
 
 std::vector<std::string_view> split_words(std::string_view text) {
@@ -162,6 +157,11 @@ std::optional<double> parse_real(std::string_view text) {
                                  std::string(text.substr(letter ? mark + 1 : mark)));
   }
   return number && std::isfinite(*number) ? number : std::nullopt;
+}
+
+std::optional<std::int64_t> integer_in_environment(const char* variable) {
+  const char* text = std::getenv(variable);
+  return text ? parse_integer(text) : std::nullopt;
 }
 
 }  // namespace mdgpu::io

@@ -1,7 +1,8 @@
 // Parses and formats lines and numbers, allowing for the habits of Fortran programs and text editors.
 #pragma once
 
-#include <cstddef>
+#include <fmt/format.h>
+
 #include <cstdint>
 #include <optional>
 #include <span>
@@ -34,6 +35,11 @@ std::string_view take_line(std::string_view& text);
 // Makes outside text safe to print: at most `width` bytes, on one line, with no control characters.
 std::string printable(std::string_view text, std::size_t width = 80);
 
+// As in `1 thread` and `2 threads`.
+inline std::string counted(auto count, std::string_view noun) {
+  return fmt::format("{} {}{}", count, noun, count == 1 ? "" : "s");
+}
+
 // Both format a number in `width` columns. A wider number takes more, and keeps a blank before it.
 std::string fixed(double value, int width, int decimals);
 std::string whole(std::int64_t value, int width);
@@ -42,5 +48,8 @@ std::string whole(std::int64_t value, int width);
 // `e5`, `d5` or, as Fortran does when it needs three digits, `+105`.
 std::optional<std::int64_t> parse_integer(std::string_view text);
 std::optional<double> parse_real(std::string_view text);
+
+// Empty if the environment variable is unset, or is not an integer.
+std::optional<std::int64_t> integer_in_environment(const char* variable);
 
 }  // namespace mdgpu::io

@@ -109,9 +109,9 @@ std::vector<std::string> list_changes(Fingerprint before, Fingerprint now, const
     now[name] = before[name];
   }
   // The remaining entries are those that methods have added.
-  for (const auto& entry : before) now.try_emplace(entry.first);
+  for (const auto& entry : before) now.try_emplace(entry.first, "not given");
   for (const auto& [name, value] : now)
-    if (!find_keyword(name) && value != before[name])
+    if (!find_keyword(name) && value != before.try_emplace(name, "not given").first->second)
       changes.push_back(
           fmt::format("{}: this is {}, but was {}", name, printable(value), printable(before[name])));
   return changes;

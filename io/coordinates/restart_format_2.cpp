@@ -1,5 +1,7 @@
 // Gives keys to the numbers of a format-2 checkpoint, which were stored by position. These lists describe
 // existing files, so they must never change.
+#include <cstdio>
+
 #include "io/common/text.h"
 #include "io/coordinates/restart_formats.h"
 

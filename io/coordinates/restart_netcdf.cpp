@@ -84,13 +84,6 @@ void for_each_array(Run& run, std::string& fingerprint, NamedNumbers& offsets, c
   visit("mdgpu_memory", run.memory.numbers);  // It is last, since only the last variable may exceed 4 GiB.
 }
 
-// Lists the checkpoint's flags, for both reading and writing. Each is left out of the file unless it is set.
-template <typename Run, typename Visit>
-void for_each_flag(Run& run, const Visit& visit) {
-  visit("mdgpu_seed_is_given", run.seed_is_given);
-  visit("mdgpu_blew_up", run.blew_up);
-}
-
 std::string length_name(const char* array) { return std::string(array) + "_length"; }
 
 Checkpoint read_checkpoint(const NetcdfImage& file, double version, std::size_t atoms,
@@ -98,7 +91,8 @@ Checkpoint read_checkpoint(const NetcdfImage& file, double version, std::size_t 
   Checkpoint run;
   run.finished = file.values("mdgpu_finished", 1)[0] != 0;
   run.step = exactly<std::int64_t>(file.values("mdgpu_run_step", 1)[0], "mdgpu_run_step", path);
-  for_each_flag(run, [&](const char* name, bool& flag) { flag = file.has(name); });
+  run.seed_is_given = file.has("mdgpu_seed_is_given");
+  run.blew_up = file.has("mdgpu_blew_up");
   std::string fingerprint;
   NamedNumbers offsets;
   for_each_array(run, fingerprint, offsets, [&]<typename Array>(const char* name, Array& array) {
@@ -222,9 +216,8 @@ std::string format_netcdf_restart(const Restart& restart, const std::string& pat
   if (const auto& run = restart.checkpoint) {
     add_scalar("mdgpu_finished", run->finished);
     add_scalar("mdgpu_run_step", run->step);
-    for_each_flag(*run, [&](const char* name, bool flag) {
-      if (flag) add_scalar(name, 1);
-    });
+    if (run->seed_is_given) add_scalar("mdgpu_seed_is_given", 1);
+    if (run->blew_up) add_scalar("mdgpu_blew_up", 1);
     for (const auto& [name, value] : run->fingerprint) fingerprint += fmt::format("{}={}\n", name, value);
     for (const auto& [flag, offset] : run->offsets) {
       offsets.add_key(flag, 2);

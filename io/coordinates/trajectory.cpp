@@ -5,10 +5,7 @@
 // its variables, in order.
 #include "io/coordinates/trajectory.h"
 
-#include <endian.h>
-
 #include <algorithm>
-#include <bit>
 #include <stdexcept>
 
 #include "io/common/columns.h"
@@ -18,21 +15,6 @@
 
 namespace mdgpu::io {
 namespace {
-
-void append(std::string& bytes, std::uint32_t word) {
-  word = htobe32(word);
-  bytes.append(reinterpret_cast<const char*>(&word), sizeof word);
-}
-
-void append_float(std::string& bytes, double value) {
-  append(bytes, std::bit_cast<std::uint32_t>(static_cast<float>(value)));
-}
-
-void append_double(std::string& bytes, double value) {
-  const auto bits = std::bit_cast<std::uint64_t>(value);
-  append(bytes, bits >> 32);
-  append(bytes, bits & 0xFFFFFFFF);
-}
 
 std::string netcdf_header(const std::string& path, const FrameLayout& layout, std::string_view title) {
   NetcdfBuilder header(path, "AMBER", title, layout.atom_count, layout.box);
@@ -179,18 +161,18 @@ void TrajectoryWriter::encode_ascii(const Frame& frame) {
 void TrajectoryWriter::encode_netcdf(const Frame& frame) {
   const auto append_vectors = [&](std::span<const Vector> values) {
     for (const Vector& vector : written_part(values)) {
-      for (const double x : vector) append_float(frame_, x);
+      for (const double x : vector) frame_ += big_endian(static_cast<float>(x));
     }
   };
-  append_float(frame_, frame.time);
+  frame_ += big_endian(static_cast<float>(frame.time));
   if (layout_.coordinates) append_vectors(frame.positions);
   if (layout_.velocities) append_vectors(frame.velocities);
   if (layout_.forces) append_vectors(frame.forces);
   if (layout_.box) {
-    for (const double length : frame.box.lengths) append_double(frame_, length);
-    for (const double angle : frame.box.angles) append_double(frame_, angle);
+    for (const double length : frame.box.lengths) frame_ += big_endian(length);
+    for (const double angle : frame.box.angles) frame_ += big_endian(angle);
   }
-  if (layout_.replica) append_double(frame_, frame.replica.temperature);
+  if (layout_.replica) frame_ += big_endian(frame.replica.temperature);
 }
 
 void TrajectoryWriter::write_frame(const Frame& frame) {
@@ -198,7 +180,7 @@ void TrajectoryWriter::write_frame(const Frame& frame) {
   layout_.ascii ? encode_ascii(frame) : encode_netcdf(frame);
   file_.append(frame_);
   if (layout_.ascii) return;
-  file_.overwrite(frame_count_offset, encode_frame_count(++frame_count_));
+  file_.overwrite(frame_count_offset, big_endian<std::uint32_t>(++frame_count_));
 }
 
 }  // namespace mdgpu::io

@@ -10,11 +10,9 @@
 #include <cerrno>
 #include <filesystem>
 #include <system_error>
-#include <vector>
 
 #include "io/common/digest.h"
 #include "io/common/error.h"
-#include "io/files/file_lock.h"
 
 namespace mdgpu::io {
 namespace {
@@ -243,8 +241,6 @@ OutputFile::OutputFile(std::string path, Opening opening)
     cannot_write(path_, errno);
   sync_folder_of(path_);  // A checkpoint will rely on this file's existence.
 }
-
-OutputFile::~OutputFile() = default;
 
 void OutputFile::append(std::string_view bytes) {
   if (lock_file_) lock_file_->confirm();

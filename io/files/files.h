@@ -8,11 +8,17 @@
 #include <string_view>
 #include <vector>
 
-#include "io/files/streams.h"
+#include "io/files/locks.h"
 
 namespace mdgpu::io {
 
-class LockFile;
+// A stream is an output name that stands for an open descriptor: stdout, /dev/stdout, /dev/fd/3,
+// /proc/self/fd/3, or a link to one of these. The file behind it, such as a batch log, does not belong to the
+// run, so it is only ever appended to.
+inline constexpr std::string_view standard_output = "stdout";  // This output name means stdout, as in Amber.
+bool is_stream(const std::string& path);
+// Throws Error unless the descriptor was open for writing when the program began.
+Descriptor open_stream(const std::string& path);
 
 // Returns the absolute path, followed by the target of each symbolic link in turn. The last need not exist.
 std::vector<std::string> chain_of_links(const std::string& path);
@@ -65,9 +71,6 @@ enum class Opening { afresh, append };
 class OutputFile {
  public:
   explicit OutputFile(std::string path, Opening opening = Opening::afresh);
-  OutputFile(const OutputFile&) = delete;
-  OutputFile& operator=(const OutputFile&) = delete;
-  ~OutputFile();
 
   void append(std::string_view bytes);
   void overwrite(std::int64_t offset, std::string_view bytes);

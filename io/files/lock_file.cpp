@@ -1,5 +1,5 @@
 // Creates, renews and takes over lock files. A lock file is one line, with the fields of Holder.
-#include "io/files/lock_file.h"
+#include "io/files/locks.h"
 
 #include <fcntl.h>
 #include <sys/stat.h>
@@ -16,7 +16,6 @@
 
 #include "io/common/error.h"
 #include "io/common/text.h"
-#include "io/files/descriptor.h"
 #include "io/files/files.h"
 
 namespace mdgpu::io {
@@ -45,11 +44,9 @@ std::string start_of(pid_t process) {
 }
 
 Holder this_process() {
-  std::array<char, 256> host{};
-  ::gethostname(host.data(), host.size() - 1);
   struct stat status {};
   ::stat("/proc/self/ns/pid", &status);
-  return {host.data(), ::getpid(), start_of(::getpid()), status.st_ino};
+  return {host_name(), ::getpid(), start_of(::getpid()), status.st_ino};
 }
 
 std::string to_text(const Holder& holder) {
@@ -92,6 +89,11 @@ std::optional<Sighting> look_at(const std::string& path) {
 }
 
 }  // namespace
+
+std::string host_name() {
+  std::array<char, 256> name{};
+  return gethostname(name.data(), name.size() - 1) == 0 ? name.data() : "unknown";
+}
 
 void refuse_second_writer(const std::string& path, std::string_view holder) {
   throw Error(path,

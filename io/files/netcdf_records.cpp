@@ -1,10 +1,6 @@
 // Walks the header of the NetCDF classic format: dimensions, attributes and variables, each a tagged list.
 #include "io/files/netcdf_records.h"
 
-#include <endian.h>
-
-#include <algorithm>
-
 namespace mdgpu::io {
 namespace {
 
@@ -126,11 +122,6 @@ std::optional<NetcdfRecords> find_netcdf_records(std::string_view bytes) {
     records.variables.push_back(std::move(variable));
   });
   return cursor.failed() ? std::nullopt : std::optional(records);
-}
-
-std::string encode_frame_count(std::int64_t count) {
-  const std::uint32_t word = htobe32(static_cast<std::uint32_t>(count));
-  return {reinterpret_cast<const char*>(&word), sizeof word};
 }
 
 }  // namespace mdgpu::io

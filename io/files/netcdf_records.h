@@ -2,6 +2,8 @@
 #pragma once
 
 #include <algorithm>
+#include <array>
+#include <bit>
 #include <cstdint>
 #include <optional>
 #include <string>
@@ -40,6 +42,13 @@ struct NetcdfRecords {
 std::optional<NetcdfRecords> find_netcdf_records(std::string_view bytes);
 
 // Encodes the count as CDF-1 and CDF-2 store it, in four big-endian bytes.
-std::string encode_frame_count(std::int64_t count);
+
+// The bytes of a number as NetCDF stores it, most significant first. The frame count is a std::uint32_t.
+template <typename Number>
+std::string big_endian(Number value) {
+  static_assert(std::endian::native == std::endian::little);
+  const auto bytes = std::bit_cast<std::array<char, sizeof value>>(value);
+  return {bytes.rbegin(), bytes.rend()};
+}
 
 }  // namespace mdgpu::io

@@ -36,7 +36,8 @@ void cut_back(const std::string& path, const OutputOffset& offset) {
   const std::int64_t size = std::max<std::int64_t>(offset.size, 0);
   const auto records = find_netcdf_records(read_part(path, 0, std::min(size, largest_netcdf_header)));
   if (records && records->frame_size > 0)
-    file.overwrite(frame_count_offset, encode_frame_count((size - records->begin) / records->frame_size));
+    file.overwrite(frame_count_offset,
+                   big_endian<std::uint32_t>((size - records->begin) / records->frame_size));
   file.truncate(size);
   file.close();
 }

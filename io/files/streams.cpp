@@ -1,5 +1,5 @@
 // Recognises and opens streams. In Linux their names lead through symbolic links into /proc/PID/fd.
-#include "io/files/streams.h"
+#include "io/files/files.h"
 
 #include <fcntl.h>
 
@@ -9,7 +9,6 @@
 
 #include "io/common/error.h"
 #include "io/common/text.h"
-#include "io/files/files.h"
 
 namespace mdgpu::io {
 namespace {

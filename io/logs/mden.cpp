@@ -1,8 +1,9 @@
 // Formats mden. A record has lines L0 to L9 of four values each (five in L9), and L10 under surface tension.
 #include "io/logs/mden.h"
 
-#include <fmt/format.h>
+#include <fmt/ranges.h>
 
+#include "io/common/mapped.h"
 #include "io/common/text.h"
 
 namespace mdgpu::io {
@@ -16,34 +17,24 @@ std::string scientific(double value) {
   return fmt::format("{}.{}{}E{:+03}", value < 0 ? '-' : '0', text[1], text.substr(3, 9), exponent);
 }
 
-using TableRow = std::vector<std::pair<std::string_view, double>>;
+struct TableRow {
+  std::string_view labels;  // with blanks between them
+  std::vector<double> values;
+};
 
 std::vector<TableRow> table_rows(const EnergyTable& e, const Vector& box) {
   std::vector<TableRow> rows = {
-      {{"time(ps)", e.time}, {"Etot", e["etot"]}, {"EKinetic", e["ektot"]}},
-      {{"Temp", e["temperature"]}, {"T_solute", e["temperature"]}, {"T_solv", 0}, {"Pres_scal_solu", 1}},
-      {{"Pres_scal_solv", 1}, {"BoxX", box[0]}, {"BoxY", box[1]}, {"BoxZ", box[2]}},
-      {{"volume", e["volume"]},
-       {"pres_X", e["pressure_x"]},
-       {"pres_Y", e["pressure_y"]},
-       {"pres_Z", e["pressure_z"]}},
-      {{"Pressure", e["pressure"]},
-       {"EKCoM_x", e["ekcmt_x"]},
-       {"EKCoM_y", e["ekcmt_y"]},
-       {"EKCoM_z", e["ekcmt_z"]}},
-      {{"EKComTot", e["ekcmt"]},
-       {"VIRIAL_x", e["virial_x"]},
-       {"VIRIAL_y", e["virial_y"]},
-       {"VIRIAL_z", e["virial_z"]}},
-      {{"VIRIAL_tot", e["virial"]}, {"E_pot", e["eptot"]}, {"E_vdw", e["vdw"]}, {"E_el", e["elec"]}},
-      {{"E_hbon", 0}, {"E_bon", e["bond"]}, {"E_angle", e["angle"]}, {"E_dih", e["dihedral"]}},
-      {{"E_14vdw", e["vdw14"]}, {"E_14el", e["elec14"]}, {"E_const", e["restraint"]}, {"E_pol", 0}},
-      {{"AV_permMoment", 0},
-       {"AV_indMoment", 0},
-       {"AV_totMoment", 0},
-       {"Density", e["density"]},
-       {"dV/dlambda", 0}}};
-  if (e.shows("surface_tension")) rows.push_back({{"surften", e["surface_tension"]}});
+      {"time(ps) Etot EKinetic", {e.time, e["etot"], e["ektot"]}},
+      {"Temp T_solute T_solv Pres_scal_solu", {e["temperature"], e["temperature"], 0, 1}},
+      {"Pres_scal_solv BoxX BoxY BoxZ", {1, box[0], box[1], box[2]}},
+      {"volume pres_X pres_Y pres_Z", {e["volume"], e["pressure_x"], e["pressure_y"], e["pressure_z"]}},
+      {"Pressure EKCoM_x EKCoM_y EKCoM_z", {e["pressure"], e["ekcmt_x"], e["ekcmt_y"], e["ekcmt_z"]}},
+      {"EKComTot VIRIAL_x VIRIAL_y VIRIAL_z", {e["ekcmt"], e["virial_x"], e["virial_y"], e["virial_z"]}},
+      {"VIRIAL_tot E_pot E_vdw E_el", {e["virial"], e["eptot"], e["vdw"], e["elec"]}},
+      {"E_hbon E_bon E_angle E_dih", {0, e["bond"], e["angle"], e["dihedral"]}},
+      {"E_14vdw E_14el E_const E_pol", {e["vdw14"], e["elec14"], e["restraint"], 0}},
+      {"AV_permMoment AV_indMoment AV_totMoment Density dV/dlambda", {0, 0, 0, e["density"], 0}}};
+  if (e.shows("surface_tension")) rows.push_back({"surften", {e["surface_tension"]}});
   return rows;
 }
 
@@ -60,11 +51,8 @@ void MdenWriter::write(const EnergyTable& record, const Vector& box_lengths) {
   for (const TableRow& row : table_rows(record, box_lengths)) {
     labels += number == 0 ? fmt::format("L0  {:<16}", "Nsteps") : fmt::format("L{} ", number);
     values += number == 0 ? fmt::format("L0 {:8}  ", record.step) : fmt::format("L{} ", number);
-    for (const auto& each : row) {
-      labels += fmt::format(" {:<16}", each.first);
-      values += scientific(each.second) + (&each == &row.back() ? "\n" : "  ");
-    }
-    labels += '\n';
+    labels += fmt::format(" {:<16}\n", fmt::join(split_words(row.labels), " "));
+    values += fmt::format("{}\n", fmt::join(mapped(row.values, scientific), "  "));
     ++number;
   }
   file_.append(has_labels_ ? values : labels + values);

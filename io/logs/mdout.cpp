@@ -2,6 +2,7 @@
 #include "io/logs/mdout.h"
 
 #include <algorithm>
+#include <boost/algorithm/string/replace.hpp>
 #include <cmath>
 #include <ctime>
 #include <fstream>
@@ -25,11 +26,8 @@ std::string harmless(std::string_view text, std::size_t width = std::string_view
   std::string line = printable(text, width);
   for (const std::string_view marker :
        {"RESOURCE   USE", "CONTROL  DATA", "ATOMIC", "RESULTS", "TIMINGS", "Final Performance Info",
-        last_label.data(), "NSTEP", "A V E R A G E S", "R M S", "FINAL"}) {
-    for (std::size_t at = 0; (at = line.find(marker, at)) != std::string::npos;) {
-      line.replace(at, marker.size(), lower_case(marker));
-    }
-  }
+        last_label.data(), "NSTEP", "A V E R A G E S", "R M S", "FINAL"})
+    boost::replace_all(line, marker, lower_case(marker));
   return line;
 }
 

@@ -12,7 +12,6 @@
 #include <vector>
 
 #include "io/common/geometry.h"
-#include "io/files/run_files.h"
 #include "io/logs/energy_text.h"
 #include "io/mdin/mdin.h"
 #include "io/topology/parm7.h"

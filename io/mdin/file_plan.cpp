@@ -1,5 +1,5 @@
 // Turns Amber's output keywords into the list of output files and their intervals.
-#include "io/mdin/file_plan.h"
+#include "io/mdin/mdin.h"
 
 namespace mdgpu::io {
 

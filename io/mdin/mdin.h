@@ -11,6 +11,7 @@
 #include <vector>
 
 #include "io/common/error.h"
+#include "io/files/run_files.h"
 
 namespace mdgpu::io {
 
@@ -175,5 +176,9 @@ struct Mdin {  // NOLINT(clang-analyzer-optin.performance.Padding): ordered by t
 
 // Throws one Error that lists every problem, a line each.
 Mdin parse_mdin(std::string_view text, const std::string& path, Warnings& warnings);
+
+// Lists the files that an mdin asks for. Methods add their own files to the plan later. A trajectory's atom
+// count is ntwprt, or SIZE_MAX for all atoms; the caller lowers it to the system's count.
+FilePlan plan_files(const JobOptions& options, const Mdin& mdin);
 
 }  // namespace mdgpu::io

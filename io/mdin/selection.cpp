@@ -3,7 +3,6 @@
 
 #include <algorithm>
 
-#include "io/common/plural.h"
 #include "io/common/text.h"
 #include "io/topology/mask.h"
 

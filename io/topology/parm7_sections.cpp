@@ -7,7 +7,6 @@
 #include <utility>
 
 #include "io/common/error.h"
-#include "io/common/plural.h"
 #include "io/common/text.h"
 
 namespace mdgpu::io {

@@ -74,7 +74,7 @@ __device__ __forceinline__ void add_by_warp(Vec3<F>* sum, Vec3<F> term) {
 
 // An atomic add for a sum that many items add to at once.
 template <class F>
-MDGPU_INLINE void crowded_add(Vec3<F>* sum, const Vec3<F>& term) {
+MDGPU_INLINE void contended_add(Vec3<F>* sum, const Vec3<F>& term) {
   MDGPU_DEVICE_OR_HOST(add_by_warp(sum, term), atomic_add(sum, term));
 }
 

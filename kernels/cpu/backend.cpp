@@ -1,9 +1,11 @@
-// The CPU back end: host memory, prefix sums, and the factories for its other parts.
+// The CPU back end: host memory, prefix sums, a stopwatch, and the factories for its other parts.
 #include "kernels/cpu/backend.h"
 
 #include <hwy/targets.h>
 #include <omp.h>
 
+#include <boost/align/aligned_allocator.hpp>
+#include <chrono>
 #include <cstdlib>
 #include <cstring>
 #include <new>
@@ -17,6 +19,34 @@ namespace {
 
 // Below this many bytes, waking the threads would take longer than the work.
 constexpr size_t kSharedBytes = 1 << 18;
+
+class CpuTransferBuffer final : public TransferBuffer {
+ public:
+  void reserve(size_t out_bytes, size_t in_bytes) override {
+    if (out_bytes > out_.size()) out_.resize(out_bytes);
+    if (in_bytes > in_.size()) in_.resize(in_bytes);
+  }
+  Boxes boxes() override { return {out_.data(), in_.data()}; }
+  Boxes host_boxes() override { return boxes(); }
+
+ private:
+  std::vector<std::byte, boost::alignment::aligned_allocator<std::byte, 64>> out_, in_;
+};
+
+class CpuStopwatch final : public Stopwatch {
+ public:
+  explicit CpuStopwatch(int activities) : seconds_(activities) {}
+
+  void lap(int activity) override {
+    const auto before = std::exchange(last_, std::chrono::steady_clock::now());
+    seconds_[activity] += std::chrono::duration<double>(last_ - before).count();
+  }
+  std::vector<double> read() override { return seconds_; }
+
+ private:
+  std::vector<double> seconds_;
+  std::chrono::steady_clock::time_point last_ = std::chrono::steady_clock::now();
+};
 
 class CpuBackend final : public Backend {
  public:
@@ -67,9 +97,11 @@ class CpuBackend final : public Backend {
   std::unique_ptr<PmeForces> make_pme_forces(const PmeModel& model, Transposer* transposer) override {
     return cpu::make_pme_forces(*this, threads_, model, transposer);
   }
-  std::unique_ptr<TransferBuffer> make_transfer_buffer() override { return cpu::make_transfer_buffer(); }
+  std::unique_ptr<TransferBuffer> make_transfer_buffer() override {
+    return std::make_unique<CpuTransferBuffer>();
+  }
   std::unique_ptr<Stopwatch> make_stopwatch(int activities) override {
-    return cpu::make_stopwatch(activities);
+    return std::make_unique<CpuStopwatch>(activities);
   }
 
  private:

@@ -18,8 +18,6 @@ class WorkQueue;
 // The parts that make_backend hands out.
 std::unique_ptr<PairForces> make_pair_forces(const Backend&, int threads, const PairModel&);
 std::unique_ptr<PmeForces> make_pme_forces(Backend&, int threads, const PmeModel&, Transposer*);
-std::unique_ptr<TransferBuffer> make_transfer_buffer();
-std::unique_ptr<Stopwatch> make_stopwatch(int activities);
 WorkQueue& work_queue_of(Backend& backend);  // the back end must be the CPU's
 // `thread_sums` is storage for the threads' private sums, which the caller keeps from call to call.
 void run_tiles(const TileKernel& kernel, int threads, std::vector<int64_t>& thread_sums);

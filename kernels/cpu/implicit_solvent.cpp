@@ -12,7 +12,7 @@
 #define HWY_TARGET_INCLUDE "kernels/cpu/implicit_solvent.cpp"
 #include <hwy/foreach_target.h>
 
-#include "kernels/cpu/simd_math.h"
+#include "kernels/cpu/simd.h"
 
 HWY_BEFORE_NAMESPACE();
 namespace mdgpu::cpu::HWY_NAMESPACE {

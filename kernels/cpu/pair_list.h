@@ -121,7 +121,7 @@ struct LoopScratch {
   std::vector<Entry> queue, candidates;
   std::vector<LennardJones> lj_rows;  // for each type, its coefficients with each of the cluster's atoms
   PairSums sums;
-  PairCensus census;  // complete only in evaluations with energies
+  PairCounts census;  // complete only in evaluations with energies
 };
 
 // Both pick the best instruction set at run time.

@@ -9,7 +9,7 @@
 #define HWY_TARGET_INCLUDE "kernels/cpu/pair_search.cpp"
 #include <hwy/foreach_target.h>
 
-#include "kernels/cpu/probes.h"
+#include "kernels/cpu/prune.h"
 
 HWY_BEFORE_NAMESPACE();
 namespace mdgpu::cpu::HWY_NAMESPACE {
@@ -28,10 +28,7 @@ class ClusterSearch {
     const Probes probes(own);
     list_.radius = probes.radius();
 
-    scratch_.runs.clear();
-    context_.columns.for_each_run(cluster, bounds, state, [&](int image, int begin, int end) {
-      scratch_.runs.push_back({image, begin, end});
-    });
+    find_runs(Surroundings(context_.columns, cluster, bounds, state));
     mark_exclusions();
     if (cluster < context_.columns.own_clusters) add_own_atoms();
     const int found = search_runs(probes);
@@ -41,6 +38,18 @@ class ClusterSearch {
 
  private:
   Vec3i point_at(int place) const { return context_.placed.point_at(place); }
+
+  void find_runs(const Surroundings& around) {
+    scratch_.runs.clear();
+    for (int image = 0; image < kImages; ++image) {
+      if (!around.reaches(image)) continue;
+      const Surroundings::Patch patch = around.patch(image);
+      for (int x = patch.x.first; x < patch.x.end; ++x)
+        for (int y = patch.y.first; y < patch.y.end; ++y)
+          if (const Range run = around.run(patch, x, y); run.size() > 0)
+            scratch_.runs.push_back({image, run.first, run.end});
+    }
+  }
 
   Bounds describe(int cluster) {
     const int first = cluster * kClusterSize;

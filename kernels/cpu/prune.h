@@ -1,4 +1,5 @@
-// Prunes a cluster's neighbour list on the CPU to the entries that must be computed in this step.
+// Tests atoms against a cluster on the CPU, to build its neighbour list, and to prune that list to the
+// entries that must be computed in this step.
 #if defined(MDGPU_KERNELS_CPU_PRUNE_H) == defined(HWY_TARGET_TOGGLE)
 #ifdef MDGPU_KERNELS_CPU_PRUNE_H
 #undef MDGPU_KERNELS_CPU_PRUNE_H
@@ -6,10 +7,49 @@
 #define MDGPU_KERNELS_CPU_PRUNE_H
 #endif
 
-#include "kernels/cpu/probes.h"
+#include "kernels/cpu/pair_list.h"
+#include "kernels/cpu/simd.h"
 
 HWY_BEFORE_NAMESPACE();
 namespace mdgpu::cpu::HWY_NAMESPACE {
+
+HWY_INLINE FloatVector from_lattice_lanes(IntVector offset) {
+  return hn::ConvertTo(Floats(), offset) * hn::Set(Floats(), kLatticeStep);
+}
+
+// Gives the distance from each lane's atom to the nearest atom of a cluster.
+class Probes {
+ public:
+  // Takes the offsets of the cluster's atoms from its centre.
+  explicit Probes(const Vec3f* own) {
+    float radius2 = 0;
+    for (int i = 0; i < kClusterSize; ++i) {
+      probe_[i] = Probe::at(own[i]);
+      radius2 = std::max(radius2, probe_[i].length2);
+    }
+    radius_ = sqrtf(radius2);
+  }
+
+  float radius() const { return radius_; }
+  float limit(float distance) const { return Probe::limit(distance, radius_); }
+
+  // The squared distance to the nearest cluster atom, in Å², from lattice offsets from the centre.
+  FloatVector nearest2(IntVector x, IntVector y, IntVector z) const {
+    const Vec3<Pack<1>> offset{Pack<1>(from_lattice_lanes(x)), Pack<1>(from_lattice_lanes(y)),
+                               Pack<1>(from_lattice_lanes(z))};
+    FloatVector even = probe_[0](offset).v[0], odd = probe_[1](offset).v[0];
+    MDGPU_UNROLL
+    for (int i = 2; i < kClusterSize; i += 2) {
+      even = hn::Min(even, probe_[i](offset).v[0]);
+      odd = hn::Min(odd, probe_[i + 1](offset).v[0]);
+    }
+    return hn::Min(even, odd) + distance2(offset).v[0];
+  }
+
+ private:
+  Probe probe_[kClusterSize];
+  float radius_;
+};
 
 // Batches go through each stage this many at a time, which keeps a stage's results in the L1 cache.
 constexpr int kTileBatches = 16;

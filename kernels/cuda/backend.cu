@@ -58,7 +58,7 @@ class GpuBackend final : public Backend {
 
   void wait() override { queue_.wait(); }
 
-  void keep_watch(const std::function<void(double)>& watch) override {
+  void set_wait_callback(const std::function<void(double)>& watch) override {
     watch_ = watch;
     queue_.watch = &watch_;
   }

@@ -2,7 +2,6 @@
 #pragma once
 
 #include <stdexcept>
-#include <string>
 
 #include "kernels/backend.h"
 #include "kernels/cuda/tuning.h"

@@ -1,5 +1,4 @@
 // Asks CUDA about the cards, through calls that create no context.
-#include <algorithm>
 #include <array>
 
 #include "kernels/cuda/fft.h"

@@ -74,7 +74,7 @@ __device__ __forceinline__ int find_neighbours(const SumSurface& surface, int ce
         __ballot_sync(kAllLanes, first + lane < blocks && surface.may_touch(centre, first + lane));
     for (; near != 0; near &= near - 1) {
       const int atom = (first + __ffs(static_cast<int>(near)) - 1) * kBlockAtoms + lane;
-      const bool touches = atom != centre && SumSurface::touches(surface.meet(atom, centre));
+      const bool touches = atom != centre && SumSurface::touches(surface.pair_of(atom, centre));
       const unsigned lanes = __ballot_sync(kAllLanes, touches);
       if (touches) surface.enter(centre, atom, count + lanes_below(lanes), list);
       count += __popc(lanes);

@@ -9,13 +9,13 @@ namespace {
 
 constexpr int kLanesToGroup = 4, kStepThreads = kWarp * kLanesToGroup;
 
-using SharedBody = Body<kMostGroupAtoms>;
-static_assert(sizeof(SharedBody) / sizeof(double) % 2 == 1, "or a warp's states would share banks");
+using SharedGroupState = GroupState<kMostGroupAtoms>;
+static_assert(sizeof(SharedGroupState) / sizeof(double) % 2 == 1, "or a warp's states would share banks");
 
 // Runs Leapfrog's stages on a block of threads, which takes 32 groups; compare ThreadExecutor.
 class BlockExecutor {
  public:
-  __device__ BlockExecutor(const ConstraintGroups& groups, SharedBody* states)
+  __device__ BlockExecutor(const ConstraintGroups& groups, SharedGroupState* states)
       : states_(states),
         of_atom_(member(groups, threadIdx.x / kLanesToGroup)),
         of_group_(member(groups, threadIdx.x)) {}
@@ -57,14 +57,14 @@ class BlockExecutor {
     return {group.first, shape.atoms, shape.extra_points, &shape};
   }
 
-  SharedBody* states_;
+  SharedGroupState* states_;
   Member of_atom_, of_group_;  // this thread's group in the per-atom stages and in the per-group stages
 };
 
 template <bool kMiddle>
 __global__ void __launch_bounds__(kStepThreads, kMiddle ? 4 : 5)
     leapfrog(const __grid_constant__ Leapfrog<kMiddle> step) {
-  using States = SharedBody[kWarp];
+  using States = SharedGroupState[kWarp];
   MDGPU_SHARED(States, states);
   const bool halted = step.moving.atoms.step_state->halted();
   BlockExecutor executor(step.moving.groups, states);

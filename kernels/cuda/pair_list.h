@@ -52,7 +52,7 @@ struct PairList {
   int capacity;        // the most entries that a cluster's list can hold
   int* length;         // for each cluster; if it exceeds the capacity, the pair kernel searches afresh
   int* longest;        // the longest list that has overflowed, from which the host sets a new capacity
-  PairCensus* census;  // null unless profiling, when the kernels with energies add to it
+  PairCounts* census;  // null unless profiling, when the kernels with energies add to it
 
   __device__ Entry* entries_of(int cluster) const { return entries + int64_t{cluster} * capacity; }
 

@@ -302,7 +302,7 @@ class ClusterLoop {
   LoopMemory& memory_;
   int count_;
   PairSums& sums_;
-  PairCensus census_{};
+  PairCounts census_{};
   PruneTest prune_test_;
   bool is_compact_;
 };

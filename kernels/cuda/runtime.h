@@ -62,7 +62,7 @@ inline Event make_event(unsigned flags = cudaEventDisableTiming) {
 struct Queue {
   cudaStream_t stream;
   int multiprocessors, item_threads;         // item_threads is as in Tuning
-  const std::function<void(double)>* watch;  // as Backend::keep_watch, or null
+  const std::function<void(double)>* watch;  // as Backend::set_wait_callback, or null
 
   void wait() const {
     check(watch ? poll(cudaStreamQuery, stream) : cudaStreamSynchronize(stream), "finish its work");

@@ -207,7 +207,7 @@ struct PackPmePoints {
 };
 
 // Writes the slab's net force into the header of each rank's reply.
-struct SignPmeForces {
+struct AttachNetForce {
   int ranks;
   const int* start;
   const GatherSums* net;

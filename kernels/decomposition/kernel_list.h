@@ -7,7 +7,7 @@
 namespace mdgpu {
 
 template void back_end::launch(Backend&, const ForgetAtoms&);
-template void back_end::launch(Backend&, const ChooseLeavers&);
+template void back_end::launch(Backend&, const ChooseMigratingGroups&);
 template void back_end::launch(Backend&, const PackMigratingGroups&);
 template void back_end::launch(Backend&, const UnpackMigratingGroups&);
 template void back_end::launch(Backend&, const ChooseTerms&);
@@ -19,7 +19,7 @@ template void back_end::launch(Backend&, const UnpackHalo&);
 template void back_end::launch(Backend&, const PackForces&);
 template void back_end::launch(Backend&, const AddForces&);
 template void back_end::launch(Backend&, const PackPmePoints&);
-template void back_end::launch(Backend&, const SignPmeForces&);
+template void back_end::launch(Backend&, const AttachNetForce&);
 template void back_end::launch(Backend&, const AddPmeForces&);
 
 }  // namespace mdgpu

@@ -54,7 +54,7 @@ struct ForgetAtoms {
 };
 
 // Makes a list for each other rank of the groups that have entered its block.
-struct ChooseLeavers {
+struct ChooseMigratingGroups {
   Atoms atoms;
   ConstraintGroups groups;
   Partition partition;

@@ -53,7 +53,7 @@ struct SumSurface {
 
   // The surface is summed at the same time as the Born passes, so it must not read the fields
   // that they write.
-  MDGPU_INLINE TilePair meet(int atom, int centre) const {
+  MDGPU_INLINE TilePair pair_of(int atom, int centre) const {
     return TilePair::of(tiles, atom, centre, AtomBlock::kBornRadius);
   }
 
@@ -71,7 +71,7 @@ struct SumSurface {
         tiles.step_state->fault.raise(FaultKind::overlap, AtomId{centre}, AtomId{atom});
       return;
     }
-    const TilePair m = meet(atom, centre);
+    const TilePair m = pair_of(atom, centre);
     const Vec3f d = displacement(m);
     const float radius = m.own(AtomBlock::kSurfaceRadius), centre_radius = m.other(AtomBlock::kSurfaceRadius);
     const float r = sqrtf(kept_apart(distance2(d)));

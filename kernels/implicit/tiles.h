@@ -7,7 +7,7 @@
 
 namespace mdgpu {
 
-// The scalar forms of the functions that these sums use; cpu/simd_math.h has the SIMD forms.
+// The scalar forms of the functions that these sums use; cpu/simd.h has the SIMD forms.
 MDGPU_INLINE bool any_lane(bool condition) { return condition; }
 MDGPU_INLINE float either(bool condition, float yes, float no) { return condition ? yes : no; }
 MDGPU_INLINE float only_if(bool condition, float value) { return condition ? value : 0; }

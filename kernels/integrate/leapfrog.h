@@ -68,7 +68,7 @@ MDGPU_INLINE Vec3d thermal_velocity(const StepState& step_state, RandomKey key, 
 
 // The working state of a group of up to N atoms, which each stage of a step passes to the next.
 template <int N>
-struct Body {
+struct GroupState {
   Vec3d old[N], x[N];  // positions before and after the step, relative to origin
   Vec3d v[N];
   Vec3d origin;  // the first atom's position before the step
@@ -81,7 +81,7 @@ template <int N>
 struct ThreadExecutor {
   int first;
   const GroupShape& shape;
-  Body<N> body;
+  GroupState<N> body;
 
   template <class Stage>
   MDGPU_INLINE void each_atom(const Stage& stage) {
@@ -171,7 +171,7 @@ struct Leapfrog {
  private:
   // Applies the thermostat, and makes the move that the constraints will then correct.
   template <int N>
-  MDGPU_INLINE void drift(Body<N>& body, int first, const GroupShape& shape, int k) const {
+  MDGPU_INLINE void drift(GroupState<N>& body, int first, const GroupShape& shape, int k) const {
     StepState& step_state = *moving.atoms.step_state;
     const AtomId& id = moving.atoms.parameters[first + k].id;
     const bool collides = kMiddle && collision_chance > 0 &&
@@ -192,7 +192,7 @@ struct Leapfrog {
 
   // Constrains the new positions and, in the middle scheme, the velocities.
   template <int N, int Room>
-  MDGPU_INLINE void hold(Body<Room>& body, int first, const GroupShape& shape) const {
+  MDGPU_INLINE void hold(GroupState<Room>& body, int first, const GroupShape& shape) const {
     if (body.failed) return;
     body.failed = !constrain<N>(shape, shake_tolerance, body.old, body.x);
     const AtomParameters* parameters = moving.atoms.parameters + first;

@@ -62,8 +62,8 @@ struct SumCentres {
     const Moments own = molecules.moments(group);
     const double inverse_mass = 1 / molecules.mass[group.molecule];
     CentreSums& sums = molecules.centre_sums[group.molecule];
-    crowded_add(&sums.position, to_fixed<Mean>(own.position * inverse_mass));
-    crowded_add(&sums.velocity, to_fixed<Mean>(own.velocity * inverse_mass));
+    contended_add(&sums.position, to_fixed<Mean>(own.position * inverse_mass));
+    contended_add(&sums.velocity, to_fixed<Mean>(own.velocity * inverse_mass));
   }
 };
 

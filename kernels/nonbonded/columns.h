@@ -74,11 +74,6 @@ struct Columns {
     const int slot = atoms.slot_of(id);
     return slot == kNoAtom ? kNoAtom : place_of[slot];
   }
-
-  // Calls visit(image, begin, end) for each run of a cluster's Surroundings.
-  template <class Visit>
-  MDGPU_INLINE void for_each_run(int cluster, const Bounds& bounds, const ListState& list,
-                                 Visit&& visit) const;
 };
 
 // The runs of places that hold every owned atom within the list's range of a cluster. Each periodic image in
@@ -156,19 +151,6 @@ class Surroundings {
   bool halved_;  // whether only half of space is searched, as it is for an owned cluster
   float bins_per_point_;
 };
-
-template <class Visit>
-MDGPU_INLINE void Columns::for_each_run(int cluster, const Bounds& bounds, const ListState& list,
-                                        Visit&& visit) const {
-  const Surroundings around(*this, cluster, bounds, list);
-  for (int image = 0; image < kImages; ++image) {
-    if (!around.reaches(image)) continue;
-    const Surroundings::Patch patch = around.patch(image);
-    for (int x = patch.x.first; x < patch.x.end; ++x)
-      for (int y = patch.y.first; y < patch.y.end; ++y)
-        if (const Range run = around.run(patch, x, y); run.size() > 0) visit(image, run.first, run.end);
-  }
-}
 
 // The four kernels of the sort follow, in order; a prefix sum runs before the last. ClearColumns empties the
 // bins, and records the cell and the periodic images that the new list is built for.

@@ -62,7 +62,7 @@ PowerSwitch switch_for(int power, double start, double cutoff) {
 }  // namespace
 
 PairModel make_pair_model(double cutoff, double ewald_coefficient, double largest_charge,
-                          const LjParameters& lj, PairTables& tables) {
+                          const LjParameters& lj, std::vector<LennardJones>& lj_table) {
   PairModel model{};
   model.cutoff2 = static_cast<float>(square(cutoff));
   model.to_unit_interval = 2 / model.cutoff2;
@@ -96,14 +96,14 @@ PairModel make_pair_model(double cutoff, double ewald_coefficient, double larges
   }
   model.lj_types = lj.types + 1;
   const int table = square(model.lj_types);
-  tables.lj.assign(lj.c.empty() ? table : 2 * table, {});
+  lj_table.assign(lj.c.empty() ? table : 2 * table, {});
   for (int i = 0; i < lj.types; ++i)
     for (int j = 0; j < lj.types; ++j) {
       const auto scaled = [&](int power, std::span<const double> values) {
         return static_cast<float>(power * values[i * lj.types + j] * kPairForceScale);
       };
-      tables.lj[i * model.lj_types + j] = {scaled(12, lj.a), scaled(-6, lj.b)};
-      if (!lj.c.empty()) tables.lj[table + i * model.lj_types + j].attraction = scaled(-4, lj.c);
+      lj_table[i * model.lj_types + j] = {scaled(12, lj.a), scaled(-6, lj.b)};
+      if (!lj.c.empty()) lj_table[table + i * model.lj_types + j].attraction = scaled(-4, lj.c);
     }
   return model;
 }

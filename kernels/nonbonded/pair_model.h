@@ -74,13 +74,6 @@ struct PairModel {
   bool is_usual() const { return force_terms == kUsualTerms && lj_form == LjForm::plain; }
 };
 
-// The tables that a PairModel points to, on the host.
-struct PairTables {
-  std::vector<LennardJones> lj;
-  std::vector<int> first_exclusion;
-  std::vector<AtomId> exclusion;
-};
-
 // U = A/r¹² - B/r⁶ - C/r⁴, with the coefficients in square tables over the types.
 struct LjParameters {
   int types;
@@ -90,7 +83,7 @@ struct LjParameters {
 
 // Fills in all but the exclusions and the pointers.
 PairModel make_pair_model(double cutoff, double ewald_coefficient, double largest_charge,
-                          const LjParameters& lj, PairTables& tables);
+                          const LjParameters& lj, std::vector<LennardJones>& lj_table);
 
 template <class T>
 MDGPU_INLINE T distance2(const Vec3<T>& d) {

@@ -86,7 +86,7 @@ class UnderAmbersNames(unittest.TestCase):
             (FOLDER / name).symlink_to(PREFIX / "bin/mdgpu")
             succeed(FOLDER / name, *JOB)
 
-    def test_the_copies_of_a_groupfile(self):
+    def test_the_replicas_of_a_groupfile(self):
         (FOLDER / "group").write_text(2 * (" ".join(JOB) + "\n"))
         self.assert_needs_a_gpu("mdgpu", "pmemd.cuda", "-ng", "2", "-groupfile", "group")
 

@@ -95,7 +95,7 @@ TEST_CASE("An overflowing list is enlarged under recorded steps", "[host][quick]
   check_all_pairs(sample, run);
 }
 
-TEST_CASE("A copy that fails while it records steps leaves the card to the others", "[host][quick]") {
+TEST_CASE("A replica that fails while it records steps leaves the card to the others", "[host][quick]") {
   const auto failing = make_test_backend({}), other = make_test_backend({});
   const Work nothing = [] {}, fail = [] { throw cuda::Failure("a launch is refused"); };
   const Work forked = [&] { failing->side_by_side(nothing, fail, nothing); };

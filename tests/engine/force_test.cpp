@@ -116,8 +116,8 @@ TEST_CASE("Bonded terms match the reference to double precision", "[forces][quic
   CHECK_NEAR(found["angle"], expected.angle, kBondedTolerance);
   CHECK_NEAR(found["dihedral"], expected.dihedral, kBondedTolerance);
   CHECK_NEAR(found["cmap"], expected.cmap, kBondedTolerance);
-  CHECK_NEAR(found.urey_bradley, expected.urey_bradley, kBondedTolerance);
-  CHECK_NEAR(found.improper, expected.improper, kBondedTolerance);
+  CHECK_NEAR(found["urey_bradley"], expected.urey_bradley, kBondedTolerance);
+  CHECK_NEAR(found["improper"], expected.improper, kBondedTolerance);
   check_forces(forces, reference_forces(sample), kBondedTolerance, 1e-7);
 }
 
@@ -162,7 +162,7 @@ TEST_CASE("With frozen atoms, the virial is still the slope of the whole energy"
   sample.selections.moving = {{.summary = "", .atoms = {0, 1}}};  // of a chain of six
   const double slope =
       sample.reference_model().scaling_derivative(to_points(sample.start.positions), lattice_of(sample));
-  CHECK_NEAR(Run(sample)->probe(Detail::energy).virial, (slope - 3 * reference_energies(sample).tail) / 2,
+  CHECK_NEAR(Run(sample)->probe(Detail::energy)["virial"], (slope - 3 * reference_energies(sample).tail) / 2,
              0.01 + kRelativeTolerance * fabs(slope));
 }
 
@@ -295,7 +295,7 @@ TEST_CASE("On a coarse grid, even or odd, in any cell, the forces are the gradie
     const auto energy_at = [&](double move) {
       Sample moved = sample;
       moved.start.positions[atom] = to_array(sample.position(atom) + along * move);
-      return Run(moved)->probe(Detail::energy).eptot;
+      return Run(moved)->probe(Detail::energy)["eptot"];
     };
     CHECK_NEAR(dot(forces[atom], along), (energy_at(-kStep) - energy_at(kStep)) / (2 * kStep), 0.02);
   }

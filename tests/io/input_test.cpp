@@ -1,6 +1,5 @@
 // Topologies and restarts.
 #include <algorithm>
-#include <bit>
 #include <cmath>
 #include <map>
 #include <random>
@@ -9,6 +8,7 @@
 #include "io/coordinates/restart.h"
 #include "io/files/files.h"
 #include "io/files/netcdf_image.h"
+#include "io/files/netcdf_records.h"
 #include "io/topology/elements.h"
 #include "io/topology/parm7.h"
 #include "tests/io/support.h"
@@ -324,11 +324,6 @@ std::string bytes_of(const Restart& restart, RestartFormat format) {
 
 Restart from_bytes(std::string_view bytes) { return read(Scratch().file("restart", bytes)); }
 
-std::string big_endian(double value) {
-  const auto bytes = std::bit_cast<std::array<char, 8>>(value);
-  return {bytes.rbegin(), bytes.rend()};
-}
-
 TEST_CASE("restarts read back as they were written") {
   for (const std::size_t atom_count : {1, 2, 3, 4, 101}) {
     for (const int parts : {0, 1, 2, 3}) {
@@ -374,7 +369,8 @@ TEST_CASE("a stored restart of each format version opens whole") {
 }
 
 TEST_CASE("TEMP write", "[.temp]") {
-  write_restart("/work/main/tests/io/restart-format-3.ncrst", with_checkpoint(read(MDGPU_STORED_FILES "/restart-format-1.ncrst")), RestartFormat::netcdf);
+  write_restart("/work/main/tests/io/restart-format-3.ncrst",
+                with_checkpoint(read(MDGPU_STORED_FILES "/restart-format-1.ncrst")), RestartFormat::netcdf);
 }
 
 TEST_CASE("a restart opens whole in every NetCDF container") {
@@ -457,14 +453,14 @@ TEST_CASE("NetCDF restarts from other programs are scaled and checked") {
 TEST_CASE("the continuation is dropped from an edited restart, and refused from a newer mdgpu") {
   const Restart restart = with_continuation(random_restart(3, true, true, false));
   const std::string bytes = bytes_of(restart, RestartFormat::netcdf);
-  CHECK(from_bytes(replaced(bytes, big_endian(restart.time), big_endian(0))).continuation.has_value());
+  CHECK(from_bytes(replaced(bytes, big_endian(restart.time), big_endian(0.0))).continuation.has_value());
   for (const double value : {restart.positions[1][2], restart.velocities[2][0], restart.box->lengths[0]}) {
     Warnings warnings;
     const std::string edited = replaced(bytes, big_endian(value), big_endian(value + 1));
     CHECK_FALSE(read_restart(Scratch().file("restart", edited), warnings).continuation.has_value());
     CHECK(warnings.size() == 1);
   }
-  check_holds(error_of([&] { from_bytes(replaced(bytes, big_endian(3), big_endian(4))); }),
+  check_holds(error_of([&] { from_bytes(replaced(bytes, big_endian(3.0), big_endian(4.0))); }),
               "format version 4");
 }
 

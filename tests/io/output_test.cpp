@@ -9,12 +9,12 @@
 #include <sstream>
 
 #include "io/coordinates/trajectory.h"
-#include "io/files/file_lock.h"
 #include "io/files/files.h"
+#include "io/files/locks.h"
 #include "io/files/netcdf_image.h"
 #include "io/files/run_files.h"
 #include "io/logs/mdout.h"
-#include "io/mdin/file_plan.h"
+#include "io/mdin/mdin.h"
 #include "tests/io/mdin_support.h"
 
 namespace mdgpu::io {

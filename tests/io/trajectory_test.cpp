@@ -3,7 +3,7 @@
 
 #include "io/command/command_line.h"
 #include "io/files/netcdf_image.h"
-#include "io/mdin/file_plan.h"
+#include "io/mdin/mdin.h"
 #include "tests/io/mdin_support.h"
 
 namespace mdgpu::io {

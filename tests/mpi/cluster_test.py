@@ -163,7 +163,7 @@ class BatchLogs(Cluster):
         self.shell("mdgpu -o /dev/stdout --resume >>job.log")
         self.assertRegex(self.read("job.log"), r"(?s)stopped.*\nbetween\n.*Resumed after step 1.*TIMINGS")
 
-    def test_copies_may_share_the_log(self):
+    def test_replicas_may_share_the_log(self):
         self.shell("mdgpu --replicas 2 -o /dev/stdout >>job.log")
         self.assertEqual(self.read("job.log").count("5.  TIMINGS"), 2)
 
@@ -219,7 +219,7 @@ class Launchers(Cluster):
         self.assertEqual(self.read("queue"), "requeue 7\n" * 2)
         self.assertIn("TIMINGS", self.read("a log"))
 
-    def test_the_long_run_script_requeues_while_any_copy_is_unfinished(self):
+    def test_the_long_run_script_requeues_while_any_replica_is_unfinished(self):
         self.write_program("scontrol", 'echo "$@" >>queue')
         self.write_program("srun", '"$@"; true')
         self.shell("sed s/nstlim=4/nstlim=1/ mdin >brief; printf -- '-i brief\\n-i mdin\\n' >groups")

@@ -18,7 +18,7 @@ struct Pair {
     job.start = state_of(sample, job.system);
     shared.emplace(*device.backend, job.system, job.start, job.settings,
                    ranks.make_domain(*device.backend, job, device_report));
-    if (world().leads()) alone.emplace(sample);
+    if (world().is_root()) alone.emplace(sample);
   }
   Pair(const Pair&) = delete;
   Pair& operator=(const Pair&) = delete;

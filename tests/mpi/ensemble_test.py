@@ -27,12 +27,12 @@ GAS = {"ntp": 1, "barostat": 2, "mcbarint": 1, "pres0": 12}
 
 
 class Ensemble(MpiJob):
-    def write_copies(self, *changes, cards="", **keywords):
-        """A groupfile, with an mdin for each copy."""
-        for copy, own in enumerate(changes):
-            self.write_mdin(cards.format(copy), **keywords | own)
-            (self.folder / "mdin").rename(self.folder / f"in.{copy}")
-        self.write_groupfile(*(f"-i in.{copy}" for copy in range(len(changes))))
+    def write_replicas(self, *changes, cards="", **keywords):
+        """A groupfile, with an mdin for each replica."""
+        for replica, own in enumerate(changes):
+            self.write_mdin(cards.format(replica), **keywords | own)
+            (self.folder / "mdin").rename(self.folder / f"in.{replica}")
+        self.write_groupfile(*(f"-i in.{replica}" for replica in range(len(changes))))
 
     def write_groupfile(self, *lines):
         (self.folder / "groups").write_text("\n".join(lines) + "\n")
@@ -65,26 +65,28 @@ class Ensemble(MpiJob):
         self.assertEqual([name for name in expected if found[name] != expected[name]], [])
 
     def log_rows(self):
-        """By attempt and copy."""
+        """By attempt and replica."""
         attempts = re.split(r"# exchange +\d+\n", self.read("rem.log"))[1:]
         return [[line.split() for line in attempt.splitlines()] for attempt in attempts]
 
-    def prepare_temperatures(self, copies=4, **keywords):
+    def prepare_temperatures(self, replicas=4, **keywords):
         self.prepare("hexamer")
-        ladder = [{"temp0": 300 + 4 * copy} for copy in range(copies)]
-        self.write_copies(
+        ladder = [{"temp0": 300 + 4 * replica} for replica in range(replicas)]
+        self.write_replicas(
             *ladder, **SMALL | MONTE_CARLO | {"mcbarint": 2, "nstlim": 3, "numexchg": 4} | keywords
         )
 
-    def prepare_windows(self, copies=4, **keywords):
+    def prepare_windows(self, replicas=4, **keywords):
         self.prepare("hexamer")
-        for copy in range(copies):
-            target = 5 + copy % 2
-            (self.folder / f"window.{copy}").write_text(
+        for replica in range(replicas):
+            target = 5 + replica % 2
+            (self.folder / f"window.{replica}").write_text(
                 f"&rst iat=5,20, r1=0, r2={target}, r3={target}, r4=99, rk2=100, rk3=100 /\n"
             )
         settings = SMALL | MONTE_CARLO | {"mcbarint": 2, "nstlim": 3, "numexchg": 4, "nmropt": 1} | keywords
-        self.write_copies(*({"temp0": 300 + 6 * copy} for copy in range(copies)), cards=WINDOW, **settings)
+        self.write_replicas(
+            *({"temp0": 300 + 6 * replica} for replica in range(replicas)), cards=WINDOW, **settings
+        )
 
     def prepare_gas(self):
         """Atoms that exert no forces on each other, in a box."""
@@ -122,34 +124,34 @@ class Ensemble(MpiJob):
             )
 
     def prepare_ladder(self, keyword, lowest, **keywords):
-        """Four copies of the gas. Returns their values of the keyword."""
+        """Four replicas of the gas. Returns their values of the keyword."""
         rungs = [round(lowest * RATIO**rung, 2) for rung in range(4)]
         self.prepare_gas()
         grid = "&ewald nfft1=8, nfft2=8, nfft3=8 /\n" if "ntp" in keywords else ""
-        self.write_copies(*({keyword: rung} for rung in rungs), cards=grid, **SAMPLING | keywords)
+        self.write_replicas(*({keyword: rung} for rung in rungs), cards=grid, **SAMPLING | keywords)
         return rungs
 
 
 class Independent(Ensemble):
-    def assert_copies_are_as_alone(self, *rank_counts, **options):
+    def assert_replicas_are_as_alone(self, *rank_counts, **options):
         self.prepare("hexamer")
         jobs = [{"ig": 1} | MONTE_CARLO, {"ig": 2, "nstlim": 2}, {"imin": 1, "maxcyc": 3, "ntwx": 0}]
-        self.write_copies(*jobs, **SMALL | {"nstlim": 4, "mcbarint": 2})
-        for copy in range(len(jobs)):
-            self.run_on(0, "-i", f"in.{copy}", "-suffix", f"{copy:03}", **options)
+        self.write_replicas(*jobs, **SMALL | {"nstlim": 4, "mcbarint": 2})
+        for replica in range(len(jobs)):
+            self.run_on(0, "-i", f"in.{replica}", "-suffix", f"{replica:03}", **options)
         alone = self.take_results()
         for ranks in rank_counts:
             with self.subTest(ranks=ranks):
                 self.run_group(ranks, "-ng", len(jobs), **options)
                 self.assert_results(alone)
 
-    def test_a_copy_has_the_bits_of_its_job_alone(self):
-        self.assert_copies_are_as_alone(0, 2, 3, 5)
+    def test_a_replica_has_the_bits_of_its_job_alone(self):
+        self.assert_replicas_are_as_alone(0, 2, 3, 5)
 
     def test_replicas_have_numbered_outputs_and_seeds_of_their_own(self):
         self.prepare("hexamer", **SMALL | {"nstlim": 2, "ig": -1})
         self.run_on(2, "--replicas", 3, "-r", "state")
-        seeds = [re.search(r"seed to (\d+)", self.read(f"mdout.{copy:03}"))[1] for copy in range(3)]
+        seeds = [re.search(r"seed to (\d+)", self.read(f"mdout.{replica:03}"))[1] for replica in range(3)]
         self.assertEqual(len(set(seeds)), 3)
         self.write_mdin(**SMALL | {"nstlim": 2, "ig": seeds[2]})
         self.run_on(0, "-r", "alone")
@@ -167,45 +169,45 @@ class Independent(Ensemble):
 
     def test_a_groupfile_as_people_save_it(self):
         self.prepare("hexamer")
-        self.write_copies({}, {"ig": 8}, **SMALL | {"nstlim": 2})
+        self.write_replicas({}, {"ig": 8}, **SMALL | {"nstlim": 2})
         self.run_group(0)
         expected = self.take_results()
         (self.folder / "in.1").rename(self.folder / "second job")
-        text = "# two copies\r\n\r\n\t-O -i in.0  # the first\r\n-rem 0 \\\r\n -i 'second job' \r\n \r\n"
+        text = "# two replicas\r\n\r\n\t-O -i in.0  # the first\r\n-rem 0 \\\r\n -i 'second job' \r\n \r\n"
         for encoding in ("utf-8-sig", "utf-16"):
             (self.folder / "groups").write_bytes(text.encode(encoding))
             self.run_group(0, "-ng", 2)
             self.assert_results(expected)
 
-    def test_the_others_go_on_without_a_copy_that_fails(self):
+    def test_the_others_go_on_without_a_replica_that_fails(self):
         self.prepare("hexamer")
-        self.write_copies({}, {"dt": 0.05}, {"ig": 8}, **SMALL | {"nstlim": 30})
+        self.write_replicas({}, {"dt": 0.05}, {"ig": 8}, **SMALL | {"nstlim": 30})
         for ranks in (0, 2, 6):
             with self.subTest(ranks=ranks):
                 said = self.run_group(ranks, status=1)
-                self.assertRegex(said, r"copy 001 \(groups:2\): .*step \d")
-                self.assertIn("1 of 3 copies failed: 001; the others went on to their end", said)
-                finished = ["TIMINGS" in self.read(f"mdout.{copy:03}") for copy in range(3)]
+                self.assertRegex(said, r"replica 001 \(groups:2\): .*step \d")
+                self.assertIn("1 of 3 replicas failed: 001; the others went on to their end", said)
+                finished = ["TIMINGS" in self.read(f"mdout.{replica:03}") for replica in range(3)]
                 self.assertEqual(finished, [True, False, True])
 
     def test_all_stop_and_go_on(self):
         self.prepare("hexamer")
-        self.write_copies({"nstlim": 1}, {"nstlim": 4, "ig": 8}, {"nstlim": 3}, **SMALL)
+        self.write_replicas({"nstlim": 1}, {"nstlim": 4, "ig": 8}, {"nstlim": 3}, **SMALL)
         self.run_group(0)
         expected = self.take_results()
         for ranks, status in ((0, 75), (2, 75), (4, 75), (0, 0), (2, 0)):
             self.run_group(ranks, "--resume", *ONE_STEP, status=status)
         self.assert_results(expected)
 
-    def test_the_same_command_goes_on_and_leaves_finished_copies_alone(self):
+    def test_the_same_command_goes_on_and_leaves_finished_replicas_alone(self):
         self.prepare("hexamer")
-        self.write_copies({"nstlim": 1}, {"nstlim": 3, "ig": 8}, **SMALL)
+        self.write_replicas({"nstlim": 1}, {"nstlim": 3, "ig": 8}, **SMALL)
         self.run_group(0)
         expected = self.take_results()
         self.run_group(0, *ONE_STEP, status=75)
         said = self.run_group(3)
-        self.assertIn("copy 000: the run is complete", said)
-        self.assertIn("copy 001: resuming after step 1", said)
+        self.assertIn("replica 000: the run is complete", said)
+        self.assertIn("replica 001: resuming after step 1", said)
         self.assertNotRegex(self.run_group(0), "complete|resuming")
         self.assert_results(expected)
 
@@ -254,21 +256,21 @@ class Refusals(Ensemble):
         self.assertRegex(output, "restart-hdf5.ncrst: .* atoms")
         self.assertNotIn("HDF5-DIAG", output)
 
-    def test_copies_that_cannot_exchange(self):
+    def test_replicas_that_cannot_exchange(self):
         self.prepare("peptide-hmr")
         (self.folder / "prmtop").rename(self.folder / "other.parm7")
         (self.folder / "inpcrd").rename(self.folder / "other.rst7")
         self.prepare("hexamer")
         for change, words in (
-            ({"temp0": 300}, "temp0 = 300 is also that of copy 000"),
-            ({"nstlim": 5}, "nstlim is 5, but in copy 000 it is 2"),
-            ({"efx": 0.1}, "efx is 0.1, but in copy 000 it is 0"),
+            ({"temp0": 300}, "temp0 = 300 is also that of replica 000"),
+            ({"nstlim": 5}, "nstlim is 5, but in replica 000 it is 2"),
+            ({"efx": 0.1}, "efx is 0.1, but in replica 000 it is 0"),
             ({"numexchg": 0}, "-rem needs numexchg"),
             ({"ntt": 0, "gamma_ln": 0}, "needs a temperature"),
         ):
             with self.subTest(change):
-                self.write_copies({}, {"temp0": 310} | change, **SMALL | {"nstlim": 2, "numexchg": 2})
-                self.assert_refused(rf"copy 001 \(groups:2\): in.1:\d+: .*{words}", "-rem", 1)
+                self.write_replicas({}, {"temp0": 310} | change, **SMALL | {"nstlim": 2, "numexchg": 2})
+                self.assert_refused(rf"replica 001 \(groups:2\): in.1:\d+: .*{words}", "-rem", 1)
         self.write_groupfile("-i in.0", "-i in.0 -p other.parm7 -c other.rst7")
         self.assert_refused("other.parm7: the number of atoms is", "-rem", 3)
 
@@ -297,23 +299,25 @@ class Exchanges(Ensemble):
     def test_positional_restraints_on_any_number_of_ranks(self):
         self.prepare("hexamer")
         held = {"nstlim": 2, "numexchg": 8, "ntr": 1, "restraintmask": "':1'"}
-        self.write_copies({"restraint_wt": 1}, {"restraint_wt": 200}, **SMALL | MONTE_CARLO | held)
+        self.write_replicas({"restraint_wt": 1}, {"restraint_wt": 200}, **SMALL | MONTE_CARLO | held)
         shutil.copy(self.folder / "inpcrd", self.folder / "refc")
         self.assert_same_on(3, 4)
 
     def test_outputs_carry_the_temperature_and_a_next_run_takes_it_up(self):
         self.prepare_temperatures(ntpr=3, ntwx=3, numexchg=3)
         self.run_group(0, "-rem", 1)
-        histories = [[float(attempt[copy][5]) for attempt in self.log_rows()] for copy in range(4)]
+        histories = [[float(attempt[replica][5]) for attempt in self.log_rows()] for replica in range(4)]
         self.assertNotEqual([history[-1] for history in histories], [300, 304, 308, 312])
-        for copy, history in enumerate(histories):
-            frames = NetCDF(self.folder / f"mdcrd.{copy:03}")
+        for replica, history in enumerate(histories):
+            frames = NetCDF(self.folder / f"mdcrd.{replica:03}")
             self.assertEqual([frames.values("temp0", frame)[0] for frame in range(3)], history)
-            self.assertEqual(NetCDF(self.folder / f"restrt.{copy:03}").values("temp0"), history[-1:])
-            last = energy_blocks(self.folder / f"mdout.{copy:03}")[9]
-            self.assertEqual((last["TEMP0"], last["REPNUM"]), (history[-1], copy + 1))
+            self.assertEqual(NetCDF(self.folder / f"restrt.{replica:03}").values("temp0"), history[-1:])
+            last = energy_blocks(self.folder / f"mdout.{replica:03}")[9]
+            self.assertEqual((last["TEMP0"], last["REPNUM"]), (history[-1], replica + 1))
         self.prepare_temperatures(irest=1, ntx=5, numexchg=1)
-        self.write_groupfile(*(f"-i in.{copy} -c restrt.{copy:03} -r next.{copy}" for copy in range(4)))
+        self.write_groupfile(
+            *(f"-i in.{replica} -c restrt.{replica:03} -r next.{replica}" for replica in range(4))
+        )
         self.run_group(0, "-rem", 1)
         self.assertEqual(
             [float(row[4]) for row in self.log_rows()[0]], [history[-1] for history in histories]
@@ -345,7 +349,7 @@ class Exchanges(Ensemble):
     def test_kills_at_any_moment_change_nothing(self):
         self.prepare_gas()
         settings = SAMPLING | WELLS | {"nstlim": 5, "numexchg": 200, "ntwr": 5, "ntpr": 5, "ntwx": 5}
-        self.write_copies(*({"temp0": 300 + 50 * copy} for copy in range(4)), **settings)
+        self.write_replicas(*({"temp0": 300 + 50 * replica} for replica in range(4)), **settings)
         self.run_group(0, "-rem", 1)
         size = len(self.read("rem.log"))
         expected = self.take_results()
@@ -363,7 +367,7 @@ class Exchanges(Ensemble):
 
     def test_restrained_molecules_may_start_in_different_images(self):
         self.prepare_gas()
-        self.write_copies(
+        self.write_replicas(
             {}, {"restraint_wt": 6}, **SAMPLING | WELLS | {"ntb": 1, "igb": 0, "cut": 3, "numexchg": 10}
         )
         (self.folder / "wrapped").write_text(self.read("inpcrd").replace("   5.0000000", "  35.0000000", 1))
@@ -373,11 +377,11 @@ class Exchanges(Ensemble):
 
     def test_one_failure_stops_all(self):
         self.prepare("hexamer")
-        self.write_copies({}, {"temp0": 1e8}, **SMALL | {"nstlim": 20, "numexchg": 2})
+        self.write_replicas({}, {"temp0": 1e8}, **SMALL | {"nstlim": 20, "numexchg": 2})
         for ranks in (0, 2, 3):
             said = self.run_group(ranks, "-rem", 1, status=1)
-            self.assertIn("1 of 2 copies failed: 001; the others could not go on", said)
-            self.assertIn("stopped, since copy 001 has failed", self.read("mdout.000"))
+            self.assertIn("1 of 2 replicas failed: 001; the others could not go on", said)
+            self.assertIn("stopped, since replica 001 has failed", self.read("mdout.000"))
 
     @unittest.skipUnless(shutil.which("cpptraj"), "cpptraj is not on PATH")
     def test_cpptraj_reads_the_logs_and_sorts_by_temperature(self):
@@ -444,8 +448,8 @@ class Theory(Ensemble):
         self.assert_mean(accepted, chance_of_swap(shape, RATIO), 0.04)
         return rungs
 
-    def printed(self, copy):
-        return list(energy_blocks(self.folder / f"mdout.{copy:03}").values())
+    def printed(self, replica):
+        return list(energy_blocks(self.folder / f"mdout.{replica:03}").values())
 
     def at_temperature(self, temperature, term):
         steps = zip(*map(self.printed, range(4)), strict=True)
@@ -459,9 +463,9 @@ class Theory(Ensemble):
 
     def test_wells_of_different_stiffness(self):
         self.run_ladder(3, "restraint_wt", 4, 1.5 * ATOMS, **WELLS)
-        for copy in range(4):
+        for replica in range(4):
             self.assert_mean(
-                [block["EPtot"] for block in self.printed(copy)], 1.5 * ATOMS * BOLTZMANN * 300, 0.012
+                [block["EPtot"] for block in self.printed(replica)], 1.5 * ATOMS * BOLTZMANN * 300, 0.012
             )
 
     def test_temperatures_of_a_gas_at_constant_pressure(self):
@@ -470,13 +474,13 @@ class Theory(Ensemble):
             self.assert_mean(self.at_temperature(temperature, "VOLUME"), volume, 0.02)
 
     def test_pressures_of_a_gas(self):
-        for copy, pressure in enumerate(self.run_ladder(3, "pres0", 8, ATOMS + 1, **GAS)):
+        for replica, pressure in enumerate(self.run_ladder(3, "pres0", 8, ATOMS + 1, **GAS)):
             volume = (ATOMS + 1) * BOLTZMANN * 300 / (pressure * BAR)
-            self.assert_mean([block["VOLUME"] for block in self.printed(copy)], volume, 0.02)
+            self.assert_mean([block["VOLUME"] for block in self.printed(replica)], volume, 0.02)
 
 
 class MoreRanks:
-    """Runs the ensembles of a class of tests on two ranks more than they have copies."""
+    """Runs the ensembles of a class of tests on two ranks more than they have replicas."""
 
     rank_counts = (1,)
     kills = (3, 6)
@@ -491,7 +495,7 @@ class MoreRanks:
 
 # The tests that are struck out here run that way already.
 class IndependentOnMoreRanks(MoreRanks, Independent):
-    test_a_copy_has_the_bits_of_its_job_alone = test_the_others_go_on_without_a_copy_that_fails = None
+    test_a_replica_has_the_bits_of_its_job_alone = test_the_others_go_on_without_a_replica_that_fails = None
     test_all_stop_and_go_on = None
 
 
@@ -523,19 +527,19 @@ class TheoryOnMoreRanks(Ensemble):
 
 
 class OnEmulatedGpus(Ensemble):
-    assert_copies_are_as_alone = Independent.assert_copies_are_as_alone
+    assert_replicas_are_as_alone = Independent.assert_replicas_are_as_alone
     assert_same_on = Exchanges.assert_same_on
 
-    def test_a_copy_has_the_bits_of_its_job_alone(self):
-        self.assert_copies_are_as_alone(0, 4, emulated=True, SIMT_SEED=5)
+    def test_a_replica_has_the_bits_of_its_job_alone(self):
+        self.assert_replicas_are_as_alone(0, 4, emulated=True, SIMT_SEED=5)
 
     def test_exchanges_on_any_number_of_ranks(self):
         self.prepare_temperatures(nstlim=1)
         self.assert_same_on(1, 2, 4, emulated=True, SIMT_DEVICES=2)
-        self.prepare_windows(copies=2, nstlim=1, numexchg=6)
+        self.prepare_windows(replicas=2, nstlim=1, numexchg=6)
         self.assert_same_on(3, 2, 4, emulated=True, SIMT_DEVICES=2)
 
-    def test_copies_spread_over_the_idle_cards(self):
+    def test_replicas_spread_over_the_idle_cards(self):
         self.prepare_gas()
         self.write_mdin(irest=0, ntx=1, cut=3, nstlim=0)
         for ranks in (0, 2):

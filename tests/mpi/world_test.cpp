@@ -24,7 +24,7 @@ TEST_CASE("A message may pass 2 GiB", "[large]") {
   close(block);
 
   mpi::Requests requests;
-  if (world().leads()) {
+  if (world().is_root()) {
     message.front() = 'a';
     message[kBlock] = 'm';
     message.back() = 'z';

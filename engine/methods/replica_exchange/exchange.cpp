@@ -9,12 +9,12 @@ std::string pack_configuration(const State& state) {
          as_text(std::span(state.velocities));
 }
 
-// Returns `state` with the parcel's cell lengths, positions and velocities. The cell keeps its angles.
-State unpack_configuration(std::string_view parcel, State state, int atoms) {
-  state.cell = state.cell.resized(take_from<Vec3d>(parcel));
+// Returns `state` with the payload's cell lengths, positions and velocities. The cell keeps its angles.
+State unpack_configuration(std::string_view payload, State state, int atoms) {
+  state.cell = state.cell.resized(take_from<Vec3d>(payload));
   for (std::vector<Vec3d>* vectors : {&state.positions, &state.velocities}) {
     vectors->resize(atoms);
-    take_from(parcel, std::span(*vectors));
+    take_from(payload, std::span(*vectors));
   }
   return state;
 }

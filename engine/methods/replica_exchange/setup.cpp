@@ -5,7 +5,6 @@
 #include "engine/job/job.h"
 #include "engine/methods/replica_exchange/exchange.h"
 #include "io/common/digest.h"
-#include "io/common/plural.h"
 #include "io/common/text.h"
 #include "io/coordinates/fingerprint.h"
 #include "io/mdin/keywords.h"
@@ -101,13 +100,13 @@ void check_alike(const Job& job, ReplicaCommunicator& ensemble) {
   const std::string first = ensemble.all_gather_texts(values)[0];
   std::string_view rest = first;
   const std::string_view remedy = job.options.exchange == io::ExchangeKind::temperature
-                                      ? "under -rem 1 the copies must agree in this"
-                                      : "copies that swap coordinates must agree in this";
+                                      ? "under -rem 1 the replicas must agree in this"
+                                      : "replicas that swap coordinates must agree in this";
   for (const auto& [where, what, value, is_digest] : own) {
     const std::string_view wanted = io::take_line(rest);
     if (value == wanted) continue;
-    if (is_digest) throw io::Error(where, "{} of this copy and copy 000 differ; {}", what, remedy);
-    throw io::Error(where, "{} is {}, but in copy 000 it is {}; {}", what, value, wanted, remedy);
+    if (is_digest) throw io::Error(where, "{} of this replica and replica 000 differ; {}", what, remedy);
+    throw io::Error(where, "{} is {}, but in replica 000 it is {}; {}", what, value, wanted, remedy);
   }
 }
 
@@ -120,18 +119,20 @@ void check_temperature_is_new(const Job& job, const std::vector<Entrant>& entran
   const double own = job.settings.dynamics.temperature;
   for (int replica = 0; replica < job.options.replica.value().index; ++replica)
     if (same_temperature(entrants[replica].bath.temperature, own))
-      throw io::Error(job.mdin.where("temp0"),
-                      "temp0 = {} is also that of {}; under -rem 1, give each copy a temperature of its own",
-                      own, io::Replica{replica}.name());
+      throw io::Error(
+          job.mdin.where("temp0"),
+          "temp0 = {} is also that of {}; under -rem 1, give each replica a temperature of its own", own,
+          io::Replica{replica}.name());
 }
 
 void compare_references(const Job& job, ReplicaCommunicator& ensemble, io::Warnings& warnings) {
   const std::vector<std::string> references = ensemble.all_gather_texts(
       job.settings.start.reads_reference ? job.checkpoint.fingerprint.at("-ref") : "");
   if (references[job.options.replica.value().index] != references[0])
-    warnings.push_back(job.options.files.reference +
-                       ": is not the reference of copy 000, but -rem 1 takes the restraints to be the same; "
-                       "give all one -ref");
+    warnings.push_back(
+        job.options.files.reference +
+        ": is not the reference of replica 000, but -rem 1 takes the restraints to be the same; "
+        "give all one -ref");
 }
 
 // Returns the replicas' indices sorted by the key. Replicas with equal keys keep their order.
@@ -153,10 +154,11 @@ std::vector<int> order_to_start_in(const Job& job, const std::vector<Entrant>& e
       }))
     return as_left;
   if (own_earlier > 0)
-    warnings.push_back(fmt::format(
-        "{}: was left at {} K, but the restarts' temperatures are not those of the mdin files, so this copy "
-        "starts at its temp0",
-        job.options.files.coordinates, own_earlier));
+    warnings.push_back(
+        fmt::format("{}: was left at {} K, but the restarts' temperatures are not those of the mdin files, "
+                    "so this replica "
+                    "starts at its temp0",
+                    job.options.files.coordinates, own_earlier));
   return as_given;
 }
 
@@ -175,8 +177,7 @@ Ladder make_ladder(const Job& job, double earlier_temperature, ReplicaCommunicat
   const bool by_temperature = kind == io::ExchangeKind::temperature;
   const std::vector<int> order =
       order_by(entrants, [&](const Entrant& each) { return by_temperature ? each.bath.temperature : 0; });
-  std::vector<Bath> baths(order.size());
-  std::ranges::transform(order, baths.begin(), [&](int replica) { return entrants[replica].bath; });
+  const std::vector<Bath> baths = mapped(order, [&](int replica) { return entrants[replica].bath; });
   if (!by_temperature) return {kind, baths, order};
 
   compare_references(job, ensemble, warnings);
@@ -199,8 +200,9 @@ class ExchangeSetup final : public MethodSetup {
 
   void read_inputs(Job& job, Communicator& /*communicator*/) override {
     const io::Replica& replica = job.options.replica.value();
+    // Stored checkpoints hold this text, so it must not change.
     job.checkpoint.fingerprint["-rem"] =
-        fmt::format("{} of {} under -rem {}", replica.name(), replica.count,
+        fmt::format("copy {} of {} under -rem {}", replica.number(), replica.count,
                     job.options.exchange == io::ExchangeKind::temperature ? 1 : 3);
   }
 };

@@ -1,5 +1,5 @@
 // Lays the records of DISANG out for the kernel, and writes the lines of DUMPAVE.
-#include "engine/methods/restraints/geometric_restraints.h"
+#include "engine/methods/restraints/restraints.h"
 
 namespace mdgpu::restraints {
 namespace {
@@ -57,8 +57,7 @@ GeometricRestraints::GeometricRestraints(Simulation& simulation, std::vector<io:
                           record.levels_off,
                           {averaged(0), averaged(1)}});
     const auto add_point = [&](std::span<const int> atoms) {
-      double mass = 0;
-      for (const int atom : atoms) mass += system.masses[atom];
+      const double mass = system.mass_of(atoms);
       for (const int atom : atoms)
         members.push_back({AtomId{atom}, static_cast<int>(restraint_of_point.size()),
                            atoms.size() == 1 ? 1 : system.masses[atom] / mass});
@@ -72,7 +71,7 @@ GeometricRestraints::GeometricRestraints(Simulation& simulation, std::vector<io:
   }
   restraints_ = Buffer(backend_, restraints);
   restraint_of_point_ = Buffer(backend_, restraint_of_point);
-  if (!members.empty()) points_.emplace(backend_, simulation.domain(), members);
+  if (!members.empty()) points_.emplace(simulation.domain(), members);
 }
 
 void GeometricRestraints::add_forces(const ForceRequest& request) {

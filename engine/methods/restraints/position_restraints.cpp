@@ -1,6 +1,6 @@
 // Sets up positional restraints, with each molecule's reference in the periodic image that matches the
 // starting coordinates.
-#include "engine/methods/restraints/position_restraints.h"
+#include "engine/methods/restraints/restraints.h"
 
 #include "engine/methods/restraints/kernels.h"
 
@@ -10,8 +10,7 @@ namespace {
 // Returns the reference positions, with each molecule made whole and put in the same image as in `start`.
 std::vector<Vec3d> place_reference(const io::Restart& reference, const io::Restart& given, const State& start,
                                    const io::Topology& topology, const System& system) {
-  std::vector<Vec3d> places(reference.positions.size());
-  std::ranges::transform(reference.positions, places.begin(), to_vec3);
+  std::vector<Vec3d> places = mapped(reference.positions, to_vec3);
   if (!system.is_periodic()) return places;
   // A ring of bonds through the periodic boundary is no error here: it may lie among unrestrained atoms.
   join_molecules(topology, system.connectivity, reference.box ? to_cell(*reference.box) : start.cell, places);
@@ -67,17 +66,10 @@ size_t add_position_restraints(Job& job, const Starts& starts) {
   const Lists& molecules = system.connectivity.molecules;
   int imaged = 0;
   for (int molecule = 0; molecule < molecules.size(); ++molecule) {
-    Vec3d moment{}, displacement{};
-    double mass = 0;
-    for (const int atom : molecules[molecule]) {
-      moment += places[atom] * system.masses[atom];
-      displacement += (start.positions[atom] - places[atom]) * system.masses[atom];
-      mass += system.masses[atom];
-    }
+    const Vec3d centre = start.cell.fractional(system.centre_of(molecules[molecule], places));
     // A molecule that lies close to another image of its reference has been wrapped.
-    const Vec3d away = start.cell.fractional(displacement * (1 / mass));
+    const Vec3d away = start.cell.fractional(system.centre_of(molecules[molecule], start.positions)) - centre;
     const Vec3d cells = system.is_periodic() && norm(away - rounded(away)) < 0.25 ? rounded(away) : Vec3d{};
-    const Vec3d centre = start.cell.fractional(moment * (1 / mass));
     const size_t earlier = held.size();
     for (const int atom : molecules[molecule]) {
       if (weights[atom] == 0 || system.masses[atom] == 0) continue;

@@ -1,7 +1,6 @@
 // Reads a job's restraints: on positions under ntr = 1, and from DISANG under nmropt = 1.
-#include "engine/methods/restraints/geometric_restraints.h"
-#include "engine/methods/restraints/position_restraints.h"
-#include "io/common/plural.h"
+#include "engine/methods/restraints/restraints.h"
+#include "io/common/text.h"
 #include "io/coordinates/fingerprint.h"
 #include "io/files/input_files.h"
 

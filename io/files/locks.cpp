@@ -1,7 +1,7 @@
 // Locks files with open file description locks (see fcntl(2)). flock would not do, since on GPFS it applies
 // only within one node. A plain POSIX lock would not exclude other threads, and would be released when any
 // descriptor of the file is closed.
-#include "io/files/file_lock.h"
+#include "io/files/locks.h"
 
 #include <fcntl.h>
 #include <sys/stat.h>
@@ -13,6 +13,7 @@
 
 #include "io/common/error.h"
 #include "io/common/text.h"
+#include "io/files/files.h"
 
 namespace mdgpu::io {
 namespace {
@@ -52,6 +53,24 @@ std::unique_ptr<LockFile> lock_or_refuse(int descriptor, const std::string& path
   const bool locked = ::fcntl(descriptor, F_OFD_SETLK, &lock) == 0;
   if (!locked && (errno == EAGAIN || errno == EACCES)) refuse_second_writer(path, "another run");
   return locked && !has_local_locks(descriptor) ? nullptr : std::make_unique<LockFile>(lock_file, path);
+}
+
+RestartLock::RestartLock(const std::string& restart) {
+  if (is_special_file(restart)) return;
+  path_ = hidden_stem(restart) + ".lock";
+  // The previous holder removes the file, so the lock counts only if the locked file still has its name.
+  struct stat held {
+  }, named{};
+  do {
+    file_ = Descriptor(::open(path_.c_str(), O_RDWR | O_CREAT | O_CLOEXEC | O_NOFOLLOW, 0666));
+    if (!file_.is_open()) cannot_write(restart, errno);
+    lock_file_ = lock_or_refuse(file_.get(), restart, path_ + "-holder");
+  } while (!lock_file_ && (::fstat(file_.get(), &held) != 0 || ::stat(path_.c_str(), &named) != 0 ||
+                           held.st_ino != named.st_ino));
+}
+
+RestartLock::~RestartLock() {
+  if (file_.is_open()) discard_file(path_);
 }
 
 }  // namespace mdgpu::io

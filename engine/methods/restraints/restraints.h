@@ -1,12 +1,16 @@
-// Restraints on distances, angles and torsions, from the records of a DISANG file; kernels.h has the
-// equations.
+// Restraints of atoms to reference positions (ntr = 1), and restraints on distances, angles and torsions from
+// a DISANG file. kernels.h has the equations.
 #pragma once
 
-#include "engine/dynamics/simulation.h"
+#include "engine/job/job.h"
 #include "engine/methods/restraints/kernels.h"
 #include "io/mdin/disang.h"
 
 namespace mdgpu::restraints {
+
+// Adds positional restraints to the job, and returns the number of restrained atoms. Throws io::Error for a
+// reference that does not fit.
+size_t add_position_restraints(Job& job, const Starts& starts);
 
 class GeometricRestraints final : public Method {
  public:
