@@ -39,7 +39,7 @@ double kinetic_energy(Run& run) {
   return sum;
 }
 
-io::EnergyTable minimise(Run& run, const Sample& sample, io::MinimisationEnd expected) {
+io::EnergyTable minimise(Run& run, io::MinimisationEnd expected) {
   Minimiser minimiser(run.simulation);
   do minimiser.cycle();
   while (!minimiser.end());
@@ -72,7 +72,7 @@ TEST_CASE("The minimiser parts two waters that lie on each other", "[protocols]"
   Run run(sample);
   const double first = run->evaluate(Detail::energy).energies["eptot"];
   CHECK((first > kLargestEnergy / 2 && first < 10 * kLargestEnergy));
-  const io::EnergyTable last = minimise(run, sample, io::MinimisationEnd::out_of_cycles);
+  const io::EnergyTable last = minimise(run, io::MinimisationEnd::out_of_cycles);
   CHECK(last["rms_force"] < 1);
   const State state = run->state();
   CHECK(norm(state.positions[0] - state.positions[3]) > 2.4);
@@ -91,7 +91,7 @@ TEST_CASE("The minimiser finds the bottom of a well, and stops there", "[protoco
   sample.settings.final_force = 1e-4;
   sample.settings.steps = 200;
   Run run(sample);
-  CHECK(minimise(run, sample, io::MinimisationEnd::converged)["rms_force"] <= 1e-4);
+  CHECK(minimise(run, io::MinimisationEnd::converged)["rms_force"] <= 1e-4);
   const State state = run->state();
   CHECK_NEAR(norm(state.positions[2] - state.positions[1]), 1.25, 1e-6);
 }

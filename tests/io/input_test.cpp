@@ -368,11 +368,6 @@ TEST_CASE("a stored restart of each format version opens whole") {
   CHECK(warnings.empty());
 }
 
-TEST_CASE("TEMP write", "[.temp]") {
-  write_restart("/work/main/tests/io/restart-format-3.ncrst",
-                with_checkpoint(read(MDGPU_STORED_FILES "/restart-format-1.ncrst")), RestartFormat::netcdf);
-}
-
 TEST_CASE("a restart opens whole in every NetCDF container") {
   const Restart expected = read(MDGPU_STORED_FILES "/restart-format-1.ncrst");
   for (const char* name : {"../fuzz/seeds/rst7/classic", "../fuzz/seeds/rst7/cdf5", "restart-hdf5"})
