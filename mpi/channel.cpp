@@ -93,9 +93,4 @@ void Channel::finish() {
   stage(receives_, &TransferBuffer::stage_in);
 }
 
-void Channel::exchange() {
-  start();
-  finish();
-}
-
 }  // namespace mdgpu::mpi

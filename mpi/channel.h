@@ -46,7 +46,10 @@ class Channel {
   void start();
   void post();
   void finish();
-  void exchange();
+  void exchange() {
+    start();
+    finish();
+  }
   // Lets transfers progress, since MPI moves long messages only while it is being called.
   void nudge() { MpiCommunicator::test(requests_); }
 

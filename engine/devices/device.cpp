@@ -14,10 +14,7 @@ std::optional<std::string> visible_devices() {
 
 Device open_cpu(const DeviceRequest& request, std::string reason) {
   const int threads = request.threads.value_or(cpu::default_threads());
-  return {cpu::make_backend(threads),
-          {io::CpuInfo{std::move(reason), threads, cpu::instruction_set()}, "", ""},
-          {},
-          {}};
+  return {cpu::make_backend(threads), {io::CpuInfo{std::move(reason), threads, cpu::instruction_set()}}};
 }
 
 Device open_device(const DeviceRequest& request) {

@@ -20,8 +20,8 @@ struct DeviceRequest {
 struct Device {
   std::unique_ptr<Backend> backend;
   io::DeviceInfo info;
-  io::Warnings warnings;
-  GpuLock lock;  // While it is held, other jobs see that the GPU is taken.
+  io::Warnings warnings{};
+  GpuLock lock{};  // While it is held, other jobs see that the GPU is taken.
 };
 
 // What the user is told about the devices of all ranks.

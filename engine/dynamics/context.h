@@ -25,6 +25,9 @@ class Context : public ContextParts, public Simulation {
       : ContextParts{{}, make_system(topology, "the topology", settings, warnings), open_device(request)},
         Simulation(*device.backend, own_system,
                    make_state(start, "the start", topology, own_system, settings), settings) {
+    if (own_system.is_periodic() &&
+        2 * settings.forces.cutoff >= smallest(to_cell(start.box.value()).widths()))
+      throw io::Error("the start", "its box is not over twice the cutoff wide");
     if (!settings.minimises() && !settings.start.continues) Simulation::start(true);
   }
 };

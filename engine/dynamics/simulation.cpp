@@ -78,6 +78,11 @@ void Simulation::scale_velocities(double factor) {
   rescale(true, false);
 }
 
+Simulation::Plan Simulation::plan_for(int64_t step, Request request) const {
+  return {request, is_due(step, dynamics_.volume_interval), is_due(step, dynamics_.drift_interval),
+          is_due(step, dynamics_.recentre_interval), is_due(step, dynamics_.redraw_interval)};
+}
+
 void Simulation::queue_step(const Plan& plan) {
   const bool stops_drift = plan.remove_drift && system_.is_periodic();
   const bool stops_spin = plan.remove_drift && !system_.is_periodic();
@@ -198,9 +203,7 @@ void Simulation::step(int64_t steps, Request request) {
         std::min(halt, next_due(queued_step_, {d.volume_interval, d.drift_interval, d.recentre_interval,
                                                d.redraw_interval, kSortInterval}));
     domain_->repeat(Plan{}.key(), special - queued_step_ - 1, [&] { queue_step({}); });
-    const Plan plan{special == last ? request : Request{}, is_due(special, d.volume_interval),
-                    is_due(special, d.drift_interval), is_due(special, d.recentre_interval),
-                    is_due(special, d.redraw_interval)};
+    const Plan plan = plan_for(special, special == last ? request : Request{});
     domain_->repeat(plan.key(), 1, [&] { queue_step(plan); });
     queued_step_ = special;
     review_grid();
@@ -209,10 +212,7 @@ void Simulation::step(int64_t steps, Request request) {
 }
 
 void Simulation::step(const CheckStep& kind, Request request) {
-  const DynamicsSettings& d = dynamics_;
-  const auto does = [&](int64_t interval) { return kind.does_all && interval > 0; };
-  const Plan plan{request, does(d.volume_interval), does(d.drift_interval), does(d.recentre_interval),
-                  does(d.redraw_interval)};
+  const Plan plan = kind.does_all ? plan_for(0, request) : Plan{request};  // Every interval is due at step 0.
   if (kind.rebuilds) domain_->discard_lists();
   backend_.upload(&store_.step_state()->trial.bias, &kind.volume_bias, sizeof kind.volume_bias);
   domain_->repeat(plan.key(), 1, [&] { queue_step(plan); });

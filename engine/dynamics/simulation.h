@@ -120,6 +120,7 @@ class Simulation {
     }
   };
 
+  Plan plan_for(int64_t step, Request request) const;
   void queue_step(const Plan& plan);
   int64_t call_methods(int64_t last);
   void add_all_forces(Detail detail, bool volume_move, ForceGroups groups = kAllForces);

@@ -46,7 +46,8 @@ Reporter::Reporter(const Job& job, const DeviceReport& device_report, const io::
   states_.open_trajectories(opening_);
   for (const io::Output& output : job.files.outputs) {
     if (output.flag == "-e") table_.emplace((table_plan_ = &output)->path, opening_);
-    if (output.flag == "--energy-log") energy_log_.emplace(output.path, opening_, !job.settings.minimises());
+    if (output.flag == "--energy-log")
+      energy_log_.emplace(output.path, opening_, !job.settings.minimises(), job.resumes);
     if (!output.heading) continue;
     io::OutputFile& log = logs_.try_emplace(output.flag, output.path, opening_).first->second;
     if (io::is_plain_file(output.path) ? io::size_of_file(output.path) == 0 : !job.resumes)

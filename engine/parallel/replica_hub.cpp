@@ -36,9 +36,10 @@ Messages ReplicaHub::all_gather(int member, Message message) {
     return messages_;
   }
   try {
+    // At least once, since a replica may have stopped for a signal that came just after it last shared.
+    do share_stop(member);
     while (!all_arrived_.wait_for(lock, std::chrono::milliseconds(100),
-                                  [&] { return arrived_ == local_.size(); }))
-      share_stop(member);
+                                  [&] { return arrived_ == local_.size(); }));
     messages_ = std::make_shared<const std::vector<Message>>(gather_processes());
   } catch (const std::exception& error) {
     end_job_(io::explain(error));

@@ -1,8 +1,6 @@
 // Describes a job in plain words, for --check.
 #include "engine/run/command.h"
 
-#include <array>
-
 #include "engine/job/diagnosis.h"
 #include "io/common/text.h"
 #include "io/coordinates/trajectory.h"

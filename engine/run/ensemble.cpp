@@ -23,7 +23,8 @@ bool depends_on_seed(const Settings& settings) {
 }
 
 void check_together(const Replicas& replicas, io::Warnings& warnings) {
-  std::vector<io::FilePlan> plans(replicas.size());
+  // Until its mdin is read, a replica has the outputs that every job has.
+  auto plans = mapped(replicas, [](const io::CommandLine& each) { return io::plan_files(each, {}); });
   std::set<std::tuple<std::string, std::string, std::string, std::string, int>> runs;
   size_t repeats = 0;
   for (size_t k = 0; k < replicas.size(); ++k) {

@@ -56,9 +56,8 @@ State make_state(const io::Restart& restart, const std::string& path, const io::
   const bool periodic = system.is_periodic();
   if (std::ssize(restart.positions) != system.atom_count() ||
       (settings.start.reads_velocities && restart.velocities.size() != restart.positions.size()) ||
-      (periodic && !(restart.box && 2 * settings.forces.cutoff < smallest(to_cell(*restart.box).widths()))))
-    throw io::Error(path,
-                    "lacks the atoms, the velocities or the box that this system and its settings need");
+      (periodic && !restart.box))
+    throw io::Error(path, "lacks the atoms, the velocities or the box that this system needs");
   // Without a box, the cell only sets the size of the bins that atoms are sorted into.
   const io::Box box = periodic ? restart.box.value() : io::Box{{1000, 1000, 1000}, {90, 90, 90}};
   state.cell = to_cell(box);

@@ -41,8 +41,8 @@ struct CpuInfo {
 
 struct DeviceInfo {
   std::variant<CpuInfo, GpuInfo> processor;
-  std::string host;
-  std::string cores;  // The cores that the process may run on, as in `0-7,16-23`.
+  std::string host{};
+  std::string cores{};  // The cores that the process may run on, as in `0-7,16-23`.
 };
 
 // Formats the DEVICE INFO block of one process. `rank` is given under MPI.

@@ -18,8 +18,8 @@ foreach(tag IN ITEMS forces mesh lists dynamics invariance protocols solvent sta
   set_tests_properties(engine.${tag} PROPERTIES ENVIRONMENT OMP_WAIT_POLICY=passive) # Some oversubscribe.
 endforeach()
 
-add_executable(choice_tests choice_test.cpp progress_test.cpp)
-compile_in_batches(choice_tests 2)
+add_executable(choice_tests choice_test.cpp progress_test.cpp replica_hub_test.cpp)
+compile_in_batches(choice_tests 3)
 target_compile_options(choice_tests PRIVATE -O0)
 target_link_libraries(choice_tests PRIVATE mdgpu_engine mdgpu_no_cuda test_main)
 add_test(NAME engine.choice COMMAND choice_tests ${catch_flags})

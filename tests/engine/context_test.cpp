@@ -24,6 +24,7 @@ std::string count_writes() {
 TEST_CASE("A process has two contexts, and goes on after one has blown up", "[protocols]") {
   const Sample sample = hot_mixture(1, kSquare, Barostat::monte_carlo);
   const auto files = [] { return std::distance(std::filesystem::directory_iterator("/proc/self/fd"), {}); };
+  Context(sample.topology, sample.start, sample.settings).step(1);  // CUDA keeps what it opens at first use.
   cpu_set_t cores_before, cores_after;
   sched_getaffinity(0, sizeof cores_before, &cores_before);
   const std::string writes = count_writes();
@@ -52,9 +53,20 @@ TEST_CASE("A process has two contexts, and goes on after one has blown up", "[pr
   CHECK(files() == open_files);
 }
 
+TEST_CASE("A context takes fresh velocities half a step back, as the program does", "[protocols]") {
+  Sample sample = hot_mixture(1, kSquare, Barostat::none);
+  sample.settings.start.continues = false;
+  Run run(sample);
+  run->start(true);
+  check_same_bits(Context(sample.topology, sample.start, sample.settings).state(), run->state());
+}
+
 TEST_CASE("A context refuses a start that does not fit", "[protocols][quick]") {
   Sample sample = hot_mixture(1, kSquare, Barostat::none);
-  GENERATE(true, false) ? sample.start.box.reset() : sample.start.positions.pop_back();
+  const int fault = GENERATE(0, 1, 2);
+  if (fault == 0) sample.start.box.reset();
+  if (fault == 1) sample.start.positions.pop_back();
+  if (fault == 2) sample.set_cutoff(9);
   CHECK_THROWS_AS(Context(sample.topology, sample.start, sample.settings, {.allows_gpu = false}), io::Error);
 }
 

@@ -6,6 +6,7 @@ namespace mdgpu::test {
 Sample solvated_chain() {
   Sample sample({{20, 20, 20}, kSquare}, 999, 1);
   for (int copy = 0; copy < 6; ++copy) sample.add_chain(8);
+  sample.topology.atomic_numbers.assign(sample.topology.atom_count(), 6);
   sample.topology.radii.assign(sample.topology.atom_count(), 1.7);
   sample.topology.screen.assign(sample.topology.atom_count(), 0.8);
   sample.heat(300);

@@ -77,6 +77,13 @@ class Outputs(Job):
         self.assertLess(energy_blocks(self.folder / "mdout")[1]["RESTRAINT"], 1e-3)
         self.assertRegex(self.read("mdout"), r"matches \d+ atoms")
 
+    def test_the_log_of_a_method_may_not_overwrite_its_input(self):
+        (self.folder / "rst").write_text("&rst iat=5,60, r1=0, r2=8, r3=8, r4=99, rk2=1, rk3=1 /\n")
+        self.write_mdin(
+            "&wt type='DUMPFREQ', istep1=1 /\n&wt type='END' /\nDISANG=rst\nDUMPAVE=rst\n", nmropt=1
+        )
+        self.assert_refused("DISANG and DUMPAVE name the same file", "-O")
+
 
 class Check(Job):
     def test_says_what_a_job_would_do_and_writes_nothing(self):
@@ -89,7 +96,9 @@ class Check(Job):
             "mdcrd would get 100 frames, or 3.7 MB",
         ):
             self.assertIn(words, text)
-        self.assertRegex(text, rf"{ATOMS} atoms, of which [1-9]\d are restrained")
+        self.assertRegex(
+            text, rf"Restraints hold [1-9]\d atoms to the reference.\nThe system has {ATOMS} atoms"
+        )
         self.assertEqual(self.outputs(), {})
 
     def test_takes_an_mdin_by_itself(self):

@@ -125,14 +125,18 @@ class ReplayedRank final : public Communicator {
     size_ = size;
   }
 
-  void all_reduce_sum(std::span<uint64_t> words) override {
+  void all_reduce_sum(std::span<uint64_t> words) override { reduce(words, std::plus{}); }
+  void all_reduce_max(std::span<uint64_t> words) override { reduce(words, std::ranges::max); }
+
+ private:
+  void reduce(std::span<uint64_t> words, const auto& combine) {
     if (calls_ == this_round_.size()) this_round_.emplace_back(words.size());
-    for (size_t k = 0; k < words.size(); ++k) this_round_[calls_][k] += words[k];
+    for (size_t k = 0; k < words.size(); ++k)
+      this_round_[calls_][k] = combine(this_round_[calls_][k], words[k]);
     if (calls_ < last_round_.size()) std::ranges::copy(last_round_[calls_], words.begin());
     ++calls_;
   }
 
- private:
   const Sums& last_round_;
   Sums& this_round_;
   size_t calls_ = 0;

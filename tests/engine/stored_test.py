@@ -27,6 +27,7 @@ class StoredRun(Job):
             kept = [each for each in ("time", "coordinates", "velocities", "forces", "temp0") if each in file]
             return kept, [value for each in kept for value in file.values(each)]
         text = "\n".join(self.printed_results(name)) if name.startswith("mdout") else self.read(name)
+        text = text.replace("EFIELD", "ELECTRIC_FIELD")  # The label of 1.0.0.
         return NUMBER.sub(" ", text).split(), list(map(float, NUMBER.findall(text)))
 
 

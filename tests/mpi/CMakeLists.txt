@@ -8,6 +8,10 @@ function(set_up_mpi_test name)
   list(APPEND environment ${ARGN})
   # A waiting rank gives way, and beside a busy test would get its core back only much later.
   set_tests_properties(${name} PROPERTIES ENVIRONMENT "${environment}" TIMEOUT 900 RUN_SERIAL ON)
+  # The quick set of CMakePresets.json has only a few of the tests that must run alone.
+  if(NOT name MATCHES "^(mpi.domains-2|mpi.resume|ensemble.exchanges|wall)$")
+    set_tests_properties(${name} PROPERTIES LABELS slow)
+  endif()
 endfunction()
 
 # add_ranks_test(NAME RANKS PROGRAM FILTER [add_test's options...])
@@ -42,7 +46,7 @@ if(TARGET mdgpu-emulated.mpi)
     add_ranks_test(emulated_mpi.${part} 4 emulated_mpi_tests ${filter})
     set_up_mpi_test(emulated_mpi.${part} ${cards})
   endforeach()
-  set_tests_properties(emulated_mpi.quick PROPERTIES LABELS sanitize)
+  set_property(TEST emulated_mpi.quick APPEND PROPERTY LABELS sanitize)
 
   if(TARGET races)
     add_executable(checked_mpi_tests EXCLUDE_FROM_ALL $<TARGET_OBJECTS:checked_cuda>)

@@ -16,7 +16,7 @@ OUTPUTS = {"ntpr": 10, "ntwx": 20, "ntwf": 20}
 
 # With vrand, therm_par and mcbarint such that each acts within a few steps.
 COUPLINGS = (
-    {"ntt": 2, "vrand": 3, "ntp": 1, "more": "&ewald netfrc=0 /\n"},
+    {"ntt": 2, "vrand": 3, "ntp": 1, "cards": "&ewald netfrc=0 /\n"},
     {"ntt": 11, "ntp": 2},
     {"ischeme": 1, "ithermostat": 1, "therm_par": 5, "ntp": 3, "csurften": 3, "gamma_ten": 10},
     {"ischeme": 1, "ithermostat": 2, "therm_par": 100, "ntp": 2, "baroscalingdir": 3},
@@ -84,7 +84,7 @@ class SameBits(MpiJob):
         cards = "&wt type='DUMPFREQ', istep1=4 /\n&wt type='END' /\nDISANG=disang\nDUMPAVE=dump\n"
         tethers = {"ntr": 1, "restraint_wt": 2, "restraintmask": "'@CA | :500-510'"}
         self.prepare(
-            more=cards, nstlim=40, nmropt=1, efz=0.5, **tethers, **OUTPUTS, **LANGEVIN, **MONTE_CARLO
+            cards=cards, nstlim=40, nmropt=1, efz=0.5, **tethers, **OUTPUTS, **LANGEVIN, **MONTE_CARLO
         )
         (self.folder / "disang").write_text(
             "&rst iat=-1,3061, igr1=1,40,300,900,2000, r1=0, r2=5, r3=5, r4=99, rk2=1, rk3=1 /\n"
@@ -252,7 +252,7 @@ class OnEmulatedGpus(FailingJob):
         self.assertRegex(output, "error: --halo: the GPUs of ranks 0 and 1 have no peer access")
 
     def test_an_error_on_one_rank_ends_all(self):
-        self.prepare(nstlim=1, more="&ewald nfft1=256, nfft2=256, nfft3=256 /\n")
+        self.prepare(nstlim=1, cards="&ewald nfft1=256, nfft2=256, nfft3=256 /\n")
         output = self.run_on(3, status=1, emulated=True, SIMT_DEVICES=3, SIMT_MEMORY_MIB=100)
         self.assertEqual(re.findall(r"mdgpu: error: (.*?);", output), ["rank 2: the GPU is out of memory"])
 

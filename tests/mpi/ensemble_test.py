@@ -218,7 +218,7 @@ class Independent(Ensemble):
         self.assertEqual(self.run_on(0, *flags).count("resuming after step 1"), 2)
         self.assertIn("could mean inpcrd for all", self.run_on(0, *flags, status=1))
 
-    def test_a_signal_to_one_rank_stops_every_copy(self):
+    def test_a_signal_to_one_rank_stops_every_replica(self):
         self.prepare("hexamer", **SMALL | {"nstlim": 10**9})
         run = self.start(2, "--replicas", 3)
         while not (self.folder / "mdinfo.002").exists():

@@ -20,9 +20,9 @@ BERENDSEN = {"ntt": 1, "ntp": 1, "taup": 0.2, "nscm": 7}
 class MpiJob(Job):
     defaults = DYNAMICS
 
-    def prepare(self, system="peptide-hmr", more="", **keywords):
+    def prepare(self, system="peptide-hmr", cards="", **keywords):
         self.load(system)
-        self.write_mdin(more, **keywords)
+        self.write_mdin(cards, **keywords)
 
     def start(self, ranks, *flags, emulated=False, launcher=(), **variables):
         """Starts mdgpu.mpi on this many ranks, or mdgpu if there are 0. Variables go to its environment."""

@@ -80,7 +80,7 @@ class Wall(StoredRun):
                 self.folder, self.program = top / program.name, (program, "--device", "cpu")
                 self.assertIn("resuming after step 5", self.mdgpu(*self.unpack(name), "--resume").stderr)
                 printed = [line for line in self.printed_results() if "WALL" not in line]
-                ends.append((self.contents("restrt"), printed))
+                ends.append((self.contents("restrt"), printed, name == "single" and self.read("log.csv")))
             self.assertEqual(*ends)
 
 
