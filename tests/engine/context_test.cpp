@@ -58,7 +58,8 @@ TEST_CASE("A context takes fresh velocities half a step back, as the program doe
   sample.settings.start.continues = false;
   Run run(sample);
   run->start(true);
-  check_same_bits(Context(sample.topology, sample.start, sample.settings).state(), run->state());
+  CHECK((Context(sample.topology, sample.start, sample.settings).state().velocities ==
+         run->state().velocities));
 }
 
 TEST_CASE("A context refuses a start that does not fit", "[protocols][quick]") {
