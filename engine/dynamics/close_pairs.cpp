@@ -72,7 +72,8 @@ std::vector<ClosePair> find_close_pairs(const System& system, const State& state
                       kMostPairs);
   });
   std::ranges::sort(pairs, {}, &ClosePair::atoms);
-  pairs.erase(std::ranges::unique(pairs, {}, &ClosePair::atoms).begin(), pairs.end());
+  const auto is_same = [](const ClosePair& a, const ClosePair& b) { return a.atoms == b.atoms; };
+  pairs.erase(std::unique(pairs.begin(), pairs.end(), is_same), pairs.end());
   return pairs;
 }
 

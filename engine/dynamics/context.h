@@ -13,6 +13,9 @@ namespace mdgpu {
 
 // These members are in a base class so that they are made before the Simulation, and outlive it.
 struct ContextParts {
+  ContextParts(const io::Topology& topology, const Settings& settings, const DeviceRequest& request)
+      : own_system(make_system(topology, "the topology", settings, warnings)), device(open_device(request)) {}
+
   io::Warnings warnings;
   System own_system;
   Device device;
@@ -22,7 +25,7 @@ class Context : public ContextParts, public Simulation {
  public:
   Context(const io::Topology& topology, const io::Restart& start, const Settings& settings,
           const DeviceRequest& request = {})
-      : ContextParts{{}, make_system(topology, "the topology", settings, warnings), open_device(request)},
+      : ContextParts(topology, settings, request),
         Simulation(*device.backend, own_system,
                    make_state(start, "the start", topology, own_system, settings), settings) {
     if (own_system.is_periodic() &&

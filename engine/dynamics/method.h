@@ -32,12 +32,14 @@ class Method {
  public:
   virtual ~Method() = default;
 
-  // Queues kernels, after the force field's virial has been summed. A GPU records them once and replays them,
-  // so what changes from step to step must lie in the back end's memory.
+  // Queues kernels. A GPU records them once and replays them, so what changes from step to step must lie in
+  // the back end's memory. These forces do not enter the virial, but Monte Carlo volume moves feel their
+  // energy.
   virtual void add_forces(const ForceRequest& /*request*/) {}
 
   // Before the first step, and then at this interval of steps, the host waits for the back end and calls
-  // between_steps. An interval of 0 means never.
+  // between_steps. An interval of 0 means never. The call comes after that step's report, and not after the
+  // last step or in a minimisation.
   virtual int64_t interval() const { return 0; }
   virtual void between_steps(int64_t /*step*/) {}
 

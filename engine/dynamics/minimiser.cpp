@@ -44,7 +44,7 @@ void Minimiser::move(double length, double longest) {
 }
 
 io::EnergyTable Minimiser::evaluate() {
-  const io::EnergyTable energies = simulation_.probe(Detail::energy);
+  io::EnergyTable energies = simulation_.probe(Detail::energy);
   backend_.copy(trial_force_.data(), simulation_.domain().store().export_buffer(), count_ * sizeof(Vec3d));
   if (settings_.dynamics.constrain_hydrogens)
     backend_.run(FreeForces{simulation_.moving(), trial_force_.data()});

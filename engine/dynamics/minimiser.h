@@ -63,7 +63,8 @@ class Minimiser {
   Buffer<WideSum> product_{backend_, 1};
 
   int64_t cycles_ = 0, last_clash_ = 0;
-  io::EnergyTable energies_ = simulation_.energies();
+  // Zeros at first. Before any evaluation some terms are 0/0, which a checkpoint cannot hold.
+  io::EnergyTable energies_ = io::EnergyStatistics(simulation_.energies()).mean();
   double force2_ = 0, length_ = 1;
   bool untangling_ = true;
   int failures_ = 0;  // consecutive rejected steps

@@ -8,6 +8,7 @@ namespace mdgpu {
 
 class PointStore {
  public:
+  // There must be at least one member.
   PointStore(Domain& domain, const std::vector<Member>& members)
       : domain_(domain),
         members_(domain.backend(), members),

@@ -46,8 +46,7 @@ Reporter::Reporter(const Job& job, const DeviceReport& device_report, const io::
   states_.open_trajectories(opening_);
   for (const io::Output& output : job.files.outputs) {
     if (output.flag == "-e") table_.emplace((table_plan_ = &output)->path, opening_);
-    if (output.flag == "--energy-log")
-      energy_log_.emplace(output.path, opening_, !job.settings.minimises(), job.resumes);
+    if (output.flag == "--energy-log") energy_log_.emplace(output.path, opening_, layout, first_step_ > 0);
     if (!output.heading) continue;
     io::OutputFile& log = logs_.try_emplace(output.flag, output.path, opening_).first->second;
     if (io::is_plain_file(output.path) ? io::size_of_file(output.path) == 0 : !job.resumes)
@@ -104,7 +103,6 @@ void Reporter::print_latest(const Snapshot& snapshot) {
 
 void Reporter::report_start(const Snapshot& snapshot) {
   record(0, snapshot.energies.value());
-  if (energy_log_) energy_log_->begin(latest_);
   if (!job_.settings.start.continues || job_.settings.steps == 0) print_latest(snapshot);
   if (job_.settings.forces.single_point) write_records(0, snapshot);
 }

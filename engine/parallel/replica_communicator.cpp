@@ -42,7 +42,7 @@ void ReplicaCommunicator::all_reduce_sum(std::span<uint64_t> words) {
     for (uint64_t& word : words) word += take_from<uint64_t>(text);
 }
 
-std::string ReplicaCommunicator::swap(int partner, std::string payload) {
+std::string ReplicaCommunicator::swap_with(int partner, std::string payload) {
   const int other = hub_.root_of(partner);
   const bool swaps = member_ == hub_.root_of(hub_.replica_of(member_)) && other != member_;
   const Messages messages =

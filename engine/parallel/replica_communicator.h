@@ -24,7 +24,7 @@ class ReplicaCommunicator {
   void barrier() { exchange({}); }
   // Swaps payloads between rank 0 of this replica and rank 0 of the partner. Other ranks send and receive
   // nothing, as does a replica that is its own partner.
-  std::string swap(int partner, std::string payload);
+  std::string swap_with(int partner, std::string payload);
 
   // Passes a request to stop among independent replicas. This never waits, so members may call it at any
   // time.

@@ -59,7 +59,7 @@ struct DynamicsSettings {
   double time_step = 0.001;
   bool constrain_hydrogens = false;
   double shake_tolerance = 1e-5;
-  int64_t drift_interval = 0;
+  int64_t drift_interval = 0;  // steps between removals of the net momentum; 0 for never
 
   Thermostat thermostat = Thermostat::none;
   double temperature = 300, thermostat_time = 1;

@@ -161,7 +161,7 @@ std::string hidden_stem(const std::string& path) {
 void check_unlocked(const std::string& path) {
   if (!is_plain_file(path)) return;
   if (const Descriptor file(::open(path.c_str(), O_WRONLY | O_CLOEXEC)); file.is_open())
-    lock_output(file, path);
+    lock_output(file, path).reset();
 }
 
 std::string read_file(const std::string& path, const SizeLimit& limit) {

@@ -9,20 +9,18 @@ namespace mdgpu::io {
 // Every failed write throws Error.
 class EnergyLog {
  public:
-  EnergyLog(const std::string& path, Opening opening, bool has_time, bool resumes)
-      : path_(path), file_(path, opening), has_time_(has_time), resumes_(resumes) {}
+  // Writes the header for tables with the terms of `layout`, unless the file has one. Throws Error if that
+  // header differs, except under `keeps_columns`: a run that is resumed after some steps keeps the columns
+  // that it began with, even if a later version has more terms.
+  EnergyLog(const std::string& path, Opening opening, const EnergyTable& layout, bool keeps_columns);
 
-  // Writes the header for tables with these terms, unless the file has it already. Throws Error if the file
-  // has a different header. A run that is resumed keeps the columns that it began with, even if a later
-  // version has more terms.
-  void begin(const EnergyTable& table);
   void write(const EnergyTable& table);
   void close() { file_.close(); }
 
  private:
-  std::string path_, header_;
+  std::string header_;
   OutputFile file_;
-  bool has_time_, resumes_;
+  bool has_time_;
 };
 
 }  // namespace mdgpu::io

@@ -124,7 +124,8 @@ class Table {
     built("dt", &Mdin::dt, 0.001, above(0), "Time step, ps. Dynamics takes at most 0.05.");
     built("t", &Mdin::t, 0, {}, "Starting time under `irest=0`, ps.");
     built("nscm", &Mdin::nscm, 1000, steps_,
-          "Steps between removals of the net momentum; 0 is never, as it is under `ntr=1` or `ibelly=1`.");
+          "Steps between removals of the net momentum; 0 is never, as it is under `ntr=1`, `ibelly=1`, a "
+          "Langevin thermostat or `ischeme=1`. The removal takes 3 degrees of freedom, or 6 without a box.");
 
     built("maxcyc", &Mdin::maxcyc, 1, steps_, "Most evaluations of the forces in a minimisation.");
     built("ncyc", &Mdin::ncyc, 10, steps_, "Amber's steps of steepest descent. It has no effect.");

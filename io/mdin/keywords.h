@@ -1,5 +1,4 @@
-// The one table of mdin keywords. Parsing, checks, suggestions, the echo in mdout and docs/keywords.md
-// all come from it.
+// The one table of mdin keywords. Parsing, checks, suggestions and docs/keywords.md all come from it.
 #pragma once
 
 #include <cstdint>

@@ -166,7 +166,7 @@ struct Mdin {  // NOLINT(clang-analyzer-optin.performance.Padding): ordered by t
   std::int64_t total_steps() const { return numexchg > 0 ? numexchg * nstlim : nstlim; }
   // Whether the run only computes the energy of its starting coordinates.
   bool is_single_point() const { return imin == 1 ? maxcyc <= 1 : nstlim == 0; }
-  // A method reads its own keywords this way, so that adding a keyword changes no header.
+  // A method reads its numeric keywords this way, so that adding one changes no header.
   double number(std::string_view keyword) const { return numbers.at(keyword); }
   bool has_electric_field() const { return number("efx") != 0 || number("efy") != 0 || number("efz") != 0; }
   int line_of(std::string_view keyword) const;  // 0 for a keyword left at its default.

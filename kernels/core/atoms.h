@@ -81,9 +81,9 @@ struct Atoms {
 
     ListState& list = step_state->list;
     const float move2 = list.move2(point, start.point);
-    if (move2 < list.safe_move2) return;
+    if (move2 < list.ageing_move2) return;
     raise_flag(&list.ageing);
-    if (!(move2 < list.free_move2)) raise_flag(&list.stale);
+    if (!(move2 < list.stale_move2)) raise_flag(&list.stale);
   }
 };
 

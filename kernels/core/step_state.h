@@ -144,9 +144,9 @@ struct ListState {
   Vec3i image[kImages];  // the translation to each periodic image, in whole cells
   Vec3i shift[kImages];  // the same in lattice points, at the build
   Window window;
-  Vec3f strain;      // the cell's present size over its size at the build
-  float safe_move2;  // Å²; after a longer move the list is ageing: it may last only one more step
-  float free_move2;  // Å²; after a longer move the list is stale
+  Vec3f strain;        // the cell's present size over its size at the build
+  float ageing_move2;  // Å²; after a longer move the list is ageing: MPI ranks then rebuild it a step early
+  float stale_move2;   // Å²; after a longer move the list is stale
   int ageing, stale;
   int64_t builds;
 
@@ -191,7 +191,7 @@ struct StepRecord {
 
 // The conditions that are prescribed for a step.
 struct Targets {
-  int64_t counter;                          // 0 in the first step of every run
+  int64_t counter;                          // the steps that this run has finished
   double temperature, root_thermal_energy;  // K, and √kT
 };
 
@@ -219,8 +219,8 @@ struct StepState {
     list.strain = strain.as<float>();
     const double free =
         fmax(0.0, (smallest(strain) * list.range - list.cutoff) / 2 - ListState::kRoundingMargin);
-    list.free_move2 = static_cast<float>(square(free));
-    list.safe_move2 = static_cast<float>(square(fmax(0.0, free - ListState::kQuickStep)));
+    list.stale_move2 = static_cast<float>(square(free));
+    list.ageing_move2 = static_cast<float>(square(fmax(0.0, free - ListState::kQuickStep)));
   }
 
   // Unequal factors are for rectangular cells only.

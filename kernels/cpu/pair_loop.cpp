@@ -235,7 +235,7 @@ class ClusterLoop {
   static IntVector size_bits(FloatVector f) { return hn::BitCast(Ints(), hn::Abs(f)); }
 
   bool is_unusual(IntVector size) const {
-    return !hn::AllFalse(Ints(), size > size_bits(hn::Set(Floats(), model_.usual_force)));
+    return !hn::AllFalse(Ints(), size > size_bits(hn::Set(Floats(), model_.rounding_limit)));
   }
 
   // Applies the forces that are too large for kRounder, and leaves 0 in their place.
@@ -247,7 +247,7 @@ class ClusterLoop {
         float force[kLanes];
         hn::StoreU(tile_[b].pair[i], Floats(), force);
         for (int lane = 0; lane < kLanes; ++lane) {
-          if (fabsf(force[lane]) <= model_.usual_force) continue;
+          if (fabsf(force[lane]) <= model_.rounding_limit) continue;
           const Entry entry = entries_[b * kLanes + lane];
           const Vec3i point =
               context_.placed.pair_atom[place_of(entry)].point + scratch_.shift[image_of(entry)].point;

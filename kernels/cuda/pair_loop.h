@@ -254,7 +254,7 @@ class ClusterLoop {
         const float4 atom = memory_.atom[i];
         const Vec3f d = Vec3f{atom.x, atom.y, atom.z} - x;
         const PairTerm term = interact(i, atom.w, entry, pair_atom.charge, lj_column, d);
-        usual &= fabsf(term.force_over_r) <= list_.model.usual_force;
+        usual &= fabsf(term.force_over_r) <= list_.model.rounding_limit;
         add_energy(term, entry);
         count_slot(i, entry, distance2(d));
         MDGPU_UNROLL

@@ -35,9 +35,7 @@ __global__ void __launch_bounds__(kPmeThreads)
   PmeSums sums{};
   for (unsigned index = thread_index(); index < count; index += gridDim.x * kPmeThreads) {
     const cufftComplex value = waves[index];
-    const auto [x, row, z] =
-        Vec3<unsigned>{index / depth / rows, index / depth % rows, index % depth}.as<int>();
-    const int y = slab.rows.first + row;
+    const int x = index / depth / rows, y = slab.rows.first + index / depth % rows, z = index % depth;
     const float modulus = x + y + z == 0 ? 0 : moduli.x[x] * moduli.y[y] * moduli.z[z];
     const auto wave_at = [&](int at_x, int at_y) {
       return Wave<float>(geometry, signed_frequency(at_x, model.size.x), signed_frequency(at_y, model.size.y),

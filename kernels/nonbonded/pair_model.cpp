@@ -39,7 +39,7 @@ double evaluate(const Polynomial& polynomial, double t) {
 }
 
 // The distance beyond which no pair has a force too large for kRounder.
-double distance_of_usual_forces(double largest_charge, double a, double b, double c) {
+double distance_of_rounding_limits(double largest_charge, double a, double b, double c) {
   constexpr double kRange = 0.99 * 0x1p22 / kPairForceScale;
   double r = 1;
   while (square(largest_charge / r) + 12 * a * pow(r, -13) + 6 * b * pow(r, -7) + 4 * c * pow(r, -5) > kRange)
@@ -85,9 +85,9 @@ PairModel make_pair_model(double cutoff, double ewald_coefficient, double larges
   std::ranges::copy(fit(force, model.force_terms), model.force);
   std::ranges::copy(fit(energy, kMostTerms), model.energy);
 
-  const double near = distance_of_usual_forces(largest_charge, largest_magnitude(lj.a),
-                                               largest_magnitude(lj.b), largest_magnitude(lj.c));
-  model.usual_force = static_cast<float>(0.99 * 0x1p22 / near);
+  const double near = distance_of_rounding_limits(largest_charge, largest_magnitude(lj.a),
+                                                  largest_magnitude(lj.b), largest_magnitude(lj.c));
+  model.rounding_limit = static_cast<float>(0.99 * 0x1p22 / near);
 
   model.lj_form = lj.switch_start > 0 ? LjForm::force_switch : lj.c.empty() ? LjForm::plain : LjForm::with_r4;
   if (lj.switch_start > 0) {

@@ -5,7 +5,8 @@
 // The first term is the direct part of the Ewald sum. Its erf part is smooth in r², so polynomials give that
 // part's energy and force. An excluded pair has 1/r set to 0, which leaves its Ewald correction; an atom
 // paired with itself likewise leaves the Ewald self energy. Every formula gives the same bits when the two
-// atoms are exchanged. Units are those of core/units.h.
+// atoms are exchanged. Units are those of core/units.h. DistantExclusion, in bonded/bonded_terms.h, corrects
+// the excluded pairs beyond the cutoff.
 #pragma once
 
 #include <span>
@@ -59,7 +60,7 @@ enum class LjForm { plain, force_switch, with_r4 };
 struct PairModel {
   float cutoff2;
   float to_unit_interval;    // r² × to_unit_interval - 1 runs from -1 to 1
-  float usual_force;         // while force/r is below this, kRounder can round the force
+  float rounding_limit;      // while force/r is below this, kRounder can round the force
   int force_terms;           // kUsualTerms, unless the Ewald sum is to be unusually tight
   float force[kMostTerms];   // d/dr [erf(βr)/r] / r, lowest power first; zero beyond force_terms
   float energy[kMostTerms];  // -erf(βr)/r
@@ -182,14 +183,14 @@ struct PairEnd {
 // Applies a pair force of any size, rounded to the integers that kRounder would give if it had the range. A
 // pair inside one cluster is computed from both ends, so for such a pair only atom i gets the force.
 MDGPU_INLINE void add_any_pair_force(const PairModel& model, const Atoms& atoms, const PairEnd& i,
-                                     const PairEnd& j, float force_over_r, bool same_cluster, bool has_walls,
+                                     const PairEnd& j, float force_over_r, bool same_cluster, bool minimising,
                                      PairSums& sums) {
   const Vec3d d = from_lattice(i.offset - j.offset).as<double>();
   Vec3d exact = d * force_over_r;
   const int times = same_cluster ? 1 : 2;
   bool clashes = !(norm2(exact) < square(kLargestForce * kPairForceScale));
-  if (!clashes && force_over_r < -model.usual_force && has_walls) {
-    const double r = norm(d), wall = fmin(kWallDistance, r * cbrtf(-force_over_r / model.usual_force));
+  if (!clashes && force_over_r < -model.rounding_limit && minimising) {
+    const double r = norm(d), wall = fmin(kWallDistance, r * cbrtf(-force_over_r / model.rounding_limit));
     const double depth = fmax(0.0, wall - r), energy = kWallStiffness * depth * depth;
     exact += d * (2 * kWallStiffness * kPairForceScale * depth / r);
     sums.twice_vdw = sums.twice_vdw + Energy{Energy::from(energy).raw * times};

@@ -159,6 +159,16 @@ class SameBits(Resumable):
         self.prepare(imin=1, maxcyc=12, ntwx=0, iwrap=1, cut=7, ntpr=5)
         self.assert_goes_on_from_every_step(12, "--energy-log", "log.csv")
 
+    def test_a_run_that_fails_before_its_second_checkpoint_goes_on_from_step_0(self):
+        for keywords in ({"imin": 1, "maxcyc": 3, "ntwx": 0}, {"imin": 1, "maxcyc": 1}, BAROSTAT | LANGEVIN):
+            self.prepare(cut=7, **keywords)
+            self.mdgpu()
+            expected = self.take_results()
+            self.mdgpu("--resume", "-inf", "/dev/full", status=1)
+            self.assertIn("resuming after step", self.mdgpu("--resume").stderr)
+            self.assert_results(expected)
+            self.take_results()
+
     def test_a_restart_that_replaces_the_start_and_the_reference(self):
         for ntxo in (1, 2):
             self.prepare(cards=CARDS, **EVERYTHING | {"nstlim": 3, "ntxo": ntxo})
@@ -244,6 +254,13 @@ class Decisions(Resumable):
                 self.assertIn("the run is complete", self.mdgpu("--resume", *flags).stderr)
             self.assertEqual(self.outputs(), before)
             self.take_results()
+
+    def test_the_energy_log_of_another_kind_of_run_is_refused_every_time(self):
+        self.mdgpu("--energy-log", "log.csv")
+        self.write_mdin(imin=1, maxcyc=3)
+        flags = ("-A", "--resume", "-o", "other", "-r", "minimum", "--energy-log", "log.csv")
+        for _ in range(2):
+            self.assertIn("columns of another kind of run", self.mdgpu(*flags, status=1).stderr)
 
     def test_the_clock_alone_brings_a_checkpoint(self):
         for ntxo, name in ((1, "restrt.checkpoint"), (2, "restrt")):

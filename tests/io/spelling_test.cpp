@@ -37,8 +37,9 @@ TEST_CASE("a record that does not open as one is refused, wherever it stands") {
                            "\xA0&rst", "& rst r2=0,", "DUMPAVE=d\n&rst"}) {
     for (const std::string& before : {std::string(), first_record}) {
       INFO(before << lead);
-      check_holds(error_of([&] { records_in(before + lead + " iat=1,3 /\n" + first_record); }),
-                  "would not be read");
+      check_holds(
+          error_of([&] { records_in(fmt::format("{}{} iat=1,3 /\n{}", before, lead, first_record)); }),
+          "would not be read");
     }
   }
   check_holds(error_of([] { records_in(first_record + "&rst igr1=1,3 /"); }),

@@ -47,7 +47,8 @@ class Wall final : public Method {
 }  // namespace
 
 std::unique_ptr<MethodSetup> set_up(Job& job) {
-  const io::Output log = job.add_log({"WALL", job.options.files.mdout + ".wall"}, 2, 0, "step count\n");
+  const io::Output log =
+      job.add_log({"WALL", job.options.files.mdout + ".wall"}, /*interval=*/2, /*lag=*/0, "step count\n");
   job.add_method<Wall>(job.mdin.number("wall_radius"), log);
   return nullptr;
 }

@@ -106,13 +106,13 @@ std::vector<io::ExchangeRow> Exchange::swap_configurations(int64_t step, Candida
   const int partner = ladder_.partner_of(replica_, attempt_at(step)),
             atoms = simulation_.system().atom_count();
   if (partner == replica_) {
-    ensemble_.swap(partner, {});
+    ensemble_.swap_with(partner, {});
     return decide(step, own);
   }
-  // Only rank 0 of a replica gets the atoms from state() and from swap(), so it broadcasts both sets.
+  // Only rank 0 of a replica gets the atoms from state() and from swap_with(), so it broadcasts both sets.
   const State gathered = simulation_.state();
   const std::string sent = communicator_.broadcast([&] { return pack_configuration(gathered); });
-  std::string received = ensemble_.swap(partner, sent);
+  std::string received = ensemble_.swap_with(partner, sent);
   const State before = unpack_configuration(sent, gathered, atoms);
   State offered =
       unpack_configuration(communicator_.broadcast([&] { return std::move(received); }), before, atoms);
