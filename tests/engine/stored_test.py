@@ -10,7 +10,7 @@ import unittest
 
 from job import ROOT, Job, NetCDF
 
-NUMBER = re.compile(r"-?\d+\.?\d*(?:[Ee][-+]?\d+)?")
+NUMBER = re.compile(r"-?(?:\d+\.?\d*|\.\d+)(?:[Ee][-+]?\d+)?")  # mden writes -.13E+02.
 
 
 class StoredRun(Job):
