@@ -160,11 +160,15 @@ struct RestraintForces {
     }
     Vec3d x[4] = {}, gradient[4] = {};
     const bool averages = restraint.averaged[0] > 0;
-    if (!averages)
+    double value = 0;
+    if (averages) {
+      value = restraint.r6_mean(points, member.point, gradient[0]);
+    } else {
       for (int k = 0; k < restraint.points; ++k) x[k] = points.at(restraint.first_point + k);
-    const Well well = restraint.well_at(counter);
-    const double value = averages ? restraint.r6_mean(points, member.point, gradient[0])
-                                  : restraint.measure(x, (well.r2 + well.r3) / 2, gradient);
+      const Well around = restraint.well_at(counter);
+      value = restraint.measure(x, (around.r2 + around.r3) / 2, gradient);
+    }
+    const Well well = restraint.well_at(counter);  // only now, or a GPU runs out of registers
     double slope = 0;
     const double factor = weight.at(counter),
                  energy = factor * well.energy(value, restraint.levels_off, slope);
