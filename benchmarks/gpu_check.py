@@ -2,8 +2,8 @@
 """Checks and times mdgpu on a GPU host in under 10 minutes, offline, from the bundle or from a checkout.
 
 Every stage has a time limit and a log of its own, and runs whatever became of the earlier ones. The folder
-gets summary.txt, logs.tar.xz, and a .json and a .md from each of the stages suite, copies and sweep.
-The stages for mdgpu.mpi put two ranks on one GPU.
+gets summary.txt, logs.tar.xz, and a .json and a .md from each of the stages suite, copies, scaling and sweep.
+The stages for mdgpu.mpi put two ranks on one GPU, but for scaling, which needs several.
 The exit status is 0 only if none failed.
 """
 
@@ -47,6 +47,7 @@ SWEEP_CASES = ["dhfr-nve-4fs", "tiled-94k"]
 # What the check at the start of a run may take, with 16 cores.
 START_UP_SECONDS = {"dhfr-usual": 1.0, "dhfr-npt-4fs": 1.0, "implicit": 1.0, "tiled-1060k": 5.0}
 CASES_AT_ONCE = 8
+LINKS = {"peer": "peer-to-peer", "host": "shared host memory", "mpi": "MPI"}  # By the value of --halo.
 CONFORMANCE = ROOT / "tests" / "conformance"
 TWO_RANKS = [MPIRUN, "--allow-run-as-root", "--oversubscribe", "--bind-to", "none", "-np", "2"]
 # For a system with four-site water in an octahedron, and small enough for racecheck.
@@ -169,8 +170,16 @@ def without_graphs(stage: Stage) -> str:
 
 
 def split_pme(stage: Stage) -> str:
-    cases = ("energy-chitin", "energy-order-6", "pressure-octahedron", "restraint-umbrella")
-    return check_cases(stage, [*TWO_RANKS, *stage.rank, "--pme-ranks", "2"], *cases, at_once=1)
+    """A GPU cuts a grid of this size into four slabs, so cuFFT must give the same bits in either process."""
+    job = stage.short_job(20)
+    with (stage.work / "mdin").open("a") as mdin:
+        mdin.write("&ewald nfft1=180, nfft2=150, nfft3=175 /\n")
+    stage.run(*stage.mdgpu, *job, "-r", "one")
+    for ranks in "12":
+        stage.run(*TWO_RANKS, *stage.rank, *job, "-r", "two", "--pme-ranks", ranks)
+        if (stage.work / "one").read_bytes() != (stage.work / "two").read_bytes():
+            raise Failed(f"the restart of --pme-ranks {ranks} differs from one process's")
+    return "one and two PME ranks write one process's restart"
 
 
 def same_bits(stage: Stage) -> str:
@@ -248,7 +257,7 @@ def check_links(stage: Stage) -> str:
 
 def transport(halo: str, stage: Stage) -> str:
     steps = 200
-    job, link = stage.short_job(steps), "peer-to-peer" if halo == "peer" and stage.on_gpu else "MPI"
+    job, link = stage.short_job(steps), LINKS[halo] if stage.on_gpu else "MPI"
     stage.run(*stage.mdgpu, *job, "-r", "one")
     stage.run(*TWO_RANKS, *stage.rank, *job, "-r", "two", "--halo", halo, "--timeout", "10")
     mdout = (stage.work / "mdout").read_text()
@@ -258,6 +267,19 @@ def transport(halo: str, stage: Stage) -> str:
     if (stage.work / "one").read_bytes() != (stage.work / "two").read_bytes():
         raise Failed("the restart differs from one process's")
     return f"two ranks, by {link}, write one process's restart after {steps} steps"
+
+
+def trial(stage: Stage) -> str:
+    """Ranks that take turns on one card spin while they wait, so MPI is likely to win here."""
+    if not stage.on_gpu:
+        raise Skipped("needs a GPU")
+    stage.run(*TWO_RANKS, *stage.rank, *stage.short_job(10))
+    mdout = (stage.work / "mdout").read_text()
+    stage.note(mdout)
+    times = re.search(r"(?s)trial with the same bits, a step took ([\d.]+) ms.*?([\d.]+) ms", mdout)
+    if not times:
+        raise Failed("pushed messages failed their trial")
+    return f"the same bits; a step takes {times[1]} ms with pushed messages, and {times[2]} ms by MPI"
 
 
 def sanitizer(tool: str, stage: Stage) -> list[str]:
@@ -274,7 +296,7 @@ def sanitize(tool: str, steps: int, stage: Stage) -> str:
 
 
 def sanitize_ranks(stage: Stage) -> str:
-    flags = ["--no-graphs", "--pme-ranks", "2"]
+    flags = ["--no-graphs", "--halo", "peer"]
     return stage.run(*TWO_RANKS, *sanitizer("memcheck", stage), *stage.rank, *stage.short_job(10), *flags)
 
 
@@ -298,7 +320,6 @@ def run_suite(stage: Stage, *arguments: str) -> results.Suite:
             *length,
             *places,
             "--no-plots",
-            "--no-model",
         )
     finally:
         if measured.exists():
@@ -328,6 +349,17 @@ def copies(stage: Stage) -> str:
     return "; ".join(f"{r.count} copies: {r.median / one.median:.2f} x one" for r in more)
 
 
+def scaling(stage: Stage) -> str:
+    if not stage.on_gpu or len(machine.gpus_in(machine.output_of(str(stage.program), "--list-devices"))) < 2:
+        raise Skipped("needs several GPUs")
+    flags = ["--engines", "gpu-ranks", "--launcher", shlex.join(TWO_RANKS[:-1]), "--repeats", "2"]
+    outcomes = []
+    for case in run_suite(stage, "tiled-377k", "tiled-1060k", *flags, "--timeout", "60").cases:
+        one, *_, most = case.timed("gpu-ranks")
+        outcomes.append(f"{case.name}: {most.median / one.median / most.count:.0%} on {most.count} GPUs")
+    return "; ".join(outcomes)
+
+
 def sweep(stage: Stage) -> str:
     cases, engine = (SWEEP_CASES, "gpu") if stage.on_gpu else (["chitin"], "cpu")
     variants = [f"--variant={variant}" for variant in SWEEP_VARIANTS]
@@ -347,7 +379,9 @@ STAGES: list[tuple[str, int, Callable[[Stage], str]]] = [
     ("same-bits", 15, same_bits),
     ("links", 10, check_links),
     ("halo-peer", 15, partial(transport, "peer")),
+    ("halo-host", 15, partial(transport, "host")),
     ("halo-mpi", 15, partial(transport, "mpi")),
+    ("trial", 10, trial),
     ("split-pme", 25, split_pme),
     ("ensemble", 25, ensemble),
     ("dhfr-mdgpu", 50, partial(speed, "mdgpu")),
@@ -355,6 +389,7 @@ STAGES: list[tuple[str, int, Callable[[Stage], str]]] = [
     ("suite", 230, suite),
     ("copies", 35, copies),
     ("sweep", 90, sweep),
+    ("scaling", 90, scaling),
     ("memcheck", 35, partial(sanitize, "memcheck", 20)),
     ("racecheck", 40, partial(sanitize, "racecheck", 6)),
     ("mpi-memcheck", 30, sanitize_ranks),

@@ -13,7 +13,6 @@ Python that runs this file. The exit status is 1 if an engine failed, or the ene
 import argparse
 import datetime
 import importlib.util
-import json
 import math
 import shlex
 import shutil
@@ -21,7 +20,6 @@ import sys
 import time
 from collections.abc import Sequence
 from contextlib import ExitStack
-from dataclasses import asdict
 from functools import partial
 from pathlib import Path
 
@@ -30,7 +28,6 @@ from harness.cases import CASES, Case, select
 from harness.engines import Workplace, with_grid, workplace
 from harness.lineup import Lineup
 from harness.machine import Failed
-from harness.model import format_projection, project
 from harness.report import format_report, table
 from harness.results import FAMILIES, CaseResults, Suite, load
 from harness.timing import Pacer, positive, prepare_all, run_command, say, take_turns
@@ -58,7 +55,6 @@ def parse(arguments: Sequence[str]) -> argparse.Namespace:
     add("--redraw", type=Path, metavar="JSON", help="run nothing, but report these results")
     add("--out", type=Path, metavar="FOLDER", help="default: results, or the folder of --redraw")
     add("--no-plots", action="store_true")
-    add("--no-model", action="store_true", help="leave out the model of many GPUs")
     add("--work", type=Path, metavar="FOLDER", help="run here, and keep the prepared inputs for next time")
     add("--engines", nargs="+", choices=list(FAMILIES), metavar="NAME", help=", ".join(FAMILIES))
     add("--threads", nargs="+", type=positive, metavar="N", help="default: all cores, or 1, 2, 4...")
@@ -152,10 +148,6 @@ def publish(suite: Suite, options: argparse.Namespace) -> None:
     report = format_report(suite)
     (options.out / "results.md").write_text(report)
     print(report, end="", flush=True)
-    if projection := None if options.no_model else project(suite):
-        (options.out / "model.json").write_text(json.dumps(asdict(projection), indent=1) + "\n")
-        (options.out / "model.md").write_text(text := format_projection(projection))
-        print(f"\n{text}", end="", flush=True)
     if options.no_plots:
         return
     if not importlib.util.find_spec("matplotlib"):
@@ -163,7 +155,7 @@ def publish(suite: Suite, options: argparse.Namespace) -> None:
         return
     from harness.plots import draw
 
-    draw(suite, projection, options.out)
+    draw(suite, options.out)
 
 
 def main() -> int:

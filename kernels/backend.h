@@ -25,7 +25,7 @@ using Work = std::function<void()>;
 // Which pairs to compute: those of two owned atoms, or those of an owned atom with a halo atom.
 enum class PairSet { own, halo };
 
-inline Range clusters_of(const Columns& columns, PairSet set) {
+MDGPU_INLINE Range clusters_of(const Columns& columns, PairSet set) {
   return set == PairSet::own ? Range{0, columns.own_clusters} : Range{columns.own_clusters, columns.clusters};
 }
 
@@ -35,25 +35,37 @@ class PairForces {
  public:
   virtual ~PairForces() = default;
   // Must be called before a search, whenever the arrays or their sizes have changed.
-  virtual void bind(const Atoms& atoms, const Columns& columns) = 0;
-  // Builds the neighbour list from freshly sorted columns.
-  virtual void search() = 0;
-  // If the list is stale, sorts the whole system and builds a new list. A GPU decides without the host.
-  virtual void refresh(const ListState& list, const Work& rebuild) {
-    if (list.stale) rebuild();
-  }
+  virtual void bind(const Atoms& atoms, const Columns& columns, const Exclusions& exclusions) = 0;
+  // If the list is stale, sorts the atoms into columns and builds a new list. The CPU calls `sort` for that.
+  // A GPU has a kernel of its own, and decides without the host.
+  virtual void refresh(const Work& sort) = 0;
   // A back end that computes on the calling thread breaks off now and then to call `meanwhile`,
   // which must not throw.
   virtual void add_forces(Detail detail, PairSet set, const Work& meanwhile) = 0;
-  // Waits, and enlarges the list if it has become too small. Returns true if it did; the list is then lost.
-  virtual bool enlarge() { return false; }
+  // Enlarges the list if it cannot hold this many entries for a cluster. Returns true if it did; the list is
+  // then lost.
+  virtual bool enlarge(int /*longest*/) { return false; }
 };
 
-// The reciprocal-space forces of the Ewald sum.
+// The reciprocal-space forces of the Ewald sum. Every rank has arrays for the whole grid, but uses only its
+// own slabs and the points that its atoms touch.
 class PmeForces {
  public:
   virtual ~PmeForces() = default;
-  virtual void add_forces(Detail detail, const PmeCharges& charges) = 0;
+
+  // The five stages, in order. The first spreads the owned atoms, which touch only the given planes; that
+  // range may run past the end of the grid, and then wraps. The next three act on this rank's slabs.
+  virtual void spread(const Atoms& atoms, const Range& planes) = 0;
+  virtual void transform_planes() = 0;
+  virtual void convolve_rows(Detail detail, StepState* step_state) = 0;
+  virtual void transform_planes_back(const StepState* step_state) = 0;
+  virtual void gather(const Atoms& atoms) = 0;
+
+  // For ranks that share the grid, between the stages.
+  virtual void move(GridMove move, const GridPieces& pieces, int32_t* message) = 0;
+  virtual int words_in_row_of_waves() const = 0;
+  // Needed only after atoms have been spread outside the pieces that were taken.
+  virtual void clear_charges() = 0;
 };
 
 class Backend;
@@ -79,10 +91,18 @@ class Backend {
   explicit Backend(bool is_gpu) : is_gpu_(is_gpu) {}
   virtual ~Backend() = default;
 
+  bool is_gpu() const { return is_gpu_; }
+
   virtual void* allocate(size_t bytes) = 0;  // zeroed
   virtual void release(void* memory) noexcept = 0;
+  // The caller may reuse `from` at once. A small upload does not make the host wait.
   virtual void upload(void* to, const void* from, size_t bytes) = 0;
-  virtual void download(void* to, const void* from, size_t bytes) = 0;
+  // The bytes have arrived after the next wait or download.
+  virtual void queue_download(void* to, const void* from, size_t bytes) = 0;
+  void download(void* to, const void* from, size_t bytes) {
+    queue_download(to, from, bytes);
+    wait();
+  }
   virtual void copy(void* to, const void* from, size_t bytes) = 0;
   virtual void clear(void* memory, size_t bytes) = 0;
 
@@ -139,15 +159,17 @@ class Backend {
   virtual int bundle_width(int /*atoms*/) const { return 1; }
   virtual double default_skin() const = 0;  // Å
   virtual std::unique_ptr<PairForces> make_pair_forces(const PairModel&) = 0;
-  // The transposer may be null if a single rank holds the whole PME grid.
-  virtual std::unique_ptr<PmeForces> make_pme_forces(const PmeModel&, Transposer*) = 0;
-  virtual std::unique_ptr<TransferBuffer> make_transfer_buffer() = 0;
+  virtual std::unique_ptr<PmeForces> make_pme_forces(const PmeModel&) = 0;
+  virtual std::unique_ptr<TransferBuffer> make_transfer_buffer(const HostGpus&) = 0;
   virtual std::unique_ptr<Stopwatch> make_stopwatch(int activities) = 0;
 
  private:
   bool is_gpu_;
   Profile* profile_ = nullptr;
 };
+
+// The room that a growing array gets to spare, at least. Each new allocation makes the host wait for a GPU.
+inline constexpr size_t kSpareItems = 1024;
 
 // An array in a back end's memory.
 template <class T>
@@ -166,17 +188,18 @@ class Buffer {
   void clear() { backend().clear(data(), bytes()); }
   void copy_from(const Buffer& other) { backend().copy(data(), other.data(), other.bytes()); }
 
-  // Keeps the contents. A buffer that grows gets an eighth to spare, so that it seldom needs new memory.
+  // Keeps the contents. A buffer that grows gets room to spare, so that it seldom needs new memory.
   void reserve(size_t size) {
     if (size <= size_) return;
-    Buffer larger(backend(), size_ == 0 ? size : size + size / 8);
+    backend().forget_recordings();
+    Buffer larger(backend(), size_ == 0 ? size : size + size / 8 + kSpareItems);
     larger.copy_from(*this);
     *this = std::move(larger);
   }
 
-  void upload(const std::vector<T>& values) {
-    reserve(values.size());
-    backend().upload(data(), values.data(), values.size() * sizeof(T));
+  void upload(const std::vector<T>& values, size_t first = 0) {
+    reserve(first + values.size());
+    backend().upload(data() + first, values.data(), values.size() * sizeof(T));
   }
 
   std::vector<T> download() const { return download(0, size_); }
@@ -197,6 +220,30 @@ class Buffer {
 
   std::unique_ptr<T, Release> data_;
   size_t size_ = 0;
+};
+
+// The host's side of a Count. If the number `varies` during a run, a GPU keeps it in its own memory, so that
+// recorded kernels serve until the number outgrows the limit that they were launched for.
+class CountStore {
+ public:
+  CountStore(Backend& backend, bool varies)
+      : backend_(&backend), on_device_(backend, varies && backend.is_gpu() ? 1 : 0) {}
+
+  int value() const { return value_; }
+  Count count() const { return on_device_.size() > 0 ? Count(most_, on_device_.data()) : Count(value_); }
+
+  void set(int value) {
+    if (std::exchange(value_, value) == value || on_device_.size() == 0) return;
+    on_device_.upload({value});
+    if (value <= most_) return;
+    most_ = value + value / 8 + 32;
+    backend_->forget_recordings();
+  }
+
+ private:
+  Backend* backend_;
+  Buffer<int> on_device_;
+  int value_ = 0, most_ = 0;
 };
 
 }  // namespace mdgpu

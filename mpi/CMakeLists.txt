@@ -8,8 +8,8 @@ if(NOT MDGPU_MPI OR NOT MPI_CXX_FOUND)
 endif()
 
 add_library(mdgpu_ranks STATIC
-  timings.cpp channel.cpp decomposition.cpp halo.cpp link_check.cpp links.cpp launcher.cpp shared_pme.cpp
-  communicator.cpp)
+  communicator.cpp decomposition.cpp halo.cpp launcher.cpp link_check.cpp links.cpp scaling_model.cpp
+  shared_pme.cpp subdomain.cpp timings.cpp transport.cpp trial.cpp)
 compile_in_batches(mdgpu_ranks 12)
 target_link_libraries(mdgpu_ranks PUBLIC mdgpu_engine MPI::MPI_CXX ${CMAKE_DL_LIBS})
 
@@ -18,3 +18,6 @@ target_link_libraries(mdgpu_mpi_main PUBLIC mdgpu_ranks)
 
 add_executable(mdgpu.mpi)
 target_link_libraries(mdgpu.mpi PRIVATE mdgpu_mpi_main mdgpu_ranks mdgpu_cuda)
+
+add_executable(scaling_model ../benchmarks/scaling_model.cpp)
+target_link_libraries(scaling_model PRIVATE mdgpu_ranks mdgpu_no_cuda)

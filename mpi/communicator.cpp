@@ -11,6 +11,7 @@
 #include <cstdio>
 #include <cstdlib>
 #include <thread>
+#include <utility>
 
 #include "engine/parallel/clock.h"
 
@@ -166,7 +167,7 @@ void MpiCommunicator::give_way_to_reports() const {
   for (int look = 0; look < 100; ++look) answer_calls(false);
 }
 
-std::string MpiCommunicator::call_the_roll(bool for_gpu) const {
+std::string MpiCommunicator::call_the_roll(bool for_gpu, std::optional<int> suspect) const {
   std::vector<int> silent(size_), stuck(for_gpu, rank_);
   std::iota(silent.begin(), silent.end(), 0);
   std::erase(silent, rank_);
@@ -179,6 +180,10 @@ std::string MpiCommunicator::call_the_roll(bool for_gpu) const {
     }
   }
   std::ranges::sort(stuck);
+  if (silent.empty() && suspect)
+    return fmt::format(
+        "no message has come from the GPU of rank {} for {} s, though its process answers; try --halo mpi",
+        *suspect, timeout);
   if (silent.empty() && !stuck.empty())
     return fmt::format(
         "no GPU work has ended on {} for {} s, so a card there has hung; peers hang with it, and with --halo "

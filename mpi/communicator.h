@@ -35,6 +35,8 @@ class MpiCommunicator final : public Communicator {
   // Lets MPI make progress, and returns whether all the requests are complete.
   static bool test(std::span<MPI_Request> requests);
   [[noreturn]] void fail(const std::string& message);
+  // Ends the job because this rank's GPU has waited in vain for a message from the suspect's.
+  [[noreturn]] void give_up_on(int suspect) { fail(call_the_roll(true, suspect)); }
 
   bool poll_any(bool own) override;
   void send_and_receive(std::span<const Transfer> out, std::span<const Transfer> in) override;
@@ -88,7 +90,7 @@ class MpiCommunicator final : public Communicator {
   std::optional<std::string> check_for_trouble(double waited, bool for_gpu) const;
   void answer_calls(bool for_gpu) const;
   void give_way_to_reports() const;
-  std::string call_the_roll(bool for_gpu) const;
+  std::string call_the_roll(bool for_gpu, std::optional<int> suspect = {}) const;
 
   // `host_` has the ranks of this host. `alarms_` duplicates `ranks_`, and carries the messages of failures,
   // roll calls and poll_any().

@@ -32,6 +32,8 @@ Decomposition::Decomposition(const Vec3i& shape, int pme_ranks, double pme_work)
     pme_ranks_.push_back(static_cast<int>(int64_t{k} * ranks() / pme_ranks - 1));
     if (pme_ranks < ranks()) shares_[pme_ranks_.back()] = std::max(0.0, 1.0 / ranks() - pme_work / pme_ranks);
   }
+  // A rank sends least if its slab lies in its own domain. The grid starts at the centre of the cell.
+  std::ranges::stable_sort(pme_ranks_, {}, [&](int rank) { return (rank + shape.x / 2) % shape.x; });
   cut(2, 0, ranks(), {{0, 0, 0}, {1, 1, 1}});
 }
 
@@ -53,6 +55,12 @@ void Decomposition::cut(int axis, int first, int count, Block block) {
     block.high[axis] = weights[k + 1] / weights.back();
     cut(axis - 1, first + k * each, each, block);
   }
+}
+
+Range Decomposition::slabs_of(int rank, int slabs) const {
+  const auto place = static_cast<int>(std::ranges::find(pme_ranks_, rank) - pme_ranks_.begin());
+  const auto places = static_cast<int>(pme_ranks_.size());
+  return place < places ? Range{0, slabs}.part(place, places) : Range{};
 }
 
 // Each rank imports from the half of space that lies ahead of it. If the other rank is as far ahead as
@@ -99,7 +107,7 @@ Vec3i choose_shape(int ranks, const Cell& cell, double range) {
   const Vec3d brick = in_angstroms(cell.brick().as<int64_t>());
   Vec3i best{};
   double least = INFINITY;
-  for (int x = 1; x <= ranks; ++x)
+  for (int x = ranks; x >= 1; --x)  // Of equal shapes, the first has its cuts along those of the PME grid.
     for (int y = 1; x * y <= ranks; ++y) {
       if (ranks % (x * y) != 0) continue;
       const Vec3i shape{x, y, ranks / (x * y)};
@@ -156,6 +164,32 @@ void add_zones(int rank, const Bounds& theirs, const Bounds& own, const Cell& ce
   };
   place(place, 2,
         Zone{rank, in_angstroms(theirs.low.as<int64_t>()), in_angstroms(theirs.high.as<int64_t>())});
+}
+
+GridBox grid_box_around(const Bounds& atoms, const Cell& cell, double free_move, const PmeModel& model) {
+  const Vec3d low = in_angstroms(atoms.low.as<int64_t>()), high = in_angstroms(atoms.high.as<int64_t>());
+  GridBox box{};
+  for (int axis = 0; axis < 3; ++axis) {
+    const Vec3d& normal = cell.reciprocal[axis];
+    const double centre = dot(normal, low + high) / 2 + 0.5;  // as in Atoms::move
+    double radius = free_move * norm(normal);
+    for (int k = 0; k < 3; ++k) radius += fabs(normal[k]) * (high[k] - low[k]) / 2;
+    const int size = model.size[axis], first = static_cast<int>(floor((centre - radius) * size));
+    const int points = static_cast<int>(floor((centre + radius) * size)) + model.order - first;
+    box.first[axis] = points < size ? first - floor_divide(first, size) * size : 0;
+    box.size[axis] = std::min(points, size);
+  }
+  return box;
+}
+
+std::vector<GridBox> parts_in(const GridBox& box, const Range& planes, int grid_size) {
+  std::vector<GridBox> parts;
+  for (const int start : {box.first.x - grid_size, box.first.x}) {
+    const int first = std::max(start, planes.first), end = std::min(start + box.size.x, planes.end);
+    if (first < end)
+      parts.push_back({{first, box.first.y, box.first.z}, {end - first, box.size.y, box.size.z}});
+  }
+  return parts;
 }
 
 }  // namespace mdgpu::mpi

@@ -8,6 +8,7 @@
 #include <vector>
 
 #include "kernels/decomposition/halo.h"
+#include "kernels/nonbonded/pme.h"
 
 namespace mdgpu::mpi {
 
@@ -16,15 +17,21 @@ struct Load {
   double in_domain, on_pme;
 };
 
+// The share of a step's work that the transforms of PME take, on a CPU and on an H100 alike.
+inline constexpr double kTransformWork = 0.11;
+
 class Decomposition {
  public:
-  // `shape` is the number of domains along x, y and z. PME takes the fraction `pme_work` of all the work, so
-  // the ranks that do PME start with smaller domains.
+  // `shape` is the number of domains along x, y and z. The transforms of PME take the fraction `pme_work` of
+  // all the work, so the ranks that do them start with smaller domains.
   Decomposition(const Vec3i& shape, int pme_ranks, double pme_work);
 
   const Vec3i& shape() const { return shape_; }
   int ranks() const { return static_cast<int>(shares_.size()); }
+  // In the order of their slabs.
   const std::vector<int>& pme_ranks() const { return pme_ranks_; }
+  // A rank's part of a PME grid that has this many slabs.
+  Range slabs_of(int rank, int slabs) const;
   const std::vector<Block>& blocks() const { return blocks_; }
   double share(int rank) const { return shares_[rank]; }
 
@@ -60,5 +67,11 @@ Window window_around(const Bounds& atoms, const Vec3i& frame, const Cell& cell, 
 // Appends each periodic image of the bounds of `rank` that lies within `range` Å of this rank's own bounds.
 void add_zones(int rank, const Bounds& theirs, const Bounds& own, const Cell& cell, double range,
                std::vector<Zone>& zones);
+
+// The points of the PME grid that atoms can touch until they have moved `free_move` Å out of these bounds.
+GridBox grid_box_around(const Bounds& atoms, const Cell& cell, double free_move, const PmeModel& model);
+
+// The parts of a box that lie in a range of planes. There are two if the box wraps into both ends.
+std::vector<GridBox> parts_in(const GridBox& box, const Range& planes, int grid_size);
 
 }  // namespace mdgpu::mpi

@@ -5,79 +5,93 @@
 
 namespace mdgpu::mpi {
 
+const std::vector<std::optional<Bounds>>& Halo::measure(const Decomposition& decomposition,
+                                                        const Cell& cell) {
+  const Bounds block = lattice_bounds(decomposition.blocks()[world_.rank()], cell);
+  frame_ = frame_origin(block, cell);
+  overhang_.clear();
+  start_.reserve(store_.owned());
+  backend_.run(MeasureOverhang{store_.atoms(), frame_, block, overhang_.data(), start_.data()});
+  const Overhang overhang = overhang_.download()[0];
+  const Bounds own{block.low - overhang.below.as<int32_t>(), block.high + overhang.above.as<int32_t>()};
+  return bounds_ = world_.all_gather(store_.owned() > 0 ? std::optional(own) : std::nullopt);
+}
+
 // Only an atom's owner knows that it owns the atom, so every request goes to all ranks. Requests are few,
 // since they come only from bonded terms that cross a domain boundary.
-void Halo::request(std::vector<int> ids) {
-  std::ranges::sort(ids);
-  ids.erase(std::unique(ids.begin(), ids.end()), ids.end());
-  const auto own = mapped(ids, [&](int id) { return HaloRequest{context_.world.rank(), AtomId{id}}; });
-  const std::vector<HaloRequest> all = context_.world.gather(own, MpiCommunicator::To::all);
+void Halo::request(const std::vector<int>& ids) {
+  const auto own = mapped(ids, [&](int id) { return HaloRequest{world_.rank(), AtomId{id}}; });
+  const std::vector<HaloRequest> all = world_.gather(own, MpiCommunicator::To::all);
   halo_requests_.upload(all);
   request_count_ = static_cast<int>(all.size());
 }
 
-Halo::Reach Halo::choose(const Decomposition& decomposition, const Cell& cell, double range) {
-  MpiCommunicator& world = context_.world;
-  Backend& backend = context_.backend;
-  backend.run(ForgetAtoms{store_.atoms(), store_.atoms().owned});
-
-  const Bounds block = lattice_bounds(decomposition.blocks()[world.rank()], cell);
-  const Vec3i frame = frame_origin(block, cell);
-  overhang_.clear();
-  backend.run(MeasureOverhang{store_.atoms(), frame, block, overhang_.data()});
-  const Overhang overhang = overhang_.download()[0];
-  const Bounds own{block.low - overhang.below.as<int32_t>(), block.high + overhang.above.as<int32_t>()};
-  const auto bounds = world.all_gather(store_.atoms().owned > 0 ? std::optional(own) : std::nullopt);
+Window Halo::choose(const Decomposition& decomposition, const StepState& step_state, double margin) {
+  const Cell& cell = step_state.cell;
+  const double reach = step_state.list.cutoff + margin;
+  const Bounds own =
+      bounds_[world_.rank()].value_or(lattice_bounds(decomposition.blocks()[world_.rank()], cell));
+  backend_.run(ForgetAtoms{store_.atoms(), store_.owned()});
 
   std::vector<Zone> zones;
-  for (int other = 0; other < world.size(); ++other)
-    if (const auto& theirs = bounds[other]; theirs && decomposition.imports(other, world.rank()))
-      add_zones(other, *theirs, own, cell, range, zones);
+  for (int other = 0; other < world_.size(); ++other)
+    if (const auto& theirs = bounds_[other]; theirs && decomposition.imports(other, world_.rank()))
+      add_zones(other, *theirs, own, cell, reach, zones);
   zones_.upload(zones);
   const std::vector<int> counts = exports_.choose(ChooseHalo{store_.atoms(),
                                                              zones_.data(),
                                                              static_cast<int>(zones.size()),
-                                                             range,
+                                                             reach,
                                                              halo_requests_.data(),
                                                              request_count_,
                                                              {}},
-                                                  world.size());
+                                                  world_.size());
   const std::vector<Route> sends = routes_of(counts);
-  std::vector<Route> receives = routes_of(world.all_to_all(counts));
+  std::vector<Route> receives = routes_of(world_.all_to_all(counts));
   const auto unpaired = std::partition(receives.begin(), receives.end(), [&](const Route& route) {
-    return decomposition.imports(world.rank(), route.rank);
+    return decomposition.imports(world_.rank(), route.rank);
   });
 
-  export_count_ = total_of(sends);
-  store_.set_halo(total_of(receives));
-  rebuild_channel_.plan(sends, receives, sizeof(HaloAtom));
-  backend.run(PackHalo{store_.atoms(), export_count_, exports_.chosen().data(),
-                       rebuild_channel_.outbox<HaloAtom>(), nullptr});
-  rebuild_channel_.exchange();
-  backend.run(UnpackHalo{store_.atoms(), rebuild_channel_.inbox<HaloAtom>(), nullptr});
+  export_count_.set(total_of(sends));
+  import_count_.set(total_of(receives));
+  store_.set_halo(import_count_.value());
   relay_.plan(sends, receives, sizeof(Vec3d), sizeof(Vec3<Force>));
-  return {window_around(own, frame, cell, range),
-          store_.atoms().owned + total_of({receives.begin(), unpaired})};
+  migration_channel_.plan(sends, receives, sizeof(AtomParameters));
+  backend_.run(PackHalo{store_.atoms(), export_count_.value(), exports_.chosen().data(),
+                        migration_channel_.outbox<AtomParameters>()});
+  migration_channel_.exchange(kLists);
+  backend_.run(UnpackHalo{store_.atoms(), import_count_.count(), migration_channel_.inbox<AtomParameters>()});
+
+  const HaloState halo{cell.brick(), window_around(own, frame_, cell, step_state.list.range + margin / 2),
+                       static_cast<float>(margin / 2),
+                       store_.owned() + total_of({receives.begin(), unpaired}), 0};
+  const uint64_t rebuild = 1;
+  backend_.upload(&store_.step_state()->halo, &halo, sizeof halo);
+  backend_.clear(&store_.step_state()->drift, sizeof(uint64_t));
+  backend_.upload(&store_.step_state()->ageing, &rebuild, sizeof rebuild);
+  return halo.window;
 }
 
 void Halo::send_positions() {
-  context_.backend.run(PackHalo{store_.atoms(), export_count_, exports_.chosen().data(), nullptr,
-                                relay_.there.outbox<Vec3d>()});
-  relay_.there.start();
+  backend_.run(ExportPositions{store_.atoms(), start_.data(), export_count_.count(), exports_.chosen().data(),
+                               relay_.there.outbox<Vec3d>()});
+  relay_.there.start(kUpdate);
 }
 
-void Halo::take_positions() {
-  context_.backend.run(UnpackHalo{store_.atoms(), nullptr, relay_.there.inbox<Vec3d>()});
+void Halo::receive_positions() {
+  relay_.there.finish({kUpdate, kHaloWait});
+  backend_.run(ImportPositions{store_.atoms(), import_count_.count(), relay_.there.inbox<Vec3d>()});
 }
 
 void Halo::return_forces() {
-  context_.backend.run(PackForces{store_.atoms(), relay_.back.outbox<Vec3<Force>>()});
-  relay_.back.start();
+  backend_.run(PackForces{store_.atoms(), import_count_.count(), relay_.back.outbox<Vec3<Force>>()});
+  relay_.back.start(kPairs);
 }
 
-void Halo::take_forces() {
-  context_.backend.run(
-      AddForces{store_.atoms(), export_count_, exports_.chosen().data(), relay_.back.inbox<Vec3<Force>>()});
+void Halo::receive_forces(Activity before) {
+  relay_.back.finish({before, kHaloWait});
+  backend_.run(AddForces{store_.atoms(), export_count_.count(), exports_.chosen().data(),
+                         relay_.back.inbox<Vec3<Force>>()});
 }
 
 }  // namespace mdgpu::mpi

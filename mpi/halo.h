@@ -1,47 +1,53 @@
 // The halo is the atoms that a rank needs from other ranks, for its non-bonded pairs and its bonded terms. It
-// is chosen at every build of the neighbour list, from the atoms' actual positions. So a domain may have any
-// thickness, and its atoms may stray any distance from it.
+// reaches a margin past the cutoff, and so serves until some atom has moved half that margin.
+//
+// It is chosen from the atoms' actual positions. So a domain may have any thickness, and its atoms may stray
+// any distance from it.
 #pragma once
 
-#include "mpi/channel.h"
 #include "mpi/decomposition.h"
 #include "mpi/selector.h"
+#include "mpi/transport.h"
 
 namespace mdgpu::mpi {
 
 class Halo {
  public:
-  // Where the neighbour search must look.
-  struct Reach {
-    Window window;
-    int paired;  // Slots below this take part in pairs; later halo atoms serve only bonded terms.
-  };
+  Halo(Transport& transport, AtomStore& store, Channel& migration_channel)
+      : transport_(transport), store_(store), migration_channel_(migration_channel) {}
 
-  Halo(const RankContext& context, AtomStore& store, Channel& rebuild_channel)
-      : context_(context), store_(store), rebuild_channel_(rebuild_channel) {}
-
+  // Waits, and returns the bounds of each rank's atoms, if it has any.
+  const std::vector<std::optional<Bounds>>& measure(const Decomposition& decomposition, const Cell& cell);
   // Requests these atoms for the halo, wherever they are. It takes effect at the next choose().
-  void request(std::vector<int> ids);
-  Reach choose(const Decomposition& decomposition, const Cell& cell, double range);
+  void request(const std::vector<int>& ids);
+  // Must follow `measure`. Waits, and returns the window that the neighbour list must cover.
+  Window choose(const Decomposition& decomposition, const StepState& step_state, double margin);
 
-  // The four parts of a step, in order. The caller must finish the relay's exchange before each take_ call.
+  // The four parts of a step, in order.
   void send_positions();
-  void take_positions();
+  void receive_positions();
   void return_forces();
-  void take_forces();
+  void receive_forces(Activity before);
 
   Relay& relay() { return relay_; }
 
  private:
-  const RankContext& context_;
+  Transport& transport_;
+  MpiCommunicator& world_ = transport_.world();
+  Backend& backend_ = transport_.backend();
   AtomStore& store_;
-  Channel& rebuild_channel_;
-  Relay relay_{context_, kHaloTag};
-  Selector exports_{context_.backend};
-  int export_count_ = 0, request_count_ = 0;
-  Buffer<HaloRequest> halo_requests_{context_.backend};  // The requests of all ranks.
-  Buffer<Zone> zones_{context_.backend};
-  Buffer<Overhang> overhang_{context_.backend, 1};
+  Channel& migration_channel_;
+  Relay relay_{transport_, kHaloTag};
+  Vec3i frame_{};
+  std::vector<std::optional<Bounds>> bounds_;
+  Selector exports_{backend_};
+  CountStore export_count_{backend_, true}, import_count_{backend_, true};
+  int request_count_ = 0;
+  Buffer<HaloRequest> halo_requests_{backend_, kSpareItems};  // The requests of all ranks.
+  Buffer<Zone> zones_{backend_, kSpareItems};
+  Buffer<Overhang> overhang_{backend_, 1};
+  Buffer<Vec3<uint32_t>> start_{
+      backend_, kSpareItems};  // The owned atoms' fractional coordinates at the last `measure`.
 };
 
 }  // namespace mdgpu::mpi

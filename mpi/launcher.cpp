@@ -9,6 +9,7 @@
 
 #include "io/common/text.h"
 #include "mpi/replicated_domain.h"
+#include "mpi/scaling_model.h"
 #include "mpi/subdomain.h"
 
 namespace mdgpu::mpi {
@@ -65,42 +66,69 @@ Device MpiLauncher::open_device(DeviceReport& report) {
   refuse_mixture(world_, device.info);
   report.devices = boost::join(world_.all_gather_texts(io::format_device(device.info, world_.rank())), "");
   report.warnings = all_warnings(world_, device.warnings);
-  const RankContext& context = context_.emplace(connect(world_, device, command_line().halo, report));
+  context_.emplace(connect(world_, *device.backend, command_line().halo, report.warnings));
 
   const auto* gpu = std::get_if<io::GpuInfo>(&device.info.processor);
   threads_ = gpu ? 1 : std::get<io::CpuInfo>(device.info.processor).threads;
   const std::vector<std::string> cards = world_.all_gather_on_host(gpu ? gpu->uuid : "");
-  const auto has = [&](Link link) { return std::ranges::find(context.links, link) != context.links.end(); };
-  circumstances_ = {
-      .on_gpu = context.on_gpu,
-      .oversubscribed =
-          world_.any(gpu ? std::set(cards.begin(), cards.end()).size() < cards.size()
-                         : count * threads_ > static_cast<int>(std::thread::hardware_concurrency())),
-      .several_hosts = has(Link::other_host),
-      .through_host = has(Link::no_peer_access) || has(Link::wrong_data) || has(Link::asked_for)};
+  circumstances_.on_gpu = gpu != nullptr;
+  circumstances_.oversubscribed =
+      world_.any(gpu ? std::set(cards.begin(), cards.end()).size() < cards.size()
+                     : count * threads_ > static_cast<int>(std::thread::hardware_concurrency()));
   return device;
 }
 
-std::unique_ptr<Domain> MpiLauncher::make_domain(Backend& backend, const Job& job, DeviceReport& report) {
+// Only dynamics in a box gains from pushed messages. Other jobs wait for the host all the time.
+void MpiLauncher::choose_transport(const Job& job, DeviceReport& report) {
+  RankContext& context = context_.value();
+  const bool is_required = command_line().halo != io::Halo::automatic;
+  const bool takes_steps = !job.settings.minimises() && job.settings.steps > 0;
+  if (!job.system.is_periodic() || (!takes_steps && !is_required)) context.stop_pushing(Link::no_steps);
+  if (context.pushes() && takes_steps) try_pushed_messages(context, decompose(job), job, is_required, report);
+  std::ranges::move(describe_links(context), std::back_inserter(report.notes));
+  circumstances_.several_hosts = std::ssize(world_.host_ranks()) < world_.size();
+  circumstances_.through_host = circumstances_.on_gpu && !circumstances_.several_hosts &&
+                                (context.uses(Way::mpi) || context.uses(Way::shared_memory));
+
+  // Peers are taken to be on NVLink, so that the advice is never too few ranks.
+  const Workload workload{job.system.atom_count(),
+                          job.system.is_periodic() ? std::optional(job.start.cell) : std::nullopt,
+                          job.start.grid, job.settings.forces, job.settings.dynamics.time_step};
+  const Network& network = circumstances_.several_hosts  ? kInfiniBand
+                           : circumstances_.through_host ? kPcie
+                           : circumstances_.on_gpu       ? kNvLink
+                                                         : kSharedMemory;
+  const Machine machine = circumstances_.on_gpu ? Machine::h100() : Machine::cores(threads_);
+  if (const auto warning = judge_rank_count(workload, world_.size(), machine, network))
+    report.warnings.push_back(*warning);
+}
+
+Decomposition MpiLauncher::decompose(const Job& job) const {
   const io::CommandLine& flags = command_line();
   const ForceSettings& settings = job.settings.forces;
+  const Vec3i shape =
+      flags.domains ? std::bit_cast<Vec3i>(*flags.domains)
+                    : choose_shape(world_.size(), job.start.cell, settings.cutoff + settings.halo_margin);
+  const int pme_ranks = std::min(flags.pme_ranks > 0 ? flags.pme_ranks : world_.size(),
+                                 pme_model(circumstances_.on_gpu, settings, job.start.grid).slabs);
+  return {shape, pme_ranks, kTransformWork};
+}
+
+std::unique_ptr<Domain> MpiLauncher::make_domain(Backend& backend, const Job& job, DeviceReport& report) {
+  const ForceSettings& settings = job.settings.forces;
   const std::string ranks = io::counted(world_.size(), "rank");
-  const bool on_gpu = circumstances_.on_gpu;
-  if (const auto warning = judge_rank_count(world_.size(), job.system.is_periodic() ? flags.pme_ranks : 0,
-                                            job.system.atom_count(), on_gpu, threads_))
-    report.warnings.push_back(*warning);
   if (!job.system.is_periodic()) {
     report.notes.push_back(
         fmt::format("Running on {}, which all have every atom and share the pair sums", ranks));
     if (world_.size() == 1) return Launcher::make_domain(backend, job, report);
     return std::make_unique<ReplicatedDomain>(backend, job.system, job.start, settings, world_);
   }
-  const Vec3i shape =
-      flags.domains ? std::bit_cast<Vec3i>(*flags.domains)
-                    : choose_shape(world_.size(), job.start.cell, settings.cutoff + backend.default_skin());
-  Decomposition decomposition(shape, flags.pme_ranks, usual_pme_work(on_gpu));
+  Decomposition decomposition = decompose(job);
+  const Vec3i shape = decomposition.shape();
+  std::vector<int> pme_ranks = decomposition.pme_ranks();
+  std::ranges::sort(pme_ranks);
   report.notes.push_back(fmt::format("Running on {}, in {} x {} x {} domains, with PME on {}", ranks, shape.x,
-                                     shape.y, shape.z, name_ranks(decomposition.pme_ranks())));
+                                     shape.y, shape.z, name_ranks(pme_ranks)));
   if (world_.size() == 1) return Launcher::make_domain(backend, job, report);
   return std::make_unique<Subdomain>(context_.value(), std::move(decomposition), job.system, job.start,
                                      settings);

@@ -1,7 +1,7 @@
 // Measures latency and bandwidth for --check-links. Messages go to and fro between two ranks at a time, from
 // device memory to device memory.
 #include "engine/parallel/clock.h"
-#include "mpi/channel.h"
+#include "mpi/transport.h"
 
 namespace mdgpu::mpi {
 namespace {
@@ -11,16 +11,16 @@ constexpr int kMostForAllPairs = 16;
 constexpr int kShortBytes = 64, kLongBytes = 4 << 20;
 
 // Returns half the time of the fastest round trip. Both ranks of the pair must call this.
-double seconds_for(int bytes, int trips, int other, Relay& relay, const RankContext& context) {
+double seconds_for(int bytes, int trips, int other, Relay& relay, Transport& transport) {
   const std::vector<Route> route{{other, bytes}}, none;
-  const bool serves = context.world.rank() < other;
+  const bool serves = transport.world().rank() < other;
   relay.plan(serves ? route : none, serves ? none : route, 1, 1);
   double best = INFINITY;
   for (int trip = 0; trip < trips; ++trip) {
     const Clock::time_point began = Clock::now();
-    relay.there.exchange();
-    relay.back.exchange();
-    context.backend.wait();
+    relay.there.exchange(kNoLap);
+    relay.back.exchange(kNoLap);
+    transport.wait();
     best = std::min(best, seconds_since(began) / 2);
   }
   return best;
@@ -30,14 +30,15 @@ double seconds_for(int bytes, int trips, int other, Relay& relay, const RankCont
 
 std::string measure_links(const RankContext& context) {
   MpiCommunicator& world = context.world;
-  Relay relay(context, kHaloTag);
+  Transport transport(context);
+  Relay relay(transport, kHaloTag);
   std::string lines;
   for (int a = 0; a < world.size(); ++a)
     for (int b = a + 1; b < world.size(); ++b) {
       if (world.size() > kMostForAllPairs && a > 0 && b > a + 1) continue;
       if (world.rank() == a || world.rank() == b) {
-        const double latency = seconds_for(kShortBytes, 100, a + b - world.rank(), relay, context);
-        const double seconds = seconds_for(kLongBytes, 5, a + b - world.rank(), relay, context);
+        const double latency = seconds_for(kShortBytes, 100, a + b - world.rank(), relay, transport);
+        const double seconds = seconds_for(kLongBytes, 5, a + b - world.rank(), relay, transport);
         if (world.rank() == a)
           lines += fmt::format("{:4}{:6}{:14.1f}{:18.2f}  {}\n", a, b, latency * 1e6,
                                kLongBytes / seconds * 1e-9, describe(context.link(a, b)));

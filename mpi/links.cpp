@@ -1,4 +1,4 @@
-// Finds out which peer-to-peer links work, by sending a known pattern across each. Asking CUDA is not enough:
+// Finds out which links between GPUs work, by pushing a known pattern across each. Asking CUDA is not enough:
 // it knows nothing of a GPU that Slurm has hidden, and a motherboard can promise peer access and then lose
 // the data.
 #include "mpi/links.h"
@@ -10,12 +10,14 @@
 #include <filesystem>
 #include <map>
 
+#include "io/common/text.h"
 #include "kernels/cuda/backend.h"
+#include "mpi/transport.h"
 
 namespace mdgpu::mpi {
 namespace {
 
-constexpr size_t kTrialWords = 1 << 16;
+constexpr int kTrialWords = 1 << 14;
 
 std::vector<uint32_t> pattern_of(int rank) {
   std::vector<uint32_t> words(kTrialWords);
@@ -23,35 +25,70 @@ std::vector<uint32_t> pattern_of(int rank) {
   return words;
 }
 
-// Tries to copy from the GPU of each other rank on this host, and returns this rank's link to every rank.
-std::vector<Link> try_peers(MpiCommunicator& world, Backend& backend) {
-  constexpr size_t kBytes = kTrialWords * sizeof(uint32_t);
-  const std::unique_ptr<TransferBuffer> transfer_buffer = backend.make_transfer_buffer();
-  transfer_buffer->reserve(kBytes, kBytes);
-  backend.upload(transfer_buffer->boxes().out, pattern_of(world.rank()).data(), kBytes);
-  std::optional<TransferBuffer::Address> own;
-  try {
-    own = transfer_buffer->publish();
-  } catch (const cuda::Failure&) {
-    // Some platforms lack CUDA's inter-process communication.
-  }
-  const auto addresses = world.all_gather(own);
-  std::vector<Link> links(world.size(), Link::other_host);
-  for (const int other : world.host_ranks()) {
-    links[other] = Link::no_peer_access;
-    if (other == world.rank() || !addresses[other]) continue;
-    try {
-      transfer_buffer->fetch(*addresses[other], 0, 0, kBytes);
-    } catch (const cuda::Failure&) {
-      continue;
-    }
-    std::vector<uint32_t> found(kTrialWords);
-    backend.download(found.data(), transfer_buffer->boxes().in, kBytes);
-    links[other] = found == pattern_of(other) ? Link::peer : Link::wrong_data;
-  }
-  transfer_buffer->disconnect();
-  world.barrier();
+// From each rank's own links, makes the matrix. A link must work both ways.
+std::vector<Link> agree_on_links(MpiCommunicator& world, const std::vector<Link>& own) {
+  std::vector<Link> links = world.gather(own, MpiCommunicator::To::all);
+  const int ranks = world.size();
+  for (int a = 0; a < ranks; ++a)
+    for (int b = 0; b < ranks; ++b)
+      links[a * ranks + b] = std::max(links[a * ranks + b], links[b * ranks + a]);
   return links;
+}
+
+// Returns the context's links, but with `link` for the unreachable pairs that can map each other's memory in
+// that way.
+std::vector<Link> try_mapping(const RankContext& context, Link link) {
+  MpiCommunicator& world = context.world;
+  const Transport transport(context);
+  const std::unique_ptr<TransferBuffer> buffer = transport.make_buffer();
+  buffer->reserve(0, 0);
+  std::optional<TransferBuffer::Address> address;
+  try {
+    address = buffer->publish(way_of(link));
+  } catch (const cuda::Failure&) {  // Some platforms lack CUDA's inter-process communication.
+  }
+  const auto addresses = world.all_gather(address);
+  std::vector<Link> own;
+  for (int other = 0; other < world.size(); ++other) {
+    own.push_back(context.link(world.rank(), other));
+    const auto& theirs = addresses[other];
+    if (own.back() != Link::unreachable || !theirs) continue;
+    try {
+      buffer->map(way_of(link), *theirs);
+      own.back() = link;
+    } catch (const cuda::Failure&) {  // The pair stays unreachable.
+    }
+  }
+  buffer->disconnect();
+  return agree_on_links(world, own);
+}
+
+// Returns the context's links, but with those of the kind `link` that lose data as unreachable.
+std::vector<Link> try_pushing(RankContext context, Link link) {
+  MpiCommunicator& world = context.world;
+  context.trial_patience = 0.1;  // Every rank has pushed before any waits.
+  std::vector<Link> own;
+  std::vector<Route> routes;
+  for (int other = 0; other < world.size(); ++other)
+    if (own.emplace_back(context.link(world.rank(), other)) == link) routes.push_back({other, kTrialWords});
+  Transport transport(context);
+  Channel channel(transport, kHaloTag);
+  channel.plan(routes, routes, sizeof(uint32_t));
+  constexpr size_t kBytes = kTrialWords * sizeof(uint32_t);
+  for (size_t k = 0; k < routes.size(); ++k)
+    context.backend.upload(channel.outbox<uint32_t>() + k * kTrialWords, pattern_of(world.rank()).data(),
+                           kBytes);
+  channel.start(kNoLap);
+  context.backend.wait();
+  world.barrier();
+  channel.finish({kNoLap, kNoLap});
+  for (size_t k = 0; k < routes.size(); ++k) {
+    std::vector<uint32_t> found(kTrialWords);
+    context.backend.download(found.data(), channel.inbox<uint32_t>() + k * kTrialWords, kBytes);
+    if (found != pattern_of(routes[k].rank)) own[routes[k].rank] = Link::unreachable;
+  }
+  channel.buffer().disconnect();
+  return agree_on_links(world, own);
 }
 
 uint64_t bytes_received_by_tcp() {
@@ -88,40 +125,42 @@ void look_for_tcp(MpiCommunicator& world, io::Warnings& warnings) {
         "Open MPI, leave out --mca btl)");
 }
 
-// Names the first pair of ranks with this kind of link, and counts the other such pairs.
-std::optional<std::string> name_pairs(const RankContext& context, Link link) {
-  const auto first = std::ranges::find(context.links, link);
-  if (first == context.links.end()) return std::nullopt;
-  const auto at = first - context.links.begin(), more = std::ranges::count(context.links, link) / 2 - 1;
-  return fmt::format("ranks {} and {}{}", at / context.world.size(), at % context.world.size(),
-                     more == 0 ? "" : fmt::format(" (and {} more pair{})", more, more == 1 ? "" : "s"));
+// Names the first pair of ranks whose link passes the test, and counts the other such pairs.
+std::optional<std::string> name_pairs(int ranks, const std::function<bool(int)>& test) {
+  std::vector<int> found;
+  for (int index = 0; index < ranks * ranks; ++index)
+    if (index / ranks < index % ranks && test(index)) found.push_back(index);
+  if (found.empty()) return std::nullopt;
+  return fmt::format(
+      "ranks {} and {}{}", found[0] / ranks, found[0] % ranks,
+      found.size() == 1 ? "" : fmt::format(" (and {})", io::counted(std::ssize(found) - 1, "more pair")));
 }
 
-void report(const RankContext& context, io::Halo wanted, DeviceReport& device_report) {
-  for (int rank = 0; rank < context.world.size(); ++rank) {
-    std::map<Link, std::vector<int>> others;
-    for (int other = 0; other < context.world.size(); ++other)
-      if (other != rank) others[context.link(rank, other)].push_back(other);
-    for (const auto& [link, ranks] : others)
-      device_report.notes.push_back(
-          fmt::format("Rank {} reaches {} by {}", rank, name_ranks(ranks), describe(link)));
-  }
-  const auto complain = [&](Link link, std::string_view trouble, std::string_view remedy) {
-    const auto pairs = name_pairs(context, link);
+// Gives the unreachable pairs this kind of link, where it works.
+void try_link(RankContext& context, Link link, bool is_required, io::Warnings& warnings) {
+  if (std::ranges::count(context.links, Link::unreachable) == 0) return;
+  const std::vector<Link> mapped = context.links = try_mapping(context, link);
+  context.links = try_pushing(context, link);
+  const auto complain = [&](bool was_mapped, std::string_view trouble, std::string_view remedy) {
+    const auto pairs = name_pairs(context.world.size(), [&](int index) {
+      return context.links[index] == Link::unreachable && (mapped[index] == link) == was_mapped;
+    });
     if (!pairs) return;
-    if (wanted == io::Halo::peer)
+    if (is_required)
       throw io::Error("--halo", "the GPUs of {} {}; leave --halo out, or {}", *pairs, trouble, remedy);
-    device_report.warnings.push_back(
-        fmt::format("the GPUs of {} {}, so their halos take the slower way through the host; {}", *pairs,
-                    trouble, remedy));
+    warnings.push_back(fmt::format("the GPUs of {} {}, so their messages take the slower way {}; {}", *pairs,
+                                   trouble, link == Link::peer ? "through the host" : "by MPI", remedy));
   };
-  complain(Link::wrong_data, "claim peer access but lose the data",
-           "ask the administrator to check the IOMMU and PCIe ACS settings");
-  complain(Link::no_peer_access, "have no peer access",
-           "use cards that mdgpu --list-devices shows as peers, and under Slurm ask for them with --gres "
-           "rather than --gpus-per-task");
-  if (wanted == io::Halo::peer && !context.on_gpu)
-    device_report.warnings.emplace_back("--halo: peer means nothing on the CPU");
+  constexpr std::string_view kAsk = "ask the administrator to check the IOMMU and PCIe ACS settings";
+  if (link == Link::peer) {
+    complain(true, "claim peer access but lose the data", kAsk);
+    complain(false, "have no peer access",
+             "use cards that mdgpu --list-devices shows as peers, and under Slurm ask for them with --gres "
+             "rather than --gpus-per-task");
+  } else {
+    complain(true, "lose data in shared host memory", kAsk);
+    complain(false, "cannot share host memory", "start all the ranks of a node in one container");
+  }
 }
 
 }  // namespace
@@ -129,30 +168,58 @@ void report(const RankContext& context, io::Halo wanted, DeviceReport& device_re
 std::string_view describe(Link link) {
   switch (link) {
     case Link::peer: return "peer-to-peer";
+    case Link::shared_memory: return "shared host memory";
     case Link::on_cpu: return "MPI (same host)";
     case Link::other_host: return "MPI (another host)";
-    case Link::no_peer_access: return "MPI (no peer access)";
-    case Link::wrong_data: return "MPI (peer copies lose data)";
-    default: return "MPI (--halo mpi)";
+    case Link::unreachable: return "MPI (no other way works)";
+    case Link::asked_for: return "MPI (--halo mpi)";
+    case Link::lost_trial: return "MPI (chosen in the trial)";
+    default: return "MPI (no dynamics in a box)";
   }
 }
 
-RankContext connect(MpiCommunicator& world, const Device& device, io::Halo wanted,
-                    DeviceReport& device_report) {
-  RankContext context{world, *device.backend, std::holds_alternative<io::GpuInfo>(device.info.processor), {}};
-  context.backend.set_wait_callback([&world](double waited) { world.watch_gpu(waited); });
+bool RankContext::uses(Way way) const {
+  for (int index = 0; index < std::ssize(links); ++index)
+    if (index % (world.size() + 1) != 0 && way_of(links[index]) == way) return true;
+  return false;
+}
+
+void RankContext::stop_pushing(Link reason) {
+  std::ranges::replace_if(
+      links, [](Link link) { return way_of(link) != Way::mpi; }, reason);
+}
+
+int RankContext::neighbour_of(int rank) const {
+  return static_cast<int>(std::ranges::find(world.host_ranks(), rank) - world.host_ranks().begin());
+}
+
+RankContext connect(MpiCommunicator& world, Backend& backend, io::Halo wanted, io::Warnings& warnings) {
+  backend.set_wait_callback([&world](double waited) { world.watch_gpu(waited); });
   std::vector<Link> own(world.size(), Link::other_host);
-  for (const int other : world.host_ranks()) own[other] = context.on_gpu ? Link::asked_for : Link::on_cpu;
-  if (context.on_gpu && wanted != io::Halo::mpi) own = try_peers(world, context.backend);
-  own[world.rank()] = Link::on_cpu;
-  context.links = world.gather(own, MpiCommunicator::To::all);
-  // A link must work both ways.
-  for (int a = 0; a < world.size(); ++a)
-    for (int b = 0; b < world.size(); ++b)
-      context.links[a * world.size() + b] = std::max(context.link(a, b), context.link(b, a));
-  report(context, wanted, device_report);
-  look_for_tcp(world, device_report.warnings);
+  for (const int other : world.host_ranks())
+    own[other] = !backend.is_gpu() || other == world.rank() ? Link::on_cpu
+                 : wanted == io::Halo::mpi                  ? Link::asked_for
+                                                            : Link::unreachable;
+  RankContext context{world, backend, agree_on_links(world, own)};
+  if (wanted != io::Halo::host) try_link(context, Link::peer, wanted == io::Halo::peer, warnings);
+  try_link(context, Link::shared_memory, wanted == io::Halo::host, warnings);
+  if (!backend.is_gpu() && (wanted == io::Halo::peer || wanted == io::Halo::host))
+    warnings.push_back(
+        fmt::format("--halo: {} means nothing on the CPU", wanted == io::Halo::peer ? "peer" : "host"));
+  look_for_tcp(world, warnings);
   return context;
+}
+
+std::vector<std::string> describe_links(const RankContext& context) {
+  std::vector<std::string> lines;
+  for (int rank = 0; rank < context.world.size(); ++rank) {
+    std::map<Link, std::vector<int>> others;
+    for (int other = 0; other < context.world.size(); ++other)
+      if (other != rank) others[context.link(rank, other)].push_back(other);
+    for (const auto& [link, ranks] : others)
+      lines.push_back(fmt::format("Rank {} reaches {} by {}", rank, name_ranks(ranks), describe(link)));
+  }
+  return lines;
 }
 
 }  // namespace mdgpu::mpi

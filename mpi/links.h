@@ -1,4 +1,4 @@
-// The link between each pair of ranks: a direct copy from GPU to GPU (peer-to-peer), or MPI.
+// The link between each pair of ranks: pushed from GPU to GPU, or MPI.
 #pragma once
 
 #include "engine/devices/device.h"
@@ -8,26 +8,46 @@
 
 namespace mdgpu::mpi {
 
-// Only `peer` is a direct copy between GPUs. Each of the other values says why MPI is used instead.
-enum class Link : char { peer, on_cpu, other_host, no_peer_access, wrong_data, asked_for };
+// The first two are pushed. Each of the other values says why MPI is used instead.
+enum class Link : char {
+  peer,
+  shared_memory,
+  on_cpu,
+  other_host,
+  unreachable,
+  asked_for,
+  lost_trial,
+  no_steps
+};
 
 std::string_view describe(Link link);
+inline Way way_of(Link link) {
+  return link == Link::peer ? Way::peer : link == Link::shared_memory ? Way::shared_memory : Way::mpi;
+}
 
-// The communicator, back end and links that all parts of a rank's domain share.
+// A rank's communicator, back end and links.
 struct RankContext {
   MpiCommunicator& world;
   Backend& backend;
-  bool on_gpu;
   std::vector<Link> links;  // A square matrix, with a row and a column for each rank.
+  // Set in a trial of pushed messages, which may fail: the longest wait for one, in s.
+  std::optional<double> trial_patience{};
 
   Link link(int from, int to) const { return links[from * world.size() + to]; }
-  bool is_peer(int other) const { return link(world.rank(), other) == Link::peer; }
+  // Whether any two ranks communicate in this way.
+  bool uses(Way way) const;
+  bool pushes() const { return uses(Way::peer) || uses(Way::shared_memory); }
+  // Turns the pushed links into MPI, for this reason.
+  void stop_pushing(Link reason);
+  // The position of a rank among the ranks of this host.
+  int neighbour_of(int rank) const;
 };
 
-// Tests every link that could be peer-to-peer, and adds the findings to `device_report`. Throws io::Error if
-// --halo peer was given and two GPUs of one host cannot copy from each other.
-RankContext connect(MpiCommunicator& world, const Device& device, io::Halo wanted,
-                    DeviceReport& device_report);
+// Finds the best way that works between each two GPUs of a host, and warns of poor ones. Throws io::Error if
+// --halo asks for a way that does not work.
+RankContext connect(MpiCommunicator& world, Backend& backend, io::Halo wanted, io::Warnings& warnings);
+// For mdout, lines that give each rank's links.
+std::vector<std::string> describe_links(const RankContext& context);
 
 // Returns a table of latencies and bandwidths, measured over the links that a run would use.
 std::string measure_links(const RankContext& context);

@@ -9,18 +9,17 @@ namespace mdgpu::mpi {
 
 class Selector {
  public:
-  explicit Selector(Backend& backend) : backend_(backend), cursors_(backend), chosen_(backend) {}
+  explicit Selector(Backend& backend) : backend_(backend), cursors_(backend), chosen_(backend, kSpareItems) {}
 
-  // Returns the length of each list. Each list starts with `gap` unused entries, which its length includes.
+  // Waits once. Returns the length of each list, and then the kernel's tallies.
   template <class Kernel>
-  std::vector<int> choose(Kernel kernel, int lists, int gap = 0) {
-    cursors_.upload(std::vector(lists, gap));
+  std::vector<int> choose(Kernel kernel, int lists, int tallies = 0) {
+    cursors_.upload(std::vector(lists + tallies, 0));
     kernel.selection = {cursors_.data(), nullptr};
     backend_.run(kernel);
-    std::vector<int> lengths = cursors_.download(0, lists), starts = starts_of(lengths);
-    if (starts.back() == 0) return lengths;
-    chosen_.reserve(starts.back());
-    for (int& start : starts) start += gap;
+    std::vector<int> lengths = cursors_.download(0, lists + tallies), starts = starts_of(lengths);
+    if (starts[lists] == 0) return lengths;
+    chosen_.reserve(starts[lists]);
     cursors_.upload(starts);
     kernel.selection = {cursors_.data(), chosen_.data()};
     backend_.run(kernel);

@@ -1,51 +1,69 @@
-// Some of the ranks compute the reciprocal part of the Ewald sum for all. Each PME rank holds a slab of the
-// PME grid and is sent every charge that may touch it, so grid data is exchanged only in the transposes of
-// the FFT. With one slab, the forces equal those of a single process bit for bit. With several, each slab's
-// contribution to a force is rounded separately.
+// The reciprocal part of the Ewald sum on several ranks. Each rank spreads its own atoms' charges as
+// integers, and sends that box of the grid to the ranks that hold its planes, which add the boxes up. Those
+// ranks transform their slabs, with a transpose each way. The potential comes back in the same boxes, and
+// each rank gathers its own atoms' forces. The result is that of one process, bit for bit.
 #pragma once
 
-#include "mpi/channel.h"
-#include "mpi/selector.h"
+#include "mpi/decomposition.h"
+#include "mpi/transport.h"
 
 namespace mdgpu::mpi {
 
-class SharedPme final : private Transposer {
+class SharedPme {
  public:
-  SharedPme(const RankContext& context, AtomStore& store, std::vector<int> pme_ranks, Stopwatch& watch);
+  SharedPme(Transport& transport, AtomStore& store, const Decomposition& decomposition)
+      : transport_(transport), store_(store), decomposition_(decomposition) {}
 
-  bool has_slab() const { return slab_ < std::ssize(ranks_); }
-  // The caller must call choose() again afterwards.
+  bool has_slab() const { return model_.own_slabs.size() > 0; }
+  // The model is that of a whole system. The caller must call choose() afterwards.
   void set_model(const PmeModel& model);
-  // Chooses the charges to send to each slab. The choice holds until some atom has moved `free_move` Å.
-  void choose(const Cell& cell, double free_move);
+  // Sets the boxes from the bounds of each rank's atoms. They hold until an atom has moved `free_move` Å.
+  void choose(std::span<const std::optional<Bounds>> bounds, const Cell& cell, double free_move);
+  void clear_charges() { forces_->clear_charges(); }
 
-  // The three parts of a step, in order. The caller must finish the relay's exchange before return_forces()
-  // and before take_forces().
-  void send_points();
-  void return_forces(Detail detail);
-  void take_forces();
+  // The three parts of a step, in order.
+  void spread();
+  void transform(Detail detail);
+  void gather();
 
-  Relay& relay() { return relay_; }
+  void nudge() { charges_.relay.back.nudge(); }
   void disconnect();
 
  private:
-  Boxes prepare(std::span<const size_t> sent, std::span<const size_t> received) override;
-  void to_rows() override { transpose(waves_.there); }
-  void to_planes() override { transpose(waves_.back); }
-  void transpose(Channel& channel);
+  // The pieces of a grid that are exchanged with all other ranks, in one direction.
+  struct Pieces {
+    explicit Pieces(Backend& backend) : count(backend, true), list(backend, kSpareItems) {}
+    // Sets the pieces for each other rank, and returns the routes of their words.
+    std::vector<Route> set(const MpiCommunicator& world,
+                           const std::function<std::vector<GridBox>(int)>& boxes_for);
+    GridPieces view() const { return {count.count(), list.data()}; }
 
-  const RankContext& context_;
+    CountStore count;
+    Buffer<GridPiece> list;
+  };
+
+  // The outward pieces go there and come back. The inward ones arrive, and are sent back.
+  struct GridRelay {
+    GridRelay(Transport& transport, ChannelTag tag)
+        : relay(transport, tag), outward(transport.backend()), inward(transport.backend()) {}
+
+    Relay relay;
+    Pieces outward, inward;
+  };
+
+  Range slabs_of(int rank) const { return decomposition_.slabs_of(rank, model_.slabs); }
+  void send(GridMove move, const Pieces& pieces, Channel& channel, int before);
+  void receive(GridMove move, const Pieces& pieces, Channel& channel, Laps laps);
+
+  Transport& transport_;
+  MpiCommunicator& world_ = transport_.world();
   AtomStore& store_;
-  Stopwatch& watch_;
-  std::vector<int> ranks_;  // The rank that holds each slab.
-  int slab_;                // This rank's slab, or the number of slabs if it has none.
+  const Decomposition& decomposition_;
+  // On a GPU the transforms run beside the pairs, so their time counts with that of the pairs.
+  Laps laps_ = transport_.backend().is_gpu() ? Laps{kNoLap, kNoLap} : Laps{kPme, kPmeWait};
   PmeModel model_{};
-  Relay relay_{context_, kPmeTag}, waves_{context_, kTransposeTag};
-  Selector points_{context_.backend};
-  PmeRoutes routes_{};
-  int received_ = 0;
-  Buffer<int> sent_starts_{context_.backend}, received_starts_{context_.backend};
-  Buffer<GatherSums> net_{context_.backend, 1};
+  GridBox box_{};  // of this rank's atoms
+  GridRelay charges_{transport_, kGridTag}, waves_{transport_, kTransposeTag};
   std::unique_ptr<PmeForces> forces_;
 };
 

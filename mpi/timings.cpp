@@ -84,26 +84,12 @@ std::vector<std::string> format_timings(std::span<const RankTimings> ranks, int6
   lines.push_back(fmt::format("Halo: {:.2f} atoms for each owned one; {} changed rank",
                               mean_of(ranks, &RankTimings::halo_atoms) / mean_of(ranks, &RankTimings::atoms),
                               io::counted(departures, "group")));
+  if (ranks[0].migrations > 0)
+    lines.push_back(fmt::format("Migrations: one in {:.1f} steps; {} replayed for a new halo",
+                                static_cast<double>(steps) / static_cast<double>(ranks[0].migrations),
+                                io::counted(ranks[0].replays, "step")));
   lines.push_back("Bottleneck: " + verdict(ranks, circumstances) + ".");
   return lines;
-}
-
-std::optional<std::string> judge_rank_count(int ranks, int pme_ranks, int atoms, bool on_gpu, int threads) {
-  // With fewer atoms than these, a step takes less time than its messages. They are rules of thumb, not
-  // measured with this program.
-  constexpr int kAtomsPerGpu = 40'000, kAtomsPerCore = 500;
-  // Without a box every pair of atoms interacts, so each atom costs several times as much.
-  const int load = pme_ranks == 0 ? 5 * atoms : atoms;
-  const int by_size = std::max(1, load / (on_gpu ? kAtomsPerGpu : kAtomsPerCore * threads));
-  if (ranks > by_size)
-    return fmt::format("{} ranks are more than {} atoms can keep busy; {} would be about as fast{}", ranks,
-                       atoms, by_size, by_size == 1 ? ", or plain mdgpu" : "");
-  // With more ranks than `by_pme`, the PME ranks take longer over PME than the others over everything else.
-  const double pme_work = usual_pme_work(on_gpu);
-  const auto by_pme = static_cast<int>(ceil(pme_ranks / pme_work));
-  if (ranks <= by_pme || pme_ranks == 0) return std::nullopt;
-  return fmt::format("{} ranks will mostly wait for the {} with PME; give --pme-ranks {}, or use {} ranks",
-                     ranks, pme_ranks, lround(ceil(ranks * pme_work)), by_pme);
 }
 
 }  // namespace mdgpu::mpi

@@ -14,6 +14,7 @@ ALLOWED_SKIPS = {
     "needs OpenMM",  # CI does not install the engines that only the benchmarks need.
     "needs GROMACS and ParmEd",
     "this machine has a GPU",
+    "needs network namespaces",  # A container may forbid them.
     "later launchers do not join nodes over the loopback interface",
 }
 RUN_BY_OTHER_SCRIPTS = {"slurm_test.py", "race_tests.cpp"}

@@ -7,7 +7,6 @@ from collections.abc import Sequence
 from dataclasses import dataclass
 
 from .cases import Case
-from .decomposition import advised_pme_ranks
 from .engines import Copies, Engine, Mdgpu, Sander, Workplace
 from .gromacs_engine import Gromacs
 from .machine import CORES
@@ -73,7 +72,6 @@ class Lineup:
             case "gpu-ranks" | "cpu-ranks":
                 on_gpu = result.engine == "gpu-ranks"
                 flags = ["--device", "gpu"] if on_gpu else ["--device", "cpu", "--threads", "1"]
-                flags += ["--pme-ranks", str(advised_pme_ranks(result.count, on_gpu))]
                 return Mdgpu([*self.launcher, count, *self.mdgpu_mpi, *flags], case, place)
             case "gpu-copies":
                 return Copies([*self.mdgpu, "--device", "0"], result.count, case, place)

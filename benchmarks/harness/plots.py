@@ -1,4 +1,4 @@
-"""The suite's plots. Measured and modelled figures never share one."""
+"""The suite's plots."""
 
 import math
 import textwrap
@@ -10,7 +10,6 @@ import matplotlib
 from matplotlib.figure import Figure
 from matplotlib.ticker import LogLocator
 
-from .model import Projection
 from .report import describe_host, figure, printable
 from .results import FAMILIES, CaseResults, Suite
 
@@ -127,25 +126,8 @@ def scaling(suite: Suite) -> Any:
     return picture
 
 
-def modelled(projection: Projection) -> Any:
-    picture = sheet(f"{projection.label}. Only one GPU was measured, on {projection.basis}", 7, 4.3)
-    axes = picture.add_subplot(xlabel="GPUs", ylabel="Modelled ns/day")
-    counts, one = [1, *(row.ranks for row in projection.rows)], projection.measured_ns_per_day
-    for link, colour in zip(projection.links, (PALETTE[0], PALETTE[1], PALETTE[5]), strict=True):
-        rates = [one, *(row.ns_per_day[link.name] for row in projection.rows)]
-        axes.plot(counts, rates, "o--", color=colour, markerfacecolor="white", label=f"Model: {link.name}")
-    axes.plot([1], [one], "o", color="black", label="Measured")
-    log_axes(axes, counts)
-    axes.set_yscale("linear")
-    axes.set_ylim(0, 1.25 * max(rate for row in projection.rows for rate in (one, *row.ns_per_day.values())))
-    ideal = [1 + tenths / 10 for tenths in range(10 * counts[-1] - 9)]
-    axes.plot(ideal, [one * n for n in ideal], ":", color="grey", label="Ideal")
-    axes.legend(loc="upper left")
-    return picture
-
-
-def draw(suite: Suite, projection: Projection | None, folder: Path) -> None:
+def draw(suite: Suite, folder: Path) -> None:
     pictures = {"speed": speeds(suite), "size": sizes(suite), "scaling": scaling(suite)}
-    for name, picture in (pictures | {"model": projection and modelled(projection)}).items():
+    for name, picture in pictures.items():
         if picture:
             picture.savefig(folder / f"{name}.png", dpi=100)

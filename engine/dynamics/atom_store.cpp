@@ -41,6 +41,9 @@ Vec3i BinStore::shape_for(const Vec3i& extent, double volume_per_atom, int bins_
 AtomStore::AtomStore(Backend& backend, const System& system, const State& state,
                      const ForceSettings& settings, const std::function<bool(const Vec3d&)>& is_own)
     : backend_(backend),
+      owned_(backend, is_own != nullptr),
+      count_(backend, is_own != nullptr),
+      group_count_(backend, is_own != nullptr),
       step_state_(backend, std::vector{first_step_state(state, settings,
                                                         settings.skin.value_or(backend.default_skin()))}),
       slot_by_id_(backend, std::vector(system.atom_count(), kNoAtom)),
@@ -57,14 +60,16 @@ AtomStore::AtomStore(Backend& backend, const System& system, const State& state,
     groups.emplace_back(group).first = static_cast<int>(ids.size());
     ids.insert(ids.end(), members, members + layout.sites_of_kind[group.kind]);
   }
-  owned_ = static_cast<int>(ids.size());
-  group_count_ = static_cast<int>(groups.size());
-  // A rank that owns only some of the atoms gets coarser bins, so that it also has fewer bins.
-  bin_shape_ = BinStore::shape_for(state.cell.brick(),
-                                   state.cell.volume / std::max(owned_, system.atom_count() / 64 + 1), 1);
+  owned_.set(static_cast<int>(ids.size()));
+  count_.set(owned());
+  group_count_.set(static_cast<int>(groups.size()));
   bundle_ = backend.bundle_width(system.atom_count());
+  // A rank that owns only some of the atoms gets coarser bins, so that it also has fewer bins. But bundles
+  // must keep their width, which suits the tiles that a GPU spreads charges on.
+  const int binned = bundle_ > 1 ? system.atom_count() : std::max(owned(), system.atom_count() / 64 + 1);
+  bin_shape_ = BinStore::shape_for(state.cell.brick(), state.cell.volume / binned, 1);
   bin_shape_ = {round_up(bin_shape_.x, bundle_), round_up(bin_shape_.y, bundle_), bin_shape_.z};
-  reserve(owned_, group_count_);
+  reserve(owned(), group_count_.value());
   groups_.upload(groups);
   position_.upload(mapped(ids, [&](int atom) { return state.positions[atom]; }));
   velocity_.upload(mapped(ids, [&](int atom) { return state.velocities[atom]; }));
@@ -82,8 +87,8 @@ void AtomStore::reserve(int slots, int groups) {
 }
 
 Atoms AtomStore::atoms() const {
-  return {.owned = owned_,
-          .count = owned_ + halo_,
+  return {.owned = owned_.count(),
+          .count = count_.count(),
           .capacity = static_cast<int>(position_.size()),
           .position = position_.data(),
           .velocity = velocity_.data(),
@@ -97,7 +102,7 @@ Atoms AtomStore::atoms() const {
 }
 
 ConstraintGroups AtomStore::groups() const {
-  return {group_count_, groups_.data(), shapes_.data(), static_cast<int>(sites_of_kind_.size()),
+  return {group_count_.count(), groups_.data(), shapes_.data(), static_cast<int>(sites_of_kind_.size()),
           sites_of_kind_.data()};
 }
 
@@ -115,7 +120,7 @@ void AtomStore::sort_groups() {
   spare_velocity_.copy_from(velocity_);
   spare_parameters_.copy_from(parameters_);
   backend_.run(MoveGroups{group_bins_.bins(), atoms(), groups(), spare_groups_.data(), spare_position_.data(),
-                          spare_velocity_.data(), spare_parameters_.data(), sorted_slots_.data()});
+                          spare_velocity_.data(), spare_parameters_.data()});
 }
 
 void AtomStore::load(const State& state) {
@@ -129,26 +134,30 @@ void AtomStore::load(const State& state) {
 }
 
 void AtomStore::set_halo(int count) {
-  halo_ = count;
-  reserve(owned_ + halo_, group_count_);
+  count_.set(owned() + count);
+  reserve(owned() + count, group_count_.value());
 }
 
-void AtomStore::regroup(const MigratingGroup* arrivals, int arrival_count, int leaver_count) {
-  group_count_ += arrival_count;
-  reserve(owned_ + arrival_count * kMostGroupSites, group_count_);
+void AtomStore::regroup(const MigratingGroup* arrivals, int arrival_count, int leaver_count, int atoms_gained,
+                        std::vector<AtomParameters>& arrived) {
+  arrived.resize(arrival_count * kMostGroupSites);
+  group_count_.set(group_count_.value() + arrival_count);
+  reserve(owned() + static_cast<int>(arrived.size()), group_count_.value());
   backend_.run(UnpackMigratingGroups{atoms(), groups(), arrival_count, arrivals});
+  backend_.queue_download(arrived.data(), parameters_.data() + owned(), std::span(arrived).size_bytes());
   sort_groups();
-  group_count_ -= leaver_count;
-  owned_ = group_count_ > 0 ? sorted_slots_.download()[0] : 0;
+  group_count_.set(group_count_.value() - leaver_count);
+  owned_.set(owned() + atoms_gained);
+  count_.set(owned());
 }
 
 std::vector<Vec3d> AtomStore::in_slot_order(const std::vector<Vec3d>& by_id) const {
-  return mapped(parameters_.download(0, owned_), [&](const auto& atom) { return by_id[index_of(atom.id)]; });
+  return mapped(read_owned(), [&](const auto& atom) { return by_id[index_of(atom.id)]; });
 }
 
 std::vector<Vec3d> AtomStore::in_input_order(const Vec3d* by_slot) const {
   backend_.run(ToInputOrder{atoms(), by_slot, spare_position_.data()});
-  return spare_position_.download(0, owned_);
+  return spare_position_.download(0, owned());
 }
 
 }  // namespace mdgpu

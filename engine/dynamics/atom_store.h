@@ -26,8 +26,6 @@ class BinStore {
     backend_.prefix_sums(population_.data(), start_.data(), count_ + 1);
     backend_.lap("PrefixSums");
   }
-  // Returns the number of items in all earlier bins. Waits for the back end.
-  int read_start(int bin) const { return start_.download(bin, 1)[0]; }
 
   // Divides `extent` (lattice points) into cubes of about eight atoms, and each cube into `bins_per_cube`
   // layers along z. Returns the number of bins along each axis.
@@ -47,6 +45,9 @@ class AtomStore {
   AtomStore(Backend& backend, const System& system, const State& state, const ForceSettings& settings,
             const std::function<bool(const Vec3d&)>& is_own);
 
+  // On a GPU, the host sees only upper limits for the counts in a domain's Atoms. These two are exact.
+  int owned() const { return owned_.value(); }
+  int halo() const { return count_.value() - owned(); }
   Atoms atoms() const;
   ConstraintGroups groups() const;
   Molecules molecules() const { return {atoms(), groups(), molecule_masses_.data(), centre_sums_.data()}; }
@@ -67,10 +68,12 @@ class AtomStore {
   // set_halo and regroup may reallocate the arrays, and need the forces to be zero.
   void set_halo(int count);
   // Adds the groups that arrive from other ranks, drops the groups that have left, and sorts. The halo must
-  // be empty.
-  void regroup(const MigratingGroup* arrivals, int arrival_count, int leaver_count);
+  // be empty. After the next wait, `arrived` holds each arriving atom's parameters at least once.
+  void regroup(const MigratingGroup* arrivals, int arrival_count, int leaver_count, int atoms_gained,
+               std::vector<AtomParameters>& arrived);
 
-  // The next three functions wait for the back end.
+  // The remaining functions wait for the back end.
+  std::vector<AtomParameters> read_owned() const { return parameters_.download(0, owned()); }
   StepState read_step_state() const { return step_state_.download()[0]; }
   // Picks the owned atoms' values out of a list of all atoms in input order.
   std::vector<Vec3d> in_slot_order(const std::vector<Vec3d>& by_id) const;
@@ -81,7 +84,7 @@ class AtomStore {
   void reserve(int slots, int groups);
 
   Backend& backend_;
-  int owned_ = 0, halo_ = 0, group_count_ = 0;
+  CountStore owned_, count_, group_count_;
   Buffer<StepState> step_state_;
   Buffer<Vec3d> position_{backend_}, velocity_{backend_};
   Buffer<AtomParameters> parameters_{backend_};
@@ -99,7 +102,6 @@ class AtomStore {
   Vec3i bin_shape_{};
   int bundle_ = 1;
   BinStore group_bins_{backend_};
-  Buffer<int> sorted_slots_{backend_, 1};
   // Scratch arrays, whose contents last only through one sort, volume move or download.
   Buffer<Vec3d> spare_position_{backend_}, spare_velocity_{backend_};
   Buffer<Vec3<Force>> spare_force_{backend_};

@@ -17,9 +17,9 @@ class Domain {
          const std::function<bool(const Vec3d&)>& is_own = {})
       : backend_(backend),
         store_(backend, system, state, settings, is_own),
-        force_field_(backend, system, settings, store_, communicator) {
+        force_field_(backend, system, settings, store_, communicator, is_own != nullptr) {
     if (is_own || !system.is_periodic()) return;
-    force_field_.pairs()->lay_out(store_.atoms(), state.cell);
+    force_field_.pairs()->lay_out(store_.atoms(), force_field_.terms().exclusions(), state.cell);
     force_field_.set_grid(state.grid);
   }
   Domain(const Domain&) = delete;
@@ -55,9 +55,9 @@ class Domain {
   // The next two functions wait for the back end. `wait` gives all ranks the same fault, but `in_input_order`
   // gives the values to rank 0 only.
   virtual StepState wait() {
-    if (const int raised = 1; force_field_.pairs() && force_field_.pairs()->enlarge())
-      backend_.upload(&store_.step_state()->list.stale, &raised, sizeof raised);
-    return store_.read_step_state();
+    const StepState step_state = store_.read_step_state();
+    if (force_field_.pairs()) force_field_.pairs()->enlarge(step_state.list);
+    return step_state;
   }
   virtual std::vector<Vec3d> in_input_order(const Vec3d* by_slot) { return store_.in_input_order(by_slot); }
 

@@ -1,17 +1,29 @@
 // Arranges the parts of the force field in three branches, which a GPU runs concurrently.
 #include "engine/dynamics/force_field.h"
 
+#include <algorithm>
+#include <bit>
+
 #include "kernels/implicit/set_charges.h"
 
 namespace mdgpu {
 
+// The CPU transforms each plane and each row by itself, so any cut gives the same bits. On a GPU a slab must
+// be large enough to fill the card, and their number may depend on the grid alone.
+PmeModel pme_model(bool on_gpu, const ForceSettings& settings, const Vec3i& grid) {
+  constexpr int64_t kMostGpuSlabs = 8;
+  const auto large = static_cast<int>(std::bit_floor(static_cast<uint64_t>(
+      std::clamp<int64_t>(int64_t{grid.x} * grid.y * grid.z / settings.gpu_slab_points, 1, kMostGpuSlabs))));
+  const int most = std::min(grid.x, grid.y) / 2, slabs = on_gpu ? std::min(large, most) : most;
+  return {grid, settings.spline_order, static_cast<float>(settings.ewald_coefficient), slabs, {0, slabs}};
+}
+
 ForceField::ForceField(Backend& backend, const System& system, const ForceSettings& settings,
-                       const AtomStore& store, Communicator& communicator)
+                       const AtomStore& store, Communicator& communicator, bool is_domain)
     : backend_(backend),
       settings_(settings),
       store_(store),
-      terms_(std::apply([&](const auto&... lists) { return std::tuple{Buffer(backend, lists)...}; },
-                        system.bonded.lists)),
+      terms_(backend, system, is_domain),
       table_(backend, system.bonded.table) {
   if (system.is_periodic())
     pairs_.emplace(backend, system);
@@ -23,31 +35,38 @@ ForceField::ForceField(Backend& backend, const System& system, const ForceSettin
 void ForceField::add_forces(Detail detail, ForceGroups groups, const HaloWork* halo) {
   const bool energies = detail == Detail::energy, pairs = groups & kPairForces;
   if (tiles_) tiles_->load_positions(store_.atoms());
+  const Work meanwhile = halo ? halo->during_pairs : Work{};
   backend_.side_by_side(
       [&] {
         if (pairs_ && !halo) pairs_->refresh();
-        if (pairs && pairs_) pairs_->add_forces(detail, PairSet::own, halo ? halo->during_own_pairs : Work{});
+        if (pairs && pairs_) pairs_->add_forces(detail, PairSet::own, meanwhile);
         if (pairs && tiles_) tiles_->sum_pairs(energies);
-        if (halo) halo->after_own_pairs();
       },
       [&] {
-        if (halo) halo->receive_positions();
-        if (halo && pairs) pairs_->add_forces(detail, PairSet::halo, halo->during_halo_pairs);
+        if (halo && pairs) pairs_->add_forces(detail, PairSet::halo, meanwhile);
         add_bonded_forces(detail, groups);
         if (halo) halo->return_forces();
       },
       [&] {
         if (!(groups & kLongRange)) return;
-        if (halo) return halo->shared_pme();
-        tiles_ ? tiles_->sum_surface(energies) : pme_->add_forces(detail, PmeCharges::of(store_.atoms()));
+        if (halo) return halo->transform_grid();
+        tiles_ ? tiles_->sum_surface(energies) : add_pme_forces(detail);
       });
   if (tiles_) tiles_->add_to_forces(store_.atoms());
 }
 
+void ForceField::add_pme_forces(Detail detail) {
+  pme_->spread(store_.atoms(), {0, grid_.x});
+  pme_->transform_planes();
+  pme_->convolve_rows(detail, store_.step_state());
+  pme_->transform_planes_back(store_.step_state());
+  pme_->gather(store_.atoms());
+}
+
 void ForceField::add_bonded_forces(Detail detail, ForceGroups groups) {
-  BondedSpans terms = kept_terms_;
+  BondedSpans terms = terms_.own();
   const auto keep = [&]<class... Terms>(ForceGroups group) {
-    if (!(groups & group)) ((terms.TermSpan<Terms>::count = 0), ...);
+    if (!(groups & group)) ((terms.TermSpan<Terms>::count = Count(0)), ...);
   };
   keep.operator()<Bond, Angle, UreyBradley, Improper>(kBondsAndAngles);
   keep.operator()<Dihedral, CorrectionMap>(kTorsions);
@@ -58,32 +77,24 @@ void ForceField::add_bonded_forces(Detail detail, ForceGroups groups) {
 
 void ForceField::set_charges(const std::vector<double>& charges) {
   charges_.upload(charges);
-  backend_.run(SetCharges{charges_.data(), store_.atoms(), all_terms(), tiles_ ? tiles_->tiles() : Tiles{},
+  apply_charges();
+}
+
+void ForceField::add_terms(std::span<const AtomParameters> atoms) {
+  terms_.add(atoms);
+  if (charges_.size() > 0) apply_charges();
+}
+
+void ForceField::apply_charges() {
+  backend_.run(SetCharges{charges_.data(), store_.atoms(), terms_.held(), tiles_ ? tiles_->tiles() : Tiles{},
                           tiles_ ? sqrt(settings_.solvent->inner_dielectric) : 1});
 }
 
 void ForceField::set_grid(const Vec3i& grid) {
   backend_.forget_recordings();
   pme_.reset();
-  pme_ = backend_.make_pme_forces(pme_model(grid), nullptr);
-}
-
-BondedSpans ForceField::all_terms() const {
-  return std::apply(
-      [](const auto&... lists) {
-        return BondedSpans{{lists.data(), static_cast<int>(lists.size()), nullptr}...};
-      },
-      terms_);
-}
-
-void ForceField::keep_terms(const int* chosen, std::span<const int> counts) {
-  auto count = counts.begin();
-  const auto next = [&]<class Term>(const Buffer<Term>& list) {
-    const TermSpan<Term> span{list.data(), *count, chosen};
-    chosen += *count++;
-    return span;
-  };
-  kept_terms_ = std::apply([&](const auto&... lists) { return BondedSpans{next(lists)...}; }, terms_);
+  grid_ = grid;
+  pme_ = backend_.make_pme_forces(pme_model(backend_.is_gpu(), settings_, grid));
 }
 
 }  // namespace mdgpu

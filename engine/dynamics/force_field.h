@@ -4,6 +4,7 @@
 #pragma once
 
 #include "engine/dynamics/pair_store.h"
+#include "engine/dynamics/term_store.h"
 #include "engine/dynamics/tile_store.h"
 
 namespace mdgpu {
@@ -17,49 +18,47 @@ inline constexpr ForceGroups kBondsAndAngles = 1,  // with Urey-Bradley terms an
     kLongRange = 8,                                // reciprocal sum and dispersion tail, or surface area
     kMethodForces = 16, kAllForces = 31;
 
-// The communication that a rank does at set points of a force evaluation, when it owns only a part of a
-// periodic system.
+// What a rank does at set points of a force evaluation, when it owns only a part of a periodic system. The
+// rank refreshes the neighbour list beforehand, and spreads and gathers for PME by itself.
 struct HaloWork {
-  Work during_own_pairs, after_own_pairs;
-  Work receive_positions, during_halo_pairs, return_forces;
-  Work shared_pme;  // replaces the force field's own PME
+  Work during_pairs, return_forces;
+  Work transform_grid;  // replaces the force field's own PME
 };
+
+// The PME of a whole system.
+PmeModel pme_model(bool on_gpu, const ForceSettings& settings, const Vec3i& grid);
 
 class ForceField {
  public:
-  // Without a box, the ranks of the communicator share the sums over pairs.
+  // Without a box, the ranks of the communicator share the sums over pairs. A domain starts with no
+  // bonded terms and no exclusions.
   ForceField(Backend& backend, const System& system, const ForceSettings& settings, const AtomStore& store,
-             Communicator& communicator);
+             Communicator& communicator, bool is_domain);
 
   // The next three functions queue their work. The caller must sort the atoms after set_charges.
   void add_forces(Detail detail, ForceGroups groups, const HaloWork* halo = nullptr);
   void set_charges(const std::vector<double>& charges);
   void set_grid(const Vec3i& grid);
 
-  PmeModel pme_model(const Vec3i& grid) const {
-    return {grid, settings_.spline_order, static_cast<float>(settings_.ewald_coefficient)};
-  }
+  const ForceSettings& settings() const { return settings_; }
   std::optional<PairStore>& pairs() { return pairs_; }
   const std::optional<TileStore>& tiles() const { return tiles_; }
-
-  BondedSpans all_terms() const;
-  // Restricts later evaluations to some bonded terms. `chosen`, in the back end's memory, lists their indices
-  // for one kind of term after another, and `counts` gives the number of each kind.
-  void keep_terms(const int* chosen, std::span<const int> counts);
+  TermStore& terms() { return terms_; }
+  // Gives a domain the terms of atoms that have arrived, with the present charges.
+  void add_terms(std::span<const AtomParameters> atoms);
 
  private:
   void add_bonded_forces(Detail detail, ForceGroups groups);
-
-  template <class... Terms>
-  using TermBuffers = std::tuple<Buffer<Terms>...>;
+  void add_pme_forces(Detail detail);
+  void apply_charges();
 
   Backend& backend_;
   ForceSettings settings_;
   const AtomStore& store_;
-  BondedSpans::As<TermBuffers> terms_;
-  BondedSpans kept_terms_ = all_terms();
+  TermStore terms_;
   Buffer<double> table_, charges_{backend_};
   std::optional<PairStore> pairs_;  // if the system is periodic
+  Vec3i grid_{};
   std::unique_ptr<PmeForces> pme_;
   std::optional<TileStore> tiles_;  // if the system has no box
 };

@@ -34,7 +34,7 @@ class Method {
 
   // Queues kernels. A GPU records them once and replays them, so what changes from step to step must lie in
   // the back end's memory. These forces do not enter the virial, but Monte Carlo volume moves feel their
-  // energy.
+  // energy. The kernels must change no state while StepState::halted(), since such a step may be replayed.
   virtual void add_forces(const ForceRequest& /*request*/) {}
 
   // Before the first step, and then at this interval of steps, the host waits for the back end and calls

@@ -52,7 +52,7 @@ class Minimiser {
   Backend& backend_ = simulation_.backend();
   const Settings& settings_ = simulation_.settings();
   const System& system_ = simulation_.system();
-  int count_ = simulation_.atoms().owned;
+  int count_ = simulation_.domain().store().owned();
   // As in Amber, virtual sites count towards the RMS force.
   double degrees_of_freedom_ =
       system_.degrees_of_freedom + 3.0 * std::ranges::count(system_.connectivity.is_extra_point, true);

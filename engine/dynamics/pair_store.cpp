@@ -1,6 +1,8 @@
 // Sorts the atoms into columns, for the search that builds the neighbour list.
 #include "engine/dynamics/pair_store.h"
 
+#include <algorithm>
+
 namespace mdgpu {
 namespace {
 
@@ -11,65 +13,85 @@ constexpr double kTallestCluster = 16;  // Å
 }  // namespace
 
 PairStore::PairStore(Backend& backend, const System& system)
-    : backend_(backend),
-      system_atoms_(system.atom_count()),
-      lj_(backend, system.lj_table),
-      first_exclusion_(backend, system.connectivity.exclusions.firsts()),
-      exclusion_(backend,
-                 mapped(system.connectivity.exclusions.values(), [](int id) { return AtomId{id}; })) {
+    : backend_(backend), system_atoms_(system.atom_count()), lj_(backend, system.lj_table) {
   PairModel model = system.pair_model;
   model.lj = lj_.data();
-  model.first_exclusion = first_exclusion_.data();
-  model.exclusion = exclusion_.data();
   forces_ = backend.make_pair_forces(model);
+  columns_.cluster_size = backend.cluster_size();
 }
 
-void PairStore::lay_out(const Atoms& atoms, const Cell& cell, const Vec3i& extent, double widest_cluster) {
-  const Vec3i shape = BinStore::shape_for(extent, cell.volume / system_atoms_, 8);
-  const int sets = atoms.count > atoms.owned ? 2 : 1, size = backend_.cluster_size();
-  widest_span_ =
-      static_cast<int>(fmin(shape.z, fmax(8, widest_cluster * kLatticeScale * shape.z / extent.z)));
-  const int most = atoms.count / size + sets * shape.x * shape.y * divide_up(shape.z, widest_span_);
-  bins_.lay_out(shape, sets, atoms.count);
-  slot_at_.reserve(static_cast<size_t>(most) * size);
-  place_of_.reserve(atoms.count);
+void PairStore::lay_out(const Atoms& atoms, const Exclusions& exclusions, const Cell& cell) {
   atoms_ = atoms;
-  columns_ = {bins_.bins(), size, sets, most, most, slot_at_.data(), place_of_.data()};
+  exclusions_ = exclusions;
+  columns_.sets = 1;
+  columns_.bins.shape = BinStore::shape_for(cell.brick(), cell.volume / system_atoms_, 8);
+  columns_.widest_span = columns_.bins.shape.z;
+  bind();
 }
 
-void PairStore::sort(int paired, const Window& window) {
-  backend_.run(ClearColumns{columns_, atoms_.step_state, window});
-  backend_.run(BinAtoms{columns_, atoms_, paired});
-  backend_.run(PadColumns{columns_, widest_span_});
-  bins_.accumulate();
-  backend_.run(PlaceAtoms{columns_, atoms_.count});
+void PairStore::lay_out(const Atoms& atoms, const Exclusions& exclusions, const Cell& cell,
+                        const Vec3i& extent) {
+  atoms_ = atoms;
+  exclusions_ = exclusions;
+  columns_.sets = 2;
+  // The bins stretch with the window, so their numbers need change only when they are far from the best.
+  Vec3i& shape = columns_.bins.shape;
+  const Vec3i best = BinStore::shape_for(extent, cell.volume / system_atoms_, 8),
+              slack = Vec3i{best.x / 10 + 1, best.y / 10 + 1, best.z / 10 + 1};
+  if (shape.x == 0 || smallest(slack - (best - shape)) < 0 || smallest(slack + (best - shape)) < 0) {
+    backend_.forget_recordings();
+    shape = best;
+    columns_.widest_span =
+        static_cast<int>(fmin(shape.z, fmax(8, kTallestCluster * kLatticeScale * shape.z / extent.z)));
+  }
+  bind();
 }
 
-void PairStore::lay_out(const Atoms& atoms, const Cell& cell) {
-  lay_out(atoms, cell, cell.brick(), INFINITY);
-  forces_->bind(atoms_, columns_);
+void PairStore::bind() {
+  const Vec3i shape = columns_.bins.shape;
+  const int size = columns_.cluster_size, columns = shape.x * shape.y;
+  const int most = atoms_.count / size + columns_.sets * columns * divide_up(shape.z, columns_.widest_span);
+  columns_.own_clusters = columns_.clusters = Count(most);
+  if (columns_.sets > 1 && backend_.is_gpu()) {
+    // Room for the worst case would double the lists. A list that does not fit halts its step; see sort.cu.
+    if (room_[0] == 0) {
+      room_[0] = atoms_.owned / size + columns;
+      room_[1] = std::max(0, atoms_.count - atoms_.owned) / size + columns;
+    }
+    ListState& list = atoms_.step_state->list;
+    columns_.own_clusters = Count(room_[0], &list.own_clusters);
+    columns_.clusters = Count(room_[0] + room_[1], &list.clusters);
+  }
+  bins_.lay_out(shape, columns_.sets, atoms_.count);
+  slot_at_.reserve(static_cast<size_t>(columns_.clusters.most) * size);
+  place_of_.reserve(atoms_.count);
+  columns_.bins = bins_.bins();
+  columns_.slot_at = slot_at_.data();
+  columns_.place_of = place_of_.data();
+  forces_->bind(atoms_, columns_, exclusions_);
 }
 
 void PairStore::refresh() {
-  forces_->refresh(atoms_.step_state->list, [&] {
-    sort(atoms_.count, {});
-    search();
+  forces_->refresh([&] {
+    backend_.run(ClearColumns{columns_, atoms_.step_state});
+    backend_.run(BinAtoms{columns_, atoms_});
+    backend_.run(PadColumns{columns_});
+    bins_.accumulate();
+    backend_.run(PlaceAtoms{columns_, atoms_.count});
   });
 }
 
-void PairStore::search() {
-  forces_->search();
-  backend_.lap("SearchPairs");
-}
-
-void PairStore::rebuild(const Atoms& atoms, int paired, const Cell& cell, const Window& window) {
-  lay_out(atoms, cell, window.extent, kTallestCluster);
-  sort(paired, window);
-  columns_.own_clusters = bins_.read_start(columns_.bins.count()) / columns_.cluster_size;
-  columns_.clusters = bins_.read_start(columns_.sets * columns_.bins.count()) / columns_.cluster_size;
-  forces_->bind(atoms_, columns_);
-  do search();
-  while (forces_->enlarge());
+void PairStore::enlarge(const ListState& list) {
+  bool is_lost = forces_->enlarge(list.longest);
+  for (int set = 0; set < 2; ++set) {
+    const int needed = list.clusters_needed[set];
+    if (needed + needed / 16 <= room_[set]) continue;
+    room_[set] = needed + needed / 6 + 4;
+    backend_.forget_recordings();
+    bind();
+    is_lost = true;
+  }
+  if (const int raised = 1; is_lost) backend_.upload(&atoms_.step_state->list.stale, &raised, sizeof raised);
 }
 
 }  // namespace mdgpu

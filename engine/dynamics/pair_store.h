@@ -14,35 +14,33 @@ class PairStore {
  public:
   PairStore(Backend& backend, const System& system);
 
-  // Prepares for a whole system, which has no halo and whose arrays never move. `refresh` then rebuilds the
-  // list without waiting for the back end.
-  void lay_out(const Atoms& atoms, const Cell& cell);
-  void refresh();  // rebuilds if the list is stale
-  // Builds the list of a domain, for the atoms in this window. Atoms from slot `paired` on serve only bonded
-  // terms. Waits for the back end.
-  void rebuild(const Atoms& atoms, int paired, const Cell& cell, const Window& window);
+  // One of these two must be called whenever the arrays have moved. The first is for a whole system. The
+  // second is for a domain, whose window has this extent; recorded steps outlast most calls to it.
+  void lay_out(const Atoms& atoms, const Exclusions& exclusions, const Cell& cell);
+  void lay_out(const Atoms& atoms, const Exclusions& exclusions, const Cell& cell, const Vec3i& extent);
+  // Rebuilds the list if it is stale, without waiting for the back end.
+  void refresh();
 
   void add_forces(Detail detail, PairSet set, const Work& meanwhile) {
     forces_->add_forces(detail, set, meanwhile);
     backend_.lap("PairForces");
   }
-  bool enlarge() { return forces_->enlarge(); }
+  // Makes room for the largest list that the back end has met, as `list` reports it. The list is then lost,
+  // and is marked as stale.
+  void enlarge(const ListState& list);
 
  private:
-  void lay_out(const Atoms& atoms, const Cell& cell, const Vec3i& extent, double widest_cluster);
-  void sort(int paired, const Window& window);
-  void search();
+  void bind();
 
   Backend& backend_;
   int system_atoms_;
   Buffer<LennardJones> lj_;
-  Buffer<int> first_exclusion_;
-  Buffer<AtomId> exclusion_;
   BinStore bins_{backend_};
   Buffer<int> slot_at_{backend_}, place_of_{backend_};
   Atoms atoms_{};
+  Exclusions exclusions_{};
   Columns columns_{};
-  int widest_span_ = 0;
+  int room_[2]{};  // the clusters that a GPU launches kernels for: of a domain's owned atoms, and of its halo
   std::unique_ptr<PairForces> forces_;
 };
 

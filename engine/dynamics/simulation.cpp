@@ -215,8 +215,8 @@ void Simulation::step(const CheckStep& kind, Request request) {
   const Plan plan = kind.does_all ? plan_for(0, request) : Plan{request};  // Every interval is due at step 0.
   if (kind.rebuilds) domain_->discard_lists();
   backend_.upload(&store_.step_state()->trial.bias, &kind.volume_bias, sizeof kind.volume_bias);
-  domain_->repeat(plan.key(), 1, [&] { queue_step(plan); });
-  ++queued_step_;
+  domain_->repeat(plan.key(), kind.times, [&] { queue_step(plan); });
+  queued_step_ += kind.times;
   wait();
 }
 

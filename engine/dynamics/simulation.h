@@ -23,11 +23,12 @@ struct Request {
   bool energies = false, forces = false;
 };
 
-// A step outside the schedule, for the GPU's start-up check.
+// A step outside the schedule, for the checks at start-up. No method acts before it.
 struct CheckStep {
   bool rebuilds = false;   // rebuilds the neighbour list
   bool does_all = false;   // includes all the job's occasional stages, such as a volume move
   double volume_bias = 0;  // as VolumeTrial::bias
+  int times = 1;
 };
 
 struct Evaluation {

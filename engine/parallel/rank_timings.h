@@ -11,9 +11,10 @@ enum Activity { kPairs, kLists, kPme, kUpdate, kHaloWait, kPmeWait, kOutput, kAc
 
 struct RankTimings {
   std::array<double, kActivities> seconds;
-  double atoms, halo_atoms;   // means over the steps
-  double first_share, share;  // of the volume, at the start and at the end
-  int64_t departures;         // constraint groups that moved to another rank
+  double atoms, halo_atoms;     // means over the steps
+  double first_share, share;    // of the volume, at the start and at the end
+  int64_t departures;           // constraint groups that moved to another rank
+  int64_t migrations, replays;  // times that the domains were renewed, and that a step was replayed for it
   bool has_pme;
   int64_t steps;  // or evaluations, in a minimisation
 

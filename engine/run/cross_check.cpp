@@ -86,7 +86,7 @@ class GpuCheck {
     gpu_.allow_graphs(true);
     if (!launcher_.communicator().is_root()) return;
     compare_with_cpu(plain);
-    // Several ranks launch their kernels one by one.
+    // On several ranks, the trial of the transports has checked the graphs.
     if (has_graphs && launcher_.communicator().size() == 1 && !plain.steps.empty())
       check_graphs(plain, device_report.warnings);
     std::ranges::move(notes_, std::back_inserter(device_report.notes));

@@ -52,6 +52,8 @@ class Launcher {
   virtual void configure(const io::CommandLine& command_line);
   // Falls back to the CPU only if nothing says that a GPU was meant; otherwise throws io::Error.
   virtual Device open_device(DeviceReport& report);
+  // Chooses how the ranks send their messages, by a trial if there is more than one way.
+  virtual void choose_transport(const Job& /*job*/, DeviceReport& /*report*/) {}
   virtual std::unique_ptr<Domain> make_domain(Backend& backend, const Job& job, DeviceReport& /*report*/) {
     return std::make_unique<Domain>(backend, job.system, job.start, job.settings.forces);
   }

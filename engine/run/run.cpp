@@ -76,20 +76,20 @@ class Run {
   }
 
   DeviceReport open_simulation() {
+    // Only rank 0 still needs the topology, and later the start. Freeing them saves the hosts' memory.
+    if (!communicator_.is_root()) job_.topology = {};
     DeviceReport device_report;
     device_ = launcher_.open_device(device_report);
     const auto* on_cpu = std::get_if<io::CpuInfo>(&device_.info.processor);
     if (on_cpu && command_line_.replica.value_or(io::Replica{}).index == 0)
       say(fmt::format("running on the CPU ({}, {}) because {}", io::counted(on_cpu->threads, "thread"),
                       on_cpu->simd_target, on_cpu->reason));
+    launcher_.choose_transport(job_, device_report);
     if (!on_cpu) check_gpu(*device_.backend, job_, launcher_, device_report);
     simulation_.emplace(*device_.backend, job_.system, job_.start, job_.settings,
                         launcher_.make_domain(*device_.backend, job_, device_report));
     warn(device_report.warnings);
-    if (!communicator_.is_root()) {  // Only rank 0 needs these now; freeing them saves the host's memory.
-      job_.topology = {};
-      job_.start = {};
-    }
+    if (!communicator_.is_root()) job_.start = {};
     return device_report;
   }
 

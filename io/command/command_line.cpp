@@ -81,8 +81,11 @@ bool set_device(Text value, CommandLine& result) {
 }
 
 bool set_halo(Text value, CommandLine& result) {
-  result.halo = value == "auto" ? Halo::automatic : value == "peer" ? Halo::peer : Halo::mpi;
-  return value == "auto" || value == "peer" || value == "mpi";
+  result.halo = value == "peer"   ? Halo::peer
+                : value == "host" ? Halo::host
+                : value == "mpi"  ? Halo::mpi
+                                  : Halo::automatic;
+  return value == "auto" || result.halo != Halo::automatic;
 }
 
 bool set_domains(Text value, CommandLine& result) {
@@ -166,9 +169,9 @@ constexpr Flag flags[] = {
      turns_on<&CommandLine::list_devices>},
     {"--check-links", "", "mdgpu.mpi: measure latency and bandwidth between the ranks",
      turns_on<&CommandLine::check_links>},
-    {"--halo", "HOW", "mdgpu.mpi: between GPUs use auto (the default), peer or mpi",
+    {"--halo", "HOW", "mdgpu.mpi: between GPUs use auto (the default), peer, host or mpi",
      Effect{set_halo, "auto, peer or mpi"}},
-    {"--pme-ranks", "N", "mdgpu.mpi: ranks that share the PME grid (default: 1)",
+    {"--pme-ranks", "N", "mdgpu.mpi: ranks that transform the PME grid (default: all)",
      counts<&CommandLine::pme_ranks>},
     {"--domains", "XxYxZ", "mdgpu.mpi: domains along each axis, as in 1x2x2",
      Effect{set_domains, "three whole numbers, as in 1x2x2"}},

@@ -12,7 +12,7 @@
 namespace mdgpu::io {
 
 enum class Device { automatic, cpu, gpu };
-enum class Halo { automatic, peer, mpi };
+enum class Halo { automatic, peer, host, mpi };
 
 inline constexpr int most_replicas = 4096;
 // The environment variable that stands for --device.
@@ -39,7 +39,7 @@ struct CommandLine : JobOptions {  // The file names include any -suffix.
   // The flags of mdgpu.mpi, which a single process has no use for.
   bool check_links = false;
   Halo halo = Halo::automatic;
-  int pme_ranks = 1;
+  int pme_ranks = 0;                          // 0 for as many as the grid allows
   std::optional<std::array<int, 3>> domains;  // along x, y and z
   double timeout = 600;                       // s
 

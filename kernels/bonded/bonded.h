@@ -9,7 +9,7 @@ namespace mdgpu {
 template <class Term>
 struct TermSpan {
   Term* terms;
-  int count;
+  Count count;
   const int* chosen;  // the indices of the terms to evaluate, or null for all
 
   // The count is rounded up to whole warps, so that no warp holds two kinds of term.

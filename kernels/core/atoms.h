@@ -34,7 +34,7 @@ struct Anchor {
 inline constexpr int kNoAtom = -1;
 
 struct Atoms {
-  int owned, count;  // count includes the halo
+  Count owned, count;  // count includes the halo; the host must ask AtomStore for the exact numbers
   int capacity;
   Vec3d* position;  // never wrapped, so molecules stay whole
   Vec3d* velocity;  // half a step before the position
@@ -128,7 +128,7 @@ struct ConstraintGroup {
 };
 
 struct ConstraintGroups {
-  int count;
+  Count count;
   ConstraintGroup* group;
   const GroupShape* shape;
   int kinds;  // the number of kinds; also the kind given to a group that has left for another rank

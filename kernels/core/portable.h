@@ -114,6 +114,18 @@ MDGPU_INLINE T floor_divide(T value, T divisor) {
 MDGPU_INLINE constexpr int divide_up(int value, int divisor) { return (value + divisor - 1) / divisor; }
 MDGPU_INLINE constexpr int round_up(int value, int multiple) { return divide_up(value, multiple) * multiple; }
 
+// A number of items, which may change between replays of a recorded kernel. A GPU then reads the present
+// number from its own memory, and the host sees only the upper limit for which it launches the kernel. So
+// a kernel's items() may add counts, but must not subtract them.
+struct Count {
+  int most;
+  const int* present;  // null if the number is `most`
+
+  Count() = default;
+  MDGPU_INLINE explicit Count(int limit, const int* on_device = nullptr) : most(limit), present(on_device) {}
+  MDGPU_INLINE operator int() const { return MDGPU_DEVICE_OR_HOST(present ? *present : most, most); }
+};
+
 struct Range {
   int first, end;
 

@@ -90,12 +90,13 @@ struct Totals {
   MoleculeSums molecules;
   MotionSums motion;
   MethodSums methods;
-  GatherSums gather;  // arrives with the PME forces, so it is already complete on every rank
+  GatherSums gather;  // all-reduced with each evaluation of the forces, so it is already complete
 };
 
 // The faults that stop a run. If a step has several, the last in this list is kept, as the likeliest cause.
 enum class FaultKind : uint64_t {
   none,
+  outdated_domain,  // not an error: a rank's halo or list no longer serves, so the step must be replayed
   cell_too_large,
   cell_too_small,
   constraint,
@@ -149,6 +150,10 @@ struct ListState {
   float stale_move2;   // Å²; after a longer move the list is stale
   int ageing, stale;
   int64_t builds;
+  // A GPU's own findings, from which the host enlarges the list.
+  int longest;                 // the most entries of a cluster whose list has overflowed
+  int clusters_needed[2];      // for a domain's owned atoms, and for its halo
+  int own_clusters, clusters;  // of a domain; both 0 if there was no room for them
 
   static constexpr float kRoundingMargin = 1e-3F;  // Å
   static constexpr double kQuickStep = 0.12;       // Å; a step of a hydrogen at 4 times its thermal speed
@@ -156,6 +161,37 @@ struct ListState {
   // An atom's squared displacement from where the strain of the cell alone would have taken it.
   MDGPU_INLINE float move2(const Vec3i& now, const Vec3i& at_build) const {
     return norm2(from_lattice(now) - each_times(from_lattice(at_build), strain));
+  }
+};
+
+// The geometry that a rank's halo was chosen for. All of it is zero for a whole system.
+struct HaloState {
+  Vec3i brick;  // of the cell at that time
+  Window window;
+  float free_move;  // Å; how far any atom may move, if the cell keeps its size
+  int paired;       // slots from this one on are halo atoms that only bonded terms need
+  uint64_t drift;   // StepState::drift as of the last evaluation of the forces
+
+  // The window grows and shrinks with the cell.
+  MDGPU_INLINE Window window_in(const Cell& cell) const {
+    Window scaled{{}, cell.brick()};
+    if (brick.x == 0) return scaled;
+    MDGPU_UNROLL
+    for (int axis = 0; axis < 3; ++axis) {
+      const int64_t now = scaled.extent[axis];
+      scaled.origin[axis] = static_cast<int>(window.origin[axis] * now / brick[axis]);
+      scaled.extent[axis] = static_cast<int>(window.extent[axis] * now / brick[axis]);
+    }
+    return scaled;
+  }
+
+  // The window reaches free_move + range past the owned atoms. That distance shrinks with the cell, but the
+  // list's range does not. The halo itself is thick enough whenever the window is.
+  MDGPU_INLINE float free_move_in(const Cell& cell, float range) const {
+    constexpr float kRoundingMargin = 0.01F;  // Å
+    const Vec3f now = cell.brick().as<float>(), then = brick.as<float>();
+    const float strain = smaller(1, smallest(Vec3f{now.x / then.x, now.y / then.y, now.z / then.z}));
+    return strain * (free_move + range) - range - kRoundingMargin;
   }
 };
 
@@ -178,7 +214,7 @@ struct VolumeTrial {
   Totals totals;  // before the move
   double margin;  // kcal/mol by which the move met the condition of acceptance
   double bias;    // added to the margin; 0 except in the GPU's start-up check, which forces each outcome
-  int rejected;
+  int rejected;   // set until the move is accepted
   int64_t attempts, successes;  // in this run
 };
 
@@ -203,11 +239,18 @@ struct StepState {
   Totals totals;
   StepRecord last;
   ListState list;
+  HaloState halo;
   CouplingMemory memory;
   Scaling scaling;
   VolumeTrial trial;
   Fault fault;  // raised during this step
-  Fault halt;   // the fault of the first step that had one; nothing moves once it is set
+  // With each evaluation of the forces, the ranks all-reduce the next three words to their maxima.
+  Fault halt;       // the fault of the first step that had one; nothing moves once it is set
+  uint64_t drift;   // the longest move since the halo was chosen, in units of 1/kFullDrift of the free move
+  uint64_t ageing;  // nonzero if the ranks are to rebuild their lists before the next evaluation
+
+  static constexpr int kAgreedWords = 3, kFullDrift = 1000;
+  static constexpr float kLeastDrift = 0.5F;  // Shorter moves, as a fraction of the free move, go unrecorded.
 
   MDGPU_INLINE bool halted() const { return halt.kind() != FaultKind::none; }
 

@@ -1,12 +1,45 @@
-// What a back end offers for work with other ranks: buffers for messages, and a stopwatch for load balancing.
+// What a back end offers for work with other ranks: buffers for messages, and a stopwatch.
 #pragma once
 
 #include <array>
 #include <cstddef>
+#include <cstdint>
 #include <span>
 #include <vector>
 
 namespace mdgpu {
+
+class Stopwatch {
+ public:
+  static constexpr int kNoLap = -1;  // an activity for which no lap is taken
+
+  virtual ~Stopwatch() = default;
+  // Charges the activity with the time since the last lap, measured in the back end's queue of work. Where
+  // work overlaps, a lap is charged only the time by which it ends later than all earlier laps.
+  virtual void lap(int activity) = 0;
+  // Waits, and returns each activity's seconds so far.
+  virtual std::vector<double> read() = 0;
+};
+
+// The activities to charge with the time before a wait, and with the wait itself.
+struct Laps {
+  int before, waiting;
+};
+
+// How a message travels. A GPU can push it: straight into another GPU's memory, or into host memory that
+// both GPUs have mapped. Otherwise the host sends it by MPI.
+enum class Way : char { peer, shared_memory, mpi };
+
+// What the GPUs of one host need in order to push messages to each other. They are numbered as their ranks
+// are among the ranks of that host.
+struct HostGpus {
+  int own, count;
+  Stopwatch* stopwatch;
+  double patience;  // s; the longest wait for a message
+  // In the back end's memory. A wait that gives up sets this to 1 + the number of the silent GPU, and all
+  // later waits then return at once.
+  uint64_t* silent;
+};
 
 // An outbox and an inbox in the back end's memory. A call makes the host wait only if it says so.
 class TransferBuffer {
@@ -14,10 +47,17 @@ class TransferBuffer {
   struct Boxes {
     std::byte *out, *in;
   };
-  // The handles by which another process on the same host can copy straight from the outbox.
-  struct Address {
-    std::array<char, 64> memory, event;
+  // The handle by which another process of the same host maps the inbox.
+  using Address = std::array<char, 64>;
+  // A message that is pushed. For one that is sent, `to` and `to_offset` say where it goes.
+  struct Push {
+    int neighbour;
+    Way way;
+    size_t offset, bytes;
+    Address to;
+    size_t to_offset;
   };
+  static constexpr size_t kReductionBytes = 64 << 10;
 
   virtual ~TransferBuffer() = default;
 
@@ -32,40 +72,20 @@ class TransferBuffer {
   virtual void wait_until_staged() {}
   virtual void stage_in(size_t /*offset*/, size_t /*bytes*/) {}
 
-  // Only GPUs have these. A fetch reads a peer's outbox as it was after the work that the peer had queued
-  // before its latest publish.
-  virtual Address publish() { return {}; }
-  virtual void fetch(const Address& /*from*/, size_t /*from_offset*/, size_t /*to_offset*/,
-                     size_t /*bytes*/) {}
-  // Waits, and unmaps the peers' outboxes. Every rank must do so before any TransferBuffer is destroyed.
+  // Only GPUs have the remaining functions. The first two throw cuda::Failure if that way is closed.
+  virtual Address publish(Way /*way*/) { return {}; }
+  virtual void map(Way /*way*/, const Address& /*inbox*/) {}
+  // Sets the messages of later calls, recorded ones too. Sizes and offsets are multiples of 4 bytes.
+  virtual void connect(std::span<const Push> /*sends*/, std::span<const Push> /*receives*/) {}
+  // These three queue kernels. `push` stores the messages and raises a flag beside each. `receive` waits for
+  // the flags; `copies` must be true if any message may come through shared memory.
+  virtual void push(int /*activity_before*/) {}
+  virtual void receive(Laps /*laps*/, bool /*copies*/) {}
+  // Replaces words in the back end's memory with their sums or maxima over all the neighbours. The buffer
+  // must serve nothing else, and have a message of kReductionBytes to and from each neighbour.
+  virtual void all_reduce(std::span<uint64_t> /*sums*/, std::span<uint64_t> /*maxima*/, Laps /*laps*/) {}
+  // Waits, and unmaps the others' inboxes. Every rank must do so before any TransferBuffer is destroyed.
   virtual void disconnect() {}
-};
-
-// The all-to-all exchange among the ranks that share a PME grid, between slabs of planes (one x) and slabs of
-// rows (one y). The two directions must alternate.
-class Transposer {
- public:
-  struct Boxes {
-    TransferBuffer::Boxes to_rows, to_planes;
-  };
-
-  virtual ~Transposer() = default;
-
-  // Takes the bytes sent to and received from each slab on the way to rows. The messages lie one after
-  // another in the boxes, and the return to planes uses the same layout.
-  virtual Boxes prepare(std::span<const size_t> sent, std::span<const size_t> received) = 0;
-  virtual void to_rows() = 0;
-  virtual void to_planes() = 0;
-};
-
-class Stopwatch {
- public:
-  virtual ~Stopwatch() = default;
-  // Charges the activity with the time since the last lap, measured in the back end's queue of work. Where
-  // work overlaps, a lap is charged only the time by which it ends later than all earlier laps.
-  virtual void lap(int activity) = 0;
-  // Waits, and returns each activity's seconds so far.
-  virtual std::vector<double> read() = 0;
 };
 
 }  // namespace mdgpu

@@ -38,6 +38,7 @@ class CpuStopwatch final : public Stopwatch {
   explicit CpuStopwatch(int activities) : seconds_(activities) {}
 
   void lap(int activity) override {
+    if (activity == kNoLap) return;
     const auto before = std::exchange(last_, std::chrono::steady_clock::now());
     seconds_[activity] += std::chrono::duration<double>(last_ - before).count();
   }
@@ -60,7 +61,7 @@ class CpuBackend final : public Backend {
   }
   void release(void* memory) noexcept override { std::free(memory); }
   void upload(void* to, const void* from, size_t bytes) override { copy(to, from, bytes); }
-  void download(void* to, const void* from, size_t bytes) override { copy(to, from, bytes); }
+  void queue_download(void* to, const void* from, size_t bytes) override { copy(to, from, bytes); }
   void copy(void* to, const void* from, size_t bytes) override {
     in_pieces(bytes, [&](size_t at, size_t size) {
       std::memcpy(static_cast<char*>(to) + at, static_cast<const char*>(from) + at, size);
@@ -94,10 +95,10 @@ class CpuBackend final : public Backend {
   std::unique_ptr<PairForces> make_pair_forces(const PairModel& model) override {
     return cpu::make_pair_forces(*this, threads_, model);
   }
-  std::unique_ptr<PmeForces> make_pme_forces(const PmeModel& model, Transposer* transposer) override {
-    return cpu::make_pme_forces(*this, threads_, model, transposer);
+  std::unique_ptr<PmeForces> make_pme_forces(const PmeModel& model) override {
+    return cpu::make_pme_forces(*this, threads_, model);
   }
-  std::unique_ptr<TransferBuffer> make_transfer_buffer() override {
+  std::unique_ptr<TransferBuffer> make_transfer_buffer(const HostGpus& /*neighbours*/) override {
     return std::make_unique<CpuTransferBuffer>();
   }
   std::unique_ptr<Stopwatch> make_stopwatch(int activities) override {

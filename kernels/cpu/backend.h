@@ -16,8 +16,8 @@ std::string instruction_set();
 class WorkQueue;
 
 // The parts that make_backend hands out.
-std::unique_ptr<PairForces> make_pair_forces(const Backend&, int threads, const PairModel&);
-std::unique_ptr<PmeForces> make_pme_forces(Backend&, int threads, const PmeModel&, Transposer*);
+std::unique_ptr<PairForces> make_pair_forces(Backend&, int threads, const PairModel&);
+std::unique_ptr<PmeForces> make_pme_forces(Backend&, int threads, const PmeModel&);
 WorkQueue& work_queue_of(Backend& backend);  // the back end must be the CPU's
 // `thread_sums` is storage for the threads' private sums, which the caller keeps from call to call.
 void run_tiles(const TileKernel& kernel, int threads, std::vector<int64_t>& thread_sums);

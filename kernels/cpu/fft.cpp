@@ -98,13 +98,18 @@ HWY_EXPORT(part_rows);
 // Of FFTW's routines, only those that execute a plan are thread-safe.
 std::mutex library;
 
-// Zeroed, and aligned as the plans assume.
-FftArray make_fft_array(size_t size) {
+// Aligned as the plans assume.
+FftArray allocate_fft_array(size_t size) {
   const std::lock_guard turn(library);
-  float* array = fftwf_alloc_real(size);
+  FftArray array(fftwf_alloc_real(size));
   if (!array) throw std::bad_alloc();
-  std::fill_n(array, size, 0.0F);
-  return FftArray(array);
+  return array;
+}
+
+FftArray make_fft_array(size_t size) {
+  FftArray array = allocate_fft_array(size);
+  std::fill_n(array.get(), size, 0.0F);
+  return array;
 }
 
 fftwf_complex* as_complex(float* values) { return reinterpret_cast<fftwf_complex*>(values); }
@@ -125,27 +130,15 @@ void FftwRelease::operator()(fftwf_plan plan) const {
   fftwf_destroy_plan(plan);
 }
 
-Fft::Fft(const PmeLayout& layout, Transposer* transposer)
-    : model_(layout.model),
-      transposer_(model_.slabs > 1 ? transposer : nullptr),
-      size_(layout.model.size),
+Fft::Fft(const PmeLayout& layout)
+    : size_(layout.model.size),
       grid_row_(layout.row),
       row_pairs_(divide_up(size_.y, 2)),
       depth_(round_up(layout.model.spectrum_depth(), 4)),  // FFTW's widest code takes four rows at a time
       joined_stride_(round_up(size_.z, 8) + 4),
       plane_stride_(size_.y * depth_ + 8),  // an extra cache line puts planes in different cache sets
       rows_stride_(round_up(depth_, kWidestVector)),
-      spectrum_(make_fft_array(2 * static_cast<size_t>(std::max(1, model_.planes(model_.slab).size())) *
-                               plane_stride_)),
-      rows_in_(spectrum_.get()),
-      rows_out_(spectrum_.get()) {
-  int x_stride = plane_stride_;
-  if (transposer_) {
-    boxes_ = prepare_transposes(*transposer_, model_, depth_ * sizeof(fftwf_complex));
-    rows_in_ = reinterpret_cast<float*>(boxes_.to_rows.in);
-    rows_out_ = reinterpret_cast<float*>(boxes_.to_planes.out);
-    x_stride = std::max(1, model_.rows(model_.slab).size()) * depth_;
-  }
+      spectrum_(allocate_fft_array(2 * static_cast<size_t>(size_.x) * plane_stride_)) {
   struct Side {
     float* values;
     int stride, next;
@@ -164,7 +157,7 @@ Fft::Fft(const PmeLayout& layout, Transposer* transposer)
   plan_both_ways(2, row_pairs_, {s.joined.get(), 1, joined_stride_},
                  {s.joined_waves.get(), 1, joined_stride_});
   plan_both_ways(1, depth_, {s.plane.get(), depth_, 1}, {spectrum_.get(), depth_, 1});
-  plan_both_ways(0, depth_, {rows_in_, x_stride, 1}, {s.rows.get(), rows_stride_, 1});
+  plan_both_ways(0, depth_, {spectrum_.get(), plane_stride_, 1}, {s.rows.get(), rows_stride_, 1});
 }
 
 Fft::Scratch Fft::make_scratch() const {
@@ -172,59 +165,28 @@ Fft::Scratch Fft::make_scratch() const {
           make_fft_array(4 * row_pairs_ * depth_), make_fft_array(2 * size_.x * rows_stride_)};
 }
 
-float* Fft::plane_waves(int x) const {
-  return &spectrum_[2 * static_cast<size_t>(x - model_.planes(model_.slab).first) * plane_stride_];
-}
-
-template <class Copy>
-void Fft::for_each_piece(const Copy& copy) const {
-  const Range planes = model_.planes(model_.slab);
-  size_t offset = 0;
-  for (int slab = 0; slab < model_.slabs; ++slab) {
-    const Range rows = model_.rows(slab);
-    const size_t floats = 2 * rows.size() * depth_;
-    for (int x = planes.first; x < planes.end; ++x, offset += floats)
-      copy(plane_waves(x) + 2 * rows.first * depth_, offset, floats);
-  }
-}
-
-void Fft::pass_to_rows() const {
-  if (!transposer_) return;
-  auto* out = reinterpret_cast<float*>(boxes_.to_rows.out);
-  for_each_piece(
-      [&](const float* waves, size_t offset, size_t count) { std::copy_n(waves, count, out + offset); });
-  transposer_->to_rows();
-}
-
-void Fft::pass_to_planes() const {
-  if (!transposer_) return;
-  transposer_->to_planes();
-  const auto* in = reinterpret_cast<const float*>(boxes_.to_planes.in);
-  for_each_piece([&](float* waves, size_t offset, size_t count) { std::copy_n(in + offset, count, waves); });
-}
-
 void Fft::plane_forward(int x, const int32_t* charges, Scratch& scratch) const {
   for (int pair = 0; pair < row_pairs_; ++pair, charges += 2 * grid_row_) HWY_DYNAMIC_DISPATCH(join_rows)
   (charges, charges + grid_row_, size_.z, &scratch.joined[2 * pair * joined_stride_]);
   execute(forward_[2], scratch.joined.get(), scratch.joined_waves.get());
   for (int pair = 0; pair < row_pairs_; ++pair) {
-    float* waves = &scratch.plane[4 * pair * depth_];
+    float* row = &scratch.plane[4 * pair * depth_];
     HWY_DYNAMIC_DISPATCH(part_waves)
-    (&scratch.joined_waves[2 * pair * joined_stride_], size_.z, waves, waves + 2 * depth_);
+    (&scratch.joined_waves[2 * pair * joined_stride_], size_.z, row, row + 2 * depth_);
   }
-  execute(forward_[1], scratch.plane.get(), plane_waves(x));
+  execute(forward_[1], scratch.plane.get(), waves(x));
 }
 
 void Fft::rows_forward(int y, Scratch& scratch) const {
-  execute(forward_[0], rows_in_ + 2 * (y - model_.rows(model_.slab).first) * depth_, scratch.rows.get());
+  execute(forward_[0], waves(0, y), scratch.rows.get());
 }
 
 void Fft::rows_backward(int y, Scratch& scratch) const {
-  execute(backward_[0], scratch.rows.get(), rows_out_ + 2 * (y - model_.rows(model_.slab).first) * depth_);
+  execute(backward_[0], scratch.rows.get(), waves(0, y));
 }
 
 void Fft::plane_backward(int x, bool symmetrise, float* potential, Scratch& scratch) const {
-  execute(backward_[1], plane_waves(x), scratch.plane.get());
+  execute(backward_[1], waves(x), scratch.plane.get());
   // Where two mirrored waves differ, their difference is now imaginary, and would leak into the paired row.
   for (int y = 0; symmetrise && y < size_.y; ++y)
     for (const int z : {0, size_.z / 2})
@@ -232,9 +194,9 @@ void Fft::plane_backward(int x, bool symmetrise, float* potential, Scratch& scra
   // An odd last row is paired with zeros, since leftover values there would change its rounding.
   std::fill_n(scratch.plane.get() + 2 * size_.y * depth_, size_.y % 2 * 2 * depth_, 0.0F);
   for (int pair = 0; pair < row_pairs_; ++pair) {
-    const float* waves = &scratch.plane[4 * pair * depth_];
+    const float* row = &scratch.plane[4 * pair * depth_];
     HWY_DYNAMIC_DISPATCH(join_waves)
-    (waves, waves + 2 * depth_, size_.z, &scratch.joined_waves[2 * pair * joined_stride_]);
+    (row, row + 2 * depth_, size_.z, &scratch.joined_waves[2 * pair * joined_stride_]);
   }
   execute(backward_[2], scratch.joined_waves.get(), scratch.joined.get());
   for (int pair = 0; pair < row_pairs_; ++pair, potential += 2 * grid_row_) HWY_DYNAMIC_DISPATCH(part_rows)

@@ -8,7 +8,6 @@
 
 #include <memory>
 
-#include "kernels/core/transport.h"
 #include "kernels/cpu/pme_loops.h"
 
 namespace mdgpu::cpu {
@@ -26,7 +25,7 @@ class Fft {
     FftArray joined, joined_waves, plane, rows;
   };
 
-  Fft(const PmeLayout& layout, Transposer* transposer);
+  explicit Fft(const PmeLayout& layout);
   Scratch make_scratch() const;
 
   // Complex values from one x to the next in Scratch::rows.
@@ -39,29 +38,21 @@ class Fft {
   // To symmetrise is to take the mean of mirrored waves; see stores_mirror_images.
   void plane_backward(int x, bool symmetrise, float* potential, Scratch& scratch) const;
 
-  // One thread must call these between the halves. They do nothing unless several ranks share the grid.
-  void pass_to_rows() const;
-  void pass_to_planes() const;
+  // Between the halves, the waves with one x and y lie in a row of this many floats.
+  int row_floats() const { return 2 * depth_; }
+  float* waves(int x, int y = 0) const {
+    return &spectrum_[2 * (static_cast<size_t>(x) * plane_stride_ + y * depth_)];
+  }
 
  private:
   using Plan = std::unique_ptr<std::remove_pointer_t<fftwf_plan>, FftwRelease>;
 
-  float* plane_waves(int x) const;
-  // Calls copy(waves in the plane, offset in the transposer's box, number of floats) for each plane and
-  // each slab of rows.
-  template <class Copy>
-  void for_each_piece(const Copy& copy) const;
-
-  PmeModel model_;
-  Transposer* transposer_;
   Vec3i size_;
   ptrdiff_t grid_row_;
   int row_pairs_, depth_;  // depth_ counts the waves along z, with padding
   // Strides in complex values.
   int joined_stride_, plane_stride_, rows_stride_;
-  FftArray spectrum_;  // of this slab's planes
-  Transposer::Boxes boxes_{};
-  float *rows_in_, *rows_out_;     // for each x, this slab's rows
+  FftArray spectrum_;              // not zeroed, so that the slabs of other ranks take no memory
   Plan forward_[3], backward_[3];  // by axis
 };
 

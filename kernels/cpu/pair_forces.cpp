@@ -3,9 +3,9 @@
 #include <omp.h>
 
 #include <algorithm>
-#include <cstdlib>
 
 #include "kernels/cpu/backend.h"
+#include "kernels/cpu/lazy_zeros.h"
 #include "kernels/cpu/pair_list.h"
 #include "kernels/cpu/work_queue.h"
 
@@ -14,29 +14,17 @@ namespace {
 
 constexpr int kChunkClusters = 16, kBlockClusters = kBlockPlaces / kClusterSize;
 
-struct Free {
-  void operator()(void* memory) const { std::free(memory); }
-};
-
-// A zeroed array whose pages, unlike a vector's, take no memory until they are used.
-template <class T>
-std::unique_ptr<T, Free> lazy_zeros(size_t count) {
-  std::unique_ptr<T, Free> array(static_cast<T*>(std::calloc(count, sizeof(T))));
-  if (!array) throw std::bad_alloc();
-  return array;
-}
-
 struct alignas(64) Worker {
   SearchScratch search{};
   LoopScratch loop{};
-  std::unique_ptr<PairForce, Free> force;
-  std::unique_ptr<uint8_t, Free> excluded_by;
+  LazyZeros<PairForce> force;
+  LazyZeros<uint8_t> excluded_by;
   std::vector<uint8_t> touched;  // for each block
 };
 
 class CpuPairForces final : public PairForces {
  public:
-  CpuPairForces(const Backend& backend, int threads, const PairModel& model)
+  CpuPairForces(Backend& backend, int threads, const PairModel& model)
       : backend_(backend), model_(model), workers_(threads), work_queue_(threads) {
     const int types = model.lj_types, tables = model.lj_form == LjForm::with_r4 ? 2 : 1;
     type_has_lj_.resize(types);
@@ -45,40 +33,18 @@ class CpuPairForces final : public PairForces {
     for (Worker& worker : workers_) worker.loop.lj_rows.resize(tables * types * kClusterSize);
   }
 
-  void bind(const Atoms& atoms, const Columns& columns) override {
+  void bind(const Atoms& atoms, const Columns& columns, const Exclusions& exclusions) override {
     atoms_ = atoms;
     columns_ = columns;
-    places_ = columns.clusters * kClusterSize;
-    blocks_ = divide_up(places_, kBlockPlaces);
-    own_chunks_ = divide_up(columns.own_clusters, kChunkClusters);
-    all_chunks_ = own_chunks_ + divide_up(columns.clusters - columns.own_clusters, kChunkClusters);
-    chunks_.resize(all_chunks_);
-    if (places_ + kWidestVector > std::ssize(placed_.pair_atom))
-      reserve(places_ + (placed_.pair_atom.empty() ? 0 : places_ / 8));
+    model_.exclusions = exclusions;
   }
 
-  void search() override {
-    work_queue_.distribute({0, all_chunks_});
-#pragma omp parallel num_threads(threads())
-    {
-#pragma omp for schedule(static)
-      for (int place = 0; place < places_; ++place) {
-        const int slot = columns_.slot_at[place];
-        placed_.point[0][place] = kGapCoordinate;
-        if (slot == kNoAtom) continue;
-        const int type = atoms_.parameters[slot].lj_type;
-        placed_.lj_type[place] = type;
-        placed_.plain[place] = type_has_lj_[type] ? 0 : INT32_MIN;
-        for (int axis = 0; axis < 3; ++axis) placed_.point[axis][place] = atoms_.pair_atom[slot].point[axis];
-      }
-      work_queue_.take([&](int chunk) {
-        const bool own = chunk < own_chunks_;
-        const Range all = clusters_of(columns_, own ? PairSet::own : PairSet::halo);
-        const int first = all.first + (own ? chunk : chunk - own_chunks_) * kChunkClusters;
-        search_chunk(context(), first, std::min(all.end, first + kChunkClusters),
-                     workers_[omp_get_thread_num()].search, chunks_[chunk]);
-      });
-    }
+  void refresh(const Work& sort) override {
+    if (!atoms_.step_state->list.stale) return;
+    sort();
+    count_clusters();
+    search();
+    backend_.lap("SearchPairs");
   }
 
   // The own pairs must be computed before the halo pairs, since that call refreshes the owned atoms' copies.
@@ -118,6 +84,44 @@ class CpuPairForces final : public PairForces {
  private:
   int threads() const { return static_cast<int>(workers_.size()); }
   PairContext context() const { return {model_, atoms_, columns_, placed_}; }
+
+  void count_clusters() {
+    if (const Bins& bins = columns_.bins; columns_.sets > 1) {
+      columns_.own_clusters = Count(bins.start[bins.count()] / kClusterSize);
+      columns_.clusters = Count(bins.start[2 * bins.count()] / kClusterSize);
+    }
+    places_ = columns_.clusters * kClusterSize;
+    blocks_ = divide_up(places_, kBlockPlaces);
+    own_chunks_ = divide_up(columns_.own_clusters, kChunkClusters);
+    all_chunks_ = own_chunks_ + divide_up(columns_.clusters - columns_.own_clusters, kChunkClusters);
+    chunks_.resize(all_chunks_);
+    if (places_ + kWidestVector > std::ssize(placed_.pair_atom))
+      reserve(places_ + (placed_.pair_atom.empty() ? 0 : places_ / 8));
+  }
+
+  void search() {
+    work_queue_.distribute({0, all_chunks_});
+#pragma omp parallel num_threads(threads())
+    {
+#pragma omp for schedule(static)
+      for (int place = 0; place < places_; ++place) {
+        const int slot = columns_.slot_at[place];
+        placed_.point[0][place] = kGapCoordinate;
+        if (slot == kNoAtom) continue;
+        const int type = atoms_.parameters[slot].lj_type;
+        placed_.lj_type[place] = type;
+        placed_.plain[place] = type_has_lj_[type] ? 0 : INT32_MIN;
+        for (int axis = 0; axis < 3; ++axis) placed_.point[axis][place] = atoms_.pair_atom[slot].point[axis];
+      }
+      work_queue_.take([&](int chunk) {
+        const bool own = chunk < own_chunks_;
+        const Range all = clusters_of(columns_, own ? PairSet::own : PairSet::halo);
+        const int first = all.first + (own ? chunk : chunk - own_chunks_) * kChunkClusters;
+        search_chunk(context(), first, std::min(all.end, first + kChunkClusters),
+                     workers_[omp_get_thread_num()].search, chunks_[chunk]);
+      });
+    }
+  }
 
   void reserve(int places) {
     const int padded = places + kWidestVector, blocks = divide_up(places, kBlockPlaces);
@@ -173,7 +177,7 @@ class CpuPairForces final : public PairForces {
             slot, atoms_.force_on(slot) + from_pair_units({sum[k].axis[0], sum[k].axis[1], sum[k].axis[2]}));
   }
 
-  const Backend& backend_;
+  Backend& backend_;
   PairModel model_;
   Atoms atoms_{};
   Columns columns_{};
@@ -187,7 +191,7 @@ class CpuPairForces final : public PairForces {
 
 }  // namespace
 
-std::unique_ptr<PairForces> make_pair_forces(const Backend& backend, int threads, const PairModel& model) {
+std::unique_ptr<PairForces> make_pair_forces(Backend& backend, int threads, const PairModel& model) {
   return std::make_unique<CpuPairForces>(backend, threads, model);
 }
 

@@ -77,8 +77,8 @@ class ClusterSearch {
     size_t end[kClusterSize];
     for (int i = 0; i < list_.atoms; ++i) {
       const int id = index_of(atoms.parameters[columns.slot_at[list_.place[i]]].id);
-      for (int k = model.first_exclusion[id]; k < model.first_exclusion[id + 1]; ++k)
-        if (const int place = columns.place_by_id(atoms, model.exclusion[k]); place != kNoAtom)
+      for (auto [k, last] = model.exclusions.of_atom[id]; k < last; ++k)
+        if (const int place = columns.place_by_id(atoms, model.exclusions.partner[k]); place != kNoAtom)
           scratch_.marked.push_back(place);
       end[i] = scratch_.marked.size();
     }

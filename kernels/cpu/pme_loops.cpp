@@ -163,14 +163,14 @@ Vec3<Four> potential_slope(ptrdiff_t row, const SplineBatch<Order>& batch, int a
 }
 
 template <int Order>
-HWY_FLATTEN void gather_all(const PmeLayout layout, const PmeGeometry geometry, const PmeCharges charges,
+HWY_FLATTEN void gather_all(const PmeLayout layout, const PmeGeometry geometry, const Atoms atoms,
                             const float* const* planes, int first, int end, GatherSums& sums) {
   SplineBatch<Order> batch;
   Vec3<Four> partial[kBatchAtoms] = {};
   Vec3<Force> net{};
   for (; first < end; first += kBatchAtoms) {
     const int count = std::min(kBatchAtoms, end - first);
-    for (int atom = 0; atom < count; ++atom) batch.set(atom, charges.point[first + atom], layout);
+    for (int atom = 0; atom < count; ++atom) batch.set(atom, atoms.pme_point[first + atom], layout);
     // A large grid outgrows the caches, and computing the splines takes long enough to hide the prefetch.
     for (int atom = 0; atom < count; ++atom)
       for (int i = 0; i < Order; ++i)
@@ -197,10 +197,7 @@ HWY_FLATTEN void gather_all(const PmeLayout layout, const PmeGeometry geometry, 
       const Vec3f f{force[0][atom], force[1][atom], force[2][atom]};
       const auto fixed = to_fixed<Force>(f.as<double>());
       net += fixed;
-      if (charges.reply)
-        charges.reply[first + atom] = f;
-      else
-        charges.atoms.set_force(first + atom, charges.atoms.force_on(first + atom) + fixed);
+      atoms.set_force(first + atom, atoms.force_on(first + atom) + fixed);
     }
   }
   sums.net_force += net;
@@ -208,18 +205,17 @@ HWY_FLATTEN void gather_all(const PmeLayout layout, const PmeGeometry geometry, 
 
 }  // namespace
 
-void spread(const PmeLayout& layout, const PmeCharges& charges, const uint64_t* slices, const Range& wanted,
+void spread(const PmeLayout& layout, const Atoms& atoms, const uint64_t* slices, const Range& wanted,
             int32_t* const* planes) {
   with_order(layout.model.order, [&](auto order) {
-    spread_all<order()>(layout, charges.point, charges.count, slices, wanted, planes);
+    spread_all<order()>(layout, atoms.pme_point, atoms.owned, slices, wanted, planes);
   });
 }
 
-void gather(const PmeLayout& layout, const PmeGeometry& geometry, const PmeCharges& charges,
+void gather(const PmeLayout& layout, const PmeGeometry& geometry, const Atoms& atoms,
             const float* const* potential, int first, int end, GatherSums& sums) {
-  with_order(layout.model.order, [&](auto order) {
-    gather_all<order()>(layout, geometry, charges, potential, first, end, sums);
-  });
+  with_order(layout.model.order,
+             [&](auto order) { gather_all<order()>(layout, geometry, atoms, potential, first, end, sums); });
 }
 
 HWY_FLATTEN void influence(const PmeModel& model, const PmeGeometry& geometry, const WaveRows& rows,
@@ -264,9 +260,9 @@ HWY_EXPORT(spread);
 HWY_EXPORT(influence);
 HWY_EXPORT(gather);
 
-void spread_charges(const PmeLayout& layout, const PmeCharges& charges, const uint64_t* slices,
-                    const Range& wanted, int32_t* const* planes) {
-  HWY_DYNAMIC_DISPATCH(spread)(layout, charges, slices, wanted, planes);
+void spread_charges(const PmeLayout& layout, const Atoms& atoms, const uint64_t* slices, const Range& wanted,
+                    int32_t* const* planes) {
+  HWY_DYNAMIC_DISPATCH(spread)(layout, atoms, slices, wanted, planes);
 }
 
 void apply_influence(const PmeModel& model, const PmeGeometry& geometry, const WaveRows& rows,
@@ -274,9 +270,9 @@ void apply_influence(const PmeModel& model, const PmeGeometry& geometry, const W
   HWY_DYNAMIC_DISPATCH(influence)(model, geometry, rows, sums);
 }
 
-void gather_forces(const PmeLayout& layout, const PmeGeometry& geometry, const PmeCharges& charges,
+void gather_forces(const PmeLayout& layout, const PmeGeometry& geometry, const Atoms& atoms,
                    const float* const* potential, int first, int end, GatherSums& sums) {
-  HWY_DYNAMIC_DISPATCH(gather)(layout, geometry, charges, potential, first, end, sums);
+  HWY_DYNAMIC_DISPATCH(gather)(layout, geometry, atoms, potential, first, end, sums);
 }
 
 }  // namespace mdgpu::cpu

@@ -23,11 +23,11 @@ inline constexpr int kBlockPoints = 64;
 // The bit for the slice that holds a fractional x coordinate, with the cell cut into 64 slices along x.
 inline uint64_t slice_of(uint32_t fraction) { return uint64_t{1} << (fraction >> 26); }
 
-// Spreads the charges onto the wanted planes. `planes` has a pointer for each x, including the overhang,
-// which is null if that plane is not wanted. `slices` has, for each block of charges, the bits of the slices
-// that they lie in.
-void spread_charges(const PmeLayout& layout, const PmeCharges& charges, const uint64_t* slices,
-                    const Range& wanted, int32_t* const* planes);
+// Spreads the charges onto the wanted planes, whose range may wrap. `planes` has a pointer for each x,
+// including the overhang, which is null if that plane is not wanted. `slices` has, for each block of charges,
+// the bits of the slices that they lie in.
+void spread_charges(const PmeLayout& layout, const Atoms& atoms, const uint64_t* slices, const Range& wanted,
+                    int32_t* const* planes);
 
 // The waves with one y, as a row for each x. Rows are padded to whole vectors, with moduli of 0.
 struct WaveRows {
@@ -42,8 +42,8 @@ struct WaveRows {
 // Multiplies the waves by the influence function, and adds the energy and virial to `sums` unless it is null.
 void apply_influence(const PmeModel& model, const PmeGeometry& geometry, const WaveRows& rows, PmeSums* sums);
 
-// Interpolates and delivers the forces on the charges numbered from `first` up to `end`.
-void gather_forces(const PmeLayout& layout, const PmeGeometry& geometry, const PmeCharges& charges,
+// Interpolates and adds the forces on the slots from `first` up to `end`.
+void gather_forces(const PmeLayout& layout, const PmeGeometry& geometry, const Atoms& atoms,
                    const float* const* potential, int first, int end, GatherSums& sums);
 
 }  // namespace mdgpu::cpu

@@ -1,4 +1,5 @@
 // The CUDA back end: device memory, streams and graphs. Steps are recorded once as CUDA graphs, and replayed.
+#include <cstring>
 #include <map>
 
 #include "kernels/cuda/fft.h"
@@ -9,6 +10,9 @@ namespace {
 using Stream = Owned<cudaStream_t, cudaStreamDestroy>;
 using Graph = Owned<cudaGraph_t, cudaGraphDestroy>;
 using Executable = Owned<cudaGraphExec_t, cudaGraphExecDestroy>;
+
+// Transfers of up to this size go through pinned memory, so that the host need not wait for them.
+constexpr size_t kStagingBytes = 1 << 20;
 
 __global__ void do_nothing() {}
 
@@ -41,11 +45,19 @@ class GpuBackend final : public Backend {
   }
 
   void upload(void* to, const void* from, size_t bytes) override {
-    transfer(to, from, bytes, cudaMemcpyHostToDevice);
+    if (bytes == 0) return;
+    std::byte* staged = stage(bytes);
+    if (!staged) return transfer(to, from, bytes, cudaMemcpyHostToDevice);
+    std::memcpy(staged, from, bytes);
+    queue_.copy(to, staged, bytes, cudaMemcpyHostToDevice);
   }
 
-  void download(void* to, const void* from, size_t bytes) override {
-    transfer(to, from, bytes, cudaMemcpyDeviceToHost);
+  void queue_download(void* to, const void* from, size_t bytes) override {
+    if (bytes == 0) return;
+    std::byte* staged = stage(bytes);
+    if (!staged) return transfer(to, from, bytes, cudaMemcpyDeviceToHost);
+    queue_.copy(staged, from, bytes, cudaMemcpyDeviceToHost);
+    downloads_.push_back({to, staged, bytes});
   }
 
   void copy(void* to, const void* from, size_t bytes) override {
@@ -56,7 +68,13 @@ class GpuBackend final : public Backend {
     if (bytes > 0) check(cudaMemsetAsync(memory, 0, bytes, queue_.stream), "clear memory");
   }
 
-  void wait() override { queue_.wait(); }
+  void wait() override {
+    if (queue_.stream != main_.get()) return queue_.wait();
+    const std::vector<Download> downloads = std::exchange(downloads_, {});
+    queue_.wait();
+    for (const auto& [to, staged, bytes] : downloads) std::memcpy(to, staged, bytes);
+    staged_bytes_ = 0;
+  }
 
   void set_wait_callback(const std::function<void(double)>& watch) override {
     watch_ = watch;
@@ -119,17 +137,31 @@ class GpuBackend final : public Backend {
   std::unique_ptr<PairForces> make_pair_forces(const PairModel& model) override {
     return cuda::make_pair_forces(*this, queue_, tuning_, model);
   }
-  std::unique_ptr<PmeForces> make_pme_forces(const PmeModel& model, Transposer* transposer) override {
-    return cuda::make_pme_forces(*this, queue_, tuning_, model, transposer);
+  std::unique_ptr<PmeForces> make_pme_forces(const PmeModel& model) override {
+    return cuda::make_pme_forces(*this, queue_, tuning_, model);
   }
-  std::unique_ptr<TransferBuffer> make_transfer_buffer() override {
-    return cuda::make_transfer_buffer(*this, queue_);
+  std::unique_ptr<TransferBuffer> make_transfer_buffer(const HostGpus& neighbours) override {
+    return cuda::make_transfer_buffer(*this, queue_, neighbours);
   }
   std::unique_ptr<Stopwatch> make_stopwatch(int activities) override {
     return cuda::make_stopwatch(*this, queue_, activities);
   }
 
  private:
+  struct Download {
+    void* to;
+    const std::byte* staged;
+    size_t bytes;
+  };
+
+  // Returns pinned memory that is the caller's until the next wait for the main stream, or null. A graph must
+  // not use it.
+  std::byte* stage(size_t bytes) {
+    if (bytes > kStagingBytes || queue_.stream != main_.get() || is_recording_) return nullptr;
+    if (staged_bytes_ + bytes > kStagingBytes) wait();
+    return staging_.get() + std::exchange(staged_bytes_, staged_bytes_ + bytes);
+  }
+
   void transfer(void* to, const void* from, size_t bytes, cudaMemcpyKind kind) const {
     if (queue_.watch) queue_.wait();  // or a copy with pageable memory would block without calling the watch
     queue_.copy(to, from, bytes, kind);
@@ -156,9 +188,12 @@ class GpuBackend final : public Backend {
     check(cudaStreamBeginCapture(main_.get(), cudaStreamCaptureModeRelaxed), kDoing);
     cudaGraph_t recording = nullptr;
     try {
+      is_recording_ = true;
       for (int k = 0; k < repetitions; ++k) work();
+      is_recording_ = false;
     } catch (...) {                 // Other replicas go on, so the capture must end while the lock is held.
       queue_.stream = main_.get();  // The work may have been diverted to another stream.
+      is_recording_ = false;
       if (cudaStreamEndCapture(main_.get(), &recording) == cudaSuccess) cudaGraphDestroy(recording);
       cudaGetLastError();
       throw;
@@ -172,7 +207,7 @@ class GpuBackend final : public Backend {
   }
 
   Tuning tuning_;
-  bool graphs_allowed_ = true;
+  bool graphs_allowed_ = true, is_recording_ = false;
   Stream main_ = make_stream(false);
   Stream second_ = make_stream(tuning_.overlap != Tuning::kEqual);
   Stream third_ = make_stream(tuning_.overlap != Tuning::kEqual);
@@ -180,6 +215,9 @@ class GpuBackend final : public Backend {
   Queue queue_;
   std::function<void(double)> watch_;
   std::map<std::pair<int, int>, Executable> recordings_;  // by key and number of repetitions
+  Pinned staging_ = make_pinned(kStagingBytes);
+  size_t staged_bytes_ = 0;
+  std::vector<Download> downloads_;  // queued, and not yet delivered
   Buffer<char> scan_scratch_;
 };
 

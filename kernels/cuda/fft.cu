@@ -59,9 +59,8 @@ void FftPlan::make(Function function, Arguments... arguments) {
 
 template <class Function, class... Arguments>
 void FftPlan::execute(const Queue& queue, Function function, Arguments... arguments) const {
-  if (!handle_) return;
-  check_fft(library_.set_stream(*handle_, queue.stream), "take a stream");
-  check_fft(function(*handle_, arguments...), "launch a transform");
+  check_fft(library_.set_stream(handle_.value(), queue.stream), "take a stream");
+  check_fft(function(handle_.value(), arguments...), "launch a transform");
 }
 
 void FftPlan::plan_grid(const Vec3i& size, cufftType type) {
@@ -71,11 +70,11 @@ void FftPlan::plan_grid(const Vec3i& size, cufftType type) {
 // Without an embedding, cuFFT takes the planes to be packed.
 void FftPlan::plan_planes(const Vec3i& size, cufftType type) {
   int plane[] = {size.y, size.z};
-  if (size.x > 0) make(library_.plan_many, 2, plane, nullptr, 1, 0, nullptr, 1, 0, type, size.x);
+  make(library_.plan_many, 2, plane, nullptr, 1, 0, nullptr, 1, 0, type, size.x);
 }
 
-void FftPlan::plan_lines(int length, int lines) {
-  if (lines > 0) make(library_.plan_many, 1, &length, &length, lines, 1, &length, lines, 1, CUFFT_C2C, lines);
+void FftPlan::plan_lines(int length, int stride, int lines) {
+  make(library_.plan_many, 1, &length, &length, stride, 1, &length, stride, 1, CUFFT_C2C, lines);
 }
 
 void FftPlan::to_waves(const Queue& queue, float* grid, cufftComplex* waves) const {

@@ -3,16 +3,11 @@
 
 #include <cufft.h>
 
-#include <mutex>
 #include <optional>
 
 #include "kernels/cuda/runtime.h"
 
 namespace mdgpu::cuda {
-
-// No thread may wait for a whole device while another thread captures a stream on it. cudaFree may wait like
-// that, and so may cuFFT when it makes or destroys a plan. Those calls and all captures hold this lock.
-inline std::mutex plans_and_captures;
 
 struct FftLibrary {
   FftLibrary();  // throws Failure
@@ -28,7 +23,7 @@ struct FftLibrary {
   decltype(&cufftDestroy) destroy;
 };
 
-// No transform is normalised. A plan for zero planes or zero lines does nothing.
+// No transform is normalised.
 class FftPlan {
  public:
   FftPlan() = default;
@@ -42,8 +37,8 @@ class FftPlan {
   void to_waves(const Queue& queue, float* grid, cufftComplex* waves) const;
   void from_waves(const Queue& queue, cufftComplex* waves, float* grid) const;
 
-  // Complex transforms of interleaved lines: successive values of a line are `lines` apart in memory.
-  void plan_lines(int length, int lines);
+  // Complex transforms of interleaved lines: successive values of a line are `stride` apart in memory.
+  void plan_lines(int length, int stride, int lines);
   void run(const Queue& queue, cufftComplex* from, cufftComplex* to, int direction) const;
 
  private:

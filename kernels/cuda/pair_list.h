@@ -51,21 +51,18 @@ struct PairList {
   Entry* entries;
   int capacity;        // the most entries that a cluster's list can hold
   int* length;         // for each cluster; if it exceeds the capacity, the pair kernel searches afresh
-  int* longest;        // the longest list that has overflowed, from which the host sets a new capacity
   PairCounts* census;  // null unless profiling, when the kernels with energies add to it
 
   __device__ Entry* entries_of(int cluster) const { return entries + int64_t{cluster} * capacity; }
 
-  __device__ Range exclusions_of(AtomId id) const {
-    return {model.first_exclusion[index_of(id)], model.first_exclusion[index_of(id) + 1]};
-  }
+  __device__ Range exclusions_of(AtomId id) const { return model.exclusions.of_atom[index_of(id)]; }
 
   // A bit for each of the cluster's atoms that excludes the given atom.
   __device__ uint32_t exclusion_bits(int cluster, AtomId id) const {
     uint32_t bits = 0;
     MDGPU_NO_UNROLL
     for (auto [k, end] = exclusions_of(id); k < end; ++k) {
-      const int place = columns.place_by_id(atoms, model.exclusion[k]);
+      const int place = columns.place_by_id(atoms, model.exclusions.partner[k]);
       if (place != kNoAtom && place / kClusterSize == cluster) bits |= 1U << place % kClusterSize;
     }
     return bits;
@@ -154,10 +151,8 @@ __device__ __forceinline__ void search_cluster(const PairList& list, int cluster
 
 inline constexpr int kSearchWarps = 28;  // on a multiprocessor at once, with 72 registers each
 
-// launch_copy_by_place prepares for a search after the sort of columns.h. For a whole system,
-// launch_sort_if_stale does both the sort and that preparation.
-void launch_copy_by_place(const Queue& queue, const PairList& list);
+// Both do nothing unless the list is stale. The search then lowers that flag.
 void launch_sort_if_stale(const Queue& queue, const PairList& list);
-void launch_search(const Queue& queue, const PairList& list, int warps, bool only_if_stale);
+void launch_search_if_stale(const Queue& queue, const PairList& list, int warps);
 
 }  // namespace mdgpu::cuda

@@ -12,11 +12,14 @@ template <bool kGeneral, Detail kDetail, Tuning::Rounding kRounding = Tuning::kB
 __global__ void __launch_bounds__(kWarp, kDetail == Detail::energy ? 8
                                          : kGeneral                ? 12
                                                                    : 16)
-    pair_forces(const __grid_constant__ PairList list, int first_cluster, int shares) {
+    pair_forces(const __grid_constant__ PairList list, PairSet set, int shares) {
   MDGPU_SHARED(LoopMemory, memory);
   MDGPU_SHARED(SearchMemory, search_memory);
   const Share share{static_cast<int>(blockIdx.x % shares), shares};
-  const int cluster = first_cluster + static_cast<int>(blockIdx.x / shares), length = list.length[cluster];
+  const Range clusters = clusters_of(list.columns, set);
+  const int cluster = clusters.first + static_cast<int>(blockIdx.x / shares);
+  if (cluster >= clusters.end) return;
+  const int length = list.length[cluster];
   const ClusterAtoms own(list.columns, cluster);
   if (own.count == 0 || length == 0) return;
   ClusterLoop<kGeneral, kDetail, kRounding> loop(list, own, memory);
@@ -36,7 +39,7 @@ __global__ void __launch_bounds__(kWarp, kDetail == Detail::energy ? 8
 int likely_capacity(double range, int atom_count) {
   constexpr double kAtomsPerVolume = 0.1, kClusterRadius = 3.2, kRoom = 1.3;
   const double atoms = kRoom * kAtomsPerVolume * 2 * kPi / 3 * pow(range + kClusterRadius, 3);
-  return round_up(static_cast<int>(std::min<double>(atoms, atom_count)), kWarp);
+  return round_up(static_cast<int>(std::min<double>(atoms, atom_count + 1)), kWarp);
 }
 
 class GpuPairForces final : public PairForces {
@@ -44,17 +47,17 @@ class GpuPairForces final : public PairForces {
   GpuPairForces(Backend& backend, const Queue& queue, const Tuning& tuning, const PairModel& model)
       : backend_(backend), queue_(queue), tuning_(tuning) {
     list_.model = model;
-    list_.longest = longest_.data();
     list_.tickets = tickets_.data();
   }
 
-  void bind(const Atoms& atoms, const Columns& columns) override {
+  void bind(const Atoms& atoms, const Columns& columns, const Exclusions& exclusions) override {
+    list_.model.exclusions = exclusions;
     list_.atoms = atoms;
     list_.columns = columns;
     length_.reserve(columns.clusters);
     point_at_.reserve(length_.size() * kClusterSize);
     parameters_at_.reserve(point_at_.size());
-    column_places_.reserve(columns.bins.shape.x * columns.bins.shape.y);
+    column_places_.reserve(columns.sets * columns.bins.shape.x * columns.bins.shape.y);
     list_.column_places = column_places_.data();
     list_.length = length_.data();
     list_.point_at = point_at_.data();
@@ -68,15 +71,10 @@ class GpuPairForces final : public PairForces {
     reserve();
   }
 
-  void search() override {
-    launch_copy_by_place(queue_, list_);
-    launch_search(queue_, list_, search_warps(), false);
-  }
-
-  void refresh(const ListState& /*list*/, const Work& /*rebuild*/) override {
+  void refresh(const Work& /*sort*/) override {
     launch_sort_if_stale(queue_, list_);
     backend_.lap("SortAtoms");
-    launch_search(queue_, list_, search_warps(), true);
+    launch_search_if_stale(queue_, list_, search_warps());
     backend_.lap("SearchPairs");
   }
 
@@ -92,12 +90,11 @@ class GpuPairForces final : public PairForces {
     const Range clusters = clusters_of(list_.columns, set);
     const int shares = warps_per_cluster(tuning_.pair_warps, 16, 4);
     list_.census = backend_.profile() ? backend_.profile()->census : nullptr;
-    queue_.launch(list_.model.is_usual() ? usual : general, clusters.size() * shares, kWarp, list_,
-                  clusters.first, shares);
+    queue_.launch(list_.model.is_usual() ? usual : general, clusters.size() * shares, kWarp, list_, set,
+                  shares);
   }
 
-  bool enlarge() override {
-    const int longest = longest_.download()[0];
+  bool enlarge(int longest) override {
     if (longest <= list_.capacity) return false;
     backend_.forget_recordings();
     list_.capacity = round_up(longest + longest / 8, kWarp);
@@ -109,8 +106,8 @@ class GpuPairForces final : public PairForces {
   // Unless the tuning sets a number, each cluster gets as many warps as fit on the GPU at once.
   int warps_per_cluster(int asked, int per_multiprocessor, int most) const {
     if (asked != Tuning::kAutomatic) return asked;
-    return std::clamp(queue_.multiprocessors * per_multiprocessor / std::max(1, list_.columns.clusters), 1,
-                      most);
+    return std::clamp(queue_.multiprocessors * per_multiprocessor / std::max(1, list_.columns.clusters.most),
+                      1, most);
   }
 
   int search_warps() const { return warps_per_cluster(tuning_.search_warps, kSearchWarps, 8); }
@@ -118,6 +115,7 @@ class GpuPairForces final : public PairForces {
   void reserve() {
     const size_t size = length_.size() * list_.capacity;
     if (size <= entries_.size()) return;
+    backend_.forget_recordings();
     entries_ = {};
     entries_ = Buffer<Entry>(backend_, size);
     list_.entries = entries_.data();
@@ -127,7 +125,7 @@ class GpuPairForces final : public PairForces {
   const Queue& queue_;
   Tuning tuning_;
   Buffer<Entry> entries_;
-  Buffer<int> length_{backend_}, longest_{backend_, 1}, column_places_{backend_};
+  Buffer<int> length_{backend_}, column_places_{backend_};
   Buffer<Tickets> tickets_{backend_, 1};
   Buffer<PlacedPoint> point_at_{backend_};
   Buffer<PlacedParameters> parameters_at_{backend_};

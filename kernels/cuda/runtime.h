@@ -6,6 +6,7 @@
 
 #include <chrono>
 #include <memory>
+#include <mutex>
 #include <string>
 #include <type_traits>
 
@@ -19,6 +20,18 @@
 __device__ inline void spin_until(const volatile unsigned* counter, unsigned least) {
   while (*counter < least) {
   }
+}
+
+// For memory that another process also uses. Others may see a store only after the storing thread's next
+// __threadfence_system(). A flag is stored after such a fence, and needs none itself.
+template <class Word>
+__device__ void store_for_peer(Word* to, Word value) {
+  *to = value;
+}
+__device__ inline void store_flag(volatile uint64_t* flag, uint64_t value) { *flag = value; }
+template <class Word>
+__device__ Word load_from_peer(const Word* from) {
+  return *static_cast<const volatile Word*>(from);
 }
 #else
 #include <cuda_emulator.h>
@@ -52,10 +65,28 @@ using Owned = std::unique_ptr<std::remove_pointer_t<Handle>, Destroyer<Handle, D
 
 using Event = Owned<cudaEvent_t, cudaEventDestroy>;
 
-inline Event make_event(unsigned flags = cudaEventDisableTiming) {
+inline Event make_event() {
   cudaEvent_t event = nullptr;
-  check(cudaEventCreateWithFlags(&event, flags), "create an event");
+  check(cudaEventCreateWithFlags(&event, cudaEventDisableTiming), "create an event");
   return Event(event);
+}
+
+// No thread may wait for a whole device while another thread captures a stream on it. Freeing memory may wait
+// like that, and so may cuFFT when it makes or destroys a plan. Those calls and all captures hold this lock.
+inline std::mutex plans_and_captures;
+
+struct FreePinned {
+  void operator()(std::byte* memory) const {
+    const std::lock_guard turn(plans_and_captures);
+    cudaFreeHost(memory);
+  }
+};
+using Pinned = std::unique_ptr<std::byte, FreePinned>;
+
+inline Pinned make_pinned(size_t bytes) {
+  void* memory = nullptr;
+  check(cudaHostAlloc(&memory, bytes, cudaHostAllocDefault), "pin host memory");
+  return Pinned(static_cast<std::byte*>(memory));
 }
 
 // The stream that launches currently go to, with the settings that launches need.
@@ -158,9 +189,8 @@ void scan(const Queue& queue, void* scratch, size_t scratch_bytes, const int* in
 inline constexpr int kClusterSize = 16;
 inline constexpr int kTileBundle = 3;  // columns; 256 atoms of a bundle this wide nearly make a cube
 std::unique_ptr<PairForces> make_pair_forces(Backend&, const Queue&, const Tuning&, const PairModel&);
-std::unique_ptr<PmeForces> make_pme_forces(Backend&, const Queue&, const Tuning&, const PmeModel&,
-                                           Transposer*);
-std::unique_ptr<TransferBuffer> make_transfer_buffer(Backend&, const Queue&);
+std::unique_ptr<PmeForces> make_pme_forces(Backend&, const Queue&, const Tuning&, const PmeModel&);
+std::unique_ptr<TransferBuffer> make_transfer_buffer(Backend&, const Queue&, const HostGpus&);
 std::unique_ptr<Stopwatch> make_stopwatch(Backend&, const Queue&, int activities);
 
 }  // namespace mdgpu::cuda

@@ -27,7 +27,7 @@ struct ExclusionTable {
     if (const int atom = thread % kClusterSize; atom < atoms) {
       const Range all = list.exclusions_of(list.parameters_at[cluster * kClusterSize + atom].id);
       for (int k = all.first + thread / kClusterSize; k < all.end; k += threads / kClusterSize)
-        enter(list.model.exclusion[k], 1U << atom);
+        enter(list.model.exclusions.partner[k], 1U << atom);
     }
     __syncthreads();
   }
@@ -75,7 +75,7 @@ __device__ __forceinline__ void make_list(const PairList& list, int cluster) {
   __syncthreads();
   if (threadIdx.x > 0) return;
   list.length[cluster] = length;
-  if (length > list.capacity) atomicMax(list.longest, length);
+  if (length > list.capacity) atomicMax(&list.atoms.step_state->list.longest, length);
 }
 
 #if __CUDA_ARCH__ == 860 || __CUDA_ARCH__ == 890 || __CUDA_ARCH__ >= 1200
@@ -88,41 +88,42 @@ constexpr int kMostResidentBlocks = 32;
 // has nothing to do.
 template <int Warps>
 __global__ void __launch_bounds__(Warps* kWarp, std::min(kSearchWarps / Warps, kMostResidentBlocks))
-    search_pairs(const __grid_constant__ PairList list, bool only_if_stale) {
+    search_pairs(const __grid_constant__ PairList list) {
   int& stale = list.atoms.step_state->list.stale;
-  if (only_if_stale && !stale) return;
-  MDGPU_SHARED(int, next);
-  const int clusters = list.columns.clusters;
-  for (auto cluster = static_cast<int>(blockIdx.x); cluster < clusters; cluster = next) {
+  if (static_cast<int>(blockIdx.x) >= list.columns.clusters || !stale) return;
+  MDGPU_SHARED(int, next);  // or -1; testing the count here would cost every thread a register
+  for (auto cluster = static_cast<int>(blockIdx.x); cluster >= 0; cluster = next) {
     make_list<Warps>(list, cluster);
     __syncthreads();
     if (threadIdx.x == 0) {
       // The two fences ensure that every block has read the stale flag before the flag is cleared.
       if (cluster == static_cast<int>(blockIdx.x)) __threadfence();
+      const int clusters = list.columns.clusters;
       const auto finished = static_cast<int>(atomicInc(&list.tickets->search, clusters - 1));
       if (finished == clusters - 1) {
         __threadfence();
         stale = 0;
       }
-      next = static_cast<int>(gridDim.x) + finished;
+      const int following = static_cast<int>(gridDim.x) + finished;
+      next = following < clusters ? following : -1;
     }
     __syncthreads();
   }
 }
 
 template <int Warps>
-void launch_with(const Queue& queue, const PairList& list, bool only_if_stale) {
-  const int blocks = std::min(list.columns.clusters, queue.multiprocessors * kSearchWarps / Warps);
-  queue.launch(search_pairs<Warps>, blocks, Warps * kWarp, list, only_if_stale);
+void launch_with(const Queue& queue, const PairList& list) {
+  const int blocks = std::min(list.columns.clusters.most, queue.multiprocessors * kSearchWarps / Warps);
+  queue.launch(search_pairs<Warps>, blocks, Warps * kWarp, list);
 }
 
 }  // namespace
 
-void launch_search(const Queue& queue, const PairList& list, int warps, bool only_if_stale) {
+void launch_search_if_stale(const Queue& queue, const PairList& list, int warps) {
   (warps >= 8   ? launch_with<8>
    : warps >= 4 ? launch_with<4>
    : warps >= 2 ? launch_with<2>
-                : launch_with<1>)(queue, list, only_if_stale);
+                : launch_with<1>)(queue, list);
 }
 
 }  // namespace mdgpu::cuda

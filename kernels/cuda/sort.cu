@@ -1,4 +1,4 @@
-// The sort of a whole system into columns, in one kernel that returns at once unless the neighbour list is
+// The sort of the atoms into columns, in one kernel that returns at once unless the neighbour list is
 // stale. That costs a step about 1 µs on an H100, where a graph's conditional node costs 6 µs.
 #include <algorithm>
 
@@ -13,15 +13,6 @@ __device__ void copy_to_place(const PairList& list, int slot) {
   const AtomParameters parameters = list.atoms.parameters[slot];
   list.point_at[list.columns.place_of[slot]] = {list.atoms.pair_atom[slot].point, slot};
   list.parameters_at[list.columns.place_of[slot]] = {parameters.id, parameters.lj_type};
-}
-
-__global__ void __launch_bounds__(kSortThreads) copy_by_place(const __grid_constant__ PairList list) {
-  const auto place = static_cast<int>(thread_index());
-  if (place >= list.columns.clusters * kClusterSize) return;
-  if (const int slot = list.columns.slot_at[place]; slot != kNoAtom)
-    copy_to_place(list, slot);
-  else
-    list.point_at[place].slot = kNoAtom;
 }
 
 // The whole warp must call these two.
@@ -40,27 +31,45 @@ __device__ void number_bins(const Bins& bins, int column, int first) {
   }
 }
 
-enum Stage { kClear, kBin, kMeasureColumns, kNumberBins, kPlace, kStages };
+// A domain's numbers of clusters change from list to list, and the kernels are launched for only so many. If
+// that is too few, the list stays empty and the step halts, until the host has made room.
+__device__ void count_clusters(const PairList& list, int own_places, int places) {
+  StepState& step_state = *list.atoms.step_state;
+  const int own = own_places / kClusterSize, halo = places / kClusterSize - own;
+  const int own_room = list.columns.own_clusters.most, halo_room = list.columns.clusters.most - own_room;
+  const bool fits = own <= own_room && halo <= halo_room;
+  step_state.list.clusters_needed[0] = max(own, step_state.list.clusters_needed[0]);
+  step_state.list.clusters_needed[1] = max(halo, step_state.list.clusters_needed[1]);
+  step_state.list.own_clusters = fits ? own : 0;
+  step_state.list.clusters = fits ? own + halo : 0;
+  if (!fits) step_state.halt.raise(FaultKind::outdated_domain);
+}
+
+// Only a domain has sparse columns, and so needs the stage that cuts tall clusters.
+enum Stage { kClear, kBin, kCutClusters, kMeasureColumns, kNumberBins, kPlace, kStages };
 
 // One block's part of a stage.
 __device__ __forceinline__ void take_part(const PairList& list, int stage, int part) {
   const Columns& columns = list.columns;
   const Bins& bins = columns.bins;
   const int thread = part * kSortThreads + static_cast<int>(threadIdx.x);
-  const int threads = static_cast<int>(gridDim.x) * kSortThreads, column_count = bins.shape.x * bins.shape.y;
+  const int threads = static_cast<int>(gridDim.x) * kSortThreads, atom_count = list.atoms.count;
+  const int own_columns = bins.shape.x * bins.shape.y, column_count = columns.sets * own_columns;
   if (stage == kClear) {
-    const ClearColumns clear{columns, list.atoms.step_state, {}, false};
+    const ClearColumns clear{columns, list.atoms.step_state, false};
     for (int item = thread; item < clear.items(); item += threads) {
       clear(item);
       if (item < clear.places()) list.point_at[item].slot = kNoAtom;
     }
   } else if (stage == kBin) {
-    for (int slot = thread; slot < list.atoms.count; slot += threads)
-      BinAtoms{columns, list.atoms, list.atoms.count}(slot);
+    for (int slot = thread; slot < atom_count; slot += threads) BinAtoms{columns, list.atoms}(slot);
+  } else if (stage == kCutClusters) {
+    for (int column = thread; column < column_count; column += threads) PadColumns{columns}(column);
   } else if (stage == kPlace) {
-    for (int slot = thread; slot < list.atoms.count; slot += threads) {
+    if (columns.clusters == 0) return;
+    for (int slot = thread; slot < atom_count; slot += threads) {
       PlaceAtoms{columns, list.atoms.count}(slot);
-      copy_to_place(list, slot);
+      if (columns.place_of[slot] != kNoAtom) copy_to_place(list, slot);
     }
   } else {
     for (int column = thread / kWarp; column < column_count; column += threads / kWarp) {
@@ -71,8 +80,11 @@ __device__ __forceinline__ void take_part(const PairList& list, int stage, int p
       }
       const int first = sum_of(list.column_places, column);
       number_bins(bins, column, first);
-      if (column == column_count - 1 && lane_index() == 0)
-        bins.start[bins.count()] = first + list.column_places[column];
+      if (column < column_count - 1) continue;
+      const int own_places = columns.sets > 1 ? sum_of(list.column_places, own_columns) : 0;
+      if (lane_index() > 0) continue;
+      const int places = bins.start[columns.sets * bins.count()] = first + list.column_places[column];
+      if (columns.sets > 1) count_clusters(list, own_places, places);
     }
   }
 }
@@ -85,7 +97,8 @@ __global__ void __launch_bounds__(kSortThreads, kSortBlocksPerMultiprocessor)
   if (!list.atoms.step_state->list.stale) return;
   MDGPU_SHARED(unsigned, drawn);
   Tickets& tickets = *list.tickets;
-  const unsigned parts = gridDim.x, all = kStages * parts, last = all + parts - 1;
+  const int skipped = list.columns.sets == 1 ? 1 : 0;
+  const unsigned parts = gridDim.x, all = (kStages - skipped) * parts, last = all + parts - 1;
   for (;;) {
     if (threadIdx.x == 0) {
       const unsigned ticket = drawn = atomicInc(&tickets.sort, last);
@@ -96,7 +109,8 @@ __global__ void __launch_bounds__(kSortThreads, kSortBlocksPerMultiprocessor)
     __syncthreads();
     const unsigned ticket = drawn;
     if (ticket >= all) return;
-    take_part(list, static_cast<int>(ticket / parts), static_cast<int>(ticket % parts));
+    const auto turn = static_cast<int>(ticket / parts);
+    take_part(list, turn < kCutClusters ? turn : turn + skipped, static_cast<int>(ticket % parts));
     __syncthreads();
     if (threadIdx.x == 0) {
       __threadfence();
@@ -108,13 +122,8 @@ __global__ void __launch_bounds__(kSortThreads, kSortBlocksPerMultiprocessor)
 
 }  // namespace
 
-void launch_copy_by_place(const Queue& queue, const PairList& list) {
-  queue.launch(copy_by_place, divide_up(list.columns.clusters * kClusterSize, kSortThreads), kSortThreads,
-               list);
-}
-
 void launch_sort_if_stale(const Queue& queue, const PairList& list) {
-  const int blocks = divide_up(list.columns.clusters * kClusterSize, kSortThreads);
+  const int blocks = divide_up(list.columns.clusters.most * kClusterSize, kSortThreads);
   queue.launch(sort_if_stale, std::min(blocks, kSortBlocksPerMultiprocessor * queue.multiprocessors),
                kSortThreads, list);
 }

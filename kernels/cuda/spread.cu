@@ -10,11 +10,10 @@ constexpr int kDirectThreads = 128, kTileThreads = 256;
 // Spreads the kth of an atom's Order sheets, each of which has one z. Neighbouring lanes take neighbouring
 // sheets, so that their atomics coalesce.
 template <int Order>
-__device__ __forceinline__ void spread_sheet(const Slab& slab, const PmePoint& point, int k, int32_t* grid) {
-  const Stencil<Order> stencil(point, slab);
+__device__ __forceinline__ void spread_sheet(const Vec3i& size, const PmePoint& point, int k, int32_t* grid) {
+  const Stencil<Order> stencil(point, size);
   MDGPU_UNROLL
   for (int i = 0; i < Order; ++i) {
-    if (!stencil.has_plane(i)) continue;
     MDGPU_UNROLL
     for (int j = 0; j < Order; ++j) atomicAdd(grid + stencil.index(i, j, k), stencil.charge_at(i, j, k));
   }
@@ -22,11 +21,11 @@ __device__ __forceinline__ void spread_sheet(const Slab& slab, const PmePoint& p
 
 template <int Order>
 __global__ void __launch_bounds__(kDirectThreads)
-    spread_directly(Slab slab, const PmePoint* points, int count, int32_t* grid) {
+    spread_directly(Vec3i size, const PmePoint* points, Count count, int32_t* grid) {
   const auto thread = static_cast<int>(thread_index());
   if (thread / Order >= count) return;
   if (const PmePoint point = points[thread / Order]; point.charge != 0)
-    spread_sheet<Order>(slab, point, thread % Order, grid);
+    spread_sheet<Order>(size, point, thread % Order, grid);
 }
 
 // A piece of the grid in shared memory. At a grid spacing of 1 Å it holds a block's atoms in a liquid, with
@@ -61,26 +60,25 @@ __device__ __forceinline__ Vec3i centre_tile(Tile& tile, const Vec3i& size, cons
   return origin;
 }
 
-__device__ __forceinline__ void flush_tile(const Tile& tile, const Slab& slab, const Vec3i& origin,
+__device__ __forceinline__ void flush_tile(const Tile& tile, const Vec3i& size, const Vec3i& origin,
                                            int32_t* grid) {
-  const Vec3i& size = slab.model.size;
   for (int line = static_cast<int>(threadIdx.x); line < Tile::kSheet; line += kTileThreads) {
     const int in_plane = wrap_once(origin.y + line / Tile::kZ, size.y) * size.z +
                          wrap_once(origin.z + line % Tile::kZ, size.z);
     MDGPU_UNROLL
     for (int i = 0; i < Tile::kX; ++i) {
       const int32_t charge = tile.charge[i * Tile::kSheet + line];
-      if (const int x = wrap_once(origin.x + i, size.x); charge != 0 && slab.planes.holds(x))
-        atomicAdd(grid + (x - slab.planes.first) * size.y * size.z + in_plane, charge);
+      if (charge != 0) atomicAdd(grid + wrap_once(origin.x + i, size.x) * size.y * size.z + in_plane, charge);
     }
   }
 }
 
 template <int Order>
 __global__ void __launch_bounds__(kTileThreads, 4)
-    spread_by_tiles(Slab slab, const PmePoint* points, int count, int32_t* grid) {
+    spread_by_tiles(Vec3i size, const PmePoint* points, Count count, int32_t* grid) {
   MDGPU_SHARED(Tile, tile);
   const int thread = static_cast<int>(threadIdx.x), first = static_cast<int>(blockIdx.x) * kTileThreads;
+  if (first >= count) return;
   const PmePoint head = points[first];
   const PmePoint point = first + thread < count ? points[first + thread] : PmePoint{head.fraction, 0};
   static_assert(sizeof tile.charge % sizeof(int4) == 0);
@@ -88,9 +86,8 @@ __global__ void __launch_bounds__(kTileThreads, 4)
   if (thread == 0) tile.offset_sum = {}, tile.strays = 0;
   __syncthreads();
 
-  const Vec3i& size = slab.model.size;
   const Vec3i origin = centre_tile<Order>(tile, size, head, point);
-  const Stencil<Order> stencil(point, slab);
+  const Stencil<Order> stencil(point, size);
   const Vec3i at{wrap_once(stencil.x.first - origin.x + size.x, size.x),
                  wrap_once(stencil.y.first - origin.y + size.y, size.y),
                  wrap_once(stencil.z.first - origin.z + size.z, size.z)};
@@ -107,22 +104,22 @@ __global__ void __launch_bounds__(kTileThreads, 4)
   __syncthreads();
 
   for (int task = thread; task < tile.strays * Order; task += kTileThreads)
-    spread_sheet<Order>(slab, points[first + tile.stray[task / Order]], task % Order, grid);
-  flush_tile(tile, slab, origin, grid);
+    spread_sheet<Order>(size, points[first + tile.stray[task / Order]], task % Order, grid);
+  flush_tile(tile, size, origin, grid);
 }
 
 }  // namespace
 
-void launch_spread(const Queue& queue, const Slab& slab, const PmeCharges& charges, bool by_tiles,
+void launch_spread(const Queue& queue, const PmeModel& model, const Atoms& atoms, bool by_tiles,
                    int32_t* grid) {
-  with_order(slab.model.order, [&](auto order) {
+  with_order(model.order, [&](auto order) {
     constexpr int kOrder = decltype(order)::value;
-    if (by_tiles && smallest(slab.model.size) >= Tile::kZ)  // so that a tile wraps only once
-      queue.launch(spread_by_tiles<kOrder>, divide_up(charges.count, kTileThreads), kTileThreads, slab,
-                   charges.point, charges.count, grid);
+    if (by_tiles && smallest(model.size) >= Tile::kZ)  // so that a tile wraps only once
+      queue.launch(spread_by_tiles<kOrder>, divide_up(atoms.owned, kTileThreads), kTileThreads, model.size,
+                   atoms.pme_point, atoms.owned, grid);
     else
-      queue.launch(spread_directly<kOrder>, divide_up(charges.count * kOrder, kDirectThreads), kDirectThreads,
-                   slab, charges.point, charges.count, grid);
+      queue.launch(spread_directly<kOrder>, divide_up(atoms.owned * kOrder, kDirectThreads), kDirectThreads,
+                   model.size, atoms.pme_point, atoms.owned, grid);
   });
 }
 

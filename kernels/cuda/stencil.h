@@ -5,12 +5,6 @@
 
 namespace mdgpu::cuda {
 
-// This rank's part of the grid and of the waves.
-struct Slab {
-  PmeModel model;
-  Range planes, rows;
-};
-
 // Returns values[k] without a variable index, which would move the array from registers to local memory.
 template <int Order>
 __device__ float pick(const float (&values)[Order], int k) {
@@ -24,14 +18,12 @@ __device__ float pick(const float (&values)[Order], int k) {
 template <int Order>
 struct Stencil {
   Vec3i size;
-  Range planes;  // that this rank has
   float charge;
   GridOffset x, y, z;
   Spline<Order, float> along_x, along_y, along_z;
 
-  __device__ Stencil(const PmePoint& point, const Slab& slab)
-      : size(slab.model.size),
-        planes(slab.planes),
+  __device__ Stencil(const PmePoint& point, const Vec3i& grid_size)
+      : size(grid_size),
         charge(point.charge),
         x(grid_offset(point.fraction.x, size.x)),
         y(grid_offset(point.fraction.y, size.y)),
@@ -40,22 +32,19 @@ struct Stencil {
         along_y(y.past),
         along_z(z.past) {}
 
-  __device__ bool has_plane(int i) const { return planes.holds(wrap_once(x.first + i, size.x)); }
-
   __device__ int32_t charge_at(int i, int j, int k) const {
     return __float2int_rn(charge * kGridChargeScale * pick(along_z.weight, k) * along_x.weight[i] *
                           along_y.weight[j]);
   }
 
   __device__ int index(int i, int j, int k) const {
-    return ((wrap_once(x.first + i, size.x) - planes.first) * size.y + wrap_once(y.first + j, size.y)) *
-               size.z +
+    return (wrap_once(x.first + i, size.x) * size.y + wrap_once(y.first + j, size.y)) * size.z +
            wrap_once(z.first + k, size.z);
   }
 };
 
-// Spreads the charges, adding to the slab's planes of the grid.
-void launch_spread(const Queue& queue, const Slab& slab, const PmeCharges& charges, bool by_tiles,
+// Spreads the owned atoms' charges, adding to the grid.
+void launch_spread(const Queue& queue, const PmeModel& model, const Atoms& atoms, bool by_tiles,
                    int32_t* grid);
 
 }  // namespace mdgpu::cuda

@@ -1,9 +1,7 @@
-// Kernels that choose and pack what ranks send each other: the positions of halo atoms, the charges for the
-// PME grid, and the forces that come back for both.
+// Kernels that choose the halo, send its positions and return its forces, and notice when it is out of date.
 #pragma once
 
 #include "kernels/decomposition/migration.h"
-#include "kernels/nonbonded/pme.h"
 
 namespace mdgpu {
 
@@ -13,18 +11,20 @@ struct Overhang {
 };
 
 // Measures the overhang. It also wraps the atoms into the brick that starts at `origin`, and stores the
-// results as the anchors that ChooseHalo reads.
+// results as the anchors that ChooseHalo reads. The fractional coordinates are kept for ExportPositions.
 struct MeasureOverhang {
   Atoms atoms;
   Vec3i origin;
   Bounds block;
   Overhang* overhang;  // the caller clears it first
+  Vec3<uint32_t>* start;
 
   MDGPU_INLINE int items() const { return atoms.owned; }
 
   MDGPU_INLINE void operator()(int slot) const {
     const Anchor anchor = atoms.anchor[slot] =
         anchor_in_brick(atoms.position[slot], atoms.step_state->cell, origin);
+    start[slot] = atoms.pme_point[slot].fraction;
     const Vec3i below = block.low - anchor.point, above = anchor.point - block.high;
     MDGPU_UNROLL
     for (int axis = 0; axis < 3; ++axis) {
@@ -85,52 +85,84 @@ struct ChooseHalo {
   }
 };
 
-// A halo atom, as it is first sent. Until the next neighbour list, later messages carry only its position.
-struct HaloAtom {
-  AtomParameters parameters;
-  Vec3d position;
-};
-
-// Packs either whole halo atoms or positions alone; the other output is null.
+// A new halo's first message has the atoms' parameters. Later messages carry only their positions.
 struct PackHalo {
   Atoms atoms;
   int count;
   const int* slots;
-  HaloAtom* halo_atoms;
-  Vec3d* positions;
+  AtomParameters* out;
 
   MDGPU_INLINE int items() const { return count; }
-
-  MDGPU_INLINE void operator()(int k) const {
-    if (halo_atoms)
-      halo_atoms[k] = {atoms.parameters[slots[k]], atoms.position[slots[k]]};
-    else
-      positions[k] = atoms.position[slots[k]];
-  }
+  MDGPU_INLINE void operator()(int k) const { out[k] = atoms.parameters[slots[k]]; }
 };
 
 struct UnpackHalo {
   Atoms atoms;
-  const HaloAtom* halo_atoms;
-  const Vec3d* positions;
+  Count count;
+  const AtomParameters* in;
 
-  MDGPU_INLINE int items() const { return atoms.count - atoms.owned; }
+  MDGPU_INLINE int items() const { return count; }
 
   MDGPU_INLINE void operator()(int k) const {
-    const int slot = atoms.owned + k;
-    if (!halo_atoms) return atoms.move(slot, positions[k]);
-    atoms.parameters[slot] = halo_atoms[k].parameters;
-    atoms.position[slot] = halo_atoms[k].position;
-    atoms.slot_by_id[index_of(halo_atoms[k].parameters.id)] = slot;
+    atoms.parameters[atoms.owned + k] = in[k];
+    atoms.slot_by_id[index_of(in[k].id)] = atoms.owned + k;
   }
+};
+
+// Begins an evaluation of the forces. It packs the positions for the other ranks, and checks how far each
+// owned atom has moved since the halo was chosen. If one has gone too far, a pair may be missed, so the step
+// halts. The all-reduce after the forces tells the other ranks, before any atom has moved again.
+struct ExportPositions {
+  Atoms atoms;
+  const Vec3<uint32_t>* start;
+  Count count;
+  const int* slots;
+  Vec3d* out;
+
+  MDGPU_INLINE int items() const { return largest(Vec3i{1, atoms.owned, count}); }
+
+  MDGPU_INLINE void operator()(int item) const {
+    if (item == 0 && atoms.step_state->ageing) atoms.step_state->list.stale = 1;
+    if (item < count) out[item] = atoms.position[slots[item]];
+    if (item < atoms.owned) check_move(item, *atoms.step_state);
+  }
+
+ private:
+  // Fractional coordinates leave out the part of a move that is only the strain of the cell.
+  MDGPU_INLINE void check_move(int slot, StepState& step_state) const {
+    const Cell& cell = step_state.cell;
+    const Vec3f change = (atoms.pme_point[slot].fraction - start[slot]).as<int32_t>().as<float>() * 0x1p-32F;
+    const float move2 =
+        norm2(from_lattice(cell.lattice[0]) * change.x + from_lattice(cell.lattice[1]) * change.y +
+              from_lattice(cell.lattice[2]) * change.z);
+    const float free =
+        larger(0, step_state.halo.free_move_in(cell, static_cast<float>(step_state.list.range)));
+    if (move2 < square(StepState::kLeastDrift * free)) return;
+    constexpr float kMostDrift = 1000;
+    const float drift = move2 < square(kMostDrift * free) ? sqrtf(move2) / free : kMostDrift;
+    if (const auto units = static_cast<uint64_t>(drift * StepState::kFullDrift);
+        units > step_state.halo.drift)
+      atomic_max(&step_state.drift, units);
+    if (drift >= 1) step_state.halt.raise(FaultKind::outdated_domain);
+  }
+};
+
+struct ImportPositions {
+  Atoms atoms;
+  Count count;
+  const Vec3d* in;
+
+  MDGPU_INLINE int items() const { return count; }
+  MDGPU_INLINE void operator()(int k) const { atoms.move(atoms.owned + k, in[k]); }
 };
 
 // Packs the forces on the halo atoms for their owners, and clears those forces.
 struct PackForces {
   Atoms atoms;
+  Count count;
   Vec3<Force>* out;
 
-  MDGPU_INLINE int items() const { return atoms.count - atoms.owned; }
+  MDGPU_INLINE int items() const { return count; }
 
   MDGPU_INLINE void operator()(int k) const {
     out[k] = atoms.force_on(atoms.owned + k);
@@ -138,105 +170,22 @@ struct PackForces {
   }
 };
 
+// Adds the forces that other ranks return, and prepares the words that the ranks then all-reduce.
 struct AddForces {
   Atoms atoms;
-  int count;
+  Count count;
   const int* slots;
   const Vec3<Force>* in;
 
-  MDGPU_INLINE int items() const { return count; }
+  MDGPU_INLINE int items() const { return count + 1; }
+
   MDGPU_INLINE void operator()(int k) const {
-    if (in[k].x.raw | in[k].y.raw | in[k].z.raw) atoms.add_force(slots[k], in[k]);
-  }
-};
-
-// Each rank's message to a slab of the PME grid opens with a header of two uncharged points. In the reply,
-// the room for their forces carries the slab's net force, which saves a message.
-inline constexpr int kPmeHeader = sizeof(GatherSums) / sizeof(Vec3f);
-
-// Makes a list of slots for each slab: the charges that can touch the slab without moving more than
-// `margin` planes.
-struct ChoosePmePoints {
-  Atoms atoms;
-  PmeModel model;
-  int margin;
-  Selection selection;
-
-  MDGPU_INLINE int items() const { return atoms.owned; }
-
-  MDGPU_INLINE void operator()(int slot) const {
-    const PmePoint point = atoms.pme_point[slot];
-    if (point.charge == 0) return;
-    const int size = model.size.x,
-              last = grid_offset(point.fraction.x, size).first + model.order - 1 + margin;
-    for (int slab = 0; slab < model.slabs; ++slab) {
-      const Range planes = model.planes(slab);
-      if ((last + size - planes.first) % size < planes.size() + model.order - 1 + 2 * margin)
-        selection.add(slab, slot);
+    if (k < count) {
+      if (in[k].x.raw | in[k].y.raw | in[k].z.raw) atoms.add_force(slots[k], in[k]);
+      return;
     }
-  }
-};
-
-// The layout of the messages to the slabs, which lie one after another.
-struct PmeRoutes {
-  int count;  // of records, with the headers
-  int slabs;
-  const int* start;  // the first record of each message
-  const int* slots;  // for the records after each header, or null if one message holds all slots in order
-
-  // The slot of a record. The records of a header give negative numbers, counting up from -kPmeHeader.
-  MDGPU_INLINE int slot_at(int record) const {
-    int slab = 0;
-    while (slab + 1 < slabs && record >= start[slab + 1]) ++slab;
-    const int past_header = record - start[slab] - kPmeHeader;
-    return past_header < 0 || !slots ? past_header : slots[record];
-  }
-};
-
-struct PackPmePoints {
-  Atoms atoms;
-  PmeRoutes routes;
-  PmePoint* out;
-
-  MDGPU_INLINE int items() const { return routes.count; }
-
-  MDGPU_INLINE void operator()(int k) const {
-    const int slot = routes.slot_at(k);
-    out[k] = slot < 0 ? PmePoint{} : atoms.pme_point[slot];
-  }
-};
-
-// Writes the slab's net force into the header of each rank's reply.
-struct AttachNetForce {
-  int ranks;
-  const int* start;
-  const GatherSums* net;
-  Vec3f* reply;
-
-  MDGPU_INLINE int items() const { return ranks; }
-  MDGPU_INLINE void operator()(int rank) const { memcpy(reply + start[rank], net, sizeof *net); }
-};
-
-struct AddPmeForces {
-  Atoms atoms;
-  PmeRoutes routes;
-  const Vec3f* in;
-
-  MDGPU_INLINE int items() const { return routes.count; }
-
-  MDGPU_INLINE void operator()(int k) const {
-    const int slot = routes.slot_at(k);
-    if (slot == -kPmeHeader) {
-      Vec3<Force> net;
-      memcpy(&net, in + k, sizeof net);
-      atomic_add(&atoms.step_state->totals.gather.net_force, net);
-    }
-    if (slot < 0) return;
-    const auto force = to_fixed<Force>(in[k].as<double>());
-    if (routes.slots)
-      atoms.add_force(slot, force);
-    else
-      atoms.set_force(slot, atoms.force_on(slot) + force);  // saves a CPU its slow atomics
+    atoms.step_state->ageing = atoms.step_state->list.ageing;
+    atoms.step_state->halo.drift = atoms.step_state->drift;
   }
 };
 

@@ -11,15 +11,14 @@ template void back_end::launch(Backend&, const ChooseMigratingGroups&);
 template void back_end::launch(Backend&, const PackMigratingGroups&);
 template void back_end::launch(Backend&, const UnpackMigratingGroups&);
 template void back_end::launch(Backend&, const ChooseTerms&);
+template void back_end::launch(Backend&, const IndexExclusions&);
 template void back_end::launch(Backend&, const MeasureOverhang&);
 template void back_end::launch(Backend&, const ChooseHalo&);
-template void back_end::launch(Backend&, const ChoosePmePoints&);
 template void back_end::launch(Backend&, const PackHalo&);
 template void back_end::launch(Backend&, const UnpackHalo&);
+template void back_end::launch(Backend&, const ExportPositions&);
+template void back_end::launch(Backend&, const ImportPositions&);
 template void back_end::launch(Backend&, const PackForces&);
 template void back_end::launch(Backend&, const AddForces&);
-template void back_end::launch(Backend&, const PackPmePoints&);
-template void back_end::launch(Backend&, const AttachNetForce&);
-template void back_end::launch(Backend&, const AddPmeForces&);
 
 }  // namespace mdgpu

@@ -16,6 +16,9 @@ struct Selection {
     const int at = atomic_add(&cursor[list], 1);
     if (chosen) chosen[at] = value;
   }
+
+  // Adds to one of the cursors that follow those of the lists.
+  MDGPU_INLINE void tally(int index, int amount) const { atomic_add(&cursor[index], amount); }
 };
 
 // A block is a rank's rectangular share of the brick, here in fractions of the brick's edges.
@@ -53,19 +56,22 @@ struct ForgetAtoms {
   }
 };
 
-// Makes a list for each other rank of the groups that have entered its block.
+// Makes a list for each other rank of the groups that have entered its block, and tallies their atoms.
 struct ChooseMigratingGroups {
   Atoms atoms;
   ConstraintGroups groups;
   Partition partition;
-  int rank;
+  int rank, ranks;
   Selection selection;
 
   MDGPU_INLINE int items() const { return groups.count; }
 
   MDGPU_INLINE void operator()(int index) const {
-    const int owner = partition.owner_of(atoms.position[groups.group[index].first], atoms.step_state->cell);
-    if (owner != rank) selection.add(owner, index);
+    const ConstraintGroup group = groups.group[index];
+    const int owner = partition.owner_of(atoms.position[group.first], atoms.step_state->cell);
+    if (owner == rank) return;
+    selection.add(owner, index);
+    selection.tally(ranks + owner, groups.sites_of_kind[group.kind]);
   }
 };
 
@@ -98,7 +104,7 @@ struct PackMigratingGroups {
 };
 
 // Stores arriving groups at the end of the groups, and their atoms after the owned atoms, where the next
-// sort picks them up.
+// sort picks them up. Each group fills kMostGroupSites slots, and repeats its last atom in the spare ones.
 struct UnpackMigratingGroups {
   Atoms atoms;
   ConstraintGroups groups;
@@ -111,31 +117,51 @@ struct UnpackMigratingGroups {
     ConstraintGroup group = in[k].group;
     group.first = atoms.owned + k * kMostGroupSites;
     groups.group[groups.count - count + k] = group;
-    for (int site = 0; site < groups.sites_of_kind[group.kind]; ++site) {
-      atoms.parameters[group.first + site] = in[k].parameters[site];
-      atoms.position[group.first + site] = in[k].position[site];
-      atoms.velocity[group.first + site] = in[k].velocity[site];
+    for (int site = 0, from = 0; site < kMostGroupSites; ++site) {
+      if (site < groups.sites_of_kind[group.kind]) from = site;
+      atoms.parameters[group.first + site] = in[k].parameters[from];
+      atoms.position[group.first + site] = in[k].position[from];
+      atoms.velocity[group.first + site] = in[k].velocity[from];
     }
   }
 };
 
 // A bonded term belongs to the rank that owns its first atom. This makes a list for each kind of term, and a
-// last list of the atoms that those terms need from other ranks, which may contain repeats.
+// list of the atoms that those terms need from other ranks.
 struct ChooseTerms {
   BondedSpans terms;
   Atoms atoms;
-  Selection selection;
+  int* counts;  // of each kind of term, and then of the foreign atoms; the caller clears them
+  int* chosen;
+  int first_of_kind[BondedSpans::kKinds];  // in `chosen`
+  int* foreign;
+  int* is_listed;  // for each AtomId; the caller clears it
 
   MDGPU_INLINE int items() const { return terms.items(); }
 
   MDGPU_INLINE void operator()(int item) const {
     terms.with_term(item, [&](const auto& term, int kind, int index) {
       if (!atoms.owns(term.atom[0])) return;
-      selection.add(kind, index);
+      chosen[first_of_kind[kind] + atomic_add(&counts[kind], 1)] = index;
       for (const AtomId id : term.atom)
-        if (!atoms.owns(id)) selection.add(BondedSpans::kKinds, index_of(id));
+        if (!atoms.owns(id) && atomic_add(&is_listed[index_of(id)], 1) == 0)
+          foreign[atomic_add(&counts[BondedSpans::kKinds], 1)] = index_of(id);
     });
   }
+};
+
+// Notes where the exclusions of some atoms lie, once a rank has uploaded them.
+struct IndexExclusions {
+  struct Entry {
+    int atom;
+    Range partners;
+  };
+  int count;
+  const Entry* entries;
+  Range* of_atom;
+
+  MDGPU_INLINE int items() const { return count; }
+  MDGPU_INLINE void operator()(int k) const { of_atom[entries[k].atom] = entries[k].partners; }
 };
 
 }  // namespace mdgpu

@@ -141,6 +141,7 @@ struct ProposeVolume {
 
   MDGPU_INLINE void operator()(int /*item*/) const {
     StepState& c = *step_state;
+    c.trial.rejected = !c.halted();
     if (c.halted()) return;
     c.trial.totals = c.totals;
     const RandomDraw draw = barostat.draw(c);
@@ -150,7 +151,8 @@ struct ProposeVolume {
   }
 };
 
-// Accepts or rejects the move by the Metropolis rule. A rejection restores the cell and the sums.
+// Accepts or rejects the move by the Metropolis rule. A rejection restores the cell and the sums. So does a
+// halt during the move, so that the step can be replayed.
 struct JudgeVolume {
   StepState* step_state;
   MonteCarloBarostat barostat;
@@ -159,7 +161,14 @@ struct JudgeVolume {
 
   MDGPU_INLINE void operator()(int /*item*/) const {
     StepState& c = *step_state;
-    if (c.halted()) return;
+    if (!c.halted()) judge(c);
+    if (!c.trial.rejected) return;
+    c.totals = c.trial.totals;
+    c.cell = c.scaling.old_cell;
+    c.update_free_move();
+  }
+
+  MDGPU_INLINE void judge(StepState& c) const {
     const Observables before{c.trial.totals, barostat.volume_terms, c.scaling.old_cell.volume};
     const Observables after{c.totals, barostat.volume_terms, c.cell.volume};
     const double work = after.potential() - before.potential() + c.totals.in_trial.all().value() -
@@ -175,10 +184,6 @@ struct JudgeVolume {
     ++c.trial.attempts;
     c.trial.successes += accepted;
     tune(c.memory, accepted);
-    if (accepted) return;
-    c.totals = c.trial.totals;
-    c.cell = c.scaling.old_cell;
-    c.update_free_move();
   }
 
   MDGPU_INLINE static void tune(CouplingMemory& memory, bool accepted) {

@@ -228,6 +228,7 @@ struct HalfStepBack {
   MDGPU_INLINE int items() const { return moving.groups.count; }
 
   MDGPU_INLINE void operator()(int index, Sums& sums) const {
+    if (moving.atoms.step_state->halted()) return;
     const ConstraintGroup group = moving.groups.group[index];
     const GroupShape& shape = moving.groups.shape[group.shape];
     Vec3d x[kMostGroupAtoms], f[kMostGroupAtoms];

@@ -63,9 +63,10 @@ struct Bounds {
 struct Columns {
   Bins bins;
   int cluster_size;  // a power of two
-  int sets;          // of bins: 2 if there is a halo
+  int sets;          // of bins: 2 for a domain, which has a halo
+  int widest_span;   // of a cluster along z, in bins
   // The clusters of owned atoms come first. The last clusters may be empty.
-  int own_clusters, clusters;
+  Count own_clusters, clusters;
   int* slot_at;   // for each place, or kNoAtom for a gap; a cluster's atoms come before its gaps
   int* place_of;  // for each slot, or kNoAtom for a halo atom that takes no part in pairs
 
@@ -94,8 +95,7 @@ class Surroundings {
         most_(bounds.high - list.window.origin),
         corner_{least_.x / width_.x * width_.x, least_.y / width_.y * width_.y, 0},
         range_(static_cast<int>(list.range * kLatticeScale) + 1),
-        next_place_((cluster + 1) * columns.cluster_size),
-        halved_(cluster < columns.own_clusters),
+        next_place_(cluster < columns.own_clusters ? (cluster + 1) * columns.cluster_size : 0),
         bins_per_point_(1 / static_cast<float>(width_.z)) {}
 
   MDGPU_INLINE bool reaches(int image) const {
@@ -105,7 +105,7 @@ class Surroundings {
 
   MDGPU_INLINE Patch patch(int image) const {
     const Vec3i shift = list_.shift[image], low = least_ - shift, high = most_ - shift;
-    const int from_x = halved_ ? corner_.x - shift.x + width_.x - 1 : low.x - range_;
+    const int from_x = is_halved() ? corner_.x - shift.x + width_.x - 1 : low.x - range_;
     return {shift, bins_between(from_x, high.x + range_, 0),
             bins_between(low.y - range_, high.y + range_, 1)};
   }
@@ -113,7 +113,7 @@ class Surroundings {
   // The run of places in column (x, y), which may be empty.
   MDGPU_INLINE Range run(const Patch& patch, int x, int y) const {
     const Vec3i low = least_ - patch.shift, high = most_ - patch.shift, corner = corner_ - patch.shift;
-    const bool level_in_x = halved_ && x * width_.x == corner.x,
+    const bool level_in_x = is_halved() && x * width_.x == corner.x,
                in_line = level_in_x && y * width_.y == corner.y;
     if ((level_in_x && y * width_.y < corner.y) || (in_line && patch.shift.z < 0)) return {};
     const float height2 = square(static_cast<float>(range_)) - square(gap(low.x, high.x, x, width_.x)) -
@@ -129,6 +129,9 @@ class Surroundings {
   }
 
  private:
+  // Whether only half of space is searched, as it is for an owned cluster.
+  MDGPU_INLINE bool is_halved() const { return next_place_ > 0; }
+
   MDGPU_INLINE Range bins_between(int from, int to, int axis) const {
     const int first = from < 0 ? 0 : from / width_[axis], past = to < 0 ? 0 : to / width_[axis] + 1;
     const int end = past < bins_.shape[axis] ? past : bins_.shape[axis];
@@ -147,8 +150,8 @@ class Surroundings {
   const Bins& bins_;
   const ListState& list_;
   Vec3i width_, least_, most_, corner_;  // corner_ is that of the cluster's own column
-  int range_, next_place_;
-  bool halved_;  // whether only half of space is searched, as it is for an owned cluster
+  int range_;
+  int next_place_;  // after the cluster, or 0 for a cluster of the halo
   float bins_per_point_;
 };
 
@@ -157,10 +160,9 @@ class Surroundings {
 struct ClearColumns {
   Columns columns;
   StepState* step_state;
-  Window window;             // an extent of zero means the whole brick
   bool lowers_stale = true;  // false if the search has still to read the stale flag
 
-  MDGPU_INLINE int places() const { return columns.clusters * columns.cluster_size; }
+  MDGPU_INLINE int places() const { return columns.clusters.most * columns.cluster_size; }
   MDGPU_INLINE int bins() const { return columns.sets * columns.bins.count(); }
   MDGPU_INLINE int items() const { return largest(Vec3i{places(), bins() + 1, kImages}); }
 
@@ -173,7 +175,7 @@ struct ClearColumns {
     }
     if (item > 0) return;
     step_state->list.cell = step_state->cell;
-    step_state->list.window = window.extent.x > 0 ? window : Window{{}, step_state->cell.brick()};
+    step_state->list.window = step_state->halo.window_in(step_state->cell);
     step_state->list.ageing = 0;
     if (lowers_stale) step_state->list.stale = 0;
     step_state->update_free_move();
@@ -193,7 +195,6 @@ struct ClearColumns {
 struct BinAtoms {
   Columns columns;
   Atoms atoms;
-  int paired;  // slots from this one on are halo atoms that only bonded terms need
 
   MDGPU_INLINE int items() const { return atoms.count; }
 
@@ -204,7 +205,7 @@ struct BinAtoms {
     atoms.anchor[slot] = anchor;
     atoms.pair_atom[slot] = {anchor.point, atoms.parameters[slot].charge};
     const Vec3i point = anchor.point - origin;
-    if (slot < paired && smallest(extent - point) > 0)
+    if ((columns.sets == 1 || slot < atoms.step_state->halo.paired) && smallest(extent - point) > 0)
       bins.enter(slot, (slot < atoms.owned ? 0 : bins.count()) + bins.bin_of(point, extent));
     else
       bins.ticket[slot].bin = kNoAtom;
@@ -215,12 +216,11 @@ struct BinAtoms {
 // a sparse column.
 struct PadColumns {
   Columns columns;
-  int widest_span;  // in bins
 
   MDGPU_INLINE int items() const { return columns.sets * columns.bins.shape.x * columns.bins.shape.y; }
 
   MDGPU_INLINE void operator()(int column) const {
-    const int size = columns.cluster_size, depth = columns.bins.shape.z;
+    const int size = columns.cluster_size, depth = columns.bins.shape.z, widest_span = columns.widest_span;
     int* population = columns.bins.population + column * depth;
     int filled = 0, first = 0, last = 0;  // the current cluster's atom count, and its first and last bins
     if (widest_span >= depth) {           // this loop has no stores, so a GPU can overlap its loads
@@ -248,7 +248,7 @@ struct PadColumns {
 
 struct PlaceAtoms {
   Columns columns;
-  int atom_count;
+  Count atom_count;
 
   MDGPU_INLINE int items() const { return atom_count; }
 

@@ -57,6 +57,13 @@ struct PowerSwitch {
 
 enum class LjForm { plain, force_switch, with_r4 };
 
+// Each excluded pair is listed under both of its atoms. A rank may lack the lists of atoms that exclude none
+// of its own.
+struct Exclusions {
+  const Range* of_atom;  // for each AtomId, its part of `partner`
+  const AtomId* partner;
+};
+
 struct PairModel {
   float cutoff2;
   float to_unit_interval;    // r² × to_unit_interval - 1 runs from -1 to 1
@@ -67,9 +74,8 @@ struct PairModel {
   int lj_types;              // the last type has no interactions, and pads clusters
   LjForm lj_form;
   PowerSwitch switch_6, switch_3;
-  const LennardJones* lj;      // with_r4 adds a second table, whose attraction is -4 C
-  const int* first_exclusion;  // where each AtomId's exclusions start, with the total at the end
-  const AtomId* exclusion;     // each excluded pair is listed under both of its atoms
+  const LennardJones* lj;  // with_r4 adds a second table, whose attraction is -4 C
+  Exclusions exclusions;
 
   // Whether the faster kernels, which have only the short polynomial and plain Lennard-Jones, can be used.
   bool is_usual() const { return force_terms == kUsualTerms && lj_form == LjForm::plain; }

@@ -1,4 +1,4 @@
-// The B-spline moduli of particle-mesh Ewald, and the sizes of the messages when ranks share the grid.
+// The B-spline moduli of particle-mesh Ewald.
 #include "kernels/nonbonded/pme.h"
 
 #include <complex>
@@ -41,15 +41,6 @@ std::vector<float> spline_moduli(int size, int order) {
     moduli[m] = static_cast<float>(square(aliasing_factor(signed_frequency(m, size), size, order)) / d);
   }
   return moduli;
-}
-
-Transposer::Boxes prepare_transposes(Transposer& transposer, const PmeModel& model, size_t row_bytes) {
-  std::vector<size_t> sent, received;
-  for (int other = 0; other < model.slabs; ++other) {
-    sent.push_back(row_bytes * model.planes(model.slab).size() * model.rows(other).size());
-    received.push_back(row_bytes * model.planes(other).size() * model.rows(model.slab).size());
-  }
-  return transposer.prepare(sent, received);
 }
 
 }  // namespace mdgpu

@@ -10,7 +10,6 @@
 #include <vector>
 
 #include "kernels/core/atoms.h"
-#include "kernels/core/transport.h"
 
 namespace mdgpu {
 
@@ -24,35 +23,42 @@ struct PmeModel {
   Vec3i size;  // z varies fastest
   int order;
   float ewald_coefficient;
-  // Several ranks may share the grid. Each then holds a slab of planes (a range of x) in real space, and a
-  // slab of rows (a range of y) in reciprocal space.
-  int slab = 0, slabs = 1;
+  // The grid is transformed in slabs: of planes (a range of x) in real space, and of rows (a range of y) in
+  // reciprocal space. A slab's arithmetic is the same whichever rank does it, and so are the bits.
+  int slabs = 1;
+  Range own_slabs{0, 1};
 
-  MDGPU_INLINE Range planes(int of_slab) const { return Range{0, size.x}.part(of_slab, slabs); }
-  MDGPU_INLINE Range rows(int of_slab) const { return Range{0, size.y}.part(of_slab, slabs); }
+  MDGPU_INLINE Range planes(const Range& of) const { return {cut(size.x, of.first), cut(size.x, of.end)}; }
+  MDGPU_INLINE Range rows(const Range& of) const { return {cut(size.y, of.first), cut(size.y, of.end)}; }
+  // Slabs start at even indices, since cuFFT needs real arrays to be aligned as complex ones.
+  MDGPU_INLINE int cut(int length, int slab) const {
+    return slab == slabs ? length : length / 2 * slab / slabs * 2;
+  }
 
   MDGPU_INLINE int spectrum_depth() const { return size.z / 2 + 1; }
 };
 
-// The charges that PME acts on: a process's own atoms, or points that other ranks have sent.
-struct PmeCharges {
-  Atoms atoms;
-  int count;
-  const PmePoint* point;
-  Vec3f* reply;  // receives the forces; if it is null, they are added to the atoms
-  GatherSums* net;
-
-  MDGPU_INLINE static PmeCharges of(const Atoms& atoms) {
-    return {atoms, atoms.owned, atoms.pme_point, nullptr, &atoms.step_state->totals.gather};
-  }
+// A box of grid points, which may wrap round the edges of the grid.
+struct GridBox {
+  Vec3i first, size;
 };
+
+// A part of a message between ranks. It is a box of 32-bit words, which does not wrap along x.
+struct GridPiece {
+  GridBox box;
+  int64_t offset;  // in the message, in words
+};
+
+struct GridPieces {
+  Count count;
+  const GridPiece* piece;
+};
+
+// The ways in which pieces move between a grid and messages. Taking charges clears them in the grid.
+enum class GridMove { take_charges, add_charges, pack_waves, unpack_waves, pack_potential, unpack_potential };
 
 // B along one axis, with Amber's correction for aliasing.
 std::vector<float> spline_moduli(int size, int order);
-
-// Sizes the messages of the transposes. Each rank sends every rank the part of its planes that lies in that
-// rank's rows, so a rank receives its rows as one array indexed [x][y].
-Transposer::Boxes prepare_transposes(Transposer& transposer, const PmeModel& model, size_t row_bytes);
 
 template <class Work>
 void with_order(int order, Work&& work) {

@@ -32,15 +32,11 @@ struct MoveGroups {
   const ConstraintGroup* old_group;
   const Vec3d *old_position, *old_velocity;
   const AtomParameters* old_parameters;
-  int* owned;  // receives the number of slots that are filled
 
   MDGPU_INLINE int items() const { return groups.count; }
 
   MDGPU_INLINE void operator()(int index) const {
-    if (index == 0) {
-      *owned = first_slot(groups.kinds);
-      raise_flag(&atoms.step_state->list.stale);  // the neighbour list refers to the old slots
-    }
+    if (index == 0) raise_flag(&atoms.step_state->list.stale);  // the neighbour list refers to the old slots
     ConstraintGroup group = old_group[index];
     if (group.kind == groups.kinds) return;
     const int target = bins.sorted_index(index), from = group.first;

@@ -4,7 +4,6 @@ import importlib.util
 import json
 import lzma
 import os
-import re
 import shlex
 import shutil
 import subprocess
@@ -18,9 +17,7 @@ BENCHMARKS = Path(__file__).resolve().parents[2] / "benchmarks"
 sys.path.insert(0, str(BENCHMARKS))
 
 from harness import machine  # noqa: E402
-from harness.cases import CHITIN, OPC, built_in  # noqa: E402
-from harness.decomposition import Layout, choose_shape, count, read_groups  # noqa: E402
-from harness.engines import Mdgpu, workplace  # noqa: E402
+from harness.cases import CHITIN, OPC  # noqa: E402
 
 MDGPU = os.environ.get("MDGPU", str(machine.MDGPU))
 ON_CPU = [MDGPU, "--device", "cpu", "--threads", "1"]
@@ -165,26 +162,6 @@ class Peers(InFolder):
 
 
 class Ranks(InFolder):
-    def account(self, ranks: int, *flags: str) -> str:
-        case = built_in("still", "", CHITIN, 2, "ntb=1, cut=8,", (32, 48, 48))
-        with workplace() as place:
-            engine = Mdgpu([*LAUNCHER, "-np", str(ranks), f"{MDGPU}.mpi", *ON_CPU[1:], *flags], case, place)
-            engine.prepare()
-            engine.run(1)
-            return engine.scaling_account()
-
-    def test_the_models_counts_are_those_of_the_real_domains(self) -> None:
-        system, layout = read_groups(CHITIN), Layout(cutoff=8, skin=2, planes=32, order=4, on_gpu=False)
-        for ranks, shape in ((3, None), (12, (2, 3, 2))):
-            flags = ["--domains", "x".join(map(str, shape))] if shape else []
-            account = self.account(ranks, "--skin", "2", "--pme-ranks", "2", *flags)
-            counts = count(system, shape or choose_shape(ranks, system.lengths, 10), 2, layout)
-            self.assertIn(" x ".join(map(str, counts.shape)), account)
-            rows = re.findall(r"^\| +\d+ +(\d+) +(\d+) ", account, re.MULTILINE)
-            self.assertEqual([int(atoms) for atoms, _ in rows], counts.atoms)
-            for rank, (_, halo) in enumerate(rows):  # Bonded terms borrow a few more.
-                self.assertIn(int(halo) - counts.halo(rank), range(40), account)
-
     def test_the_suite_sweeps_ranks(self) -> None:
         launcher = shlex.join([*LAUNCHER, "-np"])
         (case,) = self.suite("chitin", "--engines", "cpu-ranks", "--ranks", "1", "2", "--launcher", launcher)

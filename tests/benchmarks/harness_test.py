@@ -3,14 +3,11 @@
 import sys
 import tempfile
 import unittest
-from dataclasses import replace
 from pathlib import Path
 
 sys.path.insert(0, str(Path(__file__).resolve().parents[2] / "benchmarks"))
 
-from harness import model
 from harness.cases import CASES, Case, select
-from harness.decomposition import Counts, Groups, Layout, count
 from harness.engines import Engine, Timing, Workplace, workplace
 from harness.gromacs_engine import spell_out_pairs, translate
 from harness.machine import Failed
@@ -125,29 +122,6 @@ class Reports(unittest.TestCase):
         energies = {"cpu": -1000, "gromacs": -1000.5, "sander": -1002}
         faults = suite_of(chitin=[Result(name, first_energy=e) for name, e in energies.items()]).faults()
         self.assertEqual([fault.partition(":")[0] for fault in faults], ["chitin, sander"])
-
-
-class Model(unittest.TestCase):
-    def test_one_gpu_is_fitted_to_the_two_cases_and_needs_both(self) -> None:
-        small, large = ([Result("gpu", ns_per_day=[0.3456 / (5e-5 + 2e-9 * n)])] for n in (23_558, 376_928))
-        gpu = model.fit_one_gpu(suite_of(dhfr_nve_4fs=small, tiled_377k=large))
-        self.assertEqual((round(1e6 * gpu.fixed, 6), round(1e9 * gpu.per_atom, 6)), (50, 2))
-        self.assertIsNone(model.project(suite_of(tiled_377k=large)))
-
-    def test_the_slower_path_sets_the_step(self) -> None:
-        counts = Counts((2, 1, 1), [1], [1000, 0], [], [(0, 1, 1000)])
-        boxes, gpu = model.inboxes(counts, (8, 8, 8)), model.OneGpu(10e-6, 1e-7)
-        fast = model.Link("", 0, 0, 1e9, "")
-        self.assertAlmostEqual(1e6 * model.step_seconds(counts, boxes, gpu, fast), 10 + 67, 3)
-        slow = replace(fast, exchange_us=4, message_us=1, gb_per_s=1)  # 16 kB there, and 12 kB back.
-        self.assertAlmostEqual(1e6 * model.step_seconds(counts, boxes, gpu, slow), 10 + 33 + 21 + 17, 3)
-
-    def test_messages_go_to_the_neighbour_behind_and_to_the_slabs_in_reach(self) -> None:
-        row = Groups([120, 30, 30], [[(x + 0.5, 15, 15)] for x in range(120)])
-        counts = count(row, (3, 1, 1), 3, Layout(cutoff=8, skin=2, planes=120, order=4, on_gpu=True))
-        self.assertEqual(counts.halo_messages, [(0, 2, 10), (1, 0, 10), (2, 1, 10)])
-        # A margin of 3 planes each way, and 3 more ahead for the splines.
-        self.assertEqual(counts.pme_messages[:2], [(0, 1, 6), (0, 2, 3)])
 
 
 if __name__ == "__main__":

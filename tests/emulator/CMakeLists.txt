@@ -13,7 +13,7 @@ add_library(emulated_machine STATIC machine.cpp)
 set_target_properties(emulated_machine PROPERTIES POSITION_INDEPENDENT_CODE ON)
 
 add_library(emulated_runtime STATIC devices.cpp errors.cpp events.cpp faults.cpp fibers.cpp graphs.cpp
-            ipc_memory.cpp memory.cpp queue.cpp races.cpp schedule.cpp shared_event.cpp shared_file.cpp streams.cpp)
+            ipc_memory.cpp memory.cpp queue.cpp races.cpp schedule.cpp shared_file.cpp shared_stores.cpp streams.cpp)
 target_include_directories(emulated_runtime PUBLIC include)
 target_include_directories(emulated_runtime SYSTEM PUBLIC ${CUDAToolkit_INCLUDE_DIRS})
 target_link_libraries(emulated_runtime PUBLIC emulated_machine Boost::context Threads::Threads ${CMAKE_DL_LIBS})

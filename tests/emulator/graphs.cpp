@@ -94,6 +94,7 @@ cudaError_t cudaGraphInstantiateWithFlags(cudaGraphExec_t* executable, cudaGraph
                                           unsigned long long /*flags*/) {
   return call([&] {
     require(graph_fault() != GraphFault::instantiation, cudaErrorNotSupported);
+    ++counters().graphs_made;
     *executable = state().executables.add({std::make_shared<Work>(compile(state().graphs[graph])), nullptr});
   });
 }

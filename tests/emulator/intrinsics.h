@@ -53,6 +53,13 @@ template <class Value, class Change>
   return *address;
 }
 
+// shared_stores.cpp
+void hide_store(void* to, std::uint64_t bits, std::size_t size);
+void fence_system();
+void show_flag(std::uint64_t* flag, std::uint64_t value);
+std::uint64_t load_word(const void* from, std::size_t size);
+void yield_to_other_processes();
+
 // A GPU's conversions saturate, where the host's are undefined.
 template <class Integer, class Real>
 Integer round_to_nearest(Real value, Integer for_nan) {
@@ -93,10 +100,24 @@ SIMT_WAITS unsigned __match_any_sync(unsigned mask, Value value, SIMT_LINE) {
   return simt::in_warp(simt::WarpOperation::match, mask, value, line);
 }
 inline void __threadfence() { simt::races::fence(); }
+inline void __threadfence_system() {
+  simt::races::fence();
+  simt::fence_system();
+}
+inline void __nanosleep(unsigned /*nanoseconds*/) { simt::yield_to_other_processes(); }
 
 // As in kernels/cuda/runtime.h.
 SIMT_WAITS void spin_until(const unsigned* counter, unsigned least, SIMT_LINE) {
   while (simt::peek(counter) < least) simt::switch_to(simt::give_way_to_other_blocks(line));
+}
+template <class Word>
+void store_for_peer(Word* to, Word value) {
+  simt::hide_store(to, value, sizeof value);
+}
+inline void store_flag(std::uint64_t* flag, std::uint64_t value) { simt::show_flag(flag, value); }
+template <class Word>
+Word load_from_peer(const Word* from) {
+  return static_cast<Word>(simt::load_word(from, sizeof(Word)));
 }
 
 // Shuffles, within groups of `width` lanes.

@@ -1,7 +1,8 @@
-// Device memory that other processes open. Exporting an allocation moves it into a shared file.
+// Memory that other processes open. Exporting device memory moves it into a shared file.
 #include <sys/mman.h>
 
 #include <cstring>
+#include <set>
 
 #include "tests/emulator/memory.h"
 #include "tests/emulator/runtime.h"
@@ -15,6 +16,7 @@ struct Export {
   int card;
 };
 
+using Registered = std::set<void*>;
 using Imports = std::map<ino_t, Allocation*>;
 
 void move_to_file(Allocation& allocation) {
@@ -56,6 +58,8 @@ cudaError_t cudaIpcOpenMemHandle(void** pointer, cudaIpcMemHandle_t handle, unsi
       back_with(*allocation, std::move(file));
     }
     ++allocation->times_opened;
+    allocation->loses_data = are_broken_peers(current_card(), source.card);
+    serve_other_processes();
     *pointer = allocation->data;
   });
 }
@@ -68,4 +72,25 @@ cudaError_t cudaIpcCloseMemHandle(void* pointer) {
             "the pointer to close is not open");
     if (--allocation->times_opened == 0) retire(*allocation);
   });
+}
+
+cudaError_t cudaHostRegister(void* pointer, size_t /*size*/, unsigned flags) {
+  return call([&] {
+    require(setting("SIMT_HOST_REGISTER", 1) != 0, cudaErrorNotSupported);
+    require(flags == cudaHostRegisterMapped, cudaErrorNotSupported, "only mapped host memory is emulated");
+    require(global<Registered>().insert(pointer).second, cudaErrorHostMemoryAlreadyRegistered);
+    serve_other_processes();
+  });
+}
+
+cudaError_t cudaHostGetDevicePointer(void** on_device, void* pointer, unsigned /*flags*/) {
+  return call([&] {
+    require(global<Registered>().contains(pointer), cudaErrorInvalidValue,
+            "the host memory is not registered");
+    *on_device = pointer;
+  });
+}
+
+cudaError_t cudaHostUnregister(void* pointer) {
+  return call([&] { require(global<Registered>().erase(pointer) == 1, cudaErrorHostMemoryNotRegistered); });
 }

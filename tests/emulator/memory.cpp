@@ -116,12 +116,6 @@ void release(Space space, void* data) {
   --counters().live_allocations;
 }
 
-bool is_behind_broken_link(const void* address) {
-  const Allocation* allocation = find(address);
-  return allocation != nullptr && allocation->times_opened > 0 &&
-         are_broken_peers(current_card(), allocation->card);
-}
-
 cudaMemcpyKind direction(Space to, Space from) {
   if (to == Space::device) return from == Space::device ? cudaMemcpyDeviceToDevice : cudaMemcpyHostToDevice;
   return from == Space::device ? cudaMemcpyDeviceToHost : cudaMemcpyHostToHost;
@@ -170,6 +164,11 @@ Allocation* allocation_at(const void* address) {
   return allocation != nullptr && allocation->data == address && !allocation->freed ? allocation : nullptr;
 }
 
+bool is_behind_broken_link(const void* address) {
+  const Allocation* allocation = find(address);
+  return allocation != nullptr && allocation->loses_data;
+}
+
 void open_device_memory(bool open) {
   for (const Allocation* allocation : memory().live_on_device) {
     mprotect(allocation->pages, allocation->pages_size, open ? PROT_READ | PROT_WRITE : PROT_NONE);
@@ -212,6 +211,7 @@ cudaError_t cudaMemsetAsync(void* to, int value, size_t size, cudaStream_t strea
     enqueue(stream, [=] {
       races::touch(to, size, true);
       std::memset(to, value, size);
+      ++counters().copies;
     });
   });
 }
@@ -235,6 +235,7 @@ cudaError_t cudaMemcpyAsync(void* to, const void* from, size_t size, cudaMemcpyK
       races::touch(from, size, false);
       races::touch(to, size, true);
       lost ? std::memset(to, 0, size) : std::memcpy(to, from, size);
+      ++counters().copies;
       if (actual == cudaMemcpyDeviceToHost) ++counters().copies_to_host;
     };
     enqueue(stream, copy);

@@ -19,6 +19,7 @@ struct Allocation {
   bool freed = false;
   std::unique_ptr<SharedFile> file{};  // Behind the pages, once they are exported or imported.
   int times_opened = 0;                // Above 0 only for another process's memory.
+  bool loses_data = false;             // Whether that memory lies behind a broken link.
 };
 
 // Addresses between guards, not yet accessible.

@@ -1,4 +1,4 @@
-// Several cards, and several processes that share them and each other's memory and events.
+// Several cards, and several processes that share them and each other's memory.
 #include <cstring>
 #include <fstream>
 #include <iterator>
@@ -8,9 +8,17 @@
 
 namespace {
 
-constexpr unsigned kShared = cudaEventInterprocess | cudaEventDisableTiming;
+// The mailbox has a value and a flag.
+__global__ void send(std::uint64_t* mailbox, bool fences) {
+  store_for_peer(mailbox, std::uint64_t{42});
+  if (fences) __threadfence_system();
+  store_flag(mailbox + 1, 1);
+}
 
-__global__ void set(int* value, int to) { *value = to; }
+__global__ void receive(const std::uint64_t* mailbox, int* seen) {
+  while (load_from_peer(mailbox + 1) == 0) __nanosleep(100);
+  *seen = static_cast<int>(load_from_peer(mailbox));
+}
 
 cudaIpcMemHandle_t handle_of(void* memory) {
   cudaIpcMemHandle_t handle{};
@@ -20,44 +28,6 @@ cudaIpcMemHandle_t handle_of(void* memory) {
 
 cudaError_t open_memory(void** memory, cudaIpcMemHandle_t handle) {
   return cudaIpcOpenMemHandle(memory, handle, cudaIpcMemLazyEnablePeerAccess);
-}
-
-// An event in each of two processes, opened in the other.
-struct Events {
-  explicit Events(const Link& link) {
-    cudaIpcEventHandle_t handle{};
-    ok(cudaEventCreateWithFlags(&own, kShared));
-    ok(cudaIpcGetEventHandle(&handle, own));
-    ok(cudaIpcOpenEventHandle(&other, link.exchange(handle)));
-  }
-  cudaEvent_t own = nullptr, other = nullptr;
-};
-
-// In each step, both ranks write a value and copy the other's. Returns the count of wrong copies, on both.
-// The hosts wait for their streams only at the end, rank 1 while rank 0 does nothing with CUDA.
-int wrong_copies(int rank, const Link& link, int steps, bool wait_before_read, bool wait_before_overwrite) {
-  const Stream stream;
-  const Buffer<int> value({-1}, stream), seen(steps);
-  const Events written(link), read(link);
-  void* others = nullptr;
-  ok(open_memory(&others, link.exchange(handle_of(value.data))));
-  for (int step = 0; step < steps; ++step) {
-    if (wait_before_overwrite) ok(cudaStreamWaitEvent(stream, read.other));
-    simt::launch(set, 1, 1, stream, value.data, 2 * step + rank);
-    ok(cudaEventRecord(written.own, stream));
-    link.meet();
-    if (wait_before_read) ok(cudaStreamWaitEvent(stream, written.other));
-    ok(cudaMemcpyAsync(seen.data + step, others, sizeof(int), cudaMemcpyDeviceToDevice, stream));
-    ok(cudaEventRecord(read.own, stream));
-    link.meet();
-  }
-  if (rank == 0) link.meet();
-  const std::vector<int> copies = seen.read(stream);
-  if (rank == 1) link.meet();
-  ok(cudaIpcCloseMemHandle(others));
-  int wrong = 0;
-  for (int step = 0; step < steps; ++step) wrong += copies[step] != 2 * step + 1 - rank;
-  return wrong + link.exchange(wrong);
 }
 
 }  // namespace
@@ -153,52 +123,38 @@ TEST_CASE("Memory opens on the same card and on peers") {
   });
 }
 
-TEST_CASE("A missing wait between processes gives wrong results") {
+TEST_CASE("A store to another process shows only after its fence") {
   if (!in_fresh_process()) return;
-  const unsigned seed = GENERATE(0, 1, 2);
+  const bool fences = GENERATE(true, false);
   run_pair([&](int rank, const Link& link) {
-    simt::set_seed(seed);
-    REQUIRE(wrong_copies(rank, link, 1200, true, true) == 0);  // Enough to fill the queues.
-    REQUIRE(wrong_copies(rank, link, 8, false, true) > 0);
-    REQUIRE(wrong_copies(rank, link, 8, true, false) > 0);
+    const Stream stream;
+    const Buffer<std::uint64_t> mailbox({0, 0}, stream);
+    const Buffer<int> seen(1);
+    void* others = nullptr;
+    ok(open_memory(&others, link.exchange(handle_of(mailbox.data))));
+    // Rank 1 answers only when it has read, so rank 0 still has work to run meanwhile.
+    if (rank == 0) simt::launch(send, 1, 1, stream, static_cast<std::uint64_t*>(others), fences);
+    simt::launch(receive, 1, 1, stream, mailbox.data, seen.data);
+    if (rank == 1) simt::launch(send, 1, 1, stream, static_cast<std::uint64_t*>(others), true);
+    REQUIRE(seen.read(stream)[0] == (rank == 0 || fences ? 42 : 0));
+    ok(cudaIpcCloseMemHandle(others));
+    link.meet();
   });
 }
 
-TEST_CASE("A wait is for the last record called and runs no more") {
+TEST_CASE("Work that another process waits for runs without the host") {
   if (!in_fresh_process()) return;
   run_pair([](int rank, const Link& link) {
-    simt::set_seed(0);
     const Stream stream;
-    const Buffer<int> value(1);
-    const Events events(link);
-    ok(cudaEventQuery(events.other));
-    for (int step = 0; step < 3; ++step) {
-      link.meet();
-      if (rank == 0) simt::launch(set, 1, 1, stream, value.data, step);
-      if (rank == 0) ok(cudaEventRecord(events.own, stream));
-      link.meet();
-      if (rank == 1 && step == 1) ok(cudaStreamWaitEvent(stream, events.other));
-    }
-    if (rank == 1) ok(cudaStreamSynchronize(stream));
+    const Buffer<std::uint64_t> mailbox({0, 0}, stream);
+    const Buffer<int> seen(1);
+    void* others = nullptr;
+    ok(open_memory(&others, link.exchange(handle_of(mailbox.data))));
+    if (rank == 0) simt::launch(send, 1, 1, stream, static_cast<std::uint64_t*>(others), true);
+    if (rank == 1) simt::launch(receive, 1, 1, stream, mailbox.data, seen.data);
+    if (rank == 1) REQUIRE(seen.read(stream)[0] == 42);
     link.meet();
-    if (rank == 0) REQUIRE(simt::counters().kernels == 2);
+    ok(cudaIpcCloseMemHandle(others));
     link.meet();
-    while (rank == 1 && cudaEventQuery(events.other) == cudaErrorNotReady) continue;
-    link.meet();
-    if (rank == 0) REQUIRE(simt::counters().kernels == 3);
   });
-}
-
-TEST_CASE("Polling the event of a dead process does not block") {
-  if (!in_fresh_process()) return;
-  const Child peer([](const Link& link) {
-    ok(cudaEventRecord(Events(link).own));
-    link.meet();
-    link.receive<char>();
-  });
-  const Events events(peer);
-  peer.meet();
-  kill(peer.id, SIGKILL);
-  CHECK_FALSE(peer.succeeds());
-  for (int poll = 0; poll < 3; ++poll) CHECK(cudaEventQuery(events.other) == cudaErrorNotReady);
 }

@@ -1,15 +1,14 @@
-// The pending work of the process, which runs only when the host or another process waits for it.
+// The pending work of the process, which runs only when the host waits for it.
 //
-// A task waits only for records that were called before it was, so no host has to act for it to finish. But
-// whoever holds the runtime's lock must also run what others want, or two that wait for each other would
-// stall.
+// Once memory is shared, another process may be waiting for that work instead. So a thread then runs whatever
+// the host has left lying for a while. A kernel that spins holds up all other work of its process, which is
+// the worst order that CUDA allows.
 #include <mutex>
 #include <thread>
 #include <utility>
 
 #include "tests/emulator/controls.h"
 #include "tests/emulator/runtime.h"
-#include "tests/emulator/shared_event.h"
 
 namespace simt {
 namespace {
@@ -21,31 +20,20 @@ struct Queue {
 
 Tasks& pending() { return global<Queue>().pending; }
 
-// Runs what it can without waiting.
-void advance(Tasks goals) {
-  for (const auto& task : pending()) {
-    if (task->is_wanted && task->is_wanted()) goals.push_back(task);
-  }
+void finish(Tasks goals) {
   if (all_done(goals)) return;
   open_device_memory(true);
   run_tasks(pending(), std::move(goals));
+  deliver_unfenced_stores();
   open_device_memory(false);
 }
 
-void finish(const Tasks& goals) {
-  while (!all_done(goals)) {
-    const std::uint32_t rings = bell_rings();
-    advance(goals);
-    if (!all_done(goals)) sleep_until_rung(rings);
-  }
-}
-
 [[noreturn]] void serve() {
-  for (;;) {
-    const std::uint32_t rings = bell_rings();
-    locked([] { advance({}); });
-    sleep_until_rung(rings);
-  }
+  for (std::shared_ptr<Task> oldest;; std::this_thread::sleep_for(std::chrono::milliseconds(5)))
+    locked([&] {
+      if (oldest && !oldest->done) finish(pending());
+      oldest = pending().empty() ? nullptr : pending().front();
+    });
 }
 
 }  // namespace
@@ -65,21 +53,20 @@ void wait_for(const std::shared_ptr<Task>& goal) {
   races::join(races::past(), goal->past);
 }
 
-// The first poll runs nothing, to catch code that asks only once. Later ones rest, to spare the processor.
+// The first poll runs nothing, to catch code that asks only once. It counts as a wait.
 bool poll(const std::shared_ptr<Task>& goal) {
   if (!goal) return true;
-  if (!goal->done && std::exchange(goal->polled, true)) {
-    const std::uint32_t rings = bell_rings();
-    advance({goal});
-    if (!goal->done) sleep_until_rung(rings, true);
-  }
+  if (std::exchange(goal->polled, true))
+    finish({goal});
+  else
+    ++counters().host_waits;
   if (goal->done) races::join(races::past(), goal->past);
   return goal->done;
 }
 
 void wait_for_device() {
   ++counters().host_waits;
-  finish(Tasks(pending()));
+  finish(pending());
 }
 
 void serve_other_processes() {

@@ -90,6 +90,9 @@ State& global() {
 // Device memory is accessible only while device work runs.
 void open_device_memory(bool open);
 
+// Whether the address is in a peer's memory, and the link to it loses data.
+bool is_behind_broken_link(const void* address);
+
 // For running work: aborts unless the range lies within one live device allocation. The work may write to it.
 void expect_on_device(const void* address, std::size_t size);
 
@@ -114,13 +117,17 @@ void require_no_capture_on(int card);
 // Adds a task to those that are pending. Null tasks among its predecessors are ignored.
 std::shared_ptr<Task> submit(Task task);
 
-// These run what the goal, which may be null, needs. Polling gives up if that takes another process.
+// These run what the goal, which may be null, needs.
 void wait_for(const std::shared_ptr<Task>& goal);
 bool poll(const std::shared_ptr<Task>& goal);
 void wait_for_device();
 
-// From now on, a thread runs the tasks that other processes want, whatever the host is doing.
+// From now on, pending tasks run after a while even if the host does not wait for them.
 void serve_other_processes();
+
+// shared_stores.cpp
+
+void deliver_unfenced_stores();
 
 // graphs.cpp
 

@@ -20,8 +20,6 @@ Choices& choices() {
   return state;
 }
 
-bool can_start(const Task& task) { return all_done(task.after) && (!task.may_start || task.may_start()); }
-
 }  // namespace
 
 void set_seed(unsigned seed) { choices() = {seed}; }
@@ -47,15 +45,14 @@ void run_tasks(Tasks& pending,
   while (!all_done(goals)) {
     std::vector<Tasks::iterator> ready;
     for (auto task = pending.begin(); task != pending.end(); ++task) {
-      if ((*task)->needed && can_start(**task)) ready.push_back(task);
+      if ((*task)->needed && all_done((*task)->after)) ready.push_back(task);
     }
-    if (ready.empty()) return;
     // The fixed schedule takes the newest, which is the order that the author least had in mind.
     const auto chosen = ready[ready.size() - 1 - pick(ready.size())];
     Task& task = **chosen;
     for (const auto& earlier : task.after) races::join(task.past, earlier->past);
     if (task.work) races::run(task.past, task.work);
-    task = {.after = {}, .work = {}, .done = true, .past = std::move(task.past)};
+    task = {.after = {}, .work = {}, .done = true, .polled = task.polled, .past = std::move(task.past)};
     pending.erase(chosen);
   }
 }

@@ -20,16 +20,13 @@ using Tasks = std::vector<std::shared_ptr<Task>>;
 struct Task {
   Tasks after;
   Work work;
-  std::function<bool()> may_start{};  // If set, the task also waits for another process.
-  std::function<bool()> is_wanted{};  // If set, another process may wait for the task.
   bool done = false, needed = false, polled = false;
   races::Past past = races::past();  // Once the task is done, it is part of it.
 };
 
 bool all_done(const Tasks& tasks);
 
-// Runs tasks, and drops them from `pending` (oldest first), until all goals are done or must wait for
-// another process.
+// Runs tasks, and drops them from `pending` (oldest first), until all goals are done.
 void run_tasks(Tasks& pending, Tasks goals);
 
 }  // namespace simt

@@ -31,9 +31,9 @@ class GpuCheck(Job):
         self.assert_refused("trial step 1 .* is wrong: the velocity of atom", SIMT_LOSE="Leapfrog")
 
     def test_a_fault_in_a_later_list_is_caught(self):
-        # The first three searches are those of the first forces and the first step.
+        # The first three sorts and searches are those of the first forces and the first step.
         self.assert_refused(
-            r"trial step 2 \(with new neighbour lists\)", SIMT_LOSE="PairList, bool", SIMT_LOSE_AFTER="3"
+            r"trial step 2 \(with new neighbour lists\)", SIMT_LOSE="PairList)", SIMT_LOSE_AFTER="6"
         )
 
     def test_a_fault_in_the_thermostat_is_caught(self):

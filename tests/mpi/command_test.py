@@ -23,7 +23,7 @@ COUPLINGS = (
 )
 
 
-def check_couplings(job, ranks, steps, **options):
+def check_couplings(job, *flags, ranks, steps, **options):
     job.prepare()
     for coupling in COUPLINGS:
         with job.subTest(coupling):
@@ -31,7 +31,7 @@ def check_couplings(job, ranks, steps, **options):
             job.run_on(0, **options)
             alone = job.results()
             job.assertRegex(job.read("mdout"), r"MC Barostat: +[1-9]\d* changes successful")
-            job.run_on(ranks, **options)
+            job.run_on(ranks, *flags, **options)
             job.assert_same_bits(alone)
 
 
@@ -41,9 +41,9 @@ class SameBits(MpiJob):
         self.run_on(0)
         alone = self.results()
         self.assertRegex(self.read("mdout"), r"MC Barostat: +[1-7] changes successful")
-        for ranks in (2, 3, 4, 8):
+        for ranks, pme_ranks in ((2, 2), (3, 1), (4, 3), (8, 8)):
             with self.subTest(ranks):
-                self.run_on(ranks)
+                self.run_on(ranks, "--pme-ranks", pme_ranks)
                 self.assert_same_bits(alone)
 
     def test_an_octahedron_under_berendsen_while_atoms_migrate_and_boundaries_move(self):
@@ -57,7 +57,9 @@ class SameBits(MpiJob):
         rows = re.findall(ACCOUNT_ROW, self.read("mdout"))
         self.assertEqual([row[0] for row in rows], ["0", "1", "2", "3"])
         self.assertTrue(any(row[3] != row[4] for row in rows))
-        self.assertRegex(self.read("mdout"), r"\| Halo: .*; \d{3,} groups changed rank\n\| Bottleneck: \w")
+        self.assertRegex(
+            self.read("mdout"), r"\| Halo: .*; \d{3,} groups changed rank\n\| Migrations: one in "
+        )
 
     def test_the_other_thermostats_and_volume_moves(self):
         check_couplings(self, ranks=3, steps=40)
@@ -211,7 +213,9 @@ class Failures(FailingJob):
 
     def test_too_many_ranks_get_a_better_count(self):
         self.prepare(nstlim=1)
-        self.assertRegex(self.run_on(8), r"warning: 8 ranks are more than 3063 atoms .*; 6 would be")
+        self.assertNotIn("keep busy", self.run_on(2))
+        output = self.run_on(2, "--threads", 64)
+        self.assertRegex(output, r"warning: 2 ranks are more than 3063 atoms .*, 1 would be about as fast")
 
     def test_links_are_measured_and_help_is_given_once(self):
         rows = re.findall(r"(?m)^ +(\d) +(\d) +([\d.]+) +([\d.]+)  MPI", self.run_on(3, "--check-links"))
@@ -226,11 +230,11 @@ class OnEmulatedGpus(FailingJob):
         self.prepare(nstlim=12, dt=0.004, ntpr=6, cut=6, **LANGEVIN, **MONTE_CARLO | {"mcbarint": 5})
         self.run_on(0, emulated=True)
         alone = self.results()
+        sockets = {"SIMT_DEVICES": 4, "SIMT_PEERS": "0,1;2,3"}
         machines = (
-            (2, [], {"SIMT_DEVICES": 1}, {"peer-to-peer"}),
-            (3, ["--halo", "mpi"], {"SIMT_DEVICES": 3}, {"MPI (--halo mpi)"}),
-            (4, [], {"SIMT_DEVICES": 4, "SIMT_PEERS": "0,1;2,3"}, {"peer-to-peer", "MPI (no peer access)"}),
-            (2, [], {"SIMT_DEVICES": 2, "SIMT_BROKEN_PEERS": "0,1"}, {"MPI (peer copies lose data)"}),
+            (2, ["--halo", "peer"], {"SIMT_DEVICES": 1}, {"peer-to-peer"}),
+            (3, ["--halo", "host"], sockets, {"shared host memory"}),
+            (2, ["--halo", "mpi"], sockets, {"MPI (--halo mpi)"}),
         )
         for seed, (ranks, flags, machine, links) in enumerate(machines):
             with self.subTest(machine):
@@ -238,13 +242,55 @@ class OnEmulatedGpus(FailingJob):
                 self.assert_same_bits(alone)
                 self.assertEqual(set(re.findall(r"reaches .* by (.*)", self.read("mdout"))), links)
 
+    def test_each_pair_of_cards_gets_the_best_link_that_works(self):
+        cards = {"emulated": True, "SIMT_DEVICES": 3, "SIMT_PEERS": "0,1"}
+        for machine, warning, links in (
+            ({}, "no peer access", {"peer-to-peer", "shared host memory"}),
+            ({"SIMT_HOST_REGISTER": 0}, "cannot share host", {"peer-to-peer", "MPI (no other way works)"}),
+            ({"SIMT_BROKEN_PEERS": "0,1"}, "lose the data", {"shared host memory"}),
+        ):
+            output = self.run_on(3, "--check-links", **cards, **machine)
+            self.assertRegex(output, f"Warning: the GPUs of ranks .* {warning}")
+            self.assertEqual(set(re.findall(r"(?m)^ +\d +\d +[\d.]+ +[\d.]+  (.*)", output)), links)
+
+    def test_a_trial_keeps_the_faster_way_that_agrees(self):
+        self.prepare(nstlim=2, cut=5)
+        self.run_on(0, emulated=True)
+        alone = self.results()
+        # The first flag and the first 16,384 stores are those of the test of the link.
+        for fault, verdict in (
+            ({"SIMT_SLOW_US": 100_000}, "In a trial with the same bits"),
+            ({"SIMT_FLAGS_ARRIVE": 3}, "failed their trial: rank . waited in vain for rank"),
+            ({"SIMT_STORES_ARRIVE": 20_000}, "failed their trial"),
+            ({"SIMT_GRAPH_FAULT": 2}, "failed their trial: CUDA failed to instantiate"),
+        ):
+            with self.subTest(fault):
+                self.run_on(2, emulated=True, SIMT_DEVICES=2, **fault)
+                self.assert_same_bits(alone)
+                self.assertRegex(" ".join(self.read("mdout").replace("|", "").split()), verdict)
+                self.assertIn("Rank 0 reaches rank 1 by MPI (chosen in the trial)", self.read("mdout"))
+
     def test_the_other_thermostats_and_volume_moves(self):
-        check_couplings(self, ranks=2, steps=4, emulated=True, SIMT_DEVICES=2)
+        check_couplings(self, "--halo", "peer", ranks=2, steps=4, emulated=True, SIMT_DEVICES=2)
 
     def test_a_silent_peer_is_named_by_those_whose_gpus_wait_for_it(self):
-        launcher, processes = self.start_long_run("--timeout", 8, emulated=True, SIMT_DEVICES=3)
+        launcher, processes = self.start_long_run(
+            "--timeout", 8, "--halo", "peer", emulated=True, SIMT_DEVICES=3
+        )
         os.kill(processes[2], signal.SIGSTOP)
         self.assert_one_error(self.finish(launcher, status=1), "no word from rank 2 for 8 s")
+
+    def test_a_link_that_fails_during_the_run_is_named(self):
+        self.prepare(nstlim=1000, cut=5)
+        output = self.run_on(
+            2, "--timeout", 2, "--halo", "peer", status=1, emulated=True, SIMT_FLAGS_ARRIVE=150
+        )
+        self.assert_one_error(output, r"no message has come from the GPU of rank \d for 2 s")
+
+    def test_a_killed_peer_ends_the_job_and_is_named(self):
+        launcher, processes = self.start_long_run("--halo", "host", emulated=True, SIMT_DEVICES=3)
+        os.kill(processes[1], signal.SIGKILL)
+        self.assertRegex(self.finish(launcher, status=128 + signal.SIGKILL), r"rank 1 .*signal 9")
 
     def test_peers_may_be_insisted_on(self):
         self.prepare(nstlim=1)
@@ -254,7 +300,7 @@ class OnEmulatedGpus(FailingJob):
     def test_an_error_on_one_rank_ends_all(self):
         self.prepare(nstlim=1, cards="&ewald nfft1=256, nfft2=256, nfft3=256 /\n")
         output = self.run_on(3, status=1, emulated=True, SIMT_DEVICES=3, SIMT_MEMORY_MIB=100)
-        self.assertEqual(re.findall(r"mdgpu: error: (.*?);", output), ["rank 2: the GPU is out of memory"])
+        self.assertEqual(re.findall(r"mdgpu: error: (.*?);", output), ["the GPU is out of memory"])
 
 
 if __name__ == "__main__":

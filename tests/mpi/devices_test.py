@@ -73,7 +73,9 @@ class Ranks(Host):
 
     def test_only_visible_cards_are_used(self):
         self.machine(devices=4, nvlinks="0,1")
-        self.assertNotIn("GPU", self.finish(self.mpirun(2), CUDA_VISIBLE_DEVICES="2,3").stderr)
+        self.assertNotIn(
+            "GPU", self.finish([*self.mpirun(2), "--halo", "peer"], CUDA_VISIBLE_DEVICES="2,3").stderr
+        )
         self.assert_cards(2, 3)
         self.assertEqual(self.fields("CUDA Device ID in use"), ["0", "1"])
         self.assertIn("Rank 0 reaches rank 1 by peer-to-peer", self.read("mdout"))
@@ -82,9 +84,8 @@ class Ranks(Host):
         self.machine(devices=4, sockets="0,2;1,3", peers="0,2;1,3")
         self.assertIn("no peer access", self.finish(self.mpirun(4)).stderr)
         self.assert_cards(0, 2, 1, 3)
-        for line in ("0 reaches rank 1 by peer-to-peer", "2 reaches rank 3 by peer-to-peer"):
-            self.assertIn(f"| Rank {line}", self.read("mdout"))
-        self.assertRegex(self.read("mdout"), r"Rank 1 reaches ranks 2.*3 by MPI")
+        links = self.finish([*self.mpirun(4), "--check-links"]).stdout
+        self.assertEqual(re.findall(r"(?m)^ +(\d) +(\d) .*peer-to-peer$", links), [("0", "1"), ("2", "3")])
 
     def test_eight_ranks_spread_over_two_cards(self):
         self.machine(devices=2, peers="none")

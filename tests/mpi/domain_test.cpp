@@ -1,67 +1,9 @@
 // Domains against one process, bit for bit, on systems made to be awkward. Every rank runs every test.
 #include "engine/dynamics/minimiser.h"
-#include "engine/job/job.h"
-#include "mpi/launcher.h"
-#include "tests/engine/checks.h"
-#include "tests/mpi/world.h"
+#include "tests/mpi/pair.h"
 
 namespace mdgpu::test {
 namespace {
-
-// The same job alone and shared out. The leader compares them.
-struct Pair {
-  explicit Pair(const Sample& sample, const io::CommandLine& flags = {}) : job{} {
-    ranks.configure(flags);
-    device = ranks.open_device(device_report);
-    job.settings = sample.settings;
-    job.system = system_of(sample);
-    job.start = state_of(sample, job.system);
-    shared.emplace(*device.backend, job.system, job.start, job.settings,
-                   ranks.make_domain(*device.backend, job, device_report));
-    if (world().is_root()) alone.emplace(sample);
-  }
-  Pair(const Pair&) = delete;
-  Pair& operator=(const Pair&) = delete;
-  ~Pair() { shared->domain().finish(); }
-
-  void check_forces(ForceGroups groups = kAllForces) {
-    const Evaluation found = shared->evaluate(Detail::energy, groups);
-    if (!alone) return;
-    const Evaluation expected = (*alone)->evaluate(Detail::energy, groups);
-    CHECK((found.forces == expected.forces));
-    CHECK(found.energies["eptot"] == expected.energies["eptot"]);
-    CHECK(found.energies["virial"] == expected.energies["virial"]);
-  }
-
-  void check_steps(int steps) {
-    shared->step(steps, {.energies = true});
-    const State state = shared->state();
-    if (!alone) return;
-    (*alone)->step(steps, {.energies = true});
-    check_same_bits(state, (*alone)->state());
-    CHECK(shared->energies()["etot"] == (*alone)->energies()["etot"]);
-    CHECK(shared->energies()["pressure"] == (*alone)->energies()["pressure"]);
-  }
-
-  mpi::MpiLauncher ranks{copy_of_world()};
-  DeviceReport device_report;
-  Job job;
-  Device device;
-  std::optional<Simulation> shared;
-  std::optional<Run> alone;
-};
-
-// Each way to arrange the ranks, in turn.
-io::CommandLine arrangement(unsigned turn) {
-  std::vector<std::array<int, 3>> shapes;
-  for (int x = 1, ranks = world().size(); x <= ranks; ++x)
-    for (int y = 1; x * y <= ranks; ++y)
-      if (ranks % (x * y) == 0) shapes.push_back({x, y, ranks / (x * y)});
-  io::CommandLine flags;
-  flags.domains = shapes[turn % shapes.size()];
-  flags.threads = 1;
-  return flags;
-}
 
 void set_flying(Sample& sample, double stride) {
   sample.settings.dynamics.time_step = 0.1;
@@ -119,35 +61,59 @@ TEST_CASE("Molecules, thermostats and barostats give the same bits on any domain
 TEST_CASE("Each atom has one owner, and a rank's share shrinks with their number", "[ranks][quick]") {
   Pair pair(charged_gas({{90, 90, 90}, kSquare}, 4, 2000, 1), arrangement(0));
   pair.shared->evaluate(Detail::forces);
-  const Atoms atoms = pair.shared->domain().store().atoms();
-  uint64_t owned = atoms.owned;
+  const AtomStore& store = pair.shared->domain().store();
+  uint64_t owned = store.owned();
   world().all_reduce_sum({&owned, 1});
   CHECK(owned == 2000);
-  // A slab that is thicker for the PME rank's sake, and 6.5 Å of halo on both sides.
-  CHECK(atoms.count < 2000 * (1.1 / (world().size() - 1) + 2 * 6.5 / 90));
+  // A slab that may be thicker for the PME rank's sake, and 10 Å of halo on both sides.
+  CHECK(store.owned() + store.halo() < 2000 * (1.3 / world().size() + 2 * 10.0 / 90));
 }
 
-TEST_CASE("A grid in slabs gives the same forces but for rounding, and always the same", "[ranks][quick]") {
+TEST_CASE("A rank holds the bonded terms of its own atoms only", "[ranks][quick]") {
+  Pair pair(hot_mixture(3, kSquare, Barostat::none), arrangement(0));
+  const TermSpan<Angle> held = pair.shared->domain().force_field().terms().held();
+  uint64_t angles = held.count;
+  world().all_reduce_sum({&angles, 1});
+  CHECK(angles > 0);
+  CHECK(angles == std::get<std::vector<Angle>>(pair.job.system.bonded.lists).size());
+}
+
+TEST_CASE("Any number of PME ranks gives the bits of one process", "[ranks][quick]") {
   const auto [size, order] =
-      GENERATE(table<Vec3i, int>({{{20, 21, 25}, 4}, {{9, 6, 12}, 6}, {{6, 15, 8}, 5}}));
+      GENERATE(table<Vec3i, int>({{{20, 21, 25}, 4}, {{9, 6, 12}, 6}, {{15, 15, 9}, 5}}));
   Sample sample = hot_mixture(2, kSkewed, Barostat::berendsen);
   sample.settings.forces.grid = size;
   sample.settings.forces.spline_order = order;
-  io::CommandLine flags = arrangement(0), other = arrangement(3);
-  flags.pme_ranks = other.pme_ranks = order == 4 ? 2 : world().size();
-  other.halo = io::Halo::mpi;
-  Pair first(sample, flags), second(sample, other);
-  const Evaluation found = first.shared->evaluate(Detail::energy);
-  first.shared->step(25);
-  second.shared->step(25);
-  const State one = first.shared->state(), two = second.shared->state();
-  if (!first.alone) return;
-  check_same_bits(one, two);
-  const Evaluation expected = (*first.alone)->evaluate(Detail::energy);
-  CHECK_NEAR(found.energies["eptot"], expected.energies["eptot"], 1e-3);
-  CHECK_NEAR(found.energies["virial"], expected.energies["virial"], 3e-3);
-  for (size_t atom = 0; atom < found.forces.size(); ++atom)
-    REQUIRE(norm(found.forces[atom] - expected.forces[atom]) < 3e-4);
+  sample.settings.forces.gpu_slab_points = 200;
+  io::CommandLine flags = arrangement(order);
+  flags.pme_ranks = order == 4 ? 0 : std::min(order - 3, world().size());
+  Pair pair(sample, flags);
+  pair.check_forces();
+  pair.check_steps(6);
+}
+
+TEST_CASE("A rank's box of the PME grid holds until its halo is renewed", "[ranks]") {
+  const unsigned turn = GENERATE(0, 1, 2);
+  Sample sample = charged_gas({{48, 44, 52}, turn == 1 ? kSkewed : kSquare}, 4, 300, turn);
+  sample.settings.forces.grid = {36, 32, 40};
+  sample.settings.forces.gpu_slab_points = 5000;
+  sample.settings.forces.halo_margin = 2;
+  set_flying(sample, 0.19);
+  Pair(sample, arrangement(turn)).check_steps(14);
+}
+
+TEST_CASE("A step that outruns the halo is replayed to the same bits", "[ranks][quick]") {
+  const Barostat barostat = GENERATE(Barostat::monte_carlo, Barostat::berendsen);
+  CAPTURE(barostat);
+  Sample sample = hot_mixture(2, kSkewed, barostat);
+  sample.settings.forces.halo_margin = 0.04;
+  DynamicsSettings& dynamics = sample.settings.dynamics;
+  if (barostat == Barostat::monte_carlo) dynamics.volume_interval = 2;
+  dynamics.thermostat = Thermostat::andersen;
+  dynamics.redraw_interval = 1;
+  Pair pair(sample, arrangement(1));
+  pair.check_steps(8);
+  CHECK((pair.finish().replays > 0 || world().size() == 1));
 }
 
 TEST_CASE("Each group of forces is that of one process", "[ranks][quick]") {
@@ -167,17 +133,6 @@ TEST_CASE("New charges give the bits of a topology that has them, on any domains
   if (pair.alone) pair.alone.emplace(edited);
   pair.check_forces();
   pair.check_steps(12);
-}
-
-TEST_CASE("A grid in slabs takes in an atom that gains a charge", "[ranks][quick]") {
-  Sample sample = hot_mixture(2, kSkewed, Barostat::none), edited = sample;
-  const std::vector<AtomCharge> changes = change_charges(sample, edited);
-  io::CommandLine flags = arrangement(0);
-  flags.pme_ranks = 2;
-  Pair changed(sample, flags), fresh(edited, flags);
-  changed.shared->evaluate(Detail::forces);
-  changed.shared->set_charges(changes);
-  CHECK((changed.shared->evaluate(Detail::forces).forces == fresh.shared->evaluate(Detail::forces).forces));
 }
 
 TEST_CASE("The grid is chosen anew on all ranks", "[ranks]") {

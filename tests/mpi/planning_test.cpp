@@ -1,7 +1,7 @@
 // The geometry of domains, their balance, and the account's advice. None of it needs more than one process.
 #include <numeric>
 
-#include "mpi/decomposition.h"
+#include "mpi/scaling_model.h"
 #include "mpi/timings.h"
 #include "tests/engine/checks.h"
 
@@ -31,8 +31,8 @@ bool advises(const std::vector<RankTimings>& ranks, const Circumstances& circums
 
 TEST_CASE("Domains are cut so as to keep halos small", "[planning]") {
   const Cell cube = to_cell({{100, 100, 100}, kSquare}), rod = to_cell({{400, 40, 40}, kSquare});
-  CHECK((choose_shape(2, cube, 10) == Vec3i{1, 1, 2}));
-  CHECK((choose_shape(7, cube, 10) == Vec3i{1, 1, 7}));
+  CHECK((choose_shape(2, cube, 10) == Vec3i{2, 1, 1}));
+  CHECK((choose_shape(7, cube, 10) == Vec3i{7, 1, 1}));
   CHECK((choose_shape(64, cube, 10) == Vec3i{4, 4, 4}));
   CHECK((choose_shape(4, rod, 10) == Vec3i{4, 1, 1}));
   CHECK(choose_shape(4, to_cell({{400, 40, 40}, kSkewed}), 10).z > 1);
@@ -77,14 +77,31 @@ TEST_CASE("The account names the bottleneck", "[planning]") {
 }
 
 TEST_CASE("More ranks than help get a better count", "[planning]") {
-  const auto warning = [](int ranks, int pme_ranks, int atoms) {
-    return judge_rank_count(ranks, pme_ranks, atoms, true, 1).value_or("");
+  const auto warning = [](int ranks, int edge, const Network& network) {
+    const Workload water{edge * edge * edge / 10,
+                         to_cell({{1.0 * edge, 1.0 * edge, 1.0 * edge}, kSquare}),
+                         {edge, edge, edge},
+                         {},
+                         0.004};
+    return judge_rank_count(water, ranks, mpi::Machine::h100(), network).value_or("");
   };
-  CHECK(warning(4, 1, 370'000).empty());
-  CHECK(warning(48, 1, 370'000).find("9 would be about as fast") != std::string::npos);
-  CHECK(warning(16, 1, 1'000'000).find("--pme-ranks 6") != std::string::npos);
-  CHECK(warning(16, 6, 1'000'000).empty());
-  CHECK(!warning(2, 0, 2500).empty());
+  CHECK(warning(4, 216, kNvLink).empty());
+  CHECK(warning(4, 60, kNvLink).find("1 would be about as fast, or plain mdgpu") != std::string::npos);
+  CHECK(!warning(48, 160, kInfiniBand).empty());
+  CHECK(judge_rank_count({2500, {}, {}, {}, 0.004}, 2, mpi::Machine::h100(), kNvLink));
+  CHECK(!judge_rank_count({2500, {}, {}, {}, 0.004}, 2, mpi::Machine::cores(1), kSharedMemory));
+}
+
+TEST_CASE("A domain's box of the PME grid wraps, and is cut at the slabs", "[planning]") {
+  const Cell cell = to_cell({{100, 100, 100}, kSquare});
+  const PmeModel model{{100, 100, 100}, 4, 0.3F};
+  // The grid starts at the centre, so atoms from 25.5 to 50.5 Å are at planes 75.5 to 100.5.
+  const GridBox box = grid_box_around(lattice_bounds({{0.255, 0, 0}, {0.505, 1, 1}}, cell), cell, 3, model);
+  CHECK((box.first == Vec3i{72, 0, 0}));
+  CHECK((box.size == Vec3i{35, 100, 100}));
+  const std::vector<GridBox> parts = parts_in(box, {2, 80}, 100);
+  REQUIRE(parts.size() == 2);
+  CHECK((parts[0].first.x == 2 && parts[0].size.x == 5 && parts[1].first.x == 72 && parts[1].size.x == 8));
 }
 
 }  // namespace mdgpu::test

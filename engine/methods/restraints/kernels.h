@@ -180,7 +180,7 @@ struct RestraintForces {
           .add(energy);
     if (!pushes) return;
     points.push(member, gradient[averages ? 0 : member.point - restraint.first_point] * force);
-    if (!is_first) return;
+    if (!is_first || points.atoms.step_state->halted()) return;
     RestraintValue& current = restraint_values[index];
     const double work =
         counter == 0 ? 0 : current.work + (force + current.force) / 2 * (well.r2 - current.target);

@@ -1,0 +1,136 @@
+// Counts a step's halos and messages, and adds up their times.
+#include "mpi/scaling_model.h"
+
+#include <fmt/format.h>
+
+#include <algorithm>
+
+namespace mdgpu::mpi {
+namespace {
+
+// The share of the work for an atom that falls on the pairs, and so can hide messages on a GPU.
+constexpr double kPairWork = 0.53;
+// These are assumed.
+constexpr double kImbalance = 1.05;
+constexpr double kHaloWork = 0.25;       // for a halo atom, over that for an owned one
+constexpr double kMigrationWork = 0.25;  // for an atom in a migration, over that in a step
+constexpr double kNeverHidden = 0.3;     // of the time of kernels and messages that run beside the pairs
+constexpr double kGraphNode = 1.5e-6, kLaunch = 4e-6, kHostWait = 15e-6;  // s
+
+constexpr double kHaloLifetime = 0.09;  // ps; a little over 20 steps of 4 fs, as on tiled DHFR
+constexpr double kOverhang = 1;         // Å; how far a constraint group reaches out of its block
+constexpr int kSampledRanks = 8;
+
+// The share of the atoms in a block that another rank imports. It is sampled on a lattice whose points have
+// distinct coordinates along each axis.
+double share_in_reach(const Bounds& block, const Bounds& importer, const Cell& cell, double reach) {
+  constexpr int kPoints = 512;
+  std::vector<Zone> zones;
+  add_zones(0, importer, block, cell, reach, zones);
+  if (zones.empty()) return 0;
+  int found = 0;
+  for (int k = 0; k < kPoints; ++k) {
+    const Vec3d fraction = Vec3d{k + 0.5, k * 149 % kPoints + 0.5, k * 115 % kPoints + 0.5} * (1.0 / kPoints);
+    const Vec3d x = (block.low.as<double>() + each_times((block.high - block.low).as<double>(), fraction)) *
+                    (1 / kLatticeScale);
+    found +=
+        std::ranges::any_of(zones, [&](const Zone& zone) { return zone.distance2(x, x) <= square(reach); });
+  }
+  return static_cast<double>(found) / kPoints;
+}
+
+double seconds_for(const Traffic& traffic, const Network& network) {
+  return network.latency + traffic.messages * network.per_message + traffic.bytes / network.bandwidth;
+}
+
+}  // namespace
+
+StepCounts count_step(const Workload& workload, int ranks, bool on_gpus) {
+  const Cell& cell = workload.cell.value();
+  const double margin = workload.settings.halo_margin, reach = workload.settings.cutoff + margin;
+  const PmeModel pme = pme_model(on_gpus, workload.settings, workload.grid);
+  StepCounts counts{choose_shape(ranks, cell, reach), std::min(ranks, pme.slabs), 0, {}, {}, {}};
+  const Decomposition domains(counts.shape, counts.pme_ranks, kTransformWork);
+  const auto block_of = [&](int rank) { return lattice_bounds(domains.blocks()[rank], cell); };
+  const auto bounds_of = [&](int rank) {
+    const Vec3i cut{counts.shape.x > 1, counts.shape.y > 1, counts.shape.z > 1};
+    const Vec3i overhang = cut * static_cast<int>(kOverhang * kLatticeScale);
+    return Bounds{block_of(rank).low - overhang, block_of(rank).high + overhang};
+  };
+  const int sampled = std::min(ranks, kSampledRanks);
+  const auto add = [&](Traffic& traffic, double bytes) {
+    traffic = {traffic.messages + (bytes > 0 ? 1.0 / sampled : 0), traffic.bytes + bytes / sampled};
+  };
+  for (int k = 0; k < sampled; ++k) {
+    const int rank = (k * ranks + ranks - 1) / sampled;
+    const GridBox box = grid_box_around(bounds_of(rank), cell, margin / 2, pme);
+    for (int other = 0; other < ranks; ++other) {
+      if (other == rank) continue;
+      if (domains.imports(rank, other))
+        add(counts.positions, sizeof(Vec3d) * workload.atoms * domains.share(other) *
+                                  share_in_reach(block_of(other), bounds_of(rank), cell, reach));
+      const Range theirs = domains.slabs_of(other, pme.slabs), own = domains.slabs_of(rank, pme.slabs);
+      double points = 0;
+      for (const GridBox& part : parts_in(box, pme.planes(theirs), pme.size.x))
+        points += part.size.x * part.size.y * part.size.z;
+      add(counts.charges, sizeof(int32_t) * points);
+      add(counts.waves,
+          2.0 * sizeof(float) * pme.planes(own).size() * pme.rows(theirs).size() * pme.spectrum_depth());
+    }
+  }
+  counts.halo_atoms = counts.positions.bytes / sizeof(Vec3d);
+  return counts;
+}
+
+double seconds_per_step(const Workload& workload, int ranks, const Machine& machine, const Network& network) {
+  const double atoms = workload.atoms, host_wait = machine.is_gpu ? kHostWait : 0;
+  if (!workload.cell) {  // Three all-reduces through the host, of up to a force for each atom.
+    const double sums = 3 * (2 * host_wait + log2(ranks) * seconds_for({1, atoms * sizeof(Vec3d)}, network));
+    return machine.per_step + machine.per_pair * atoms * atoms / 2 / ranks + (ranks > 1 ? sums : 0);
+  }
+  if (ranks == 1) return machine.per_step + machine.per_atom * atoms;
+
+  // The time for an atom includes the list builds, which each rank does by itself.
+  const StepCounts counts = count_step(workload, ranks, machine.is_gpu);
+  const double share = machine.per_atom * atoms / ranks;
+  const double work =
+      machine.per_step + kImbalance * share + kHaloWork * machine.per_atom * counts.halo_atoms;
+  const double halo = seconds_for(counts.positions, network);
+  const double all_reduce = network.latency * (network.is_pushed ? 1 : log2(ranks));
+  // The ranks with slabs take in what all ranks send.
+  const double crowding = static_cast<double>(ranks) / counts.pme_ranks;
+  const auto exchange = [&](const Traffic& traffic) {
+    return traffic.bytes > 0 ? seconds_for({crowding * traffic.messages, crowding * traffic.bytes}, network)
+                             : 0;
+  };
+  const double grid = 2 * (exchange(counts.charges) + exchange(counts.waves));
+  const double transforms = kTransformWork * share * crowding;
+  const double migration = kMigrationWork * share + 6 * network.latency * log2(ranks) +
+                           (machine.is_gpu ? StepCounts::kMigrationLaunches * kLaunch : 0) +
+                           StepCounts::kMigrationWaits * host_wait;
+  const double migrations = migration * workload.time_step / kHaloLifetime;
+  if (!machine.is_gpu) return std::max(work, transforms) + 2 * halo + grid + all_reduce + migrations;
+
+  const double kernel = network.is_pushed ? kGraphNode : kLaunch;
+  const double waits =
+      network.is_pushed ? 0 : 8 * kHostWait;  // in seven exchanges, and at the end of the step
+  const double chain = grid + (StepCounts::kKernels - 10 - StepCounts::kKernelsInSeries) * kernel;
+  const double beside_pairs =
+      std::max(kNeverHidden * (chain + halo), chain + transforms - (kPairWork + kTransformWork) * share);
+  return work + StepCounts::kKernelsInSeries * kernel + halo + beside_pairs + all_reduce + waits + migrations;
+}
+
+std::optional<std::string> judge_rank_count(const Workload& workload, int ranks, const Machine& machine,
+                                            const Network& network) {
+  constexpr double kAboutAsFast = 1.25;
+  const double longest = kAboutAsFast * seconds_per_step(workload, ranks, machine, network);
+  int fewest = ranks;
+  for (int fewer = ranks / 2; fewer > 0; fewer /= 2)
+    if (seconds_per_step(workload, fewer, machine, network) <= longest) fewest = fewer;
+  if (fewest == ranks) return std::nullopt;
+  return fmt::format(
+      "{} ranks are more than {} atoms can keep busy; by a model of the step, {} would be about as fast{}",
+      ranks, workload.atoms, fewest, fewest == 1 ? ", or plain mdgpu" : "");
+}
+
+}  // namespace mdgpu::mpi

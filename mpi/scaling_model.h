@@ -1,0 +1,63 @@
+// A model of the time of a step on several ranks. It counts halos and messages with the decomposition's own
+// geometry, for a uniform liquid, and prices them with the figures of a Machine. Its results are estimates.
+#pragma once
+
+#include "engine/dynamics/force_field.h"
+#include "mpi/decomposition.h"
+
+namespace mdgpu::mpi {
+
+// The cost of one exchange of messages, in s and bytes per s.
+struct Network {
+  double latency, per_message, bandwidth;
+  bool is_pushed;  // or the host launches each kernel, and waits in each exchange
+};
+
+// Two H100s reach 370 GB/s on NVLink. A card has 24 GB/s when all are busy on PCIe 5.0. InfiniBand's 50 GB/s
+// is in series with 37 through host memory. benchmarks/README.md has the sources. The times are assumed.
+inline constexpr Network kNvLink{4e-6, 0, 300e9, true}, kPcie{8e-6, 0, 24e9, true};
+inline constexpr Network kInfiniBand{15e-6, 0.5e-6, 21e9, false}, kSharedMemory{2e-6, 0.5e-6, 4e9, false};
+
+// The speed of one rank, in s.
+struct Machine {
+  bool is_gpu;
+  double per_step, per_atom;  // in a box
+  double per_pair;            // of atoms in implicit solvent
+
+  static Machine h100() { return {true, 48e-6, 1.55e-9, 17e-12}; }
+  static Machine cores(int count) { return {false, 0, 490e-9 / count, 4e-9 / count}; }
+};
+
+struct Workload {
+  int atoms;
+  std::optional<Cell> cell;  // if there is a box
+  Vec3i grid;
+  ForceSettings settings;
+  double time_step;  // ps
+};
+
+// What a rank receives in one exchange.
+struct Traffic {
+  double messages, bytes;
+};
+
+// The counts for one step, as means over the ranks. An exchange and its reply are equally large.
+struct StepCounts {
+  // The tests hold these to a run in the emulator. One process has 10 kernels, besides cuFFT's.
+  static constexpr int kKernels = 36, kKernelsInSeries = 10;  // the second: added, and beside no other work
+  static constexpr int kMigrationLaunches = 60, kMigrationWaits = 5;
+
+  Vec3i shape;
+  int pme_ranks;
+  double halo_atoms;
+  Traffic positions, charges, waves;
+};
+
+StepCounts count_step(const Workload& workload, int ranks, bool on_gpus);
+double seconds_per_step(const Workload& workload, int ranks, const Machine& machine, const Network& network);
+
+// Returns a warning if half the ranks or fewer would be about as fast.
+std::optional<std::string> judge_rank_count(const Workload& workload, int ranks, const Machine& machine,
+                                            const Network& network);
+
+}  // namespace mdgpu::mpi

@@ -1,0 +1,161 @@
+// Carries out the exchanges. On GPUs, messages that go by MPI pass through pinned host memory.
+#include "mpi/transport.h"
+
+#include <algorithm>
+
+namespace mdgpu::mpi {
+
+std::vector<Route> routes_of(const std::vector<int>& counts) {
+  std::vector<Route> routes;
+  for (int rank = 0; rank < std::ssize(counts); ++rank)
+    if (counts[rank] > 0) routes.push_back({rank, counts[rank]});
+  return routes;
+}
+
+int total_of(const std::vector<Route>& routes) {
+  return std::accumulate(routes.begin(), routes.end(), 0,
+                         [](int sum, const Route& route) { return sum + route.count; });
+}
+
+Transport::Transport(RankContext context)
+    : context_(std::move(context)), is_queued_(!context_.uses(Way::mpi)) {}
+
+// A GPU gives up a little before its host would, since only the GPU knows which message is missing.
+std::unique_ptr<TransferBuffer> Transport::make_buffer() const {
+  return backend().make_transfer_buffer(
+      {context_.neighbour_of(world().rank()), static_cast<int>(world().host_ranks().size()), stopwatch_.get(),
+       context_.trial_patience.value_or(0.9 * world().timeout), silent_.data()});
+}
+
+std::vector<double> Transport::wait() {
+  uint64_t silent = 0;
+  backend().queue_download(&silent, silent_.data(), sizeof silent);
+  std::vector<double> seconds = stopwatch_->read();
+  const int suspect = silent > 0 ? world().host_ranks()[silent - 1] : 0;
+  if (!context_.trial_patience) {
+    if (silent > 0) world().give_up_on(suspect);
+    return seconds;
+  }
+  const bool has_failed = !failure_.empty();
+  if (!world().any(has_failed || silent > 0)) return seconds;
+  // A rank that could not launch its steps is silent too, so its own reason comes first.
+  if (!world().any(has_failed) && silent > 0)
+    failure_ = fmt::format("rank {} waited in vain for rank {}", world().rank(), suspect);
+  const std::vector<std::string> failures = world().all_gather_texts(failure_);
+  throw TrialFailure(*std::ranges::find_if_not(failures, &std::string::empty));
+}
+
+Channel::Channel(Transport& transport, int tag, bool may_push)
+    : transport_(transport),
+      tag_(tag),
+      pushes_(may_push && transport.context().pushes()),
+      copies_(transport.context().uses(Way::shared_memory)),
+      needs_host_(!may_push || !transport.is_queued()) {}
+
+size_t Channel::lay_out(const std::vector<Route>& routes, size_t record_bytes, std::vector<Part>& by_mpi,
+                        std::vector<TransferBuffer::Push>& pushes) const {
+  const RankContext& context = transport_.context();
+  by_mpi.clear();
+  size_t offset = 0;
+  for (const auto [rank, count] : routes) {
+    const size_t bytes = count * record_bytes;
+    if (const Way way = way_of(context.link(world_.rank(), rank)); pushes_ && way != Way::mpi)
+      pushes.push_back({context.neighbour_of(rank), way, offset, bytes, {}, 0});
+    else
+      by_mpi.push_back({rank, offset, bytes});
+    offset += bytes;
+  }
+  return offset;
+}
+
+void Channel::plan(const std::vector<Route>& sends, const std::vector<Route>& receives, size_t record_bytes) {
+  std::vector<TransferBuffer::Push> out, in;
+  buffer_->reserve(lay_out(sends, record_bytes, sends_, out), lay_out(receives, record_bytes, receives_, in));
+  if (pushes_) connect(out, in);
+}
+
+// Each receiver tells its senders where their messages go.
+void Channel::connect(std::span<TransferBuffer::Push> sends, std::span<TransferBuffer::Push> receives) {
+  struct Notice {
+    TransferBuffer::Address inbox;
+    size_t offset;
+  };
+  const std::vector<int>& ranks = world_.host_ranks();
+  std::vector<Notice> heard(sends.size()), told(receives.size());
+  for (size_t k = 0; k < sends.size(); ++k)
+    world_.receive(&heard[k], sizeof(Notice), ranks[sends[k].neighbour], tag_, requests_);
+  for (size_t k = 0; k < receives.size(); ++k) {
+    told[k] = {buffer_->publish(receives[k].way), receives[k].offset};
+    world_.send(&told[k], sizeof(Notice), ranks[receives[k].neighbour], tag_, requests_);
+  }
+  world_.wait(requests_);
+  requests_.clear();
+  for (size_t k = 0; k < sends.size(); ++k) {
+    sends[k].to = heard[k].inbox;
+    sends[k].to_offset = heard[k].offset;
+  }
+  buffer_->connect(sends, receives);
+}
+
+// Copies the parts between device and host. Adjacent parts share a copy, since even the smallest copy costs
+// microseconds.
+void Channel::stage(const std::vector<Part>& parts, void (TransferBuffer::*copy)(size_t, size_t)) {
+  size_t bytes = 0;
+  for (auto part = parts.begin(); part != parts.end(); ++part) {
+    bytes += part->bytes;
+    const size_t end = part->offset + part->bytes;
+    if (part + 1 != parts.end() && part[1].offset == end) continue;
+    std::invoke(copy, *buffer_, end - bytes, bytes);
+    bytes = 0;
+  }
+}
+
+void Channel::start(int before) {
+  pushes_ ? buffer_->push(before) : transport_.lap(before);
+  for (const Part& part : receives_)
+    world_.receive(buffer_->host_boxes().in + part.offset, part.bytes, part.rank, tag_, requests_);
+  stage(sends_, &TransferBuffer::stage_out);
+  if (!transport_.backend().is_gpu()) post();
+}
+
+void Channel::post() {
+  if (!sends_.empty()) buffer_->wait_until_staged();
+  for (const Part& part : sends_)
+    world_.send(buffer_->host_boxes().out + part.offset, part.bytes, part.rank, tag_, requests_);
+}
+
+// The wait for pushed messages is queued last. The host thus owes nobody a message while its GPU waits.
+void Channel::finish(Laps laps) {
+  if (needs_host_) {
+    transport_.lap(laps.before);
+    if (transport_.backend().is_gpu()) post();
+    world_.wait(requests_);
+    requests_.clear();
+    stage(receives_, &TransferBuffer::stage_in);
+    transport_.lap(laps.waiting);
+  }
+  if (pushes_) buffer_->receive(laps, copies_);
+}
+
+AllReduce::AllReduce(Transport& transport) : transport_(transport) {
+  if (!transport.is_queued()) return;
+  std::vector<int> counts(transport.world().size(), 1);
+  counts[transport.world().rank()] = 0;
+  channel_.plan(routes_of(counts), routes_of(counts), TransferBuffer::kReductionBytes);
+}
+
+void AllReduce::operator()(std::span<uint64_t> sums, std::span<uint64_t> maxima) {
+  if (transport_.is_queued()) return channel_.buffer().all_reduce(sums, maxima, {kUpdate, kHaloWait});
+  Backend& backend = transport_.backend();
+  std::vector<uint64_t> added(sums.size()), largest(maxima.size());
+  transport_.lap(kUpdate);
+  backend.queue_download(added.data(), sums.data(), sums.size_bytes());
+  backend.download(largest.data(), maxima.data(), maxima.size_bytes());
+  transport_.world().all_reduce_sum(added);
+  if (!largest.empty()) transport_.world().all_reduce_max(largest);
+  backend.upload(sums.data(), added.data(), sums.size_bytes());
+  backend.upload(maxima.data(), largest.data(), maxima.size_bytes());
+  transport_.lap(kHaloWait);
+}
+
+}  // namespace mdgpu::mpi

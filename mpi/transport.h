@@ -1,0 +1,146 @@
+// How the ranks of one domain decomposition communicate. GPUs of one host push their messages from kernels,
+// which can be recorded in a CUDA graph. All other messages go by MPI, and make the host wait.
+#pragma once
+
+#include "mpi/links.h"
+
+namespace mdgpu::mpi {
+
+// Thrown on all ranks when pushed messages fail during their trial.
+struct TrialFailure : std::runtime_error {
+  using std::runtime_error::runtime_error;
+};
+
+// A rank, and the number of records that are sent to it or received from it.
+struct Route {
+  int rank, count;
+};
+
+// Makes the routes from a count for each rank, leaving out ranks whose count is 0.
+std::vector<Route> routes_of(const std::vector<int>& counts);
+int total_of(const std::vector<Route>& routes);
+
+// Each channel has an MPI tag of its own. A relay takes two consecutive tags.
+enum ChannelTag {
+  kSumTag = 1,
+  kMigrationTag,
+  kHaloTag,
+  kGridTag = kHaloTag + 2,
+  kTransposeTag = kGridTag + 2
+};
+
+inline constexpr int kNoLap = Stopwatch::kNoLap;
+
+// What all the channels of a domain share.
+class Transport {
+ public:
+  explicit Transport(RankContext context);
+
+  const RankContext& context() const { return context_; }
+  MpiCommunicator& world() const { return context_.world; }
+  Backend& backend() const { return context_.backend; }
+  // Whether every message of every rank is pushed, so that a step never waits for a host.
+  bool is_queued() const { return is_queued_; }
+
+  std::unique_ptr<TransferBuffer> make_buffer() const;
+  void lap(int activity) { stopwatch_->lap(activity); }
+  // Waits for the back end, and returns the seconds of each Activity so far. If a pushed message has not come
+  // in time, it ends the job, or in a trial throws TrialFailure.
+  std::vector<double> wait();
+  // In a trial, makes the next wait throw on all ranks.
+  void fail_trial(const std::string& reason) { failure_ = reason; }
+
+ private:
+  RankContext context_;
+  bool is_queued_;
+  std::unique_ptr<Stopwatch> stopwatch_ = backend().make_stopwatch(kActivities);
+  Buffer<uint64_t> silent_{backend(), 1};
+  std::string failure_;
+};
+
+// Exchanges arrays of fixed-size records in one direction, from each rank's outbox to the inboxes of others.
+//
+// A pushed message overwrites the one before it. So between two exchanges the sender must hear from the
+// receiver: through a reply, an all-reduce or a new plan.
+class Channel {
+ public:
+  // A channel that may not push sends everything by MPI.
+  Channel(Transport& transport, int tag, bool may_push = true);
+
+  // The records lie in the outbox and the inbox in the order of their routes. This call may move both boxes.
+  // The host must have waited for the back end since the last exchange.
+  void plan(const std::vector<Route>& sends, const std::vector<Route>& receives, size_t record_bytes);
+  template <class T>
+  T* outbox() const {
+    return reinterpret_cast<T*>(buffer_->boxes().out);
+  }
+  template <class T>
+  T* inbox() const {
+    return reinterpret_cast<T*>(buffer_->boxes().in);
+  }
+
+  // Call start() after queuing the work that fills the outbox; it never waits. Work that is queued after
+  // finish() may read the inbox. The arguments are the activities to charge with the time until then.
+  void start(int before);
+  void finish(Laps laps);
+  void exchange(int activity) {
+    start(activity);
+    finish({activity, activity});
+  }
+  // Lets transfers progress, since MPI moves long messages only while it is being called.
+  void nudge() { MpiCommunicator::test(requests_); }
+
+  TransferBuffer& buffer() { return *buffer_; }
+
+ private:
+  struct Part {
+    int rank;
+    size_t offset, bytes;
+  };
+
+  size_t lay_out(const std::vector<Route>& routes, size_t record_bytes, std::vector<Part>& by_mpi,
+                 std::vector<TransferBuffer::Push>& pushes) const;
+  void connect(std::span<TransferBuffer::Push> sends, std::span<TransferBuffer::Push> receives);
+  void stage(const std::vector<Part>& parts, void (TransferBuffer::*copy)(size_t, size_t));
+  void post();
+
+  Transport& transport_;
+  MpiCommunicator& world_ = transport_.world();
+  int tag_;
+  bool pushes_, copies_, needs_host_;
+  std::unique_ptr<TransferBuffer> buffer_ = transport_.make_buffer();
+  std::vector<Part> sends_, receives_;  // those that go by MPI
+  Requests requests_;
+};
+
+// A pair of channels for a round trip: records go out, and one reply comes back for each record.
+struct Relay {
+  Channel there, back;
+
+  Relay(Transport& transport, ChannelTag tag) : there(transport, tag), back(transport, tag + 1) {}
+
+  void plan(const std::vector<Route>& outward, const std::vector<Route>& inward, size_t there_bytes,
+            size_t back_bytes) {
+    there.plan(outward, inward, there_bytes);
+    back.plan(inward, outward, back_bytes);
+  }
+
+  void disconnect() {
+    there.buffer().disconnect();
+    back.buffer().disconnect();
+  }
+};
+
+// Replaces words in the back end's memory with their sums or maxima over all ranks.
+class AllReduce {
+ public:
+  explicit AllReduce(Transport& transport);
+  void operator()(std::span<uint64_t> sums, std::span<uint64_t> maxima = {});
+  void disconnect() { channel_.buffer().disconnect(); }
+
+ private:
+  Transport& transport_;
+  Channel channel_{transport_, kSumTag};
+};
+
+}  // namespace mdgpu::mpi

@@ -1,0 +1,115 @@
+// What only the emulator can show of several GPUs: the cost of a step to the host, and any order of the work.
+#include "mpi/scaling_model.h"
+#include "mpi/subdomain.h"
+#include "tests/emulator/controls.h"
+#include "tests/mpi/pair.h"
+
+namespace mdgpu::test {
+namespace {
+
+using mpi::StepCounts;
+
+int64_t migrations_of(Pair& pair) { return static_cast<mpi::Subdomain&>(pair.shared->domain()).migrations(); }
+
+// What the emulator has counted during the work.
+simt::Counters cost_of(Pair& pair, const Work& work) {
+  pair.device.backend->wait();
+  simt::counters() = {};
+  work();
+  pair.device.backend->wait();
+  return simt::counters();
+}
+
+// The atoms are as slow, step for step, as those of water at 4 fs: a halo lasts for 20 steps or more.
+Sample slow_mixture(Barostat barostat) {
+  Sample sample = hot_mixture(3, kSquare, barostat);
+  sample.settings.forces.gpu_slab_points = 200;
+  sample.settings.forces.skin = 0.5;
+  sample.settings.dynamics.time_step = 0.001;
+  sample.settings.dynamics.drift_interval = 0;
+  if (barostat == Barostat::monte_carlo) sample.settings.dynamics.volume_interval = 100;
+  return sample;
+}
+
+}  // namespace
+
+TEST_CASE("Each transport gives the bits of one process under any schedule", "[transports]") {
+  const io::Halo halo = GENERATE(io::Halo::automatic, io::Halo::host, io::Halo::mpi);
+  const unsigned seed = GENERATE(0, 1, 2) + 3 * static_cast<unsigned>(halo);
+  CAPTURE(halo, seed);
+  simt::set_seed(seed == 0 ? 0 : 100 * seed + world().rank());
+  simt::link_faults().delay_us =
+      seed % 3 == 1 && world().rank() == static_cast<int>(seed) % world().size() ? 300 : 0;
+  Sample sample = hot_mixture(1, kSkewed, seed % 2 == 0 ? Barostat::berendsen : Barostat::monte_carlo);
+  sample.settings.forces.gpu_slab_points = 200;
+  sample.settings.forces.halo_margin = seed % 3 == 2 ? 0.3 : 6;
+  io::CommandLine flags = arrangement(seed);
+  flags.halo = halo;
+  Pair(sample, flags).check_steps(10);
+  simt::link_faults().delay_us = 0;
+}
+
+TEST_CASE("The host waits at most 6 times in 20 steps", "[host]") {
+  const Barostat barostat = GENERATE(Barostat::none, Barostat::monte_carlo, Barostat::berendsen);
+  CAPTURE(barostat);
+  Pair pair(slow_mixture(barostat), arrangement(0));
+  pair.shared->step(44);  // in which the halo's lifetime and the buffers grow
+  constexpr int kSteps = 80;
+  const int64_t before = migrations_of(pair);
+  const simt::Counters cost = cost_of(pair, [&] { pair.shared->step(kSteps); });
+  CAPTURE(migrations_of(pair) - before, cost.allocations, cost.graphs_made);
+  CHECK(migrations_of(pair) > before);
+  CHECK(20 * cost.host_waits <= 6 * kSteps);
+  CHECK(cost.graph_launches < kSteps / 2);
+}
+
+TEST_CASE("Steps allocate and record nothing, and graphs outlast a migration", "[host]") {
+  Pair pair(slow_mixture(Barostat::berendsen), arrangement(0));
+  pair.shared->domain().discard_lists();
+  pair.shared->step(1);
+  const simt::Counters steps = cost_of(pair, [&] { pair.shared->step(5); });
+  CHECK(steps.graph_launches == 5);
+  CHECK(steps.allocations + steps.graphs_made == 0);
+
+  pair.shared->domain().discard_lists();  // Buffers may grow for the first atoms that change rank.
+  pair.shared->step(1);
+  const simt::Counters migration = cost_of(pair, [&] { pair.shared->domain().discard_lists(); });
+  CHECK(migration.host_waits - 1 <= StepCounts::kMigrationWaits);
+  CHECK(migration.kernels + migration.copies <= StepCounts::kMigrationLaunches);
+  CHECK(cost_of(pair, [&] { pair.shared->step(1); }).graphs_made == 0);
+}
+
+TEST_CASE("The model's counts are those of a real step", "[host]") {
+  Sample sample = charged_gas({{120, 40, 40}, kSquare}, 5, 3000, 1);
+  sample.add_chain(6);
+  sample.settings.forces.grid = {96, 32, 32};
+  sample.settings.forces.gpu_slab_points = 10'000;
+  io::CommandLine flags;
+  flags.halo = io::Halo::peer;
+  Pair pair(sample, flags);
+  pair.shared->step(1);
+  const auto cost = [&](int steps) {
+    return cost_of(pair, [&] { pair.shared->step(CheckStep{.times = steps}, {}); });
+  };
+  const simt::Counters one = cost(1), two = cost(2);
+  uint64_t kernels = two.kernels - one.kernels;
+  uint64_t totals[] = {static_cast<uint64_t>(pair.shared->domain().store().halo()),
+                       static_cast<uint64_t>(two.pushed_messages - one.pushed_messages),
+                       static_cast<uint64_t>(two.pushed_words - one.pushed_words)};
+  world().all_reduce_max({&kernels, 1});
+  world().all_reduce_sum(totals);
+  const int ranks = world().size();
+  const auto [shape, pme_ranks, halo_atoms, positions, charges, waves] = mpi::count_step(
+      {pair.job.system.atom_count(), pair.job.start.cell, pair.job.start.grid, sample.settings.forces, 0},
+      ranks, true);
+  CHECK(kernels == StepCounts::kKernels);
+  // The model adds 1 Å for molecules that reach out of their blocks, which these single atoms do not.
+  CHECK_NEAR(totals[0] / (ranks * halo_atoms), 11 / 12.0, 0.1);
+  // The chain may borrow atoms against the direction of the halo, which takes two more messages.
+  const int64_t messages =
+      llround(ranks * (2 * (positions.messages + charges.messages + waves.messages) + ranks - 1));
+  CHECK_NEAR(totals[1], messages + 1, 1);
+  CHECK_NEAR(4.0 * totals[2] / (2 * ranks * (positions.bytes + charges.bytes + waves.bytes)), 0.95, 0.05);
+}
+
+}  // namespace mdgpu::test
