@@ -13,7 +13,7 @@ from pathlib import Path
 # A folder may include itself and those after it. Folders on one line may not include each other, and
 # kernels/ may not include io/.
 ORDER = """
-    tests
+    tests benchmarks
     mpi
     engine/run
     engine/methods

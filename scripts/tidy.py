@@ -17,6 +17,8 @@ from pathlib import Path
 
 ROOT = Path(__file__).resolve().parent.parent
 LOOP = "kernel_loop.h"  # A back end's loop over items, which only generated sources compile.
+# With its default budget for each function, the static analyser takes a third of the time of CI.
+ANALYSER = ("-analyzer-config", "max-nodes=20000")
 WRAPPED = re.compile(rf'#include "(.*(?:\.cu|\.cpp|{LOOP}))"')
 
 
@@ -54,6 +56,7 @@ def tidy(program: str, entry: dict[str, str]) -> bool:
             f"--header-filter=^{re.escape(str(ROOT))}/(io|kernels|engine|mpi|tests)/",
             "--extra-arg=-Wno-unknown-warning-option",  # The commands are GCC's.
             "--extra-arg=-Wno-unused-command-line-argument",
+            *(f"--extra-arg={word}" for option in ANALYSER for word in ("-Xclang", option)),
         ]
         done = subprocess.run([program, *options, entry["file"]], capture_output=True, text=True)
     if done.returncode:

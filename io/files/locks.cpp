@@ -52,7 +52,8 @@ std::unique_ptr<LockFile> lock_or_refuse(int descriptor, const std::string& path
   lock.l_len = 1;
   const bool locked = ::fcntl(descriptor, F_OFD_SETLK, &lock) == 0;
   if (!locked && (errno == EAGAIN || errno == EACCES)) refuse_second_writer(path, "another run");
-  return locked && !has_local_locks(descriptor) ? nullptr : std::make_unique<LockFile>(lock_file, path);
+  if (locked && !has_local_locks(descriptor)) return nullptr;
+  return std::make_unique<LockFile>(lock_file, path);
 }
 
 RestartLock::RestartLock(const std::string& restart) {

@@ -58,9 +58,9 @@ if(TARGET mdgpu-emulated.mpi)
   endforeach()
   set_property(TEST emulated_mpi.quick APPEND PROPERTY LABELS sanitize)
 
-  # The test of the transport must fail if `text` in kernels/cuda/messages.h is replaced with `bug`.
+  # The test of the transport must fail if `text` in kernels/cuda/transport/messages.h is replaced with `bug`.
   function(add_planted_bug name text bug)
-    set(header kernels/cuda/messages.h)
+    set(header kernels/cuda/transport/messages.h)
     set_property(DIRECTORY APPEND PROPERTY CMAKE_CONFIGURE_DEPENDS ${PROJECT_SOURCE_DIR}/${header})
     file(READ ${PROJECT_SOURCE_DIR}/${header} code)
     string(REPLACE "${text}" "${bug}" code "${code}")

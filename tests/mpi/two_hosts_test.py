@@ -1,6 +1,7 @@
-"""A job on two hosts, which are network namespaces joined by a virtual cable. Usage: two_hosts_test.py PROGRAM
+"""A job on two hosts, joined by a virtual cable. Usage: two_hosts_test.py PROGRAM
 
-Both lie inside a user namespace, so the test needs no privileges and leaves the machine's network alone.
+The hosts are network namespaces inside a user namespace, so the test needs no privileges and leaves the
+machine's own network alone.
 """
 
 import os
@@ -22,7 +23,8 @@ while [ "$(readlink /proc/$!/ns/net)" = "$(readlink /proc/self/ns/net)" ]; do sl
 ip link add cable type veth peer name cable netns $!
 for host in 1 2; do
   if [ $host = 1 ]; then on=; else on=$second; fi
-  $on sh -c "hostname host$host; ip address add 192.0.2.$host/24 dev cable; ip link set cable up; ip link set lo up"
+  $on sh -c "hostname host$host; ip address add 192.0.2.$host/24 dev cable"
+  $on sh -c "ip link set cable up; ip link set lo up"
 done
 printf '#!/bin/sh\\nshift; exec %s sh -c "$*"\\n' "$second" >agent
 chmod +x agent

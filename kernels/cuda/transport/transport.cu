@@ -7,8 +7,8 @@
 #include <map>
 #include <optional>
 
-#include "kernels/cuda/messages.h"
-#include "kernels/cuda/shared_memory.h"
+#include "kernels/cuda/transport/messages.h"
+#include "kernels/cuda/transport/shared_memory.h"
 
 namespace mdgpu::cuda {
 namespace {
