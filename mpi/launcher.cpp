@@ -37,6 +37,21 @@ void refuse_mixture(MpiCommunicator& world, const io::DeviceInfo& device) {
                     on_cpu - reasons.begin(), *on_cpu);
 }
 
+// Asks the model whether fewer ranks would do. Peers are taken to be on NVLink, the fastest link, so that the
+// advice is never too few ranks.
+std::optional<std::string> advise_on_ranks(const Job& job, int ranks, const Circumstances& circumstances,
+                                           int threads) {
+  const Workload workload{job.system.atom_count(),
+                          job.system.is_periodic() ? std::optional(job.start.cell) : std::nullopt,
+                          job.start.grid, job.settings.forces, job.settings.dynamics.time_step};
+  const Network& network = circumstances.several_hosts  ? kInfiniBand
+                           : circumstances.through_host ? kPcie
+                           : circumstances.on_gpu       ? kNvLink
+                                                        : kSharedMemory;
+  const Machine machine = circumstances.on_gpu ? Machine::h100() : Machine::cores(threads);
+  return judge_rank_count(workload, ranks, machine, network);
+}
+
 }  // namespace
 
 void MpiLauncher::configure(const io::CommandLine& command_line) {
@@ -89,17 +104,7 @@ void MpiLauncher::choose_transport(const Job& job, DeviceReport& report) {
   circumstances_.several_hosts = std::ssize(world_.host_ranks()) < world_.size();
   circumstances_.through_host = circumstances_.on_gpu && !circumstances_.several_hosts &&
                                 (context.uses(Way::mpi) || context.uses(Way::shared_memory));
-
-  // Peers are taken to be on NVLink, so that the advice is never too few ranks.
-  const Workload workload{job.system.atom_count(),
-                          job.system.is_periodic() ? std::optional(job.start.cell) : std::nullopt,
-                          job.start.grid, job.settings.forces, job.settings.dynamics.time_step};
-  const Network& network = circumstances_.several_hosts  ? kInfiniBand
-                           : circumstances_.through_host ? kPcie
-                           : circumstances_.on_gpu       ? kNvLink
-                                                         : kSharedMemory;
-  const Machine machine = circumstances_.on_gpu ? Machine::h100() : Machine::cores(threads_);
-  if (const auto warning = judge_rank_count(workload, world_.size(), machine, network))
+  if (const auto warning = advise_on_ranks(job, world_.size(), circumstances_, threads_))
     report.warnings.push_back(*warning);
 }
 

@@ -30,6 +30,22 @@ cudaError_t open_memory(void** memory, cudaIpcMemHandle_t handle) {
   return cudaIpcOpenMemHandle(memory, handle, cudaIpcMemLazyEnablePeerAccess);
 }
 
+// A mailbox in each of two processes, opened in the other.
+struct Mailboxes {
+  explicit Mailboxes(const Link& link) { ok(open_memory(&others, link.exchange(handle_of(own.data)))); }
+
+  void queue_send(bool fences) const {
+    simt::launch(send, 1, 1, stream, static_cast<std::uint64_t*>(others), fences);
+  }
+  void queue_receive() const { simt::launch(receive, 1, 1, stream, own.data, seen.data); }
+  int received() const { return seen.read(stream)[0]; }
+
+  Stream stream;
+  Buffer<std::uint64_t> own{{0, 0}, stream};
+  Buffer<int> seen{1};
+  void* others = nullptr;
+};
+
 }  // namespace
 
 TEST_CASE("CUDA numbers the cards as the environment says") {
@@ -127,17 +143,13 @@ TEST_CASE("A store to another process shows only after its fence") {
   if (!in_fresh_process()) return;
   const bool fences = GENERATE(true, false);
   run_pair([&](int rank, const Link& link) {
-    const Stream stream;
-    const Buffer<std::uint64_t> mailbox({0, 0}, stream);
-    const Buffer<int> seen(1);
-    void* others = nullptr;
-    ok(open_memory(&others, link.exchange(handle_of(mailbox.data))));
+    const Mailboxes mail(link);
     // Rank 1 answers only when it has read, so rank 0 still has work to run meanwhile.
-    if (rank == 0) simt::launch(send, 1, 1, stream, static_cast<std::uint64_t*>(others), fences);
-    simt::launch(receive, 1, 1, stream, mailbox.data, seen.data);
-    if (rank == 1) simt::launch(send, 1, 1, stream, static_cast<std::uint64_t*>(others), true);
-    REQUIRE(seen.read(stream)[0] == (rank == 0 || fences ? 42 : 0));
-    ok(cudaIpcCloseMemHandle(others));
+    if (rank == 0) mail.queue_send(fences);
+    mail.queue_receive();
+    if (rank == 1) mail.queue_send(true);
+    REQUIRE(mail.received() == (rank == 0 || fences ? 42 : 0));
+    ok(cudaIpcCloseMemHandle(mail.others));
     link.meet();
   });
 }
@@ -145,16 +157,12 @@ TEST_CASE("A store to another process shows only after its fence") {
 TEST_CASE("Work that another process waits for runs without the host") {
   if (!in_fresh_process()) return;
   run_pair([](int rank, const Link& link) {
-    const Stream stream;
-    const Buffer<std::uint64_t> mailbox({0, 0}, stream);
-    const Buffer<int> seen(1);
-    void* others = nullptr;
-    ok(open_memory(&others, link.exchange(handle_of(mailbox.data))));
-    if (rank == 0) simt::launch(send, 1, 1, stream, static_cast<std::uint64_t*>(others), true);
-    if (rank == 1) simt::launch(receive, 1, 1, stream, mailbox.data, seen.data);
-    if (rank == 1) REQUIRE(seen.read(stream)[0] == 42);
+    const Mailboxes mail(link);
+    if (rank == 0) mail.queue_send(true);
+    if (rank == 1) mail.queue_receive();
+    if (rank == 1) REQUIRE(mail.received() == 42);
     link.meet();
-    ok(cudaIpcCloseMemHandle(others));
+    ok(cudaIpcCloseMemHandle(mail.others));
     link.meet();
   });
 }
