@@ -2,7 +2,6 @@
 find_package(OpenMP REQUIRED COMPONENTS CXX)
 find_package(PkgConfig REQUIRED)
 pkg_check_modules(HIGHWAY REQUIRED IMPORTED_TARGET libhwy>=1.0.3)
-pkg_check_modules(FFTW REQUIRED IMPORTED_TARGET fftw3f)
 
 file(GLOB kernel_lists CONFIGURE_DEPENDS RELATIVE ${PROJECT_SOURCE_DIR}
      */kernel_list.h ${PROJECT_SOURCE_DIR}/engine/methods/*/kernel_list.h)
@@ -12,7 +11,7 @@ add_library(mdgpu_kernels STATIC ${cpu_kernels}
   nonbonded/pme.cpp nonbonded/pair_model.cpp
   cpu/backend.cpp cpu/fft.cpp cpu/pme_forces.cpp cpu/pme_loops.cpp cpu/pair_forces.cpp
   cpu/pair_loop.cpp cpu/pair_search.cpp cpu/implicit_solvent.cpp)
-target_link_libraries(mdgpu_kernels PRIVATE OpenMP::OpenMP_CXX PkgConfig::HIGHWAY PkgConfig::FFTW)
+target_link_libraries(mdgpu_kernels PRIVATE OpenMP::OpenMP_CXX PkgConfig::HIGHWAY)
 # The loops need vectors of a fixed width, of four floats or more. On x86 that leaves SSSE3, AVX2 and AVX-512.
 target_compile_definitions(mdgpu_kernels PRIVATE
   "HWY_DISABLED_TARGETS=(HWY_SSE4|HWY_AVX3_DL|HWY_SVE|HWY_SVE2|HWY_SVE_256|HWY_SVE2_128|HWY_RVV)")

@@ -56,14 +56,15 @@ class PmeForces {
   // The five stages, in order. The first spreads the owned atoms, which touch only the given planes; that
   // range may run past the end of the grid, and then wraps. The next three act on this rank's slabs.
   virtual void spread(const Atoms& atoms, const Range& planes) = 0;
-  virtual void transform_planes() = 0;
+  virtual void transform_planes(const StepState* step_state) = 0;
   virtual void convolve_rows(Detail detail, StepState* step_state) = 0;
-  virtual void transform_planes_back(const StepState* step_state) = 0;
+  virtual void transform_planes_back() = 0;
   virtual void gather(const Atoms& atoms) = 0;
 
-  // For ranks that share the grid, between the stages.
-  virtual void move(GridMove move, const GridPieces& pieces, int32_t* message) = 0;
-  virtual int words_in_row_of_waves() const = 0;
+  // For ranks that share the grid, between the stages. The rest of a row of waves that is unpacked counts as
+  // 0.
+  virtual void pack(GridValues values, const GridPieces& pieces, const Outbox& outbox) = 0;
+  virtual void unpack(GridValues values, const GridPieces& pieces, const int32_t* inbox) = 0;
   // Needed only after atoms have been spread outside the pieces that were taken.
   virtual void clear_charges() = 0;
 };
@@ -84,6 +85,11 @@ void launch(Backend& backend, const Kernel& kernel);
 template <class Kernel>
 concept Summing = requires {
   typename Kernel::Sums;
+};
+
+template <class Kernel>
+concept Sending = requires(Kernel kernel) {
+  kernel.outbox;
 };
 
 class Backend {
@@ -116,6 +122,9 @@ class Backend {
   // A kernel that sums over its items names a type Sums, made of 64-bit integers. Its call operator then also
   // takes a Sums to add to, and the loop adds those to *totals, unless that is null.
   //
+  // A kernel that fills messages has an Outbox named `outbox`. Its call operator then also takes a function
+  // store(index, word), for words of 64 bits.
+  //
   // Every kernel has a line in the kernel_list.h of its folder; without it, the program does not link.
   template <class Kernel>
   void run(const Kernel& kernel) {
@@ -129,12 +138,14 @@ class Backend {
   virtual void prepare_prefix_sums(int /*count*/) {}
   virtual void prefix_sums(const int* in, int* out, int count) = 0;
 
-  // Calls the three functions, whose queued work may overlap on a GPU. The work of `bulk` then has the lowest
-  // priority, unless the GPU's tuning says otherwise.
-  virtual void side_by_side(const Work& bulk, const Work& second, const Work& third) {
+  // Calls the functions, whose queued work may overlap on a GPU. The work of `bulk` then has the lowest
+  // priority, unless the GPU's tuning says otherwise. That of `after_both`, if given, follows the second and
+  // the third.
+  virtual void side_by_side(const Work& bulk, const Work& second, const Work& third, const Work& after_both) {
     bulk();
     second();
     third();
+    if (after_both) after_both();
   }
   // Does the work several times. A GPU may record the work once, as a graph under the key, and replay it.
   virtual void repeat(int key, int64_t times, const Work& work) = 0;
@@ -161,7 +172,7 @@ class Backend {
   virtual std::unique_ptr<PairForces> make_pair_forces(const PairModel&) = 0;
   virtual std::unique_ptr<PmeForces> make_pme_forces(const PmeModel&) = 0;
   virtual std::unique_ptr<TransferBuffer> make_transfer_buffer(const HostGpus&) = 0;
-  virtual std::unique_ptr<Stopwatch> make_stopwatch(int activities) = 0;
+  virtual std::unique_ptr<Stopwatch> make_stopwatch(int activities, const PairLaps&) = 0;
 
  private:
   bool is_gpu_;
@@ -186,15 +197,26 @@ class Buffer {
   size_t size() const { return size_; }
 
   void clear() { backend().clear(data(), bytes()); }
-  void copy_from(const Buffer& other) { backend().copy(data(), other.data(), other.bytes()); }
+  void copy_from(const Buffer& other, size_t count) {
+    backend().copy(data(), other.data(), count * sizeof(T));
+  }
 
   // Keeps the contents. A buffer that grows gets room to spare, so that it seldom needs new memory.
   void reserve(size_t size) {
     if (size <= size_) return;
     backend().forget_recordings();
-    Buffer larger(backend(), size_ == 0 ? size : size + size / 8 + kSpareItems);
-    larger.copy_from(*this);
+    Buffer larger(backend(), room_for(size));
+    larger.copy_from(*this, size_);
     *this = std::move(larger);
+  }
+
+  // Like reserve, but may lose the contents.
+  void make_room(size_t size) {
+    if (size <= size_) return;
+    Backend& owner = backend();
+    owner.forget_recordings();
+    const size_t room = room_for(size);
+    *this = Buffer(owner, room);
   }
 
   void upload(const std::vector<T>& values, size_t first = 0) {
@@ -215,6 +237,7 @@ class Buffer {
     void operator()(T* memory) const { backend->release(memory); }
   };
 
+  size_t room_for(size_t size) const { return size_ == 0 ? size : size + size / 8 + kSpareItems; }
   size_t bytes() const { return size_ * sizeof(T); }
   Backend& backend() const { return *data_.get_deleter().backend; }
 

@@ -57,10 +57,10 @@ void Decomposition::cut(int axis, int first, int count, Block block) {
   }
 }
 
-Range Decomposition::slabs_of(int rank, int slabs) const {
-  const auto place = static_cast<int>(std::ranges::find(pme_ranks_, rank) - pme_ranks_.begin());
-  const auto places = static_cast<int>(pme_ranks_.size());
-  return place < places ? Range{0, slabs}.part(place, places) : Range{};
+PmeModel Decomposition::share_of(int rank, PmeModel whole) const {
+  whole.share = {static_cast<int>(std::ranges::find(pme_ranks_, rank) - pme_ranks_.begin()),
+                 std::min(whole.slabs, static_cast<int>(pme_ranks_.size()))};
+  return whole;
 }
 
 // Each rank imports from the half of space that lies ahead of it. If the other rank is as far ahead as
@@ -190,6 +190,15 @@ std::vector<GridBox> parts_in(const GridBox& box, const Range& planes, int grid_
       parts.push_back({{first, box.first.y, box.first.z}, {end - first, box.size.y, box.size.z}});
   }
   return parts;
+}
+
+std::vector<GridBox> waves_between(const PmeModel& with_planes, const PmeModel& with_rows,
+                                   const std::vector<int>& kept) {
+  const Range planes = with_planes.planes();
+  std::vector<GridBox> boxes;
+  for (const int row : with_rows.rows())
+    boxes.push_back({{planes.first, row, 0}, {planes.size(), 1, 2 * kept[row]}});
+  return boxes;
 }
 
 }  // namespace mdgpu::mpi

@@ -20,6 +20,10 @@ struct Load {
 // The share of a step's work that the transforms of PME take, on a CPU and on an H100 alike.
 inline constexpr double kTransformWork = 0.11;
 
+// The factor by which the cell may grow before a halo with this margin, in Å, must be chosen anew. It follows
+// the margin, which is widened for a Monte Carlo volume move that needs more.
+inline double cell_growth(double margin) { return 1 + 0.002 * margin; }
+
 class Decomposition {
  public:
   // `shape` is the number of domains along x, y and z. The transforms of PME take the fraction `pme_work` of
@@ -30,8 +34,8 @@ class Decomposition {
   int ranks() const { return static_cast<int>(shares_.size()); }
   // In the order of their slabs.
   const std::vector<int>& pme_ranks() const { return pme_ranks_; }
-  // A rank's part of a PME grid that has this many slabs.
-  Range slabs_of(int rank, int slabs) const;
+  // The model of a whole system, narrowed to one rank's slabs.
+  PmeModel share_of(int rank, PmeModel whole) const;
   const std::vector<Block>& blocks() const { return blocks_; }
   double share(int rank) const { return shares_[rank]; }
 
@@ -73,5 +77,9 @@ GridBox grid_box_around(const Bounds& atoms, const Cell& cell, double free_move,
 
 // The parts of a box that lie in a range of planes. There are two if the box wraps into both ends.
 std::vector<GridBox> parts_in(const GridBox& box, const Range& planes, int grid_size);
+
+// The waves in one rank's planes and another's rows. `kept` is from kept_waves.
+std::vector<GridBox> waves_between(const PmeModel& with_planes, const PmeModel& with_rows,
+                                   const std::vector<int>& kept);
 
 }  // namespace mdgpu::mpi

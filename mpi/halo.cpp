@@ -11,7 +11,8 @@ const std::vector<std::optional<Bounds>>& Halo::measure(const Decomposition& dec
   frame_ = frame_origin(block, cell);
   overhang_.clear();
   start_.reserve(store_.owned());
-  backend_.run(MeasureOverhang{store_.atoms(), frame_, block, overhang_.data(), start_.data()});
+  start_point_.reserve(store_.owned());
+  backend_.run(MeasureOverhang{store_.atoms(), frame_, block, overhang_.data(), start_point_.data()});
   const Overhang overhang = overhang_.download()[0];
   const Bounds own{block.low - overhang.below.as<int32_t>(), block.high + overhang.above.as<int32_t>()};
   return bounds_ = world_.all_gather(store_.owned() > 0 ? std::optional(own) : std::nullopt);
@@ -26,7 +27,8 @@ void Halo::request(const std::vector<int>& ids) {
   request_count_ = static_cast<int>(all.size());
 }
 
-Window Halo::choose(const Decomposition& decomposition, const StepState& step_state, double margin) {
+Window Halo::choose(const Decomposition& decomposition, const StepState& step_state, double margin,
+                    double growth) {
   const Cell& cell = step_state.cell;
   const double reach = step_state.list.cutoff + margin;
   const Bounds own =
@@ -38,10 +40,17 @@ Window Halo::choose(const Decomposition& decomposition, const StepState& step_st
     if (const auto& theirs = bounds_[other]; theirs && decomposition.imports(other, world_.rank()))
       add_zones(other, *theirs, own, cell, reach, zones);
   zones_.upload(zones);
+  const HaloLimits limits{
+      {world_.rank(), HaloLimits::in_angstroms(own.low), HaloLimits::in_angstroms(own.high)},
+      zones_.data(),
+      static_cast<int>(zones.size()),
+      reach,
+      {from_lattice(cell.lattice[0]), from_lattice(cell.lattice[1]), from_lattice(cell.lattice[2])}};
+  limits_.upload({limits});
   const std::vector<int> counts = exports_.choose(ChooseHalo{store_.atoms(),
-                                                             zones_.data(),
-                                                             static_cast<int>(zones.size()),
-                                                             reach,
+                                                             limits,
+                                                             start_point_.data(),
+                                                             start_.data(),
                                                              halo_requests_.data(),
                                                              request_count_,
                                                              {}},
@@ -59,37 +68,44 @@ Window Halo::choose(const Decomposition& decomposition, const StepState& step_st
   migration_channel_.plan(sends, receives, sizeof(AtomParameters));
   backend_.run(PackHalo{store_.atoms(), export_count_.value(), exports_.chosen().data(),
                         migration_channel_.outbox<AtomParameters>()});
-  migration_channel_.exchange(kLists);
+  migration_channel_.exchange({kLists, kLists});
   backend_.run(UnpackHalo{store_.atoms(), import_count_.count(), migration_channel_.inbox<AtomParameters>()});
 
-  const HaloState halo{cell.brick(), window_around(own, frame_, cell, step_state.list.range + margin / 2),
+  const HaloState halo{cell.brick(),
+                       window_around(own, frame_, cell, step_state.list.range + margin / 2),
                        static_cast<float>(margin / 2),
-                       store_.owned() + total_of({receives.begin(), unpaired}), 0};
-  const uint64_t rebuild = 1;
+                       static_cast<float>(growth),
+                       store_.owned() + total_of({receives.begin(), unpaired}),
+                       0};
+  const uint64_t drift_and_ageing[] = {0, 1};
   backend_.upload(&store_.step_state()->halo, &halo, sizeof halo);
-  backend_.clear(&store_.step_state()->drift, sizeof(uint64_t));
-  backend_.upload(&store_.step_state()->ageing, &rebuild, sizeof rebuild);
+  backend_.upload(&store_.step_state()->drift, drift_and_ageing, sizeof drift_and_ageing);
   return halo.window;
 }
 
-void Halo::send_positions() {
-  backend_.run(ExportPositions{store_.atoms(), start_.data(), export_count_.count(), exports_.chosen().data(),
-                               relay_.there.outbox<Vec3d>()});
-  relay_.there.start(kUpdate);
-}
-
-void Halo::receive_positions() {
-  relay_.there.finish({kUpdate, kHaloWait});
+void Halo::exchange_positions(const Work& meanwhile) {
+  const auto fill = [&](const Outbox& outbox) {
+    backend_.run(ExportPositions{store_.atoms(), limits_.data(), start_point_.data(), start_.data(),
+                                 export_count_.count(), exports_.chosen().data(), outbox});
+  };
+  if (meanwhile) {
+    relay_.there.start(kUpdate, fill);
+    meanwhile();
+    relay_.there.finish({kUpdate, kHaloWait});
+  } else {
+    relay_.there.exchange({kUpdate, kHaloWait}, fill);
+  }
   backend_.run(ImportPositions{store_.atoms(), import_count_.count(), relay_.there.inbox<Vec3d>()});
 }
 
 void Halo::return_forces() {
-  backend_.run(PackForces{store_.atoms(), import_count_.count(), relay_.back.outbox<Vec3<Force>>()});
-  relay_.back.start(kPairs);
+  relay_.back.start(kPairs, [&](const Outbox& outbox) {
+    backend_.run(PackForces{store_.atoms(), import_count_.count(), outbox});
+  });
 }
 
-void Halo::receive_forces(Activity before) {
-  relay_.back.finish({before, kHaloWait});
+void Halo::receive_forces() {
+  relay_.back.finish({kPme, kHaloWait});
   backend_.run(AddForces{store_.atoms(), export_count_.count(), exports_.chosen().data(),
                          relay_.back.inbox<Vec3<Force>>()});
 }

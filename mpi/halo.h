@@ -1,5 +1,6 @@
 // The halo is the atoms that a rank needs from other ranks, for its non-bonded pairs and its bonded terms. It
-// reaches a margin past the cutoff, and so serves until some atom has moved half that margin.
+// reaches a margin past the cutoff, and so serves until some atom has used up half that margin; see
+// HaloLimits.
 //
 // It is chosen from the atoms' actual positions. So a domain may have any thickness, and its atoms may stray
 // any distance from it.
@@ -21,13 +22,13 @@ class Halo {
   // Requests these atoms for the halo, wherever they are. It takes effect at the next choose().
   void request(const std::vector<int>& ids);
   // Must follow `measure`. Waits, and returns the window that the neighbour list must cover.
-  Window choose(const Decomposition& decomposition, const StepState& step_state, double margin);
+  Window choose(const Decomposition& decomposition, const StepState& step_state, double margin,
+                double growth);
 
-  // The four parts of a step, in order.
-  void send_positions();
-  void receive_positions();
+  // The three parts of a step, in order.
+  void exchange_positions(const Work& meanwhile);
   void return_forces();
-  void receive_forces(Activity before);
+  void receive_forces();
 
   Relay& relay() { return relay_; }
 
@@ -46,8 +47,10 @@ class Halo {
   Buffer<HaloRequest> halo_requests_{backend_, kSpareItems};  // The requests of all ranks.
   Buffer<Zone> zones_{backend_, kSpareItems};
   Buffer<Overhang> overhang_{backend_, 1};
-  Buffer<Vec3<uint32_t>> start_{
-      backend_, kSpareItems};  // The owned atoms' fractional coordinates at the last `measure`.
+  Buffer<HaloLimits> limits_{backend_, 1};
+  // Of the owned atoms, when the halo was chosen.
+  Buffer<Vec3i> start_point_{backend_, kSpareItems};
+  Buffer<HaloStart> start_{backend_, kSpareItems};
 };
 
 }  // namespace mdgpu::mpi

@@ -111,9 +111,10 @@ void MpiLauncher::choose_transport(const Job& job, DeviceReport& report) {
 Decomposition MpiLauncher::decompose(const Job& job) const {
   const io::CommandLine& flags = command_line();
   const ForceSettings& settings = job.settings.forces;
-  const Vec3i shape =
-      flags.domains ? std::bit_cast<Vec3i>(*flags.domains)
-                    : choose_shape(world_.size(), job.start.cell, settings.cutoff + settings.halo_margin);
+  const Vec3i shape = flags.domains
+                          ? std::bit_cast<Vec3i>(*flags.domains)
+                          : choose_shape(world_.size(), job.start.cell,
+                                         settings.cutoff + settings.halo_margin_on(circumstances_.on_gpu));
   const int pme_ranks = std::min(flags.pme_ranks > 0 ? flags.pme_ranks : world_.size(),
                                  pme_model(circumstances_.on_gpu, settings, job.start.grid).slabs);
   return {shape, pme_ranks, kTransformWork};

@@ -18,8 +18,8 @@ double seconds_for(int bytes, int trips, int other, Relay& relay, Transport& tra
   double best = INFINITY;
   for (int trip = 0; trip < trips; ++trip) {
     const Clock::time_point began = Clock::now();
-    relay.there.exchange(kNoLap);
-    relay.back.exchange(kNoLap);
+    relay.there.exchange({kNoLap, kNoLap});
+    relay.back.exchange({kNoLap, kNoLap});
     transport.wait();
     best = std::min(best, seconds_since(began) / 2);
   }

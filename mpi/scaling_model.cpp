@@ -8,17 +8,19 @@
 namespace mdgpu::mpi {
 namespace {
 
-// The share of the work for an atom that falls on the pairs, and so can hide messages on a GPU.
-constexpr double kPairWork = 0.53;
+// The shares of the work for an atom that fall on the pairs and on spreading, and so can hide messages on a
+// GPU.
+constexpr double kPairWork = 0.53, kSpreadWork = 0.08;
 // These are assumed.
 constexpr double kImbalance = 1.05;
 constexpr double kHaloWork = 0.25;       // for a halo atom, over that for an owned one
 constexpr double kMigrationWork = 0.25;  // for an atom in a migration, over that in a step
-constexpr double kNeverHidden = 0.3;     // of the time of kernels and messages that run beside the pairs
+constexpr double kNeverHidden = 0.3;     // of the time of kernels and messages that run beside other work
 constexpr double kGraphNode = 1.5e-6, kLaunch = 4e-6, kHostWait = 15e-6;  // s
 
-constexpr double kHaloLifetime = 0.09;  // ps; a little over 20 steps of 4 fs, as on tiled DHFR
-constexpr double kOverhang = 1;         // Å; how far a constraint group reaches out of its block
+// In ps, as counted on tiled DHFR with each back end's margin: 50 steps of 4 fs, and 22.
+constexpr double kGpuHaloLifetime = 0.2, kCpuHaloLifetime = 0.09;
+constexpr double kOverhang = 1;  // Å; how far a constraint group reaches out of its block
 constexpr int kSampledRanks = 8;
 
 // The share of the atoms in a block that another rank imports. It is sampled on a lattice whose points have
@@ -39,6 +41,12 @@ double share_in_reach(const Bounds& block, const Bounds& importer, const Cell& c
   return static_cast<double>(found) / kPoints;
 }
 
+double bytes_in(const std::vector<GridBox>& boxes) {
+  double words = 0;
+  for (const GridBox& box : boxes) words += static_cast<double>(box.size.x) * box.size.y * box.size.z;
+  return sizeof(int32_t) * words;
+}
+
 double seconds_for(const Traffic& traffic, const Network& network) {
   return network.latency + traffic.messages * network.per_message + traffic.bytes / network.bandwidth;
 }
@@ -47,7 +55,7 @@ double seconds_for(const Traffic& traffic, const Network& network) {
 
 StepCounts count_step(const Workload& workload, int ranks, bool on_gpus) {
   const Cell& cell = workload.cell.value();
-  const double margin = workload.settings.halo_margin, reach = workload.settings.cutoff + margin;
+  const double margin = workload.settings.halo_margin_on(on_gpus), reach = workload.settings.cutoff + margin;
   const PmeModel pme = pme_model(on_gpus, workload.settings, workload.grid);
   StepCounts counts{choose_shape(ranks, cell, reach), std::min(ranks, pme.slabs), 0, {}, {}, {}};
   const Decomposition domains(counts.shape, counts.pme_ranks, kTransformWork);
@@ -57,6 +65,7 @@ StepCounts count_step(const Workload& workload, int ranks, bool on_gpus) {
     const Vec3i overhang = cut * static_cast<int>(kOverhang * kLatticeScale);
     return Bounds{block_of(rank).low - overhang, block_of(rank).high + overhang};
   };
+  const std::vector<int> kept = kept_waves(pme, cell, cell_growth(margin));
   const int sampled = std::min(ranks, kSampledRanks);
   const auto add = [&](Traffic& traffic, double bytes) {
     traffic = {traffic.messages + (bytes > 0 ? 1.0 / sampled : 0), traffic.bytes + bytes / sampled};
@@ -69,13 +78,9 @@ StepCounts count_step(const Workload& workload, int ranks, bool on_gpus) {
       if (domains.imports(rank, other))
         add(counts.positions, sizeof(Vec3d) * workload.atoms * domains.share(other) *
                                   share_in_reach(block_of(other), bounds_of(rank), cell, reach));
-      const Range theirs = domains.slabs_of(other, pme.slabs), own = domains.slabs_of(rank, pme.slabs);
-      double points = 0;
-      for (const GridBox& part : parts_in(box, pme.planes(theirs), pme.size.x))
-        points += part.size.x * part.size.y * part.size.z;
-      add(counts.charges, sizeof(int32_t) * points);
-      add(counts.waves,
-          2.0 * sizeof(float) * pme.planes(own).size() * pme.rows(theirs).size() * pme.spectrum_depth());
+      const PmeModel theirs = domains.share_of(other, pme), own = domains.share_of(rank, pme);
+      add(counts.charges, bytes_in(parts_in(box, theirs.planes(), pme.size.x)));
+      add(counts.waves, bytes_in(waves_between(own, theirs, kept)));
     }
   }
   counts.halo_atoms = counts.positions.bytes / sizeof(Vec3d);
@@ -108,16 +113,23 @@ double seconds_per_step(const Workload& workload, int ranks, const Machine& mach
   const double migration = kMigrationWork * share + 6 * network.latency * log2(ranks) +
                            (machine.is_gpu ? StepCounts::kMigrationLaunches * kLaunch : 0) +
                            StepCounts::kMigrationWaits * host_wait;
-  const double migrations = migration * workload.time_step / kHaloLifetime;
+  const double migrations =
+      migration * workload.time_step / (machine.is_gpu ? kGpuHaloLifetime : kCpuHaloLifetime);
   if (!machine.is_gpu) return std::max(work, transforms) + 2 * halo + grid + all_reduce + migrations;
 
   const double kernel = network.is_pushed ? kGraphNode : kLaunch;
   const double waits =
       network.is_pushed ? 0 : 8 * kHostWait;  // in seven exchanges, and at the end of the step
-  const double chain = grid + (StepCounts::kKernels - 10 - StepCounts::kKernelsInSeries) * kernel;
-  const double beside_pairs =
-      std::max(kNeverHidden * (chain + halo), chain + transforms - (kPairWork + kTransformWork) * share);
-  return work + StepCounts::kKernelsInSeries * kernel + halo + beside_pairs + all_reduce + waits + migrations;
+  const auto exposed = [](double chain, double cover) {
+    return std::max(kNeverHidden * chain, chain - cover);
+  };
+  const double beside_spreading =
+      exposed(halo + StepCounts::kKernelsForPositions * kernel, kSpreadWork * share);
+  const int later_kernels =
+      StepCounts::kKernels - StepCounts::kKernelsAlone - StepCounts::kKernelsForPositions;
+  const double beside_pairs = exposed(grid + halo + all_reduce + later_kernels * kernel,
+                                      (kPairWork + kTransformWork) * share - transforms);
+  return work + beside_spreading + beside_pairs + waits + migrations;
 }
 
 std::optional<std::string> judge_rank_count(const Workload& workload, int ranks, const Machine& machine,

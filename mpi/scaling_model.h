@@ -43,8 +43,8 @@ struct Traffic {
 
 // The counts for one step, as means over the ranks. An exchange and its reply are equally large.
 struct StepCounts {
-  // The tests hold these to a run in the emulator. One process has 10 kernels, besides cuFFT's.
-  static constexpr int kKernels = 36, kKernelsInSeries = 10;  // the second: added, and beside no other work
+  // The tests hold these to runs in the emulator. They leave out cuFFT's kernels.
+  static constexpr int kKernels = 25, kKernelsAlone = 10, kKernelsForPositions = 2;
   static constexpr int kMigrationLaunches = 60, kMigrationWaits = 5;
 
   Vec3i shape;

@@ -10,11 +10,12 @@ std::vector<Route> SharedPme::Pieces::set(const MpiCommunicator& world,
   std::vector<GridPiece> pieces;
   std::vector<int> words(world.size());
   int64_t offset = 0;
+  int runs = 0;
   for (int rank = 0; rank < world.size(); offset += words[rank++]) {
     if (rank == world.rank()) continue;
     for (const GridBox& box : boxes_for(rank)) {
-      if (smallest(box.size) == 0) continue;
-      pieces.push_back({box, offset + words[rank]});
+      if (box.size.x * box.size.y == 0) continue;
+      pieces.push_back({box, offset + words[rank], std::exchange(runs, runs + box.size.x * box.size.y)});
       words[rank] += box.size.x * box.size.y * box.size.z;
     }
   }
@@ -25,70 +26,66 @@ std::vector<Route> SharedPme::Pieces::set(const MpiCommunicator& world,
 
 void SharedPme::set_model(const PmeModel& model) {
   transport_.backend().forget_recordings();
-  model_ = model;
-  model_.own_slabs = slabs_of(world_.rank());
+  model_ = decomposition_.share_of(world_.rank(), model);
   forces_.reset();
   forces_ = transport_.backend().make_pme_forces(model_);
-  const auto waves = [&](const Range& with_planes, const Range& with_rows) {
-    const Range planes = model_.planes(with_planes), rows = model_.rows(with_rows);
-    return std::vector{GridBox{{planes.first, rows.first, 0},
-                               {planes.size(), rows.size(), forces_->words_in_row_of_waves()}}};
-  };
-  const Range own = model_.own_slabs;
-  waves_.relay.plan(waves_.outward.set(world_, [&](int rank) { return waves(own, slabs_of(rank)); }),
-                    waves_.inward.set(world_, [&](int rank) { return waves(slabs_of(rank), own); }), 4, 4);
+  kept_.clear();
 }
 
-void SharedPme::choose(std::span<const std::optional<Bounds>> bounds, const Cell& cell, double free_move) {
+void SharedPme::choose(std::span<const std::optional<Bounds>> bounds, const Cell& cell, double free_move,
+                       double growth) {
   const auto box_of = [&](int rank) {
     const std::optional<Bounds>& atoms = bounds[rank];
     return atoms ? grid_box_around(*atoms, cell, free_move, model_) : GridBox{};
   };
-  const auto parts = [&](const GridBox& box, const Range& slabs) {
-    return parts_in(box, model_.planes(slabs), model_.size.x);
+  const auto parts = [&](const GridBox& box, int rank) {
+    return parts_in(box, model_of(rank).planes(), model_.size.x);
   };
   box_ = box_of(world_.rank());
   charges_.relay.plan(
-      charges_.outward.set(world_, [&](int rank) { return parts(box_, slabs_of(rank)); }),
-      charges_.inward.set(world_, [&](int rank) { return parts(box_of(rank), model_.own_slabs); }), 4, 4);
+      charges_.outward.set(world_, [&](int rank) { return parts(box_, rank); }),
+      charges_.inward.set(world_, [&](int rank) { return parts(box_of(rank), world_.rank()); }), 4, 4);
+
+  const std::vector<int> kept = kept_waves(model_, cell, growth);
+  if (std::exchange(kept_, kept) == kept) return;
+  waves_.relay.plan(
+      waves_.outward.set(world_, [&](int rank) { return waves_between(model_, model_of(rank), kept); }),
+      waves_.inward.set(world_, [&](int rank) { return waves_between(model_of(rank), model_, kept); }), 4, 4);
 }
 
-void SharedPme::send(GridMove move, const Pieces& pieces, Channel& channel, int before) {
-  forces_->move(move, pieces.view(), channel.outbox<int32_t>());
-  channel.start(before);
+Channel::Fill SharedPme::packing(GridValues values, const Pieces& pieces) const {
+  return [this, values, &pieces](const Outbox& outbox) { forces_->pack(values, pieces.view(), outbox); };
 }
 
-void SharedPme::receive(GridMove move, const Pieces& pieces, Channel& channel, Laps laps) {
-  channel.finish(laps);
-  forces_->move(move, pieces.view(), channel.inbox<int32_t>());
+void SharedPme::exchange(GridValues values, const Pieces& sent, const Pieces& received, Channel& channel) {
+  channel.exchange({kPme, kPmeWait}, packing(values, sent));
+  forces_->unpack(values, received.view(), channel.inbox<int32_t>());
 }
 
-void SharedPme::spread() {
-  forces_->spread(store_.atoms(), {box_.first.x, box_.first.x + box_.size.x});
-  send(GridMove::take_charges, charges_.outward, charges_.relay.there, laps_.before);
-}
+void SharedPme::spread() { forces_->spread(store_.atoms(), {box_.first.x, box_.first.x + box_.size.x}); }
 
+// A CPU sends the potential now, and collects its own after the pairs. A GPU does both at once, beside them.
 void SharedPme::transform(Detail detail) {
-  const Laps first = transport_.backend().is_gpu() ? Laps{kLists, kNoLap} : laps_;
-  receive(GridMove::add_charges, charges_.inward, charges_.relay.there, first);
+  exchange(GridValues::charges, charges_.outward, charges_.inward, charges_.relay.there);
   if (has_slab()) {
-    const bool transposes = model_.own_slabs.size() < model_.slabs;
-    const auto transpose = [&](const Pieces& sent, const Pieces& received, Channel& channel) {
-      if (!transposes) return;
-      send(GridMove::pack_waves, sent, channel, laps_.before);
-      receive(GridMove::unpack_waves, received, channel, laps_);
-    };
-    forces_->transform_planes();
-    transpose(waves_.outward, waves_.inward, waves_.relay.there);
+    const bool transposes = model_.share.of > 1;
+    forces_->transform_planes(store_.step_state());
+    if (transposes) exchange(GridValues::waves, waves_.outward, waves_.inward, waves_.relay.there);
     forces_->convolve_rows(detail, store_.step_state());
-    transpose(waves_.inward, waves_.outward, waves_.relay.back);
-    forces_->transform_planes_back(store_.step_state());
+    if (transposes) exchange(GridValues::waves, waves_.inward, waves_.outward, waves_.relay.back);
+    forces_->transform_planes_back();
   }
-  send(GridMove::pack_potential, charges_.inward, charges_.relay.back, laps_.before);
+  if (transport_.backend().is_gpu())
+    exchange(GridValues::potential, charges_.inward, charges_.outward, charges_.relay.back);
+  else
+    charges_.relay.back.start(kPme, packing(GridValues::potential, charges_.inward));
 }
 
 void SharedPme::gather() {
-  receive(GridMove::unpack_potential, charges_.outward, charges_.relay.back, {kPairs, kPmeWait});
+  if (Channel& channel = charges_.relay.back; !transport_.backend().is_gpu()) {
+    channel.finish({kPairs, kPmeWait});
+    forces_->unpack(GridValues::potential, charges_.outward.view(), channel.inbox<int32_t>());
+  }
   forces_->gather(store_.atoms());
 }
 

@@ -14,11 +14,13 @@ class SharedPme {
   SharedPme(Transport& transport, AtomStore& store, const Decomposition& decomposition)
       : transport_(transport), store_(store), decomposition_(decomposition) {}
 
-  bool has_slab() const { return model_.own_slabs.size() > 0; }
+  bool has_slab() const { return model_.share.has_slabs(); }
   // The model is that of a whole system. The caller must call choose() afterwards.
   void set_model(const PmeModel& model);
-  // Sets the boxes from the bounds of each rank's atoms. They hold until an atom has moved `free_move` Å.
-  void choose(std::span<const std::optional<Bounds>> bounds, const Cell& cell, double free_move);
+  // Sets the boxes from the bounds of each rank's atoms. They hold until an atom has left those by
+  // `free_move` Å, or the cell has grown by the factor `growth`.
+  void choose(std::span<const std::optional<Bounds>> bounds, const Cell& cell, double free_move,
+              double growth);
   void clear_charges() { forces_->clear_charges(); }
 
   // The three parts of a step, in order.
@@ -51,18 +53,17 @@ class SharedPme {
     Pieces outward, inward;
   };
 
-  Range slabs_of(int rank) const { return decomposition_.slabs_of(rank, model_.slabs); }
-  void send(GridMove move, const Pieces& pieces, Channel& channel, int before);
-  void receive(GridMove move, const Pieces& pieces, Channel& channel, Laps laps);
+  PmeModel model_of(int rank) const { return decomposition_.share_of(rank, model_); }
+  Channel::Fill packing(GridValues values, const Pieces& pieces) const;
+  void exchange(GridValues values, const Pieces& sent, const Pieces& received, Channel& channel);
 
   Transport& transport_;
   MpiCommunicator& world_ = transport_.world();
   AtomStore& store_;
   const Decomposition& decomposition_;
-  // On a GPU the transforms run beside the pairs, so their time counts with that of the pairs.
-  Laps laps_ = transport_.backend().is_gpu() ? Laps{kNoLap, kNoLap} : Laps{kPme, kPmeWait};
   PmeModel model_{};
-  GridBox box_{};  // of this rank's atoms
+  GridBox box_{};          // of this rank's atoms
+  std::vector<int> kept_;  // the waves of each row that the transposes carry
   GridRelay charges_{transport_, kGridTag}, waves_{transport_, kTransposeTag};
   std::unique_ptr<PmeForces> forces_;
 };

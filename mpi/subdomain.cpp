@@ -8,8 +8,8 @@
 namespace mdgpu::mpi {
 namespace {
 
-// A halo's lifetime is set so that the longest move in it uses this fraction of the free move.
-constexpr double kAimedDrift = 0.85;
+// A halo's lifetime is set so that no atom uses more than this fraction of the free move.
+constexpr double kAimedDrift = 0.8;
 constexpr int64_t kLongestLifetime = 200;  // steps
 
 std::span<uint64_t> words_between(void* begin, const void* end) {
@@ -26,7 +26,7 @@ Subdomain::Subdomain(const RankContext& context, Decomposition decomposition, co
                return Partition{decomposition.shape(), decomposition.blocks().data()}.owner_of(
                           position, state.cell) == context.world.rank();
              }),
-      transport_(context),
+      transport_(context, &store_.step_state()->pair_times),
       decomposition_(std::move(decomposition)),
       system_atoms_(system.atom_count()),
       arrived_(store_.read_owned()) {
@@ -52,7 +52,7 @@ void Subdomain::repeat(int key, int64_t times, const Work& step) {
     age_ += taken;
     steps_ += taken;
     count_evaluations(taken);
-    if (taken > 0) margin_ = force_field_.settings().halo_margin;
+    if (taken > 0) margin_ = force_field_.settings().halo_margin_on(backend_.is_gpu());
     if (!has_halted) continue;
     // A Monte Carlo volume move alone may outrun a new halo.
     if (age_ == 0 && drift() >= 1) margin_ *= 2;
@@ -89,31 +89,38 @@ void Subdomain::add_forces(Detail detail, ForceGroups groups) {
 // Every wait follows this rank's sends for the exchanges up to its own, whichever branch a GPU runs first.
 void Subdomain::evaluate(Detail detail, ForceGroups groups) {
   const bool has_pme = groups & kLongRange;
+  const Work spread = [&] {
+    if (has_pme) pme_.spread();
+  };
   const Work nothing = [] {};
-  const Work spread = has_pme ? [&] { pme_.spread(); } : nothing;
-  const Work transform = has_pme ? [&] { pme_.transform(detail); } : nothing;
-  const Work refresh = [&] {
-    halo_.receive_positions();
+  const auto refresh = [&](const Work& meanwhile) {
+    halo_.exchange_positions(meanwhile);
     force_field_.pairs()->refresh();
   };
-  halo_.send_positions();
   if (backend_.is_gpu()) {
-    backend_.side_by_side(refresh, nothing, spread);
+    backend_.side_by_side(spread, nothing, [&] { refresh({}); }, {});
   } else {  // The ranks meet in each transpose, so those come before work that differs from rank to rank.
-    spread();
-    transform();
-    refresh();
+    refresh([&] {
+      spread();
+      if (has_pme) pme_.transform(detail);
+    });
     transport_.lap(kLists);
   }
+  const Work finish_pme = [&] {
+    if (backend_.is_gpu()) pme_.transform(detail);
+    pme_.gather();
+  };
+  const Work receive_forces = [&] {
+    halo_.receive_forces();
+    StepState* step_state = store_.step_state();
+    all_reduce_(words_between(&step_state->totals.gather, &step_state->totals + 1),
+                {&step_state->halt.word, StepState::kAgreedWords});
+  };
   const HaloWork work{.during_pairs = [&] { pme_.nudge(); },
                       .return_forces = [&] { halo_.return_forces(); },
-                      .transform_grid = backend_.is_gpu() ? transform : nothing};
+                      .finish_pme = finish_pme,
+                      .receive_forces = receive_forces};
   force_field_.add_forces(detail, groups, &work);
-  if (has_pme) pme_.gather();
-  halo_.receive_forces(has_pme ? kPme : kPairs);
-  StepState* step_state = store_.step_state();
-  all_reduce_(words_between(&step_state->totals.gather, &step_state->totals + 1),
-              {&step_state->halt.word, StepState::kAgreedWords});
 }
 
 // Waits, and returns whether the ranks have halted for a new halo or larger lists. All get the same answer.
@@ -204,7 +211,7 @@ RankTimings Subdomain::finish() {
   return timings_;
 }
 
-// The longest move grows more slowly than the time, so this lifetime approaches the right one from one side.
+// The drift grows more slowly than the time, so this lifetime approaches the right one from one side.
 void Subdomain::migrate() {
   if (age_ > 0)
     lifetime_ =
@@ -241,7 +248,7 @@ void Subdomain::send_groups_home() {
   migration_channel_.plan(sends, receives, sizeof(MigratingGroup));
   backend_.run(PackMigratingGroups{store_.atoms(), store_.groups(), total_of(sends), leavers_.chosen().data(),
                                    migration_channel_.outbox<MigratingGroup>()});
-  migration_channel_.exchange(kLists);
+  migration_channel_.exchange({kLists, kLists});
   store_.regroup(migration_channel_.inbox<MigratingGroup>(), total_of(receives), total_of(sends),
                  atoms_gained, arrived_);
   timings_.departures += total_of(sends);
@@ -249,7 +256,8 @@ void Subdomain::send_groups_home() {
 }
 
 void Subdomain::renew_halo() {
-  pme_.choose(halo_.measure(decomposition_, seen_.cell), seen_.cell, margin_ / 2);
+  const double growth = cell_growth(margin_);
+  pme_.choose(halo_.measure(decomposition_, seen_.cell), seen_.cell, margin_ / 2, growth);
   TermStore& terms = force_field_.terms();
   if (std::exchange(has_new_owners_, false)) {
     // The terms of atoms that have left are dropped once they are a third of all.
@@ -260,7 +268,7 @@ void Subdomain::renew_halo() {
     force_field_.add_terms(std::exchange(arrived_, {}));
     halo_.request(terms.choose_own(store_.atoms()));
   }
-  const Window window = halo_.choose(decomposition_, seen_, margin_);
+  const Window window = halo_.choose(decomposition_, seen_, margin_, growth);
   force_field_.pairs()->lay_out(store_.atoms(), terms.exclusions(), seen_.cell, window.extent);
   force_field_.pairs()->enlarge(seen_.list);
   age_ = 0;

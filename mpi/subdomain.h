@@ -3,9 +3,9 @@
 // Between two migrations every rank keeps its atoms and its halo, and rebuilds its neighbour list by itself.
 // Where all messages are pushed, those steps run from CUDA graphs, and the host waits only at their end.
 //
-// The host chooses the number of steps from how far atoms moved before the last migration. If an atom still
-// outruns the halo's margin, all ranks halt before they move any atom in that step. The host then migrates
-// early and replays the step, so no pair is missed and the bits do not change.
+// The host chooses the number of steps from how much of the margin atoms used before the last migration. If
+// an atom still outruns the halo's margin, all ranks halt before they move any atom in that step. The host
+// then migrates early and replays the step, so no pair is missed and the bits do not change.
 #pragma once
 
 #include "mpi/halo.h"
@@ -68,7 +68,7 @@ class Subdomain final : public Domain {
   std::vector<double> seconds_ = transport_.wait();
 
   bool is_in_steps_ = false;
-  double margin_ = force_field_.settings().halo_margin;
+  double margin_ = force_field_.settings().halo_margin_on(backend_.is_gpu());
   int64_t first_queued_ = 0;                     // the step count before the steps that are queued
   int64_t age_ = 0, lifetime_ = kFirstInterval;  // of the halo, in steps
   int64_t steps_ = 0, evaluations_ = 0, next_balance_ = kFirstInterval;

@@ -17,8 +17,10 @@ int total_of(const std::vector<Route>& routes) {
                          [](int sum, const Route& route) { return sum + route.count; });
 }
 
-Transport::Transport(RankContext context)
-    : context_(std::move(context)), is_queued_(!context_.uses(Way::mpi)) {}
+Transport::Transport(RankContext context, const PairTimes* pair_times)
+    : context_(std::move(context)),
+      is_queued_(!context_.uses(Way::mpi)),
+      stopwatch_(backend().make_stopwatch(kActivities, {pair_times, kLists, kPairs})) {}
 
 // A GPU gives up a little before its host would, since only the GPU knows which message is missing.
 std::unique_ptr<TransferBuffer> Transport::make_buffer() const {
@@ -110,8 +112,11 @@ void Channel::stage(const std::vector<Part>& parts, void (TransferBuffer::*copy)
   }
 }
 
-void Channel::start(int before) {
-  pushes_ ? buffer_->push(before) : transport_.lap(before);
+void Channel::send(Laps laps, bool awaits, const Fill& fill) {
+  const Outbox outbox{buffer_->boxes().out, buffer_->links(), laps, awaits};
+  if (fill) fill(outbox);
+  if (!fill && pushes_) buffer_->push(outbox);
+  if (!pushes_) transport_.lap(laps.before);
   for (const Part& part : receives_)
     world_.receive(buffer_->host_boxes().in + part.offset, part.bytes, part.rank, tag_, requests_);
   stage(sends_, &TransferBuffer::stage_out);
@@ -125,7 +130,7 @@ void Channel::post() {
 }
 
 // The wait for pushed messages is queued last. The host thus owes nobody a message while its GPU waits.
-void Channel::finish(Laps laps) {
+void Channel::receive(Laps laps, bool has_awaited) {
   if (needs_host_) {
     transport_.lap(laps.before);
     if (transport_.backend().is_gpu()) post();
@@ -134,7 +139,8 @@ void Channel::finish(Laps laps) {
     stage(receives_, &TransferBuffer::stage_in);
     transport_.lap(laps.waiting);
   }
-  if (pushes_) buffer_->receive(laps, copies_);
+  if (pushes_ && !has_awaited) buffer_->await(laps);
+  if (pushes_ && copies_) buffer_->copy_in();
 }
 
 AllReduce::AllReduce(Transport& transport) : transport_(transport) {

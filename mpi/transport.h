@@ -34,7 +34,7 @@ inline constexpr int kNoLap = Stopwatch::kNoLap;
 // What all the channels of a domain share.
 class Transport {
  public:
-  explicit Transport(RankContext context);
+  explicit Transport(RankContext context, const PairTimes* pair_times = nullptr);
 
   const RankContext& context() const { return context_; }
   MpiCommunicator& world() const { return context_.world; }
@@ -53,7 +53,7 @@ class Transport {
  private:
   RankContext context_;
   bool is_queued_;
-  std::unique_ptr<Stopwatch> stopwatch_ = backend().make_stopwatch(kActivities);
+  std::unique_ptr<Stopwatch> stopwatch_;
   Buffer<uint64_t> silent_{backend(), 1};
   std::string failure_;
 };
@@ -79,13 +79,15 @@ class Channel {
     return reinterpret_cast<T*>(buffer_->boxes().in);
   }
 
-  // Call start() after queuing the work that fills the outbox; it never waits. Work that is queued after
-  // finish() may read the inbox. The arguments are the activities to charge with the time until then.
-  void start(int before);
-  void finish(Laps laps);
-  void exchange(int activity) {
-    start(activity);
-    finish({activity, activity});
+  // Queues the kernel that fills the outbox. Without one, the outbox must be full already.
+  using Fill = std::function<void(const Outbox&)>;
+  // start() never waits. Work that is queued after finish() may read the inbox. The laps name the activities
+  // to charge with the time until then. exchange() does both, which saves a GPU a kernel.
+  void start(int before, const Fill& fill = {}) { send({before, kNoLap}, false, fill); }
+  void finish(Laps laps) { receive(laps, false); }
+  void exchange(Laps laps, const Fill& fill = {}) {
+    send(laps, !needs_host_, fill);
+    receive(laps, !needs_host_);
   }
   // Lets transfers progress, since MPI moves long messages only while it is being called.
   void nudge() { MpiCommunicator::test(requests_); }
@@ -102,7 +104,9 @@ class Channel {
                  std::vector<TransferBuffer::Push>& pushes) const;
   void connect(std::span<TransferBuffer::Push> sends, std::span<TransferBuffer::Push> receives);
   void stage(const std::vector<Part>& parts, void (TransferBuffer::*copy)(size_t, size_t));
+  void send(Laps laps, bool awaits, const Fill& fill);
   void post();
+  void receive(Laps laps, bool has_awaited);
 
   Transport& transport_;
   MpiCommunicator& world_ = transport_.world();

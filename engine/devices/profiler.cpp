@@ -13,7 +13,7 @@ namespace mdgpu {
 Profiler::Profiler(Backend& backend)
     : backend_(backend),
       census_(backend, 1),
-      profile_{backend.make_stopwatch(Profile::kMostKernels), {}, census_.data()} {
+      profile_{backend.make_stopwatch(Profile::kMostKernels, {}), {}, census_.data()} {
   backend.start_profile(&profile_);
 }
 

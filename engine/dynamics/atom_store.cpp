@@ -69,7 +69,7 @@ AtomStore::AtomStore(Backend& backend, const System& system, const State& state,
   const int binned = bundle_ > 1 ? system.atom_count() : std::max(owned(), system.atom_count() / 64 + 1);
   bin_shape_ = BinStore::shape_for(state.cell.brick(), state.cell.volume / binned, 1);
   bin_shape_ = {round_up(bin_shape_.x, bundle_), round_up(bin_shape_.y, bundle_), bin_shape_.z};
-  reserve(owned(), group_count_.value());
+  reserve_owned(owned(), group_count_.value());
   groups_.upload(groups);
   position_.upload(mapped(ids, [&](int atom) { return state.positions[atom]; }));
   velocity_.upload(mapped(ids, [&](int atom) { return state.velocities[atom]; }));
@@ -77,13 +77,20 @@ AtomStore::AtomStore(Backend& backend, const System& system, const State& state,
   sort_groups();  // This also fills in the arrays that derive from positions and parameters.
 }
 
-void AtomStore::reserve(int slots, int groups) {
-  const auto reserve_all = [](int size, auto&... buffers) { (buffers.reserve(size), ...); };
-  reserve_all(slots, position_, velocity_, parameters_, pair_atom_, pme_point_, anchor_, spare_position_,
-              spare_velocity_, spare_force_, spare_parameters_);
-  force_.reserve(3 * position_.size());
-  reserve_all(groups, groups_, spare_groups_);
+void AtomStore::reserve_owned(int slots, int groups) {
+  reserve(slots);
+  velocity_.reserve(slots);
+  groups_.reserve(groups);
+  const auto make_room = [&](auto&... buffers) { (buffers.make_room(slots), ...); };
+  make_room(spare_position_, spare_velocity_, spare_force_, spare_parameters_);
+  spare_groups_.make_room(groups);
   group_bins_.lay_out(bin_shape_, static_cast<int>(sites_of_kind_.size()) + 1, groups);
+}
+
+void AtomStore::reserve(int slots) {
+  const auto reserve_all = [&](auto&... buffers) { (buffers.reserve(slots), ...); };
+  reserve_all(position_, parameters_, pair_atom_, pme_point_, anchor_);
+  force_.make_room(3 * position_.size());
 }
 
 Atoms AtomStore::atoms() const {
@@ -111,14 +118,15 @@ void AtomStore::clear_forces() {
   backend_.clear(&step_state()->totals, sizeof(Totals));
 }
 
-void AtomStore::sort_groups() {
+void AtomStore::sort_groups(int arrived) {
   group_bins_.clear();
   backend_.run(BinGroups{group_bins_.bins(), atoms(), groups(), bundle_});
   group_bins_.accumulate();
-  spare_groups_.copy_from(groups_);
-  spare_position_.copy_from(position_);
-  spare_velocity_.copy_from(velocity_);
-  spare_parameters_.copy_from(parameters_);
+  const int slots = owned() + arrived;
+  spare_groups_.copy_from(groups_, group_count_.value());
+  spare_position_.copy_from(position_, slots);
+  spare_velocity_.copy_from(velocity_, slots);
+  spare_parameters_.copy_from(parameters_, slots);
   backend_.run(MoveGroups{group_bins_.bins(), atoms(), groups(), spare_groups_.data(), spare_position_.data(),
                           spare_velocity_.data(), spare_parameters_.data()});
 }
@@ -135,17 +143,17 @@ void AtomStore::load(const State& state) {
 
 void AtomStore::set_halo(int count) {
   count_.set(owned() + count);
-  reserve(owned() + count, group_count_.value());
+  reserve(owned() + count);
 }
 
 void AtomStore::regroup(const MigratingGroup* arrivals, int arrival_count, int leaver_count, int atoms_gained,
                         std::vector<AtomParameters>& arrived) {
   arrived.resize(arrival_count * kMostGroupSites);
   group_count_.set(group_count_.value() + arrival_count);
-  reserve(owned() + static_cast<int>(arrived.size()), group_count_.value());
+  reserve_owned(owned() + static_cast<int>(arrived.size()), group_count_.value());
   backend_.run(UnpackMigratingGroups{atoms(), groups(), arrival_count, arrivals});
   backend_.queue_download(arrived.data(), parameters_.data() + owned(), std::span(arrived).size_bytes());
-  sort_groups();
+  sort_groups(static_cast<int>(arrived.size()));
   group_count_.set(group_count_.value() - leaver_count);
   owned_.set(owned() + atoms_gained);
   count_.set(owned());

@@ -60,7 +60,8 @@ class AtomStore {
   Vec3d* export_buffer() const { return spare_velocity_.data(); }
 
   void clear_forces();
-  void sort_groups();
+  // The slots of atoms that have just arrived follow those of the owned atoms.
+  void sort_groups(int arrived = 0);
   // Uploads the state's positions, velocities, cell, step count and thermostat and barostat memory, and
   // clears any fault. The caller must then sort the atoms.
   void load(const State& state);
@@ -81,7 +82,8 @@ class AtomStore {
   std::vector<Vec3d> in_input_order(const Vec3d* by_slot) const;
 
  private:
-  void reserve(int slots, int groups);
+  void reserve(int slots);
+  void reserve_owned(int slots, int groups);
 
   Backend& backend_;
   CountStore owned_, count_, group_count_;

@@ -14,8 +14,17 @@ PmeModel pme_model(bool on_gpu, const ForceSettings& settings, const Vec3i& grid
   constexpr int64_t kMostGpuSlabs = 8;
   const auto large = static_cast<int>(std::bit_floor(static_cast<uint64_t>(
       std::clamp<int64_t>(int64_t{grid.x} * grid.y * grid.z / settings.gpu_slab_points, 1, kMostGpuSlabs))));
-  const int most = std::min(grid.x, grid.y) / 2, slabs = on_gpu ? std::min(large, most) : most;
-  return {grid, settings.spline_order, static_cast<float>(settings.ewald_coefficient), slabs, {0, slabs}};
+  const int most = std::min(grid.x, on_gpu ? grid.y : grid.z) / 2;
+  // Waves are kept until their Gaussian is 7e-6 or, in a tighter Ewald sum, as far below that of the pairs at
+  // the cutoff as it is by default. On DHFR the rest make up 2e-6 of the forces.
+  const double beta = settings.ewald_coefficient;
+  const double longest_wave = beta * std::max(1.1, 1.24 * beta * settings.cutoff / kPi);
+  return {.size = grid,
+          .order = settings.spline_order,
+          .ewald_coefficient = static_cast<float>(beta),
+          .longest_wave = static_cast<float>(longest_wave),
+          .halved_axis = on_gpu ? 2 : 1,
+          .slabs = on_gpu ? std::min(large, most) : most};
 }
 
 ForceField::ForceField(Backend& backend, const System& system, const ForceSettings& settings,
@@ -49,17 +58,18 @@ void ForceField::add_forces(Detail detail, ForceGroups groups, const HaloWork* h
       },
       [&] {
         if (!(groups & kLongRange)) return;
-        if (halo) return halo->transform_grid();
+        if (halo) return halo->finish_pme();
         tiles_ ? tiles_->sum_surface(energies) : add_pme_forces(detail);
-      });
+      },
+      halo ? halo->receive_forces : Work{});
   if (tiles_) tiles_->add_to_forces(store_.atoms());
 }
 
 void ForceField::add_pme_forces(Detail detail) {
   pme_->spread(store_.atoms(), {0, grid_.x});
-  pme_->transform_planes();
+  pme_->transform_planes(store_.step_state());
   pme_->convolve_rows(detail, store_.step_state());
-  pme_->transform_planes_back(store_.step_state());
+  pme_->transform_planes_back();
   pme_->gather(store_.atoms());
 }
 

@@ -19,10 +19,11 @@ inline constexpr ForceGroups kBondsAndAngles = 1,  // with Urey-Bradley terms an
     kMethodForces = 16, kAllForces = 31;
 
 // What a rank does at set points of a force evaluation, when it owns only a part of a periodic system. The
-// rank refreshes the neighbour list beforehand, and spreads and gathers for PME by itself.
+// rank refreshes the neighbour list and spreads its charges beforehand.
 struct HaloWork {
   Work during_pairs, return_forces;
-  Work transform_grid;  // replaces the force field's own PME
+  Work finish_pme;      // replaces the force field's own PME
+  Work receive_forces;  // follows both of the last two
 };
 
 // The PME of a whole system.

@@ -69,7 +69,7 @@ void Minimiser::cycle() {
   if (cycles_++ > 0) simulation_.count_cycle();
   if (!untangling_) return try_step();
   // The first cycle only imposes the constraints.
-  if (cycles_ > 1) direction_.copy_from(force_);
+  if (cycles_ > 1) direction_.copy_from(force_, force_.size());
   move(cycles_ > 1 ? kUntangleLength : 0, kLongestUntangle);
   const io::EnergyTable energies = evaluate();
   accept(energies, dot(trial_force_, trial_force_));
@@ -120,7 +120,7 @@ void Minimiser::try_step() {
 
 // The two-loop recursion of L-BFGS.
 void Minimiser::choose_direction() {
-  direction_.copy_from(force_);
+  direction_.copy_from(force_, force_.size());
   double share[kCorrections];
   for (size_t k = 0; k < history_.size(); ++k) {
     share[k] = dot(history_[k].s, direction_) / history_[k].sy;

@@ -23,13 +23,14 @@ TermStore::TermStore(Backend& backend, const System& system, bool is_domain)
           system.bonded.lists)) {
   const int atoms = system.atom_count();
   if (is_domain) {
-    std::vector<AtomPair> pairs;
-    for_each_kind([&](auto& kind, const auto& terms, int number) {
+    for_each_kind([&](auto& kind, const auto& terms, int /*number*/) {
       kind.terms.reserve(std::min(terms.size(), kSpareItems));
-      for (int k = 0; k < std::ssize(terms); ++k)
-        pairs.push_back({index_of(terms[k].atom[0]), k * kKinds + number});
     });
-    terms_of_ = Lists(atoms, pairs);
+    terms_of_ = Lists::from(atoms, [&](const Lists::Add& add) {
+      for_each_kind([&](auto& /*kind*/, const auto& terms, int number) {
+        for (int k = 0; k < std::ssize(terms); ++k) add(index_of(terms[k].atom[0]), k * kKinds + number);
+      });
+    });
     has_terms_.resize(atoms);
     has_exclusions_.resize(atoms);
     counts_.reserve(kKinds + 1);

@@ -6,6 +6,7 @@
 #include "io/coordinates/fingerprint.h"
 #include "io/coordinates/restart_formats.h"
 #include "io/coordinates/trajectory.h"
+#include "io/topology/topology_bytes.h"
 
 namespace mdgpu {
 namespace {
@@ -60,6 +61,16 @@ Starts read_starts(const std::optional<io::Restart>& found, Job& job, Communicat
   return starts;
 }
 
+// Only rank 0 parses the text, and gets the warnings.
+void read_topology(Job& job, Communicator& communicator) {
+  const std::string& path = job.options.files.topology;
+  if (communicator.is_root())
+    job.topology = io::parse_parm7(io::read_input(path, io::largest_topology), path, job.warnings);
+  if (communicator.size() == 1) return;
+  const std::string bytes = communicator.broadcast([&] { return io::to_bytes(job.topology); });
+  if (!communicator.is_root()) job.topology = io::topology_from_bytes(bytes);
+}
+
 void check_outputs(const Job& job, bool resumes) {
   const io::JobOptions& options = job.options;
   io::FilePlan plan = job.files;
@@ -78,6 +89,9 @@ void build_system(Starts& starts, Job& job, Communicator& communicator) {
   const io::Selections& selections = starts.selections =
       io::resolve_selections(job.mdin, job.topology, starts.given.positions, job.warnings);
   job.system = make_system(job.topology, files.topology, job.settings, job.warnings, selections);
+  // The System now has these terms, and a large topology's take much memory on every rank.
+  const auto release = [](auto&... lists) { ((lists = std::remove_reference_t<decltype(lists)>()), ...); };
+  release(job.topology.angles, job.topology.dihedrals, job.topology.exclusions);
   job.start = make_state(starts.given, files.coordinates, job.topology, job.system, job.settings);
   job.start_title = starts.given.title;
   job.start_time = job.settings.start.continues ? starts.given.time : job.settings.start.time;
@@ -122,8 +136,7 @@ Job load_job(const io::JobOptions& options, Communicator& communicator) {
   Job job = load_mdin(options, communicator);
   job.checkpoint_path = communicator.broadcast(
       [&] { return io::checkpoint_of(files.restart, job.settings.output.has_ascii_restart()); });
-  job.topology = io::parse_parm7(read_shared(files.topology, io::largest_topology, communicator),
-                                 files.topology, job.warnings);
+  read_topology(job, communicator);
   for (io::Output& output : job.files.outputs)
     if (output.frames)
       output.frames->atom_count = std::min<size_t>(output.frames->atom_count, job.topology.atom_count());

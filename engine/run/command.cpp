@@ -2,6 +2,7 @@
 #include "engine/run/command.h"
 
 #include <fcntl.h>
+#include <malloc.h>
 #include <sysexits.h>
 #include <unistd.h>
 
@@ -56,6 +57,8 @@ void handle_signals() {
 void prepare_process() {
   fill_standard_descriptors();
   handle_signals();
+  // Left alone, glibc raises this limit as large blocks are freed, and then keeps the memory of later ones.
+  mallopt(M_MMAP_THRESHOLD, 1 << 20);
 }
 
 int run_command(int count, const char* const* words, Launcher& launcher) {

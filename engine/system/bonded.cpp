@@ -1,7 +1,6 @@
 // Turns the topology's bonded lists into the kernels' terms.
 #include <algorithm>
 #include <map>
-#include <set>
 
 #include "engine/system/system.h"
 
@@ -26,7 +25,8 @@ std::array<int, N> forwards(std::array<int, N> atoms) {
 }
 
 // Adds k [1 + cos(nφ - δ)] to a Fourier series. Like Amber, takes LEaP's 3.141594 to mean π.
-void add_to_series(const io::Dihedral& dihedral, int n, std::vector<double>& series) {
+void add_to_series(const io::Dihedral& dihedral, std::vector<double>& series) {
+  const auto n = static_cast<int>(rint(dihedral.periodicity));
   const double phase = fabs(dihedral.phase - kPi) <= 1e-3 ? kPi : dihedral.phase;
   const auto cleaned = [](double value) { return fabs(value) <= 1e-6 ? 0 : value; };
   series.resize(std::max<size_t>(series.size(), 2 * n + 2));
@@ -60,7 +60,7 @@ class TermBuilder {
   }
 
   void add_dihedrals(const std::string& path) {
-    std::map<std::array<int, 4>, std::vector<double>> series_of;
+    std::vector<const io::Dihedral*> acting;
     for (const io::Dihedral& dihedral : topology_.dihedrals) {
       if (!acts(dihedral.atoms) || !keeps(dihedral) || dihedral.k == 0) continue;
       const double n = rint(dihedral.periodicity);
@@ -68,10 +68,15 @@ class TermBuilder {
         throw io::Error(path, "the dihedral from {} has DIHEDRAL_PERIODICITY {}; use a whole number up to {}",
                         describe_atom(topology_, dihedral.atoms[0]), dihedral.periodicity,
                         kHighestPeriodicity);
-      add_to_series(dihedral, static_cast<int>(n), series_of[forwards(dihedral.atoms)]);
+      acting.push_back(&dihedral);
     }
+    const auto atoms_of = [](const io::Dihedral* dihedral) { return forwards(dihedral->atoms); };
+    std::ranges::stable_sort(acting, {}, atoms_of);
     std::map<std::vector<double>, int> start_of;
-    for (const auto& [atoms, series] : series_of) {
+    for (auto next = acting.begin(); next != acting.end();) {
+      const std::array<int, 4> atoms = atoms_of(*next);
+      std::vector<double> series;
+      for (; next != acting.end() && atoms_of(*next) == atoms; ++next) add_to_series(**next, series);
       const auto [known, is_new] = start_of.try_emplace(series);
       if (is_new) known->second = store(series);
       terms.add(make_term<Dihedral>(atoms, known->second, static_cast<int>(series.size() / 2)));
@@ -82,12 +87,22 @@ class TermBuilder {
   // if two dihedrals list it.
   void add_14_pairs() {
     const bool follow = settings_.solvent && settings_.solvent->pairs_14_follow_dihedrals;
-    std::set<AtomPair> seen;
+    const auto ends_of = [](const io::Dihedral& dihedral) {
+      return forwards(AtomPair{dihedral.atoms[0], dihedral.atoms[3]});
+    };
+    const Lists far_ends = Lists::from(topology_.atom_count(), [&](const Lists::Add& add) {
+      for (const io::Dihedral& dihedral : topology_.dihedrals) std::apply(add, ends_of(dihedral));
+    });
+    std::vector<bool> seen(far_ends.values().size());
+    const auto is_new = [&](const AtomPair& ends) {
+      const int* entry = &*std::ranges::lower_bound(far_ends[ends[0]], ends[1]);
+      auto was_seen = seen[entry - far_ends.values().data()];
+      return !was_seen && (was_seen = true);
+    };
     const double dielectric = settings_.solvent ? settings_.solvent->inner_dielectric : 1;
     for (const io::Dihedral& dihedral : topology_.dihedrals) {
-      const AtomPair ends = forwards(AtomPair{dihedral.atoms[0], dihedral.atoms[3]});
-      if (!dihedral.has_14_pair || !acts(dihedral.atoms) ||
-          !(follow ? keeps(dihedral) : seen.insert(ends).second))
+      const AtomPair ends = ends_of(dihedral);
+      if (!dihedral.has_14_pair || !acts(dihedral.atoms) || !(follow ? keeps(dihedral) : is_new(ends)))
         continue;
       for_each_pair_of_sites(topology_, links_, ends, [&](int i, int j) {
         terms.add(make_term<Pair14>(AtomPair{i, j}, plain_pair({i, j}, dihedral.scee * dielectric,

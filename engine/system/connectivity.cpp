@@ -69,52 +69,63 @@ void find_molecules(const io::Topology& topology, const std::string& path, io::W
 // As in sander's PME, the end atoms of every bond, angle and dihedral are excluded. A virtual site has the
 // exclusions of its owner.
 Lists find_exclusions(const io::Topology& topology, const Connectivity& connectivity) {
-  std::vector<AtomPair> pairs;
-  const auto exclude = [&](int a, int b) {
-    if (connectivity.is_extra_point[a] || connectivity.is_extra_point[b]) return;
-    for_each_pair_of_sites(topology, connectivity, {a, b}, [&](int i, int j) {
-      if (i != j) pairs.insert(pairs.end(), {{i, j}, {j, i}});
-    });
-  };
-  for (int atom = 0; atom < topology.atom_count(); ++atom) exclude(atom, atom);
-  for (const io::Bond& bond : topology.bonds) exclude(bond.atoms[0], bond.atoms[1]);
-  for (const io::Angle& angle : topology.angles) exclude(angle.atoms[0], angle.atoms[2]);
-  for (const io::Dihedral& dihedral : topology.dihedrals) exclude(dihedral.atoms[0], dihedral.atoms[3]);
-  return {topology.atom_count(), pairs};
+  return Lists::from(topology.atom_count(), [&](const Lists::Add& add) {
+    const auto exclude = [&](int a, int b) {
+      if (connectivity.is_extra_point[a] || connectivity.is_extra_point[b]) return;
+      for_each_pair_of_sites(topology, connectivity, {a, b}, [&](int i, int j) {
+        if (i == j) return;
+        add(i, j);
+        add(j, i);
+      });
+    };
+    for (int atom = 0; atom < topology.atom_count(); ++atom) exclude(atom, atom);
+    for (const io::Bond& bond : topology.bonds) exclude(bond.atoms[0], bond.atoms[1]);
+    for (const io::Angle& angle : topology.angles) exclude(angle.atoms[0], angle.atoms[2]);
+    for (const io::Dihedral& dihedral : topology.dihedrals) exclude(dihedral.atoms[0], dihedral.atoms[3]);
+  });
 }
 
 }  // namespace
 
 // Does a counting sort by key, and then sorts each short list.
-Lists::Lists(int keys, const std::vector<AtomPair>& pairs) : first_(keys + 1), values_(pairs.size()) {
-  for (const auto& [key, value] : pairs) ++first_[key];
-  std::partial_sum(first_.begin(), first_.end(), first_.begin());
-  for (const auto& [key, value] : pairs) values_[--first_[key]] = value;
+Lists Lists::from(int keys, const std::function<void(const Add&)>& list_pairs) {
+  Lists lists;
+  std::vector<int>&first = lists.first_, &values = lists.values_;
+  first.resize(keys + 1);
+  list_pairs([&](int key, int /*value*/) { ++first[key]; });
+  std::partial_sum(first.begin(), first.end(), first.begin());
+  values.resize(first.back());
+  list_pairs([&](int key, int value) { values[--first[key]] = value; });
   int kept = 0;
   for (int key = 0; key < keys; ++key) {
-    const std::span list(values_.data() + first_[key], values_.data() + first_[key + 1]);
+    const std::span list(values.data() + first[key], values.data() + first[key + 1]);
     std::ranges::sort(list);
-    first_[key] = kept;
+    first[key] = kept;
     for (const int value : list)
-      if (kept == first_[key] || value != values_[kept - 1]) values_[kept++] = value;
+      if (kept == first[key] || value != values[kept - 1]) values[kept++] = value;
   }
-  first_[keys] = kept;
-  values_.resize(kept);
-  values_.shrink_to_fit();
+  first[keys] = kept;
+  values.resize(kept);
+  values.shrink_to_fit();
+  return lists;
 }
 
+Lists::Lists(int keys, const std::vector<AtomPair>& pairs)
+    : Lists(from(keys, [&](const Add& add) {
+        for (const auto& [key, value] : pairs) add(key, value);
+      })) {}
+
 Lists connected_sets(int atom_count, const std::vector<AtomPair>& links) {
-  boost::disjoint_sets_with_storage<> sets(atom_count);
+  std::vector<int> ranks(atom_count), parents(atom_count), number_of_root(atom_count, -1);
+  std::iota(parents.begin(), parents.end(), 0);
+  boost::disjoint_sets sets(ranks.data(), parents.data());
   for (const auto& [a, b] : links) sets.union_set(a, b);
-  std::vector<int> number_of_root(atom_count, -1);
-  std::vector<AtomPair> members(atom_count);
   int count = 0;
-  for (int atom = 0; atom < atom_count; ++atom) {
-    int& number = number_of_root[sets.find_set(atom)];
-    if (number < 0) number = count++;
-    members[atom] = {number, atom};
-  }
-  return {count, members};
+  for (int atom = 0; atom < atom_count; ++atom)
+    if (int& number = number_of_root[sets.find_set(atom)]; number < 0) number = count++;
+  return Lists::from(count, [&](const Lists::Add& add) {
+    for (int atom = 0; atom < atom_count; ++atom) add(number_of_root[sets.find_set(atom)], atom);
+  });
 }
 
 Connectivity make_connectivity(const io::Topology& topology, const std::string& path, bool rebuild_exclusions,
@@ -122,10 +133,10 @@ Connectivity make_connectivity(const io::Topology& topology, const std::string& 
   Connectivity connectivity;
   for (int atom = 0; atom < topology.atom_count(); ++atom)
     connectivity.is_extra_point.push_back(topology.atom_types[atom] == "EP" || topology.masses[atom] == 0);
-  std::vector<AtomPair> ends;
-  for (int bond = 0; bond < std::ssize(topology.bonds); ++bond)
-    for (const int atom : topology.bonds[bond].atoms) ends.push_back({atom, bond});
-  connectivity.bonds_of = Lists(topology.atom_count(), ends);
+  connectivity.bonds_of = Lists::from(topology.atom_count(), [&](const Lists::Add& add) {
+    for (int bond = 0; bond < std::ssize(topology.bonds); ++bond)
+      for (const int atom : topology.bonds[bond].atoms) add(atom, bond);
+  });
   find_molecules(topology, path, warnings, connectivity);
   connectivity.has_rebuilt_exclusions = rebuild_exclusions;
   if (!rebuild_exclusions) {

@@ -3,6 +3,7 @@
 #pragma once
 
 #include <array>
+#include <functional>
 #include <span>
 #include <string>
 #include <vector>
@@ -18,7 +19,10 @@ using AtomPair = std::array<int, 2>;
 class Lists {
  public:
   Lists() = default;
-  // From (key, value) pairs. Each list comes out sorted and without repeats.
+  // From (key, value) pairs. Each list comes out sorted and without repeats. `list_pairs` is called twice,
+  // which saves the memory of storing the pairs.
+  using Add = std::function<void(int, int)>;
+  static Lists from(int keys, const std::function<void(const Add&)>& list_pairs);
   Lists(int keys, const std::vector<AtomPair>& pairs);
 
   int size() const { return static_cast<int>(first_.size()) - 1; }

@@ -51,9 +51,13 @@ struct ForceSettings {
   bool minimising = false;          // as StepState::minimising
   bool single_point = false;        // no atom moves after the first forces; see close_pairs.h
   double largest_charge = 0;        // lets Simulation::set_charges exceed the topology's largest charge
-  double halo_margin = 6;           // Å; how far a rank's halo reaches past the cutoff; affects speed only
-  int gpu_slab_points = 1 << 20;    // the fewest points for which a GPU cuts a slab from the PME grid
+  std::optional<double>
+      halo_margin{};              // Å; how far a rank's halo reaches past the cutoff; affects speed only
+  int gpu_slab_points = 1 << 20;  // the fewest points for which a GPU cuts a slab from the PME grid
   std::optional<SolventSettings> solvent{};
+
+  // A wider halo lasts longer, and a migration costs a GPU far more steps than it costs a CPU.
+  double halo_margin_on(bool gpu) const { return halo_margin.value_or(gpu ? 6 : 4); }
 };
 
 // Times are in ps, temperatures in K and pressures in bar. An interval of 0 means never.

@@ -18,9 +18,15 @@ void add_schedule(Digest& digest, const Schedule& s) { digest.add(s.first, s.las
 
 Digest digest_of(const Topology& t) {
   Digest d;
-  d.add(t.atom_names, t.atom_types, t.charges, t.masses, t.lj_types, t.lj_a, t.lj_b, t.lj_c, t.lj14_a,
-        t.lj14_b, t.exclusions, t.atoms_per_molecule, t.ifbox, t.atomic_numbers, t.tree_names, t.radii,
-        t.screen, t.is_chamber);
+  const auto add_names = [&](const Names& names) {
+    for (std::size_t atom = 0; atom < names.size(); ++atom) d.add(names[atom]);
+  };
+  add_names(t.atom_names);
+  add_names(t.atom_types);
+  d.add(t.charges, t.masses, t.lj_types, t.lj_a, t.lj_b, t.lj_c, t.lj14_a, t.lj14_b, t.exclusions,
+        t.atoms_per_molecule, t.ifbox, t.atomic_numbers);
+  add_names(t.tree_names);
+  d.add(t.radii, t.screen, t.is_chamber);
   for (const Residue& residue : t.residues) d.add(residue.name, residue.first_atom);
   for (const auto* bonds : {&t.bonds, &t.urey_bradleys})
     for (const Bond& bond : *bonds) d.add(bond.atoms, bond.k, bond.r0, bond.has_hydrogen);

@@ -83,7 +83,7 @@ std::string format_window_averages(const EnergyStatistics& statistics) {
   return fmt::format("|{0:=<79}\n{1}|{0:=<79}\n", "", format_averages(statistics));
 }
 
-std::string format_minimisation(const EnergyTable& e, std::span<const std::string> atom_names) {
+std::string format_minimisation(const EnergyTable& e, const Names& atom_names) {
   const auto atom = static_cast<std::size_t>(e["largest_force_atom"]);
   std::string text = fmt::format(
       "\n\n   NSTEP       ENERGY          RMS            GMAX         NAME    NUMBER\n"

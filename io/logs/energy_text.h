@@ -5,6 +5,7 @@
 
 #include "io/common/replica.h"
 #include "io/logs/energy_table.h"
+#include "io/topology/names.h"
 
 namespace mdgpu::io {
 
@@ -16,7 +17,7 @@ std::string format_window_averages(const EnergyStatistics& statistics);
 
 // Formats a minimisation's block in mdout, which is also the whole of its mdinfo. The block names the atom
 // with the largest force.
-std::string format_minimisation(const EnergyTable& e, std::span<const std::string> atom_names);
+std::string format_minimisation(const EnergyTable& e, const Names& atom_names);
 
 enum class MinimisationEnd { converged, out_of_cycles, stalled };
 

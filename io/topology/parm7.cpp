@@ -181,8 +181,8 @@ class TopologyReader {
   void read_atoms() {
     topology_.charges = sections_.reals("CHARGE", count(natom));
     topology_.masses = sections_.reals("MASS", count(natom));
-    topology_.atom_names = sections_.names("ATOM_NAME", count(natom));
-    topology_.atom_types = sections_.names("AMBER_ATOM_TYPE", count(natom));
+    topology_.atom_names = Names(sections_.names("ATOM_NAME", count(natom)));
+    topology_.atom_types = Names(sections_.names("AMBER_ATOM_TYPE", count(natom)));
     const IndexList types(sections_, "ATOM_TYPE_INDEX", count(natom));
     for (int atom = 0; atom < count(natom); ++atom) {
       topology_.lj_types.push_back(types.index(atom, count(ntypes)));
@@ -203,8 +203,9 @@ class TopologyReader {
     }
     if (const char* name = "TREE_CHAIN_CLASSIFICATION"; sections_.has(name)) {
       // Whole lines of these may be blank, and no physics depends on them.
-      topology_.tree_names = sections_.names(name, Parm7Sections::any_count);
-      topology_.tree_names.resize(count(natom));
+      std::vector<std::string> names = sections_.names(name, Parm7Sections::any_count);
+      names.resize(count(natom));
+      topology_.tree_names = Names(names);
     }
     if (sections_.has("RADII")) topology_.radii = sections_.reals("RADII", count(natom));
     if (sections_.has("SCREEN")) topology_.screen = sections_.reals("SCREEN", count(natom));
@@ -270,10 +271,11 @@ class TopologyReader {
   // Calls add(list, offset, atoms, parameter index, has hydrogen) for the terms of both lists of a kind.
   template <std::size_t Atoms, typename Add>
   void for_each_term(const std::string& kind, Pointer with_hydrogen, Pointer without, Pointer parameters,
-                     const Add& add) const {
+                     auto& terms, const Add& add) const {
     for (const bool hydrogen : {true, false}) {
       const IndexList list(sections_, kind + (hydrogen ? "_INC_HYDROGEN" : "_WITHOUT_HYDROGEN"),
                            count(hydrogen ? with_hydrogen : without) * (Atoms + 1));
+      terms.reserve(terms.size() + list.size() / (Atoms + 1));
       for (std::int64_t at = 0; at < list.size(); at += Atoms + 1) {
         add(list, at, list.atoms<Atoms>(at, count(natom)), list.index(at + Atoms, count(parameters)),
             hydrogen);
@@ -284,17 +286,19 @@ class TopologyReader {
   void read_bonds() {
     const std::vector<double> k = sections_.reals("BOND_FORCE_CONSTANT", count(numbnd));
     const std::vector<double> r0 = sections_.reals("BOND_EQUIL_VALUE", count(numbnd));
-    for_each_term<2>("BONDS", nbonh, nbona, numbnd, [&](auto&, auto, auto atoms, int type, bool hydrogen) {
-      topology_.bonds.push_back({atoms, k[type], r0[type], hydrogen});
-    });
+    for_each_term<2>("BONDS", nbonh, nbona, numbnd, topology_.bonds,
+                     [&](auto&, auto, auto atoms, int type, bool hydrogen) {
+                       topology_.bonds.push_back({atoms, k[type], r0[type], hydrogen});
+                     });
   }
 
   void read_angles() {
     const std::vector<double> k = sections_.reals("ANGLE_FORCE_CONSTANT", count(numang));
     const std::vector<double> theta0 = sections_.reals("ANGLE_EQUIL_VALUE", count(numang));
-    for_each_term<3>("ANGLES", ntheth, ntheta, numang, [&](auto&, auto, auto atoms, int type, bool hydrogen) {
-      topology_.angles.push_back({atoms, k[type], theta0[type], hydrogen});
-    });
+    for_each_term<3>("ANGLES", ntheth, ntheta, numang, topology_.angles,
+                     [&](auto&, auto, auto atoms, int type, bool hydrogen) {
+                       topology_.angles.push_back({atoms, k[type], theta0[type], hydrogen});
+                     });
   }
 
   std::vector<double> scale_factors(std::string_view name, double fallback) const {
@@ -324,12 +328,13 @@ class TopologyReader {
         list.require(type + 1 < count(nptra), at + 4, "starts a chain of terms that never ends");
       }
     };
-    for_each_term<4>("DIHEDRALS", nphih, nphia, nptra, add);
+    for_each_term<4>("DIHEDRALS", nphih, nphia, nptra, topology_.dihedrals, add);
   }
 
   void read_exclusions() {
     const IndexList counts(sections_, "NUMBER_EXCLUDED_ATOMS", count(natom));
     const IndexList partners(sections_, "EXCLUDED_ATOMS_LIST", count(nnb));
+    topology_.exclusions.reserve(partners.size());
     std::int64_t at = 0;
     for (int atom = 0; atom < counts.size(); ++atom) {
       counts.require(counts[atom] >= 0 && counts[atom] <= partners.size() - at, atom,

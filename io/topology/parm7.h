@@ -8,6 +8,7 @@
 #include <vector>
 
 #include "io/common/error.h"
+#include "io/topology/names.h"
 
 namespace mdgpu::io {
 
@@ -65,8 +66,8 @@ struct Topology {
   std::string title;
   std::vector<int> pointers;  // As stored, for mdout.
 
-  std::vector<std::string> atom_names;  // Names have no padding.
-  std::vector<std::string> atom_types;
+  Names atom_names;  // Names have no padding.
+  Names atom_types;
   std::vector<double> charges;  // As stored: e times 18.2223.
   std::vector<double> masses;   // Never negative.
   std::vector<int> lj_types;
@@ -92,7 +93,7 @@ struct Topology {
 
   std::vector<int> atomic_numbers;  // Guessed from name and mass where the file has none; 0 for no element.
   // Each of these is empty if the file lacks it.
-  std::vector<std::string> tree_names;
+  Names tree_names;
   std::vector<int> residue_numbers;    // The numbers in the original PDB file.
   std::vector<std::string> chain_ids;  // Each residue's chain in that file.
   std::vector<double> radii;           // The radii of generalised Born.

@@ -16,6 +16,11 @@ struct Cell {
   Vec3i lattice[3];    // a, b, c in lattice points
   Vec3d reciprocal[3];
   double volume;
+  // What PME needs of the above, since many GPUs are slow even to convert a double.
+  struct InFloat {
+    Vec3f reciprocal[3], lengths;
+    float volume, cos_alpha;
+  } in_float;
 
   // Lengths in Å, angles in degrees. The caller has checked that they describe a cell.
   static Cell from_lengths_and_angles(const Vec3d& lengths, const Vec3d& angles) {
@@ -36,8 +41,13 @@ struct Cell {
     for (int k = 0; k < 3; ++k) cell.lattice[k] = to_lattice(direction[k] * new_lengths[k]).as<int32_t>();
     cell.volume = cell.vector(0).x * cell.vector(1).y * cell.vector(2).z;
     MDGPU_UNROLL
-    for (int k = 0; k < 3; ++k)
+    for (int k = 0; k < 3; ++k) {
       cell.reciprocal[k] = cross(cell.vector((k + 1) % 3), cell.vector((k + 2) % 3)) * (1 / cell.volume);
+      cell.in_float.reciprocal[k] = cell.reciprocal[k].as<float>();
+    }
+    cell.in_float.lengths = new_lengths.as<float>();
+    cell.in_float.volume = static_cast<float>(cell.volume);
+    cell.in_float.cos_alpha = static_cast<float>(dot(direction[1], direction[2]));
     return cell;
   }
 

@@ -5,6 +5,7 @@
 #include <cstring>
 
 #include "kernels/core/cell.h"
+#include "kernels/core/transport.h"
 
 namespace mdgpu {
 
@@ -168,9 +169,10 @@ struct ListState {
 struct HaloState {
   Vec3i brick;  // of the cell at that time
   Window window;
-  float free_move;  // Å; how far any atom may move, if the cell keeps its size
-  int paired;       // slots from this one on are halo atoms that only bonded terms need
-  uint64_t drift;   // StepState::drift as of the last evaluation of the forces
+  float free_move;  // Å; half the halo's margin
+  float growth;  // the factor by which the cell may grow before PME needs more waves than the ranks exchange
+  int paired;    // slots from this one on are halo atoms that only bonded terms need
+  uint64_t drift;  // StepState::drift as of the last evaluation of the forces
 
   // The window grows and shrinks with the cell.
   MDGPU_INLINE Window window_in(const Cell& cell) const {
@@ -186,12 +188,14 @@ struct HaloState {
   }
 
   // The window reaches free_move + range past the owned atoms. That distance shrinks with the cell, but the
-  // list's range does not. The halo itself is thick enough whenever the window is.
+  // list's range does not. The halo itself is thick enough whenever the window is. The result is measured in
+  // the cell that the halo was chosen for.
   MDGPU_INLINE float free_move_in(const Cell& cell, float range) const {
     constexpr float kRoundingMargin = 0.01F;  // Å
     const Vec3f now = cell.brick().as<float>(), then = brick.as<float>();
-    const float strain = smaller(1, smallest(Vec3f{now.x / then.x, now.y / then.y, now.z / then.z}));
-    return strain * (free_move + range) - range - kRoundingMargin;
+    const Vec3f strain{now.x / then.x, now.y / then.y, now.z / then.z};
+    if (largest(strain) > growth) return 0;
+    return larger(0, free_move + range - range / smaller(1, smallest(strain)) - kRoundingMargin);
   }
 };
 
@@ -240,17 +244,18 @@ struct StepState {
   StepRecord last;
   ListState list;
   HaloState halo;
+  PairTimes pair_times;
   CouplingMemory memory;
   Scaling scaling;
   VolumeTrial trial;
   Fault fault;  // raised during this step
   // With each evaluation of the forces, the ranks all-reduce the next three words to their maxima.
   Fault halt;       // the fault of the first step that had one; nothing moves once it is set
-  uint64_t drift;   // the longest move since the halo was chosen, in units of 1/kFullDrift of the free move
+  uint64_t drift;   // the most of the halo's free move that an atom has used, in units of 1/kFullDrift
   uint64_t ageing;  // nonzero if the ranks are to rebuild their lists before the next evaluation
 
   static constexpr int kAgreedWords = 3, kFullDrift = 1000;
-  static constexpr float kLeastDrift = 0.5F;  // Shorter moves, as a fraction of the free move, go unrecorded.
+  static constexpr float kLeastDrift = 0.5F;  // Smaller fractions of the free move go unrecorded.
 
   MDGPU_INLINE bool halted() const { return halt.kind() != FaultKind::none; }
 

@@ -26,6 +26,31 @@ struct Laps {
   int before, waiting;
 };
 
+// On a GPU, messages pass beside the kernel for the pairs of owned atoms, and a wait that ends before that
+// kernel costs nothing. The kernel notes when its first and last blocks start, in ns, and the stopwatch takes
+// no lap until it has.
+struct PairTimes {
+  uint64_t first, last;  // `last` is 0 from the arrival of the halo until then
+};
+
+struct PairLaps {
+  const PairTimes* times;  // in the back end's memory, or null
+  int before, during;      // the activities to charge
+};
+
+namespace cuda {
+struct Links;
+}
+
+// Where a kernel stores its messages. On a GPU the kernel itself pushes those that are pushed, takes the
+// laps, and if it `awaits` also waits for the messages that are pushed to this rank.
+struct Outbox {
+  std::byte* start;
+  const cuda::Links* links;  // in the GPU's memory
+  Laps laps;
+  bool awaits;
+};
+
 // How a message travels. A GPU can push it: straight into another GPU's memory, or into host memory that
 // both GPUs have mapped. Otherwise the host sends it by MPI.
 enum class Way : char { peer, shared_memory, mpi };
@@ -75,12 +100,15 @@ class TransferBuffer {
   // Only GPUs have the remaining functions. The first two throw cuda::Failure if that way is closed.
   virtual Address publish(Way /*way*/) { return {}; }
   virtual void map(Way /*way*/, const Address& /*inbox*/) {}
-  // Sets the messages of later calls, recorded ones too. Sizes and offsets are multiples of 4 bytes.
+  // Sets the messages of later calls, recorded ones too. Sizes and offsets are multiples of 4 bytes,
+  // or of 8 if a kernel stores words of that size.
   virtual void connect(std::span<const Push> /*sends*/, std::span<const Push> /*receives*/) {}
-  // These three queue kernels. `push` stores the messages and raises a flag beside each. `receive` waits for
-  // the flags; `copies` must be true if any message may come through shared memory.
-  virtual void push(int /*activity_before*/) {}
-  virtual void receive(Laps /*laps*/, bool /*copies*/) {}
+  virtual const cuda::Links* links() const { return nullptr; }
+  // The next four queue kernels. `push` is for an outbox that is already full. `await` waits for the pushed
+  // messages, and `copy_in` then fetches those that have come through shared memory.
+  virtual void push(const Outbox& /*outbox*/) {}
+  virtual void await(Laps /*laps*/) {}
+  virtual void copy_in() {}
   // Replaces words in the back end's memory with their sums or maxima over all the neighbours. The buffer
   // must serve nothing else, and have a message of kReductionBytes to and from each neighbour.
   virtual void all_reduce(std::span<uint64_t> /*sums*/, std::span<uint64_t> /*maxima*/, Laps /*laps*/) {}

@@ -101,7 +101,7 @@ class CpuBackend final : public Backend {
   std::unique_ptr<TransferBuffer> make_transfer_buffer(const HostGpus& /*neighbours*/) override {
     return std::make_unique<CpuTransferBuffer>();
   }
-  std::unique_ptr<Stopwatch> make_stopwatch(int activities) override {
+  std::unique_ptr<Stopwatch> make_stopwatch(int activities, const PairLaps& /*pairs*/) override {
     return std::make_unique<CpuStopwatch>(activities);
   }
 

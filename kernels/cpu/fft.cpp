@@ -1,86 +1,250 @@
-// The CPU's Fourier transforms of the PME grid.
-//
-// FFTW's transforms of real rows use no SIMD, and take five times as long as its complex transforms. So along
-// z, two real rows are transformed as the real and imaginary parts of one complex row. Symmetry separates
-// their transforms A and B from the joint transform Z:
+// The CPU's convolution. Along y, the SIMD lanes lie across z, and two vectors of real lines are transformed
+// as the real and imaginary parts of one. Symmetry separates their transforms A and B from the joint one:
 //
 //   2 A(k) = Z(k) + conj Z(-k),   2i B(k) = Z(k) - conj Z(-k)
+//
+// The waves are then transposed, so that along z and x the lanes lie across the frequencies of y.
 #include "kernels/cpu/fft.h"
 
 #include <algorithm>
-#include <mutex>
-#include <new>
+#include <cstring>
+#include <utility>
 
-#include "kernels/cpu/pair_list.h"
+#include "kernels/cpu/lazy_zeros.h"
 
 #undef HWY_TARGET_INCLUDE
 #define HWY_TARGET_INCLUDE "kernels/cpu/fft.cpp"
 #include <hwy/foreach_target.h>
 
-#include "kernels/cpu/simd.h"
+#include "kernels/cpu/line_fft.h"
 
 HWY_BEFORE_NAMESPACE();
 namespace mdgpu::cpu::HWY_NAMESPACE {
 namespace {
 
-// All rows are padded, so that these loops may overrun them by a vector.
-using Parts = hn::CappedTag<float, 8>;
-constexpr int kParts = static_cast<int>(hn::MaxLanes(Parts())), kWaves = kParts / 2;
+using Forward = LineFft<Direction::forward>;
+using Backward = LineFft<Direction::backward>;
 
-// Loads the complex values that end at `last`, in reverse order and with real and imaginary parts exchanged.
-hn::Vec<Parts> mirrored(const float* last) {
-  return hn::Reverse(Parts(), hn::LoadU(Parts(), last + 2 - kParts));
+// Transposes a square of kLanes vectors, in the real parts and in the imaginary parts.
+HWY_NOINLINE HWY_FLATTEN void transpose(const Complex* from, Complex* to) {
+  for (const auto part : {&Complex::re, &Complex::im})
+    for (int first = 0; first < kLanes; first += 4) {
+      const Fields four = gather_records([&](int lane) HWY_ATTR {
+        return load_record(reinterpret_cast<const float*>(&(from[lane].*part)) + first);
+      });
+      MDGPU_UNROLL
+      for (int k = 0; k < 4; ++k) to[first + k].*part = hn::BitCast(Floats(), four.v[k]);
+    }
 }
-hn::Vec<Parts> exchanged(hn::Vec<Parts> v) { return hn::Reverse2(Parts(), v); }
-hn::Vec<Parts> conjugate(hn::Vec<Parts> v) { return hn::OddEven(hn::Neg(v), v); }
+
+hn::Mask<Floats> first_lanes(int count) { return hn::FirstN(Floats(), std::clamp(count, 0, kLanes)); }
+
+// A block is the kLanes frequencies of y that share a vector.
+class SimdConvolution final : public Convolution {
+ public:
+  SimdConvolution(const PmeLayout& layout, int threads)
+      : model_(layout.model),
+        grid_row_(layout.row),
+        along_{LinePlan(size_.x), LinePlan(size_.y), LinePlan(size_.z)} {
+    for (int axis = 0; axis < 3; ++axis) moduli_[axis] = spline_moduli(size_[axis], model_.order);
+    moduli_[1].resize(model_.row_length());
+    moduli_[1].resize(blocks_ * kLanes);
+    for (int y = 0; y < blocks_ * kLanes; ++y) shares_.push_back(wave_share(y, size_.y));
+    for (int thread = 0; thread < threads; ++thread)
+      scratch_.push_back({lazy_zeros<Complex>(size_.y), lazy_zeros<Complex>(blocks_ * column_size_),
+                          lazy_zeros<Complex>(2 * largest(size_))});
+  }
+
+  void set_cell(const Cell& cell) override {
+    if (std::exchange(cell_lengths_, cell.lengths) == cell.lengths) return;
+    geometry_ = PmeGeometry::of(model_, cell);
+    kept_ = kept_waves(model_, cell, 1);
+    most_kept_ = std::ranges::max(kept_);
+    has_influence_.assign(size_.z, false);
+  }
+
+  void transform_plane(int x, const int32_t* charges, int thread) override {
+    const auto& [line, columns, spare] = scratch_[thread];
+    const int blocks = divide_up(most_kept_, kLanes);
+    for (int z = 0; z < size_.z; z += 2 * kLanes) {
+      for (int y = 0; y < size_.y; ++y)
+        line[y] = {load_charges(charges + y * grid_row_, z),
+                   load_charges(charges + y * grid_row_, z + kLanes)};
+      Forward(along_[1], spare.get())(line.get());
+      for (int block = 0; block < blocks; ++block)
+        separate(line.get(), block, &columns[block * column_size_ + z]);
+    }
+    for (int block = 0; block < blocks; ++block) {
+      Complex* const column = &columns[block * column_size_];
+      Forward(along_[2], spare.get())(column);
+      for (int z = 0; z < size_.z; ++z)
+        if (kept_[z] > block * kLanes) waves_[start_of(z, block) + x] = column[along_[2].position_of[z]];
+    }
+  }
+
+  void convolve_row(int z, PmeSums* sums, int thread) override {
+    Complex* const spare = scratch_[thread].spare.get();
+    const bool has_influence = std::exchange(has_influence_[z], true);
+    for (int block = 0; block * kLanes < kept_[z]; ++block) {
+      Complex* const line = &waves_[start_of(z, block)];
+      FloatVector* const influence = &influence_[start_of(z, block)];
+      Forward(along_[0], spare)(line);
+      if (sums || !has_influence) compute_influence(z, block, line, influence, sums);
+      for (int k = 0; k < size_.x; ++k) line[k] = {line[k].re * influence[k], line[k].im * influence[k]};
+      Backward(along_[0], spare)(line);
+    }
+  }
+
+  void transform_plane_back(int x, float* potential, int thread) override {
+    const auto& [line, columns, spare] = scratch_[thread];
+    const int blocks = divide_up(most_kept_, kLanes);
+    for (int block = 0; block < blocks; ++block) {
+      Complex* const column = &columns[block * column_size_];
+      for (int z = 0; z < size_.z; ++z) column[along_[2].position_of[z]] = load_kept(x, z, block);
+      Backward(along_[2], spare.get())(column);
+      std::fill(column + size_.z, column + column_size_, Complex::zero());
+    }
+    for (int z = 0; z < size_.z; z += 2 * kLanes) {
+      std::fill_n(line.get(), size_.y, Complex::zero());
+      for (int block = 0; block < blocks; ++block)
+        join(&columns[block * column_size_ + z], block, line.get());
+      Backward(along_[1], spare.get())(line.get());
+      for (int y = 0; y < size_.y; ++y) {
+        hn::StoreU(line[y].re, Floats(), potential + y * grid_row_ + z);
+        if (z + kLanes < size_.z) hn::StoreU(line[y].im, Floats(), potential + y * grid_row_ + z + kLanes);
+      }
+    }
+  }
+
+  // A message has all the real parts first, so that it does not depend on the width of a vector.
+  void pack_waves(int x, int z, int count, float* words) const override {
+    for (int y = 0; y < count; y += kLanes) {
+      const Complex& waves = waves_[start_of(z, y / kLanes) + x];
+      copy_lanes(&waves.re, count - y, words + y);
+      copy_lanes(&waves.im, count - y, words + count + y);
+    }
+  }
+
+  void unpack_waves(int x, int z, int count, const float* words) override {
+    for (int y = 0; y < count; y += kLanes) {
+      Complex& waves = waves_[start_of(z, y / kLanes) + x];
+      copy_lanes(words + y, count - y, &waves.re);
+      copy_lanes(words + count + y, count - y, &waves.im);
+    }
+  }
+
+ private:
+  struct Scratch {
+    LazyZeros<Complex> line, columns, spare;  // along y; along z for each block; for LineFft
+  };
+
+  static void copy_lanes(const void* from, int count, void* to) {
+    count >= kLanes ? std::memcpy(to, from, sizeof(FloatVector))
+                    : std::memcpy(to, from, count * sizeof(float));
+  }
+
+  // Of a line along x. The extra value puts the lines in different sets of the cache.
+  size_t start_of(int z, int block) const {
+    return (static_cast<size_t>(z) * blocks_ + block) * (size_.x + 1);
+  }
+
+  // The factor ½ comes from the formulas for A and B.
+  FloatVector load_charges(const int32_t* row, int z) const {
+    if (z >= size_.z) return hn::Zero(Floats());
+    return hn::ConvertTo(Floats(), hn::LoadU(Ints(), row + z)) * hn::Set(Floats(), 0.5F / kGridChargeScale);
+  }
+
+  // Waves that are not kept may hold anything, since other ranks do not return them.
+  Complex load_kept(int x, int z, int block) const {
+    if (kept_[z] <= block * kLanes) return Complex::zero();
+    const Complex& waves = waves_[start_of(z, block) + x];
+    const auto kept = first_lanes(kept_[z] - block * kLanes);
+    return {hn::IfThenElseZero(kept, waves.re), hn::IfThenElseZero(kept, waves.im)};
+  }
+
+  // Takes a block of A and B out of the joint transform, as the next 2 kLanes values of a column.
+  void separate(const Complex* line, int block, Complex* column) const {
+    Complex a[kLanes], b[kLanes];
+    for (int lane = 0, y = block * kLanes; lane < kLanes; ++lane, ++y) {
+      a[lane] = b[lane] = Complex::zero();
+      if (y >= most_kept_) continue;
+      const Complex &wave = line[position_in_line(y)], &opposite = line[position_in_line(size_.y - y)];
+      a[lane] = {wave.re + opposite.re, wave.im - opposite.im};
+      b[lane] = {wave.im + opposite.im, opposite.re - wave.re};
+    }
+    transpose(a, column);
+    transpose(b, column + kLanes);
+  }
+
+  // Where a wave is its own opposite, leaving out the imaginary parts takes the mean that
+  // stores_mirror_images asks for.
+  void join(const Complex* column, int block, Complex* line) const {
+    Complex a[kLanes], b[kLanes];
+    transpose(column, a);
+    transpose(column + kLanes, b);
+    for (int lane = 0, y = block * kLanes; lane < kLanes && y < most_kept_; ++lane, ++y) {
+      line[position_in_line(size_.y - y)] = {a[lane].re + b[lane].im, b[lane].re - a[lane].im};
+      line[position_in_line(y)] =
+          stores_mirror_images(y, size_.y) ? Complex{a[lane].re, b[lane].re} : a[lane].plus_i_times(b[lane]);
+    }
+  }
+
+  int position_in_line(int y) const { return along_[1].position_of[wrap_once(y, size_.y)]; }
+
+  HWY_FLATTEN void compute_influence(int z, int block, const Complex* line, FloatVector* influence,
+                                     PmeSums* sums) const {
+    const Floats d;
+    const PmeGeometry geometry = geometry_;
+    const FloatVector y = hn::Iota(d, 0) + hn::Set(d, static_cast<float>(block * kLanes));
+    const Pack<1> frequency_y(
+        hn::IfThenElse(y + y == hn::Set(d, static_cast<float>(size_.y)), hn::Neg(y), y));
+    const Pack<1> frequency_z(static_cast<float>(signed_frequency(z, size_.z)));
+    const FloatVector line_moduli =
+        hn::IfThenElseZero((geometry.line_radius2(frequency_y, frequency_z) < Pack<1>(1.0F)).v[0],
+                           hn::LoadU(d, &moduli_[1][block * kLanes]) * hn::Set(d, moduli_[2][z]));
+    const FloatVector share = hn::LoadU(d, &shares_[block * kLanes]);
+    Pack<1> energy(0.0F);
+    Vec3<Pack<1>> virial{energy, energy, energy};
+    for (int k = 0; k < size_.x; ++k) {
+      const int x = along_[0].wave_at[k];
+      FloatVector moduli = line_moduli * hn::Set(d, moduli_[0][x]);
+      if (x == 0 && z == 0) moduli = hn::IfThenZeroElse(y == hn::Zero(d), moduli);
+      const Pack<1> frequency_x(static_cast<float>(signed_frequency(x, size_.x)));
+      const Wave wave(geometry, {frequency_x, frequency_y, frequency_z}, Pack<1>(moduli));
+      influence[k] = wave.influence.v[0];
+      const Pack<1> term =
+          wave.influence * Pack<1>((line[k].re * line[k].re + line[k].im * line[k].im) * share);
+      energy = energy + term;
+      virial += wave.virial(geometry, term);
+    }
+    if (!sums) return;
+    sums->energy.add(sum_of(energy));
+    add(sums->virial, {sum_of(virial.x), sum_of(virial.y), sum_of(virial.z)});
+  }
+
+  PmeModel model_;
+  Vec3i size_ = model_.size;
+  ptrdiff_t grid_row_;
+  LinePlan along_[3];
+  int blocks_ = divide_up(model_.row_length(), kLanes), column_size_ = round_up(size_.z, 2 * kLanes);
+  std::vector<float> moduli_[3], shares_;
+  // By z, block and x. Waves that are not kept, or that only other ranks handle, take no memory.
+  LazyZeros<Complex> waves_ = lazy_zeros<Complex>(start_of(size_.z, 0));
+  LazyZeros<FloatVector> influence_ = lazy_zeros<FloatVector>(start_of(size_.z, 0));
+  std::vector<Scratch> scratch_;  // for each thread
+
+  // These follow the cell.
+  Vec3d cell_lengths_{};
+  PmeGeometry geometry_{};
+  std::vector<int> kept_;            // waves, for each z
+  std::vector<char> has_influence_;  // for each z
+  int most_kept_ = 0;
+};
 
 }  // namespace
 
-void join_rows(const int32_t* first, const int32_t* second, int size, float* joined) {
-  const Parts d;
-  const auto charge = [&](const int32_t* row) HWY_ATTR {
-    // The factor ½ comes from the formulas for A and B.
-    return hn::ConvertTo(d, hn::LoadU(hn::RebindToSigned<Parts>(), row)) *
-           hn::Set(d, 0.5F / kGridChargeScale);
-  };
-  for (int z = 0; z < size; z += kParts)
-    hn::StoreInterleaved2(charge(first + z), charge(second + z), d, joined + 2 * z);
-}
-
-void part_waves(float* joined, int size, float* first, float* second) {
-  const Parts d;
-  std::copy_n(joined, 2, joined + 2 * size);
-  for (int k = 0; k <= size / 2; k += kWaves) {
-    const auto z = hn::LoadU(d, joined + 2 * k),
-               opposite = conjugate(exchanged(mirrored(joined + 2 * (size - k))));
-    hn::StoreU(z + opposite, d, first + 2 * k);
-    hn::StoreU(conjugate(exchanged(z - opposite)), d, second + 2 * k);
-  }
-}
-
-void join_waves(const float* first, const float* second, int size, float* joined) {
-  const Parts d;
-  for (int k = 0; k <= size / 2; k += kWaves) {
-    const auto a = hn::LoadU(d, first + 2 * k), i_b = exchanged(conjugate(hn::LoadU(d, second + 2 * k)));
-    const auto chosen = hn::FirstN(d, 2 * (size / 2 + 1 - k));
-    float *here = joined + 2 * k, *opposite = joined + 2 * (size - k + 1) - kParts;
-    const auto reflected = hn::Reverse(d, exchanged(conjugate(a - i_b)));
-    // The last vector would reach into the other half of the row, so only some of its lanes are stored.
-    const auto kept = hn::MaskFromVec(hn::Reverse(d, hn::VecFromMask(d, chosen)));
-    const bool whole = 2 * (k + kWaves) <= size;
-    hn::StoreU(whole ? reflected : hn::IfThenElse(kept, reflected, hn::LoadU(d, opposite)), d, opposite);
-    hn::StoreU(whole ? a + i_b : hn::IfThenElse(chosen, a + i_b, hn::LoadU(d, here)), d, here);
-  }
-}
-
-void part_rows(const float* joined, int size, float* first, float* second) {
-  const Parts d;
-  for (int z = 0; z < size; z += kParts) {
-    hn::Vec<Parts> real, imaginary;
-    hn::LoadInterleaved2(d, joined + 2 * z, real, imaginary);
-    hn::StoreU(real, d, first + z);
-    hn::StoreU(imaginary, d, second + z);
-  }
+std::unique_ptr<Convolution> make_simd_convolution(const PmeLayout& layout, int threads) {
+  return std::make_unique<SimdConvolution>(layout, threads);
 }
 
 }  // namespace mdgpu::cpu::HWY_NAMESPACE
@@ -88,119 +252,27 @@ HWY_AFTER_NAMESPACE();
 
 #if HWY_ONCE
 namespace mdgpu::cpu {
-namespace {
 
-HWY_EXPORT(join_rows);
-HWY_EXPORT(part_waves);
-HWY_EXPORT(join_waves);
-HWY_EXPORT(part_rows);
-
-// Of FFTW's routines, only those that execute a plan are thread-safe.
-std::mutex library;
-
-// Aligned as the plans assume.
-FftArray allocate_fft_array(size_t size) {
-  const std::lock_guard turn(library);
-  FftArray array(fftwf_alloc_real(size));
-  if (!array) throw std::bad_alloc();
-  return array;
-}
-
-FftArray make_fft_array(size_t size) {
-  FftArray array = allocate_fft_array(size);
-  std::fill_n(array.get(), size, 0.0F);
-  return array;
-}
-
-fftwf_complex* as_complex(float* values) { return reinterpret_cast<fftwf_complex*>(values); }
-
-void execute(const auto& plan, float* from, float* to) {
-  fftwf_execute_dft(plan.get(), as_complex(from), as_complex(to));
-}
-
-}  // namespace
-
-void FftwRelease::operator()(float* array) const {
-  const std::lock_guard turn(library);
-  fftwf_free(array);
-}
-
-void FftwRelease::operator()(fftwf_plan plan) const {
-  const std::lock_guard turn(library);
-  fftwf_destroy_plan(plan);
-}
-
-Fft::Fft(const PmeLayout& layout)
-    : size_(layout.model.size),
-      grid_row_(layout.row),
-      row_pairs_(divide_up(size_.y, 2)),
-      depth_(round_up(layout.model.spectrum_depth(), 4)),  // FFTW's widest code takes four rows at a time
-      joined_stride_(round_up(size_.z, 8) + 4),
-      plane_stride_(size_.y * depth_ + 8),  // an extra cache line puts planes in different cache sets
-      rows_stride_(round_up(depth_, kWidestVector)),
-      spectrum_(allocate_fft_array(2 * static_cast<size_t>(size_.x) * plane_stride_)) {
-  struct Side {
-    float* values;
-    int stride, next;
-  };
-  const auto plan_both_ways = [&](int axis, int count, const Side& from, const Side& to) {
-    const auto plan = [&](const Side& in, const Side& out, int sign) {
-      const std::lock_guard turn(library);
-      return Plan(fftwf_plan_many_dft(1, &size_[axis], count, as_complex(in.values), nullptr, in.stride,
-                                      in.next, as_complex(out.values), nullptr, out.stride, out.next, sign,
-                                      FFTW_ESTIMATE | FFTW_DESTROY_INPUT));
-    };
-    forward_[axis] = plan(from, to, FFTW_FORWARD);
-    backward_[axis] = plan(to, from, FFTW_BACKWARD);
-  };
-  const Scratch s = make_scratch();
-  plan_both_ways(2, row_pairs_, {s.joined.get(), 1, joined_stride_},
-                 {s.joined_waves.get(), 1, joined_stride_});
-  plan_both_ways(1, depth_, {s.plane.get(), depth_, 1}, {spectrum_.get(), depth_, 1});
-  plan_both_ways(0, depth_, {spectrum_.get(), plane_stride_, 1}, {s.rows.get(), rows_stride_, 1});
-}
-
-Fft::Scratch Fft::make_scratch() const {
-  return {make_fft_array(2 * row_pairs_ * joined_stride_), make_fft_array(2 * row_pairs_ * joined_stride_),
-          make_fft_array(4 * row_pairs_ * depth_), make_fft_array(2 * size_.x * rows_stride_)};
-}
-
-void Fft::plane_forward(int x, const int32_t* charges, Scratch& scratch) const {
-  for (int pair = 0; pair < row_pairs_; ++pair, charges += 2 * grid_row_) HWY_DYNAMIC_DISPATCH(join_rows)
-  (charges, charges + grid_row_, size_.z, &scratch.joined[2 * pair * joined_stride_]);
-  execute(forward_[2], scratch.joined.get(), scratch.joined_waves.get());
-  for (int pair = 0; pair < row_pairs_; ++pair) {
-    float* row = &scratch.plane[4 * pair * depth_];
-    HWY_DYNAMIC_DISPATCH(part_waves)
-    (&scratch.joined_waves[2 * pair * joined_stride_], size_.z, row, row + 2 * depth_);
+// A size with a prime factor p above 7 takes about p/10 times as long as its neighbours.
+LinePlan::LinePlan(int length) : size(length), wave_at(length), position_of(length) {
+  for (int stride = size; stride > 1;) {
+    int radix = stride % 4 == 0 ? 4 : 2;
+    while (stride % radix != 0) ++radix;
+    passes.push_back({radix, stride /= radix});
   }
-  execute(forward_[1], scratch.plane.get(), waves(x));
-}
-
-void Fft::rows_forward(int y, Scratch& scratch) const {
-  execute(forward_[0], waves(0, y), scratch.rows.get());
-}
-
-void Fft::rows_backward(int y, Scratch& scratch) const {
-  execute(backward_[0], scratch.rows.get(), waves(0, y));
-}
-
-void Fft::plane_backward(int x, bool symmetrise, float* potential, Scratch& scratch) const {
-  execute(backward_[1], waves(x), scratch.plane.get());
-  // Where two mirrored waves differ, their difference is now imaginary, and would leak into the paired row.
-  for (int y = 0; symmetrise && y < size_.y; ++y)
-    for (const int z : {0, size_.z / 2})
-      if (stores_mirror_images(z, size_.z)) scratch.plane[2 * (y * depth_ + z) + 1] = 0;
-  // An odd last row is paired with zeros, since leftover values there would change its rounding.
-  std::fill_n(scratch.plane.get() + 2 * size_.y * depth_, size_.y % 2 * 2 * depth_, 0.0F);
-  for (int pair = 0; pair < row_pairs_; ++pair) {
-    const float* row = &scratch.plane[4 * pair * depth_];
-    HWY_DYNAMIC_DISPATCH(join_waves)
-    (row, row + 2 * depth_, size_.z, &scratch.joined_waves[2 * pair * joined_stride_]);
+  for (int position = 0; position < size; ++position) {
+    const double angle = 2 * kPi * position / size;
+    roots.push_back({static_cast<float>(cos(angle)), static_cast<float>(sin(angle))});
+    for (const auto [radix, stride] : passes)
+      wave_at[position] += position / stride % radix * (size / (radix * stride));
+    position_of[wave_at[position]] = position;
   }
-  execute(backward_[2], scratch.joined_waves.get(), scratch.joined.get());
-  for (int pair = 0; pair < row_pairs_; ++pair, potential += 2 * grid_row_) HWY_DYNAMIC_DISPATCH(part_rows)
-  (&scratch.joined[2 * pair * joined_stride_], size_.z, potential, potential + grid_row_);
+}
+
+HWY_EXPORT(make_simd_convolution);
+
+std::unique_ptr<Convolution> make_convolution(const PmeLayout& layout, int threads) {
+  return HWY_DYNAMIC_DISPATCH(make_simd_convolution)(layout, threads);
 }
 
 }  // namespace mdgpu::cpu

@@ -41,6 +41,9 @@ void take_items(const Kernel& shared, int chunks, WorkQueue& work_queue) {
     typename Kernel::Sums sums{};
     for_all([&](int item) { kernel(item, sums); });
     if (kernel.totals) SumWords(sums).add_to(kernel.totals);
+  } else if constexpr (Sending<Kernel>) {
+    auto* const words = reinterpret_cast<uint64_t*>(kernel.outbox.start);
+    for_all([&](int item) { kernel(item, [&](int index, uint64_t word) { words[index] = word; }); });
   } else {
     for_all(kernel);
   }

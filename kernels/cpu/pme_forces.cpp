@@ -4,20 +4,20 @@
 
 #include <algorithm>
 #include <cstring>
+#include <span>
 
 #include "kernels/cpu/backend.h"
 #include "kernels/cpu/fft.h"
 #include "kernels/cpu/lazy_zeros.h"
-#include "kernels/cpu/pair_list.h"
 #include "kernels/cpu/work_queue.h"
 
 namespace mdgpu::cpu {
 namespace {
 
 constexpr int kChunkPoints = 4 * kBlockPoints;
+constexpr int kPlanesInTurn = 4;
 
 struct alignas(64) Worker {
-  Fft::Scratch scratch;
   std::vector<int32_t*> charge_planes;
   PmeSums sums;
   GatherSums net;
@@ -27,20 +27,15 @@ class CpuPmeForces final : public PmeForces {
  public:
   CpuPmeForces(Backend& backend, int threads, const PmeModel& model)
       : backend_(backend),
-        layout_{model, round_up(model.size.z + kRowOverhang, 8)},
+        layout_{model, round_up(model.size.z + kRowOverhang, kRowMultiple)},
         size_(model.size),
-        planes_(model.planes(model.own_slabs)),
-        rows_(model.rows(model.own_slabs)),
-        fft_(layout_),
-        influence_(static_cast<size_t>(size_.x) * rows_.size() * fft_.rows_stride()),
+        planes_(model.planes()),
+        rows_(model.rows()),
+        convolution_(make_convolution(layout_, threads)),
+        workers_(threads),
         work_queue_(threads) {
-    for (int axis = 0; axis < 3; ++axis) moduli_[axis] = spline_moduli(size_[axis], model.order);
-    moduli_[2].resize(model.spectrum_depth());
-    moduli_[2].resize(fft_.rows_stride());
-    for (int z = 0; z < fft_.rows_stride(); ++z) share_z_.push_back(wave_share(z, size_.z));
     for (int k = 0; k < size_.x + layout_.overhang(); ++k)
       potential_planes_.push_back(&potential_[row_start(k % size_.x, 0)]);
-    for (int thread = 0; thread < threads; ++thread) workers_.push_back({fft_.make_scratch(), {}, {}, {}});
   }
 
   void spread(const Atoms& atoms, const Range& planes) override {
@@ -53,37 +48,29 @@ class CpuPmeForces final : public PmeForces {
     }
   }
 
-  void transform_planes() override {
+  void transform_planes(const StepState* step_state) override {
+    convolution_->set_cell(step_state->cell);
 #pragma omp parallel num_threads(work_queue_.threads())
     for (auto [x, end] = part_for_thread(planes_); x < end; ++x) {
       for (int y = 0; y < size_.y; ++y) fold_overhang(x, y);
-      fft_.plane_forward(x, &charges_[row_start(x, 0)], workers_[omp_get_thread_num()].scratch);
+      convolution_->transform_plane(x, &charges_[row_start(x, 0)], omp_get_thread_num());
       std::fill_n(&charges_[row_start(x, 0)], size_.y * layout_.row, 0);
     }
     backend_.lap("SpreadAndTransformPlanes");
   }
 
   void convolve_rows(Detail detail, StepState* step_state) override {
-    const Cell& cell = step_state->cell;
-    const PmeGeometry geometry = PmeGeometry::of(layout_.model, cell);
-    const bool same_cell = std::exchange(influence_lengths_, cell.lengths) == cell.lengths;
-    share_out(rows_, 0, [&](int y, Worker& worker) {
-      fft_.rows_forward(y, worker.scratch);
-      float* influence = &influence_[static_cast<size_t>(y - rows_.first) * size_.x * fft_.rows_stride()];
-      apply_influence(layout_.model, geometry,
-                      {y, fft_.rows_stride(), worker.scratch.rows.get(), moduli_[0].data(), moduli_[1].data(),
-                       moduli_[2].data(), share_z_.data(), influence, same_cell},
-                      detail >= Detail::virial ? &worker.sums : nullptr);
-      fft_.rows_backward(y, worker.scratch);
+    share_out({0, static_cast<int>(rows_.size())}, 0, [&](int k, Worker& worker) {
+      convolution_->convolve_row(rows_[k], detail >= Detail::virial ? &worker.sums : nullptr,
+                                 omp_get_thread_num());
     });
     for (Worker& worker : workers_) SumWords(std::exchange(worker.sums, {})).add_to(&step_state->totals.pme);
     backend_.lap("ConvolveRows");
   }
 
-  void transform_planes_back(const StepState* step_state) override {
-    const bool is_skewed = PmeGeometry::of(layout_.model, step_state->cell).is_skewed();
-    share_out(planes_, work_queue_.threads() / 2, [&](int x, Worker& worker) {
-      fft_.plane_backward(x, is_skewed, &potential_[row_start(x, 0)], worker.scratch);
+  void transform_planes_back() override {
+    share_out(planes_, work_queue_.threads() / 2, [&](int x, Worker& /*worker*/) {
+      convolution_->transform_plane_back(x, &potential_[row_start(x, 0)], omp_get_thread_num());
       for (int y = 0; y < size_.y; ++y) fill_overhang(x, y);
     });
     backend_.lap("TransformPlanesBack");
@@ -100,20 +87,38 @@ class CpuPmeForces final : public PmeForces {
     backend_.lap("GatherForces");
   }
 
-  // Pieces may overlap, so the threads finish one before they start the next.
-  void move(GridMove move, const GridPieces& pieces, int32_t* message) override {
-#pragma omp parallel num_threads(work_queue_.threads())
-    for (int k = 0; k < pieces.count; ++k) {
-      const GridBox box = pieces.piece[k].box;
-#pragma omp for schedule(static)
-      for (int row = 0; row < box.size.x * box.size.y; ++row)
-        move_row(move, box.first.x + row / box.size.y, wrap_once(box.first.y + row % box.size.y, size_.y),
-                 box, message + pieces.piece[k].offset + static_cast<size_t>(row) * box.size.z);
-    }
-    backend_.lap("MoveGridPieces");
+  void pack(GridValues values, const GridPieces& pieces, const Outbox& outbox) override {
+    auto* const message = reinterpret_cast<int32_t*>(outbox.start);
+    for_each_run(pieces, message, [&](int x, int y, const GridBox& box, int32_t* words) {
+      if (values == GridValues::waves)
+        return convolution_->pack_waves(x, y, box.size.z / 2, reinterpret_cast<float*>(words));
+      y = wrap_once(y, size_.y);
+      if (values == GridValues::potential)
+        return in_two_parts(&potential_[row_start(x, y)], box, words,
+                            [](float* grid, int32_t* to, int count) { std::memcpy(to, grid, 4 * count); });
+      fold_overhang(x, y);
+      in_two_parts(&charges_[row_start(x, y)], box, words, [](int32_t* grid, int32_t* to, int count) {
+        for (int k = 0; k < count; ++k) to[k] = std::exchange(grid[k], 0);
+      });
+    });
   }
 
-  int words_in_row_of_waves() const override { return fft_.row_floats(); }
+  void unpack(GridValues values, const GridPieces& pieces, const int32_t* inbox) override {
+    for_each_run(pieces, inbox, [&](int x, int y, const GridBox& box, const int32_t* words) {
+      if (values == GridValues::waves)
+        return convolution_->unpack_waves(x, y, box.size.z / 2, reinterpret_cast<const float*>(words));
+      y = wrap_once(y, size_.y);
+      if (values == GridValues::charges)
+        return in_two_parts(&charges_[row_start(x, y)], box, words,
+                            [](int32_t* grid, const int32_t* from, int count) {
+                              for (int k = 0; k < count; ++k) grid[k] = wrapping_add(grid[k], from[k]);
+                            });
+      in_two_parts(&potential_[row_start(x, y)], box, words,
+                   [](float* grid, const int32_t* from, int count) { std::memcpy(grid, from, 4 * count); });
+      fill_overhang(x, y);
+    });
+  }
+
   void clear_charges() override { charges_ = lazy_zeros<int32_t>(size_.x * layout_.plane()); }
 
  private:
@@ -173,48 +178,37 @@ class CpuPmeForces final : public PmeForces {
     if (y < layout_.overhang()) std::copy_n(row, layout_.row, &potential_[row_start(x, size_.y + y)]);
   }
 
-  void move_row(GridMove move, int x, int y, const GridBox& box, int32_t* words) {
-    // A row of the box is one run of the grid, or two if it wraps.
-    const auto each_run = [&](auto* row, const auto& use) {
-      const int before_edge = std::min(box.size.z, size_.z - box.first.z);
-      use(row + box.first.z, words, before_edge);
-      use(row, words + before_edge, box.size.z - before_edge);
-    };
-    const auto pack = [](const auto* grid, int32_t* to, int count) { std::memcpy(to, grid, 4 * count); };
-    const auto unpack = [](auto* grid, const int32_t* from, int count) {
-      std::memcpy(grid, from, 4 * count);
-    };
-    switch (move) {
-      case GridMove::take_charges:
-        fold_overhang(x, y);
-        return each_run(&charges_[row_start(x, y)], [&](int32_t* grid, int32_t* to, int count) {
-          pack(grid, to, count);
-          std::fill_n(grid, count, 0);
-        });
-      case GridMove::add_charges:
-        return each_run(&charges_[row_start(x, y)], [](int32_t* grid, const int32_t* from, int count) {
-          for (int k = 0; k < count; ++k) grid[k] = wrapping_add(grid[k], from[k]);
-        });
-      case GridMove::pack_waves: return pack(fft_.waves(x, y), words, box.size.z);
-      case GridMove::unpack_waves: return unpack(fft_.waves(x, y), words, box.size.z);
-      case GridMove::pack_potential: return each_run(&potential_[row_start(x, y)], pack);
-      case GridMove::unpack_potential:
-        each_run(&potential_[row_start(x, y)], unpack);
-        return fill_overhang(x, y);
-    }
+  // Pieces may overlap, so each plane is left to one thread.
+  template <class Word, class Use>
+  void for_each_run(const GridPieces& pieces, Word* message, const Use& use) {
+#pragma omp parallel num_threads(work_queue_.threads())
+    for (const auto& [box, offset, first_run] : std::span(pieces.piece, pieces.count))
+      for (int i = 0; i < box.size.x; ++i) {
+        if ((box.first.x + i) / kPlanesInTurn % omp_get_num_threads() != omp_get_thread_num()) continue;
+        for (int j = 0; j < box.size.y; ++j)
+          use(box.first.x + i, box.first.y + j, box,
+              message + offset + (int64_t{i} * box.size.y + j) * box.size.z);
+      }
+    backend_.lap("MoveGridPieces");
+  }
+
+  // A run of a box may wrap round the edge of the grid.
+  void in_two_parts(auto* row, const GridBox& box, auto* words, const auto& use) const {
+    const int before_edge = std::min(box.size.z, size_.z - box.first.z);
+    use(row + box.first.z, words, before_edge);
+    use(row, words + before_edge, box.size.z - before_edge);
   }
 
   Backend& backend_;
   PmeLayout layout_;
   Vec3i size_;
-  Range planes_, rows_;  // of this rank
-  Fft fft_;
+  Range planes_;           // of this rank
+  std::vector<int> rows_;  // likewise
+  std::unique_ptr<Convolution> convolution_;
   LazyZeros<int32_t> charges_ = lazy_zeros<int32_t>(size_.x * layout_.plane());
   LazyZeros<float> potential_ = lazy_zeros<float>(size_.x * layout_.plane());
   std::vector<const float*> potential_planes_;  // for each x, including the overhang
-  std::vector<float> moduli_[3], share_z_, influence_;
-  Vec3d influence_lengths_{};     // of the cell that the influence function is for
-  std::vector<uint64_t> slices_;  // for each block of points
+  std::vector<uint64_t> slices_;                // for each block of points
   std::vector<Worker> workers_;
   WorkQueue work_queue_;
 };

@@ -1,5 +1,5 @@
-// The CPU's PME loops in SIMD: spreading, the influence function and gathering. Each vector holds four of an
-// atom's grid points along z.
+// The CPU's PME loops in SIMD: spreading and gathering. Each vector holds four of an atom's grid points
+// along z.
 #include "kernels/cpu/pme_loops.h"
 
 #include <algorithm>
@@ -218,38 +218,6 @@ void gather(const PmeLayout& layout, const PmeGeometry& geometry, const Atoms& a
              [&](auto order) { gather_all<order()>(layout, geometry, atoms, potential, first, end, sums); });
 }
 
-HWY_FLATTEN void influence(const PmeModel& model, const PmeGeometry& geometry, const WaveRows& rows,
-                           PmeSums* sums) {
-  const Floats d;
-  const int frequency_y = signed_frequency(rows.y, model.size.y);
-  for (int x = 0; x < model.size.x; ++x) {
-    Pack<1> energy(0.0F);
-    Vec3<Pack<1>> virial{energy, energy, energy};
-    for (int z = 0; z < model.spectrum_depth(); z += kLanes) {
-      float *values = rows.values + 2 * (x * rows.row + z), *kept = rows.influence + x * rows.row + z;
-      FloatVector real, imaginary;
-      hn::LoadInterleaved2(d, values, real, imaginary);
-      if (sums || !rows.is_current) {
-        const FloatVector frequency_z = hn::Iota(d, 0) + hn::Set(d, static_cast<float>(z));
-        FloatVector moduli =
-            hn::LoadU(d, rows.moduli_z + z) * hn::Set(d, rows.moduli_x[x] * rows.moduli_y[rows.y]);
-        if (x == 0 && rows.y == 0) moduli = hn::IfThenZeroElse(frequency_z == hn::Zero(d), moduli);
-        const Wave wave(geometry, signed_frequency(x, model.size.x), frequency_y, Pack<1>(frequency_z),
-                        Pack<1>(moduli));
-        hn::StoreU(wave.influence.v[0], d, kept);
-        const Pack<1> term =
-            wave.influence * Pack<1>((real * real + imaginary * imaginary) * hn::LoadU(d, rows.share_z + z));
-        energy = energy + term;
-        virial += wave.virial(geometry, term);
-      }
-      hn::StoreInterleaved2(real * hn::LoadU(d, kept), imaginary * hn::LoadU(d, kept), d, values);
-    }
-    if (!sums) continue;
-    sums->energy.add(sum_of(d, energy.v[0]));
-    add(sums->virial, {sum_of(d, virial.x.v[0]), sum_of(d, virial.y.v[0]), sum_of(d, virial.z.v[0])});
-  }
-}
-
 }  // namespace mdgpu::cpu::HWY_NAMESPACE
 HWY_AFTER_NAMESPACE();
 
@@ -257,17 +225,11 @@ HWY_AFTER_NAMESPACE();
 namespace mdgpu::cpu {
 
 HWY_EXPORT(spread);
-HWY_EXPORT(influence);
 HWY_EXPORT(gather);
 
 void spread_charges(const PmeLayout& layout, const Atoms& atoms, const uint64_t* slices, const Range& wanted,
                     int32_t* const* planes) {
   HWY_DYNAMIC_DISPATCH(spread)(layout, atoms, slices, wanted, planes);
-}
-
-void apply_influence(const PmeModel& model, const PmeGeometry& geometry, const WaveRows& rows,
-                     PmeSums* sums) {
-  HWY_DYNAMIC_DISPATCH(influence)(model, geometry, rows, sums);
 }
 
 void gather_forces(const PmeLayout& layout, const PmeGeometry& geometry, const Atoms& atoms,

@@ -8,6 +8,7 @@ namespace mdgpu::cpu {
 // A plane of the grid has extra rows and columns past its edges, called the overhang, so that an atom's grid
 // points never wrap in y or z.
 inline constexpr int kRowOverhang = 8;
+inline constexpr int kRowMultiple = 16;  // so that rows consist of whole vectors
 
 struct PmeLayout {
   PmeModel model;
@@ -28,19 +29,6 @@ inline uint64_t slice_of(uint32_t fraction) { return uint64_t{1} << (fraction >>
 // the bits of the slices that they lie in.
 void spread_charges(const PmeLayout& layout, const Atoms& atoms, const uint64_t* slices, const Range& wanted,
                     int32_t* const* planes);
-
-// The waves with one y, as a row for each x. Rows are padded to whole vectors, with moduli of 0.
-struct WaveRows {
-  int y, row;
-  float* values;  // real and imaginary parts in turn
-  const float *moduli_x, *moduli_y, *moduli_z;
-  const float* share_z;
-  float* influence;  // kept from step to step, laid out as the waves are
-  bool is_current;   // whether `influence` was computed for the present cell
-};
-
-// Multiplies the waves by the influence function, and adds the energy and virial to `sums` unless it is null.
-void apply_influence(const PmeModel& model, const PmeGeometry& geometry, const WaveRows& rows, PmeSums* sums);
 
 // Interpolates and adds the forces on the slots from `first` up to `end`.
 void gather_forces(const PmeLayout& layout, const PmeGeometry& geometry, const Atoms& atoms,

@@ -96,8 +96,10 @@ class GpuBackend final : public Backend {
   }
 
   // A stream waits for an event as it was last recorded, so one event serves every fork and join here.
-  void side_by_side(const Work& bulk, const Work& second, const Work& third) override {
-    if (profile() || tuning_.overlap == Tuning::kOneStream) return Backend::side_by_side(bulk, second, third);
+  void side_by_side(const Work& bulk, const Work& second, const Work& third,
+                    const Work& after_both) override {
+    if (profile() || tuning_.overlap == Tuning::kOneStream)
+      return Backend::side_by_side(bulk, second, third, after_both);
     const Queue aside[] = {queue_for(second_.get()), queue_for(third_.get())};
     queue_.record(event_);
     for (const Queue& queue : aside) queue.follow(event_);
@@ -105,6 +107,11 @@ class GpuBackend final : public Backend {
     bulk();
     divert(aside[0], second);
     if (tuning_.overlap != Tuning::kPmeEarly) divert(aside[1], third);
+    if (after_both) {
+      aside[0].record(event_);
+      aside[1].follow(event_);
+      divert(aside[1], after_both);
+    }
     for (const Queue& queue : aside) {
       queue.record(event_);
       queue_.follow(event_);
@@ -143,8 +150,8 @@ class GpuBackend final : public Backend {
   std::unique_ptr<TransferBuffer> make_transfer_buffer(const HostGpus& neighbours) override {
     return cuda::make_transfer_buffer(*this, queue_, neighbours);
   }
-  std::unique_ptr<Stopwatch> make_stopwatch(int activities) override {
-    return cuda::make_stopwatch(*this, queue_, activities);
+  std::unique_ptr<Stopwatch> make_stopwatch(int activities, const PairLaps& pairs) override {
+    return cuda::make_stopwatch(*this, queue_, activities, pairs);
   }
 
  private:

@@ -16,6 +16,11 @@ __global__ void __launch_bounds__(kWarp, kDetail == Detail::energy ? 8
   MDGPU_SHARED(LoopMemory, memory);
   MDGPU_SHARED(SearchMemory, search_memory);
   const Share share{static_cast<int>(blockIdx.x % shares), shares};
+  if (list.columns.sets > 1 && set == PairSet::own && threadIdx.x == 0) {
+    PairTimes& times = list.atoms.step_state->pair_times;
+    if (blockIdx.x == 0) atomic_max(&times.first, nanoseconds());
+    if (blockIdx.x == gridDim.x - 1) atomic_max(&times.last, nanoseconds());
+  }
   const Range clusters = clusters_of(list.columns, set);
   const int cluster = clusters.first + static_cast<int>(blockIdx.x / shares);
   if (cluster >= clusters.end) return;

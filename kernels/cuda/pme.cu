@@ -6,6 +6,7 @@
 
 #include "kernels/cuda/fft.h"
 #include "kernels/cuda/stencil.h"
+#include "kernels/cuda/transport/messages.h"
 
 namespace mdgpu::cuda {
 namespace {
@@ -29,19 +30,25 @@ struct Moduli {
 
 // The influence function is cheaper to compute than to read, and so a change of cell costs nothing.
 __global__ void __launch_bounds__(kPmeThreads)
-    apply_influence(PmeModel model, Range own_rows, Moduli moduli, const Cell* cell, cufftComplex* waves,
-                    PmeSums* totals) {
+    apply_influence(PmeModel model, const int* own_rows, unsigned rows, Moduli moduli, const Cell* cell,
+                    cufftComplex* waves, PmeSums* totals) {
   const PmeGeometry geometry = PmeGeometry::of(model, *cell);
-  const unsigned depth = model.spectrum_depth(), rows = own_rows.size(), count = model.size.x * rows * depth;
+  const unsigned depth = model.size.z / 2 + 1, count = model.size.x * rows * depth;
   PmeSums sums{};
   for (unsigned index = thread_index(); index < count; index += gridDim.x * kPmeThreads) {
-    const int x = index / depth / rows, y = own_rows.first + index / depth % rows, z = index % depth;
+    const int x = index / depth / rows, y = own_rows[index / depth % rows], z = index % depth;
+    const auto frequencies = [&](int at_x, int at_y) {
+      return Vec3i{signed_frequency(at_x, model.size.x), signed_frequency(at_y, model.size.y), z}.as<float>();
+    };
     cufftComplex& stored = waves[(x * model.size.y + y) * depth + z];
+    if (const Vec3f frequency = frequencies(x, y); !(geometry.line_radius2(frequency.y, frequency.z) < 1)) {
+      stored = {};
+      continue;
+    }
     const cufftComplex value = stored;
     const float modulus = x + y + z == 0 ? 0 : moduli.x[x] * moduli.y[y] * moduli.z[z];
     const auto wave_at = [&](int at_x, int at_y) {
-      return Wave<float>(geometry, signed_frequency(at_x, model.size.x), signed_frequency(at_y, model.size.y),
-                         static_cast<float>(z), modulus);
+      return Wave<float>(geometry, frequencies(at_x, at_y), modulus);
     };
     const Wave<float> wave = wave_at(x, y);
     float influence = wave.influence;
@@ -60,28 +67,59 @@ __global__ void __launch_bounds__(kPmeThreads)
   if (totals) add_block_sums<kPmeThreads>(sums, totals);
 }
 
-// A warp takes a row of a piece at a time. The size of the grid is in words.
-__global__ void __launch_bounds__(kPmeThreads)
-    move_pieces(GridMove move, GridPieces pieces, Vec3i size, int32_t* grid, int32_t* message) {
-  const int warp = static_cast<int>(thread_index() / kWarp), warps = gridDim.x * kPmeThreads / kWarp;
-  for (int k = 0; k < pieces.count; ++k) {
-    const GridBox box = pieces.piece[k].box;
-    for (int row = warp; row < box.size.x * box.size.y; row += warps) {
-      const int x = box.first.x + row / box.size.y, y = wrap_once(box.first.y + row % box.size.y, size.y);
-      int32_t* words = message + pieces.piece[k].offset + row * box.size.z;
-      for (int z = lane_index(); z < box.size.z; z += kWarp) {
-        int32_t& point = grid[(int64_t{x} * size.y + y) * size.z + wrap_once(box.first.z + z, size.z)];
-        if (move == GridMove::add_charges) {
-          if (words[z] != 0) atomicAdd(&point, words[z]);  // pieces may overlap
-        } else if (move == GridMove::unpack_waves || move == GridMove::unpack_potential) {
-          point = words[z];
-        } else {
-          words[z] = point;
-          if (move == GridMove::take_charges) point = 0;
-        }
+// One of the arrays that pieces are cut from, as 32-bit words.
+struct WordGrid {
+  GridValues values;
+  Vec3i size;
+  int32_t* words;
+
+  // Gives each warp one run of the pieces at a time, with the run's row of the grid and offset in the
+  // message.
+  template <class Use>
+  __device__ void for_each_run(const GridPieces& pieces, const Use& use) const {
+    const int count = pieces.count, warps = static_cast<int>(gridDim.x * blockDim.x) / kWarp;
+    for (auto run = static_cast<int>(thread_index() / kWarp); count > 0; run += warps) {
+      int low = 0;
+      for (int high = count; high - low > 1;) {
+        const int middle = (low + high) / 2;
+        (pieces.piece[middle].first_run <= run ? low : high) = middle;
       }
+      const auto [box, offset, first_run] = pieces.piece[low];
+      const int index = run - first_run;
+      if (index >= box.size.x * box.size.y) return;
+      const int x = box.first.x + index / box.size.y, y = wrap_once(box.first.y + index % box.size.y, size.y);
+      use(box, words + (int64_t{x} * size.y + y) * size.z, offset + int64_t{index} * box.size.z);
     }
   }
+};
+
+__global__ void __launch_bounds__(kMessageThreads)
+    pack_pieces(WordGrid grid, GridPieces pieces, Outbox outbox) {
+  const Sender sender(outbox);
+  grid.for_each_run(pieces, [&](const GridBox& box, int32_t* row, int64_t offset) {
+    const auto message = sender.destination<uint32_t>(offset);
+    for (int z = lane_index(); z < box.size.z; z += kWarp) {
+      int32_t& point = row[wrap_once(box.first.z + z, grid.size.z)];
+      message.store(z, static_cast<uint32_t>(point));
+      if (grid.values == GridValues::charges) point = 0;
+    }
+  });
+  sender.finish();
+}
+
+__global__ void __launch_bounds__(kPmeThreads)
+    unpack_pieces(WordGrid grid, GridPieces pieces, const int32_t* inbox) {
+  grid.for_each_run(pieces, [&](const GridBox& box, int32_t* row, int64_t offset) {
+    for (int z = lane_index(); z < (grid.values == GridValues::waves ? grid.size.z : box.size.z);
+         z += kWarp) {
+      int32_t& point = row[wrap_once(box.first.z + z, grid.size.z)];
+      const int32_t word = z < box.size.z ? inbox[offset + z] : 0;
+      if (grid.values != GridValues::charges)
+        point = word;
+      else if (word != 0)
+        atomicAdd(&point, word);  // pieces may overlap
+    }
+  });
 }
 
 // The slope of the potential per grid step, summed over the lanes that share the atom.
@@ -141,20 +179,28 @@ __global__ void __launch_bounds__(kPmeThreads)
 
 int blocks_for(size_t threads) { return divide_up(static_cast<int>(threads), kPmeThreads); }
 
-// The transforms of one slab. cuFFT may round differently for another size of batch, so each slab has plans
-// of its own, even where one GPU has several slabs. A grid of one slab takes plans in three dimensions.
-struct Slab {
-  Slab(const PmeModel& model, int index)
-      : planes(model.planes({index, index + 1})), rows(model.rows({index, index + 1})) {
+// cuFFT may round differently for another size of batch, so each slab has plans of its own, even where one
+// GPU has several slabs. A grid of one slab takes plans in three dimensions.
+struct PlaneSlab {
+  PlaneSlab(const PmeModel& model, int index) : first(model.cut(model.size.x, index)) {
     const auto plan = model.slabs == 1 ? &FftPlan::plan_grid : &FftPlan::plan_planes;
-    (forward.*plan)({planes.size(), model.size.y, model.size.z}, CUFFT_R2C);
-    (backward.*plan)({planes.size(), model.size.y, model.size.z}, CUFFT_C2R);
-    const int depth = model.spectrum_depth();
-    if (model.slabs > 1) along_x.plan_lines(model.size.x, model.size.y * depth, rows.size() * depth);
+    const Vec3i size{model.cut(model.size.x, index + 1) - first, model.size.y, model.size.z};
+    (forward.*plan)(size, CUFFT_R2C);
+    (backward.*plan)(size, CUFFT_C2R);
   }
 
-  Range planes, rows;
-  FftPlan forward, backward, along_x;
+  int first;
+  FftPlan forward, backward;
+};
+
+struct RowSlab {
+  RowSlab(const PmeModel& model, int index) : first(model.cut(model.size.y, index)) {
+    const int rows = model.cut(model.size.y, index + 1) - first;
+    along_x.plan_lines(model.size.x, model.size.y * model.row_length(), rows * model.row_length());
+  }
+
+  int first;
+  FftPlan along_x;
 };
 
 class GpuPmeForces final : public PmeForces {
@@ -166,10 +212,13 @@ class GpuPmeForces final : public PmeForces {
         model_(model),
         charges_(backend, round_up(model.size.x * plane_points(), 4)),
         grid_(backend, charges_.size()),
-        waves_(backend, model.own_slabs.size() > 0 ? model.size.x * plane_waves() : 0) {
+        waves_(backend, model.share.has_slabs() ? model.size.x * plane_waves() : 0),
+        rows_(backend, model.rows()) {
     for (int axis = 0; axis < 3; ++axis)
       moduli_[axis] = Buffer(backend, spline_moduli(model.size[axis], model.order));
-    for (auto [slab, end] = model.own_slabs; slab < end; ++slab) slabs_.emplace_back(model, slab);
+    for (auto [slab, end] = model.plane_slabs(); slab < end; ++slab) plane_slabs_.emplace_back(model, slab);
+    if (model.slabs == 1) return;
+    for (const int slab : model.row_slabs()) row_slabs_.emplace_back(model, slab);
   }
 
   void spread(const Atoms& atoms, const Range& /*planes*/) override {
@@ -178,31 +227,32 @@ class GpuPmeForces final : public PmeForces {
   }
 
   // The conversion may reach into the next rank's planes, whose charges have already been taken.
-  void transform_planes() override {
-    const Range planes = model_.planes(model_.own_slabs);
+  void transform_planes(const StepState* /*step_state*/) override {
+    const Range planes = model_.planes();
     const int first = planes.first * plane_points() / 4,
               quads = divide_up(planes.end * plane_points(), 4) - first;
     queue_.launch(convert_charges, blocks_for(quads), kPmeThreads,
                   reinterpret_cast<int4*>(charges_.data()) + first,
                   reinterpret_cast<float4*>(grid_.data()) + first, quads);
     backend_.lap("ConvertCharges");
-    for (const Slab& slab : slabs_) slab.forward.to_waves(queue_, points_of(slab), waves_of(slab));
+    for (const PlaneSlab& slab : plane_slabs_) slab.forward.to_waves(queue_, points_of(slab), waves_of(slab));
     backend_.lap("FourierTransforms");
   }
 
   void convolve_rows(Detail detail, StepState* step_state) override {
-    const Range rows = model_.rows(model_.own_slabs);
     transform_rows(CUFFT_FORWARD);
-    queue_.launch(
-        apply_influence, resident_blocks_for(model_.size.x * rows.size() * model_.spectrum_depth(), 12),
-        kPmeThreads, model_, rows, Moduli{moduli_[0].data(), moduli_[1].data(), moduli_[2].data()},
-        &step_state->cell, waves_.data(), detail >= Detail::virial ? &step_state->totals.pme : nullptr);
+    queue_.launch(apply_influence,
+                  resident_blocks_for(model_.size.x * rows_.size() * model_.row_length(), 12), kPmeThreads,
+                  model_, rows_.data(), static_cast<unsigned>(rows_.size()),
+                  Moduli{moduli_[0].data(), moduli_[1].data(), moduli_[2].data()}, &step_state->cell,
+                  waves_.data(), detail >= Detail::virial ? &step_state->totals.pme : nullptr);
     backend_.lap("ApplyInfluence");
     transform_rows(CUFFT_INVERSE);
   }
 
-  void transform_planes_back(const StepState* /*step_state*/) override {
-    for (const Slab& slab : slabs_) slab.backward.from_waves(queue_, waves_of(slab), points_of(slab));
+  void transform_planes_back() override {
+    for (const PlaneSlab& slab : plane_slabs_)
+      slab.backward.from_waves(queue_, waves_of(slab), points_of(slab));
     backend_.lap("FourierTransforms");
   }
 
@@ -215,26 +265,35 @@ class GpuPmeForces final : public PmeForces {
     backend_.lap("GatherForces");
   }
 
-  void move(GridMove move, const GridPieces& pieces, int32_t* message) override {
-    if (pieces.count.most == 0) return;
-    const bool is_waves = move == GridMove::pack_waves || move == GridMove::unpack_waves;
-    void* grid = is_waves                        ? waves_.data()
-                 : move <= GridMove::add_charges ? static_cast<void*>(charges_.data())
-                                                 : grid_.data();
-    queue_.launch(move_pieces, resident_blocks_for(charges_.size() / 8 + 1, 12), kPmeThreads, move, pieces,
-                  Vec3i{model_.size.x, model_.size.y, is_waves ? words_in_row_of_waves() : model_.size.z},
-                  static_cast<int32_t*>(grid), message);
+  void pack(GridValues values, const GridPieces& pieces, const Outbox& outbox) override {
+    queue_.launch(pack_pieces, sending_blocks(queue_, static_cast<int>(charges_.size() / 8)), kMessageThreads,
+                  grid_of(values), pieces, outbox);
     backend_.lap("MoveGridPieces");
   }
 
-  int words_in_row_of_waves() const override { return 2 * model_.spectrum_depth(); }
+  void unpack(GridValues values, const GridPieces& pieces, const int32_t* inbox) override {
+    if (pieces.count.most == 0) return;
+    queue_.launch(unpack_pieces, resident_blocks_for(charges_.size() / 8 + 1, 12), kPmeThreads,
+                  grid_of(values), pieces, inbox);
+    backend_.lap("MoveGridPieces");
+  }
+
   void clear_charges() override { charges_.clear(); }
 
  private:
   int plane_points() const { return model_.size.y * model_.size.z; }
-  int plane_waves() const { return model_.size.y * model_.spectrum_depth(); }
-  float* points_of(const Slab& slab) const { return grid_.data() + slab.planes.first * plane_points(); }
-  cufftComplex* waves_of(const Slab& slab) const { return waves_.data() + slab.planes.first * plane_waves(); }
+  int plane_waves() const { return model_.size.y * model_.row_length(); }
+  float* points_of(const PlaneSlab& slab) const { return grid_.data() + slab.first * plane_points(); }
+  cufftComplex* waves_of(const PlaneSlab& slab) const { return waves_.data() + slab.first * plane_waves(); }
+
+  WordGrid grid_of(GridValues values) const {
+    if (values == GridValues::charges) return {values, model_.size, charges_.data()};
+    if (values == GridValues::potential)
+      return {values, model_.size, reinterpret_cast<int32_t*>(grid_.data())};
+    return {values,
+            {model_.size.x, model_.size.y, 2 * model_.row_length()},
+            reinterpret_cast<int32_t*>(waves_.data())};
+  }
 
   // The number of blocks for a kernel whose blocks loop. Fewer blocks save a large system set-up and atomics.
   int resident_blocks_for(size_t threads, int per_multiprocessor) const {
@@ -242,9 +301,9 @@ class GpuPmeForces final : public PmeForces {
   }
 
   void transform_rows(int direction) {
-    if (model_.slabs == 1) return;
-    for (const Slab& slab : slabs_) {
-      cufftComplex* rows = waves_.data() + slab.rows.first * model_.spectrum_depth();
+    if (row_slabs_.empty()) return;
+    for (const RowSlab& slab : row_slabs_) {
+      cufftComplex* rows = waves_.data() + slab.first * model_.row_length();
       slab.along_x.run(queue_, rows, rows, direction);
     }
     backend_.lap("FourierTransforms");
@@ -257,8 +316,10 @@ class GpuPmeForces final : public PmeForces {
   Buffer<int32_t> charges_;
   Buffer<float> grid_;  // the charges, and later the potential
   Buffer<cufftComplex> waves_;
+  Buffer<int> rows_;  // of this rank
   Buffer<float> moduli_[3];
-  std::list<Slab> slabs_;
+  std::list<PlaneSlab> plane_slabs_;
+  std::list<RowSlab> row_slabs_;
 };
 
 }  // namespace

@@ -137,6 +137,16 @@ __device__ inline int lane_index() { return static_cast<int>(threadIdx.x) % kWar
 __device__ inline int lanes_below(unsigned lanes) { return __popc(lanes & ((1U << lane_index()) - 1)); }
 __device__ inline int64_t thread_index() { return int64_t{blockIdx.x} * blockDim.x + threadIdx.x; }
 
+__device__ inline uint64_t nanoseconds() {
+#ifdef __CUDA_ARCH__
+  uint64_t now = 0;
+  asm volatile("mov.u64 %0, %%globaltimer;" : "=l"(now));
+  return now;
+#else
+  return std::chrono::nanoseconds(std::chrono::steady_clock::now().time_since_epoch()).count();
+#endif
+}
+
 // The whole warp must call this.
 __device__ __forceinline__ int64_t warp_sum(int64_t value) {
   return sum_in_parts(value, [](unsigned part) { return __reduce_add_sync(kAllLanes, part); });
@@ -191,6 +201,6 @@ inline constexpr int kTileBundle = 3;  // columns; 256 atoms of a bundle this wi
 std::unique_ptr<PairForces> make_pair_forces(Backend&, const Queue&, const Tuning&, const PairModel&);
 std::unique_ptr<PmeForces> make_pme_forces(Backend&, const Queue&, const Tuning&, const PmeModel&);
 std::unique_ptr<TransferBuffer> make_transfer_buffer(Backend&, const Queue&, const HostGpus&);
-std::unique_ptr<Stopwatch> make_stopwatch(Backend&, const Queue&, int activities);
+std::unique_ptr<Stopwatch> make_stopwatch(Backend&, const Queue&, int activities, const PairLaps&);
 
 }  // namespace mdgpu::cuda

@@ -1,6 +1,8 @@
 // Kernels that choose the halo, send its positions and return its forces, and notice when it is out of date.
 #pragma once
 
+#include <bit>
+
 #include "kernels/decomposition/migration.h"
 
 namespace mdgpu {
@@ -10,22 +12,21 @@ struct Overhang {
   Vec3<uint64_t> below, above;
 };
 
-// Measures the overhang. It also wraps the atoms into the brick that starts at `origin`, and stores the
-// results as the anchors that ChooseHalo reads. The fractional coordinates are kept for ExportPositions.
+// Measures the overhang. It also wraps the atoms into the brick that starts at `origin`, and keeps the
+// results for the kernels below.
 struct MeasureOverhang {
   Atoms atoms;
   Vec3i origin;
   Bounds block;
   Overhang* overhang;  // the caller clears it first
-  Vec3<uint32_t>* start;
+  Vec3i* start_point;
 
   MDGPU_INLINE int items() const { return atoms.owned; }
 
   MDGPU_INLINE void operator()(int slot) const {
-    const Anchor anchor = atoms.anchor[slot] =
-        anchor_in_brick(atoms.position[slot], atoms.step_state->cell, origin);
-    start[slot] = atoms.pme_point[slot].fraction;
-    const Vec3i below = block.low - anchor.point, above = anchor.point - block.high;
+    const Vec3i point = start_point[slot] =
+        anchor_in_brick(atoms.position[slot], atoms.step_state->cell, origin).point;
+    const Vec3i below = block.low - point, above = point - block.high;
     MDGPU_UNROLL
     for (int axis = 0; axis < 3; ++axis) {
       if (below[axis] > 0) atomic_max(&overhang->below[axis], below[axis]);
@@ -48,6 +49,47 @@ struct Zone {
   }
 };
 
+// What a halo was chosen for. No pair is missed while every atom stays within the free move of its own rank's
+// bounds, and comes no more than the free move into the reach of a rank that has not imported it. So an atom
+// deep inside its domain may move much further.
+struct HaloLimits {
+  Zone own;
+  const Zone* zones;  // of the ranks that import from this one, in order of rank
+  int zone_count;
+  double reach;     // Å
+  Vec3f vector[3];  // of the cell, Å
+
+  MDGPU_INLINE static Vec3d in_angstroms(const Vec3i& point) {
+    return point.as<double>() * (1 / kLatticeScale);
+  }
+  MDGPU_INLINE bool imports(const Zone& zone, const Vec3d& x) const {
+    return zone.distance2(x, x) <= square(reach);
+  }
+
+  // How much of the free move an atom has used, in Å. It is negative for an atom that has room to spare, and
+  // changes no faster than the atom moves.
+  MDGPU_INLINE double used(const Vec3d& start, const Vec3d& x) const {
+    const double depth = fmin(smallest(x - own.low), smallest(own.high - x));
+    double most = depth > 0 ? -depth : sqrt(own.distance2(x, x));
+    for (const Zone *zone = zones, *end = zones + zone_count; zone < end;) {
+      bool is_imported = false;
+      double nearest2 = INFINITY;
+      for (const int rank = zone->rank; zone < end && zone->rank == rank; ++zone) {
+        is_imported |= imports(*zone, start);
+        nearest2 = fmin(nearest2, zone->distance2(x, x));
+      }
+      if (!is_imported) most = fmax(most, reach - sqrt(nearest2));
+    }
+    return most;
+  }
+};
+
+// An owned atom when the halo was chosen.
+struct alignas(16) HaloStart {
+  Vec3<uint32_t> fraction;
+  float room;  // Å; how far it can move in any direction without using any of the free move
+};
+
 // An atom that another rank's bonded terms need.
 struct HaloRequest {
   int rank;
@@ -55,12 +97,12 @@ struct HaloRequest {
 };
 
 // Makes a list of slots for each other rank's halo: the atoms within reach of that rank's zones, and the
-// atoms that it has requested. No atom is listed twice for a rank.
+// atoms that it has requested. No atom is listed twice for a rank. It also notes each atom's start.
 struct ChooseHalo {
   Atoms atoms;
-  const Zone* zones;  // in order of rank
-  int zone_count;
-  double reach;
+  HaloLimits limits;
+  const Vec3i* start_point;
+  HaloStart* start;
   const HaloRequest* requests;
   int request_count;
   Selection selection;
@@ -73,10 +115,12 @@ struct ChooseHalo {
     if (is_requested && !atoms.owns(requests[item - atoms.owned].id)) return;
     const int slot = is_requested ? atoms.slot_of(requests[item - atoms.owned].id) : item;
     const int requester = is_requested ? requests[item - atoms.owned].rank : kNoRank;
-    const Vec3d x = atoms.anchor[slot].point.as<double>() * (1 / kLatticeScale);
+    const Vec3d x = HaloLimits::in_angstroms(start_point[slot]);
+    if (!is_requested && !selection.chosen)
+      start[slot] = {atoms.pme_point[slot].fraction, static_cast<float>(-limits.used(x, x))};
     int served = kNoRank;
-    for (const Zone* zone = zones; zone < zones + zone_count; ++zone) {
-      if (zone->rank == served || zone->distance2(x, x) > square(reach)) continue;
+    for (const Zone* zone = limits.zones; zone < limits.zones + limits.zone_count; ++zone) {
+      if (zone->rank == served || !limits.imports(*zone, x)) continue;
       served = zone->rank;
       if (served == requester) return;
       if (!is_requested) selection.add(served, slot);
@@ -109,37 +153,54 @@ struct UnpackHalo {
   }
 };
 
-// Begins an evaluation of the forces. It packs the positions for the other ranks, and checks how far each
-// owned atom has moved since the halo was chosen. If one has gone too far, a pair may be missed, so the step
-// halts. The all-reduce after the forces tells the other ranks, before any atom has moved again.
+// Begins an evaluation of the forces. It sends the positions to the other ranks, and checks where each owned
+// atom has gone since the halo was chosen. If one has gone too far, a pair may be missed, so the step halts.
+// The all-reduce after the forces tells the other ranks, before any atom has moved again.
+//
+// Here and in PackForces an item is one coordinate, so that a GPU's stores to a peer are contiguous.
 struct ExportPositions {
   Atoms atoms;
-  const Vec3<uint32_t>* start;
+  const HaloLimits* limits;
+  const Vec3i* start_point;
+  const HaloStart* start;
   Count count;
   const int* slots;
-  Vec3d* out;
+  Outbox outbox;
 
-  MDGPU_INLINE int items() const { return largest(Vec3i{1, atoms.owned, count}); }
+  MDGPU_INLINE int items() const { return largest(Vec3i{1, atoms.owned, 3 * count}); }
 
-  MDGPU_INLINE void operator()(int item) const {
-    if (item == 0 && atoms.step_state->ageing) atoms.step_state->list.stale = 1;
-    if (item < count) out[item] = atoms.position[slots[item]];
-    if (item < atoms.owned) check_move(item, *atoms.step_state);
+  template <class Store>
+  MDGPU_INLINE void operator()(int item, const Store& store) const {
+    StepState& step_state = *atoms.step_state;
+    if (item < 3 * count) store(item, std::bit_cast<uint64_t>(atoms.position[slots[item / 3]][item % 3]));
+    if (item < atoms.owned) check_move(item, step_state);
+    if (item > 0) return;
+    if (step_state.ageing) step_state.list.stale = 1;
+    if (free_move(step_state) == 0) note_use(0, step_state);
   }
 
  private:
+  MDGPU_INLINE static float free_move(const StepState& step_state) {
+    return step_state.halo.free_move_in(step_state.cell, static_cast<float>(step_state.list.range));
+  }
+
   // Fractional coordinates leave out the part of a move that is only the strain of the cell.
   MDGPU_INLINE void check_move(int slot, StepState& step_state) const {
-    const Cell& cell = step_state.cell;
-    const Vec3f change = (atoms.pme_point[slot].fraction - start[slot]).as<int32_t>().as<float>() * 0x1p-32F;
-    const float move2 =
-        norm2(from_lattice(cell.lattice[0]) * change.x + from_lattice(cell.lattice[1]) * change.y +
-              from_lattice(cell.lattice[2]) * change.z);
-    const float free =
-        larger(0, step_state.halo.free_move_in(cell, static_cast<float>(step_state.list.range)));
-    if (move2 < square(StepState::kLeastDrift * free)) return;
+    const HaloStart from = start[slot];
+    const Vec3f change =
+        (atoms.pme_point[slot].fraction - from.fraction).as<int32_t>().as<float>() * 0x1p-32F;
+    const Vec3f move =
+        limits->vector[0] * change.x + limits->vector[1] * change.y + limits->vector[2] * change.z;
+    if (norm2(move) < square(from.room)) return;
+    if (norm2(move) < square(from.room + StepState::kLeastDrift * free_move(step_state))) return;
+    const Vec3d x = HaloLimits::in_angstroms(start_point[slot]);
+    note_use(static_cast<float>(limits->used(x, x + move.as<double>())), step_state);
+  }
+
+  MDGPU_INLINE static void note_use(float used, StepState& step_state) {
     constexpr float kMostDrift = 1000;
-    const float drift = move2 < square(kMostDrift * free) ? sqrtf(move2) / free : kMostDrift;
+    const float free = free_move(step_state);
+    const float drift = larger(used, 0) < kMostDrift * free ? larger(used, 0) / free : kMostDrift;
     if (const auto units = static_cast<uint64_t>(drift * StepState::kFullDrift);
         units > step_state.halo.drift)
       atomic_max(&step_state.drift, units);
@@ -152,21 +213,29 @@ struct ImportPositions {
   Count count;
   const Vec3d* in;
 
-  MDGPU_INLINE int items() const { return count; }
-  MDGPU_INLINE void operator()(int k) const { atoms.move(atoms.owned + k, in[k]); }
+  MDGPU_INLINE int items() const { return count + 1; }
+
+  MDGPU_INLINE void operator()(int k) const {
+    if (k < count)
+      atoms.move(atoms.owned + k, in[k]);
+    else
+      atoms.step_state->pair_times.last = 0;
+  }
 };
 
-// Packs the forces on the halo atoms for their owners, and clears those forces.
+// Sends the forces on the halo atoms to their owners, and clears those forces.
 struct PackForces {
   Atoms atoms;
   Count count;
-  Vec3<Force>* out;
+  Outbox outbox;
 
-  MDGPU_INLINE int items() const { return count; }
+  MDGPU_INLINE int items() const { return 3 * count; }
 
-  MDGPU_INLINE void operator()(int k) const {
-    out[k] = atoms.force_on(atoms.owned + k);
-    atoms.set_force(atoms.owned + k, {});
+  template <class Store>
+  MDGPU_INLINE void operator()(int item, const Store& store) const {
+    Force& force = atoms.force[item % 3 * atoms.capacity + atoms.owned + item / 3];
+    store(item, static_cast<uint64_t>(force.raw));
+    force = {};
   }
 };
 

@@ -1,4 +1,4 @@
-// The B-spline moduli of particle-mesh Ewald.
+// The B-spline moduli of particle-mesh Ewald, and which waves a rank handles.
 #include "kernels/nonbonded/pme.h"
 
 #include <complex>
@@ -26,6 +26,36 @@ double aliasing_factor(int frequency, int size, int order) {
 }
 
 }  // namespace
+
+std::vector<int> PmeModel::row_slabs() const {
+  std::vector<int> own;
+  for (int slab = share.index; share.has_slabs() && slab < slabs; slab += share.of) own.push_back(slab);
+  return own;
+}
+
+std::vector<int> PmeModel::rows() const {
+  std::vector<int> own;
+  for (const int slab : row_slabs())
+    for (int row = cut(row_count(), slab); row < cut(row_count(), slab + 1); ++row) own.push_back(row);
+  return own;
+}
+
+// Solves PmeGeometry::line_radius2 = 1 for the frequency along the halved axis.
+std::vector<int> kept_waves(const PmeModel& model, const Cell& cell, double growth) {
+  constexpr double kRoundingMargin = 1.0001;
+  const PmeGeometry geometry = PmeGeometry::of(model, cell);
+  const Vec3d per_wave = Vec3d{0, geometry.per_y, geometry.per_z} * (1 / (growth * kRoundingMargin));
+  std::vector<int> kept(model.row_count());
+  for (int row = 0; row < model.row_count(); ++row) {
+    const double across =
+        std::abs(signed_frequency(row, model.row_count())) * per_wave[3 - model.halved_axis];
+    const double middle = geometry.cross_term / 2 * across, half_width2 = 1 + square(middle) - square(across);
+    if (half_width2 > 0)
+      kept[row] = static_cast<int>(
+          fmin(model.row_length(), (middle + sqrt(half_width2)) / per_wave[model.halved_axis] + 1));
+  }
+  return kept;
+}
 
 std::vector<float> spline_moduli(int size, int order) {
   const auto smoothing = [&](int m) {

@@ -5,6 +5,9 @@
 // Q is the Fourier transform of the charges, spread on the PME grid with B-splines. B undoes the
 // splines' smoothing, m is a reciprocal vector in 1/Å, and β is the Ewald coefficient. One term of the
 // sum is called a wave.
+//
+// The grid is fine for the sake of the splines, and its outer waves carry next to nothing. So a line of waves
+// along x is left out if all of it lies beyond PmeModel::longest_wave. That spares over half of the lines.
 #pragma once
 
 #include <vector>
@@ -19,34 +22,55 @@ inline constexpr int kLowestOrder = 4, kHighestOrder = 6;
 inline constexpr float kGridChargeScale = 0x1p22F;
 inline constexpr double kLargestCharge = 20;  // e
 
+// One rank's turn among those that transform the grid.
+struct SlabShare {
+  int index = 0, of = 1;
+
+  bool has_slabs() const { return index < of; }
+};
+
 struct PmeModel {
   Vec3i size;  // z varies fastest
   int order;
   float ewald_coefficient;
-  // The grid is transformed in slabs: of planes (a range of x) in real space, and of rows (a range of y) in
-  // reciprocal space. A slab's arithmetic is the same whichever rank does it, and so are the bits.
+  float longest_wave;  // |m|, in 1/Å
+  // A real transform stores only half of the waves along one axis: y on the CPU, and z on a GPU. A row is the
+  // waves that differ only along that axis and along x.
+  int halved_axis = 2;
+  // The grid is transformed in slabs: of planes (a range of x) in real space, and of rows in reciprocal
+  // space. A slab's arithmetic is the same whichever rank does it, and so are the bits.
   int slabs = 1;
-  Range own_slabs{0, 1};
+  SlabShare share{};
 
-  MDGPU_INLINE Range planes(const Range& of) const { return {cut(size.x, of.first), cut(size.x, of.end)}; }
-  MDGPU_INLINE Range rows(const Range& of) const { return {cut(size.y, of.first), cut(size.y, of.end)}; }
-  // Slabs start at even indices, since cuFFT needs real arrays to be aligned as complex ones.
-  MDGPU_INLINE int cut(int length, int slab) const {
-    return slab == slabs ? length : length / 2 * slab / slabs * 2;
+  MDGPU_INLINE int row_length() const { return size[halved_axis] / 2 + 1; }
+  int row_count() const { return size[3 - halved_axis]; }
+
+  Range plane_slabs() const {
+    return share.has_slabs() ? Range{0, slabs}.part(share.index, share.of) : Range{};
   }
-
-  MDGPU_INLINE int spectrum_depth() const { return size.z / 2 + 1; }
+  // Slabs of rows are dealt out in turn, since those in the middle keep the fewest waves.
+  std::vector<int> row_slabs() const;
+  Range planes() const { return {cut(size.x, plane_slabs().first), cut(size.x, plane_slabs().end)}; }
+  std::vector<int> rows() const;
+  // Slabs start at even indices, since cuFFT needs real arrays to be aligned as complex ones.
+  int cut(int length, int slab) const { return slab == slabs ? length : length / 2 * slab / slabs * 2; }
 };
+
+// For each row, the number of waves along the halved axis that may be kept, until the cell has grown by the
+// given factor.
+std::vector<int> kept_waves(const PmeModel& model, const Cell& cell, double growth);
 
 // A box of grid points, which may wrap round the edges of the grid.
 struct GridBox {
   Vec3i first, size;
 };
 
-// A part of a message between ranks. It is a box of 32-bit words, which does not wrap along x.
+// A part of a message between ranks: a box of 32-bit words, which does not wrap along x. For waves, y counts
+// the rows, and z the words along the halved axis. A run is the words with one x and y.
 struct GridPiece {
   GridBox box;
   int64_t offset;  // in the message, in words
+  int first_run;   // counted through all the pieces
 };
 
 struct GridPieces {
@@ -54,8 +78,8 @@ struct GridPieces {
   const GridPiece* piece;
 };
 
-// The ways in which pieces move between a grid and messages. Taking charges clears them in the grid.
-enum class GridMove { take_charges, add_charges, pack_waves, unpack_waves, pack_potential, unpack_potential };
+// Charges are cleared in the grid as they are packed, and added to it as they are unpacked.
+enum class GridValues { charges, waves, potential };
 
 // B along one axis, with Amber's correction for aliasing.
 std::vector<float> spline_moduli(int size, int order);
@@ -111,14 +135,28 @@ MDGPU_INLINE int signed_frequency(int index, int size) { return 2 * index < size
 // The present cell, as the PME kernels use it.
 struct PmeGeometry {
   Vec3f reciprocal[3];
-  float decay;      // π²/β²
-  float prefactor;  // 1/(π V)
+  float decay;                     // π²/β²
+  float prefactor;                 // 1/(π V)
+  float per_y, per_z, cross_term;  // for line_radius2
 
-  MDGPU_INLINE static PmeGeometry of(const PmeModel& model, const Cell& cell) {
+  MDGPU_INLINE static PmeGeometry of(const PmeModel& model, const Cell& whole) {
     constexpr auto kPiFloat = static_cast<float>(kPi);
-    return {{cell.reciprocal[0].as<float>(), cell.reciprocal[1].as<float>(), cell.reciprocal[2].as<float>()},
+    const Cell::InFloat& cell = whole.in_float;
+    const float radius = model.longest_wave * sqrtf(1 - square(cell.cos_alpha));
+    return {{cell.reciprocal[0], cell.reciprocal[1], cell.reciprocal[2]},
             square(kPiFloat / model.ewald_coefficient),
-            1 / (kPiFloat * static_cast<float>(cell.volume))};
+            1 / (kPiFloat * cell.volume),
+            1 / (radius * cell.lengths.y),
+            1 / (radius * cell.lengths.z),
+            2 * fabsf(cell.cos_alpha)};
+  }
+
+  // The least m² on a line of waves along x, over that of the longest wave. The line is kept if this is below
+  // 1. In a skewed cell the signs of the frequencies are ignored, so that mirror images are kept together.
+  template <class T>
+  MDGPU_INLINE T line_radius2(const T& frequency_y, const T& frequency_z) const {
+    const T y = frequency_y * T(per_y), z = frequency_z * T(per_z), product = y * z * T(cross_term);
+    return y * y + z * z - larger(product, T(0.0F) - product);
   }
 
   MDGPU_INLINE bool is_skewed() const {
@@ -135,19 +173,18 @@ struct PmeGeometry {
   }
 };
 
-// One wave of the reciprocal sum, with its influence function G(m). The caller must pass
-// `moduli` as 0 for m = 0.
+// One wave of the reciprocal sum, with its influence function G(m). The caller must pass `moduli` as 0 for
+// m = 0, and for a wave that is not kept.
 template <class T>
 struct Wave {
   Vec3<T> m;
   T m2, influence;
 
-  MDGPU_INLINE Wave(const PmeGeometry& geometry, int frequency_x, int frequency_y, const T& frequency_z,
-                    const T& moduli) {
-    const Vec3f row = geometry.reciprocal[0] * static_cast<float>(frequency_x) +
-                      geometry.reciprocal[1] * static_cast<float>(frequency_y);
-    // The third reciprocal vector lies along z.
-    m = {T(row.x), T(row.y), mul_add(frequency_z, T(geometry.reciprocal[2].z), T(row.z))};
+  MDGPU_INLINE Wave(const PmeGeometry& geometry, const Vec3<T>& frequency, const T& moduli) {
+    // The second reciprocal vector lies in the yz plane, and the third along z.
+    const auto& [a, b, c] = geometry.reciprocal;
+    m = {frequency.x * T(a.x), mul_add(frequency.x, T(a.y), frequency.y * T(b.y)),
+         mul_add(frequency.x, T(a.z), mul_add(frequency.y, T(b.z), frequency.z * T(c.z)))};
     m2 = larger(norm2(m), T(1e-12F));
     const T exponent = larger(m2 * T(-geometry.decay), T(-50.0F));  // the floor avoids slow denormals
     influence = exponential(exponent) * moduli * T(geometry.prefactor) / m2;
@@ -159,15 +196,15 @@ struct Wave {
   }
 };
 
-// A real transform stores only one of the two waves m and -m, except in the planes of z for which this is
-// true, where it stores both.
+// A real transform stores only one of the two waves m and -m, except at the indices along the halved
+// axis for which this is true, where it stores both.
 //
 // On an even grid the highest (Nyquist) frequency has no mirror image, so in a skewed cell the two waves of
 // such a pair can differ in G. The gradient of U then contains the mean of the two values, and only with that
 // mean is G Q the transform of a real grid.
-MDGPU_INLINE bool stores_mirror_images(int z, int size) { return z == 0 || 2 * z == size; }
+MDGPU_INLINE bool stores_mirror_images(int index, int size) { return index == 0 || 2 * index == size; }
 
 // A stored wave's weight in the energy: ½ × the number of waves that it represents.
-MDGPU_INLINE float wave_share(int z, int size) { return stores_mirror_images(z, size) ? 0.5F : 1.0F; }
+MDGPU_INLINE float wave_share(int index, int size) { return stores_mirror_images(index, size) ? 0.5F : 1.0F; }
 
 }  // namespace mdgpu

@@ -15,7 +15,7 @@ struct Counters {
   std::int64_t allocations = 0;
   std::int64_t live_allocations = 0;
   std::int64_t copies = 0, copies_to_host = 0;         // The first counts memsets too.
-  std::int64_t pushed_messages = 0, pushed_words = 0;  // By kernels, to other processes.
+  std::int64_t pushed_messages = 0, pushed_bytes = 0;  // By kernels, to other processes.
 };
 
 // Assign {} to start the totals afresh.

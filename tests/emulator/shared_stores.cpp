@@ -35,7 +35,7 @@ LinkFaults& link_faults() {
 }
 
 void hide_store(void* to, std::uint64_t bits, std::size_t size) {
-  ++counters().pushed_words;
+  counters().pushed_bytes += static_cast<std::int64_t>(size);
   if (link_faults().stores_that_arrive-- > 0) global<Hidden>()[current_fiber].push_back({to, bits, size});
 }
 

@@ -98,7 +98,7 @@ TEST_CASE("An overflowing list is enlarged under recorded steps", "[host][quick]
 TEST_CASE("A replica that fails while it records steps leaves the card to the others", "[host][quick]") {
   const auto failing = make_test_backend({}), other = make_test_backend({});
   const Work nothing = [] {}, fail = [] { throw cuda::Failure("a launch is refused"); };
-  const Work forked = [&] { failing->side_by_side(nothing, fail, nothing); };
+  const Work forked = [&] { failing->side_by_side(nothing, fail, nothing, {}); };
   const bool forks = GENERATE(false, true);
   CHECK_THROWS_AS(failing->repeat(0, 1, forks ? forked : fail), cuda::Failure);
   const int64_t live = simt::counters().live_allocations;

@@ -59,8 +59,8 @@ void Sample::begin_molecule() {
 }
 
 int Sample::add_atom(const Vec3d& position, double mass, double charge, int lj_type) {
-  topology.atom_names.emplace_back("X");
-  topology.atom_types.emplace_back(mass == 0 ? "EP" : "X");
+  topology.atom_names.push_back("X");
+  topology.atom_types.push_back(mass == 0 ? "EP" : "X");
   topology.charges.push_back(charge * kElementaryCharge);
   topology.masses.push_back(mass);
   topology.lj_types.push_back(lj_type);

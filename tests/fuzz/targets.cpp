@@ -34,9 +34,9 @@ struct Sample {
     constexpr const char* residues[] = {"ALA", "WAT", "4YB", "Na+"};
     for (int atom = 0; atom < atom_count; ++atom) {
       if (atom % 5 == 0) topology.residues.push_back({residues[atom / 5 % 4], atom});
-      topology.atom_names.emplace_back(names[atom % 6]);
-      topology.atom_types.emplace_back(names[atom % 4]);
-      topology.tree_names.emplace_back(atom % 2 == 0 ? "M" : "E");
+      topology.atom_names.push_back(names[atom % 6]);
+      topology.atom_types.push_back(names[atom % 4]);
+      topology.tree_names.push_back(atom % 2 == 0 ? "M" : "E");
       topology.atomic_numbers.push_back(atom % 9);
       topology.masses.push_back(atom % 13);
       positions.push_back({atom * 0.3, atom % 7 * 1.0, atom % 3 * 1.0});

@@ -52,7 +52,7 @@ TEST_CASE("a minimisation ends as in sander") {
                                        {"largest_force", "", 93.531},
                                        {"largest_force_atom", "", 169}});
   CHECK(format_minimisation_end(MinimisationEnd::out_of_cycles) +
-            format_minimisation(record, std::vector<std::string>(170, "N")) ==
+            format_minimisation(record, Names(std::vector<std::string>(170, "N"))) ==
         R"(
 
   Maximum number of minimization cycles reached.

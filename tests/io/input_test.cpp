@@ -97,8 +97,8 @@ TEST_CASE("any spelling of a parm7 gives the same topology") {
     const Topology top = topology_of(parm7_text(small_system(), seed));
     CHECK((top.title == "small system" && top.atom_count() == 6 && top.ifbox == 1 &&
            top.pointers.size() == 31));
-    CHECK(top.atom_names == std::vector<std::string>{"HA12", "CA", "N", "C", "O", "Na+"});
-    CHECK(top.atom_types == std::vector<std::string>{"H1", "CT", "N", "", "O", "IP"});
+    CHECK(top.atom_names == Names{"HA12", "CA", "N", "C", "O", "Na+"});
+    CHECK(top.atom_types == Names{"H1", "CT", "N", "", "O", "IP"});
     CHECK((top.charges[5] == 18.2223 && top.masses[0] == 1.008 && top.lj_types[5] == 1));
     CHECK((top.lj_a == std::vector<double>{100, 0, 0, 300} && top.lj_b == std::vector<double>{10, 0, 0, 30}));
     CHECK((top.residues.at(1).name == "Na+" && top.residues.at(1).first_atom == 5));
@@ -201,7 +201,7 @@ TEST_CASE("the old format, without labels, gives the same topology") {
     const Topology top = topology_of(spelling);
     CHECK((top.title == "old" && top.charges == labelled.charges && top.lj_b == labelled.lj_b));
     CHECK((top.exclusions == labelled.exclusions && top.atoms_per_molecule == labelled.atoms_per_molecule));
-    CHECK((top.tree_names.at(5) == "BLA" && top.dihedrals.size() == 4 &&
+    CHECK((top.tree_names[5] == "BLA" && top.dihedrals.size() == 4 &&
            top.atomic_numbers == labelled.atomic_numbers));
   }
   for (std::size_t size = 0; size < text.size() - 1; ++size) {

@@ -58,13 +58,14 @@ if(TARGET mdgpu-emulated.mpi)
   endforeach()
   set_property(TEST emulated_mpi.quick APPEND PROPERTY LABELS sanitize)
 
-  # The test of the transport must fail if `text` in kernels/cuda/transport/messages.h is replaced with `bug`.
+  # The test of the transport must fail if `text` in its kernels is replaced with `bug`.
   function(add_planted_bug name text bug)
-    set(header kernels/cuda/transport/messages.h)
-    set_property(DIRECTORY APPEND PROPERTY CMAKE_CONFIGURE_DEPENDS ${PROJECT_SOURCE_DIR}/${header})
-    file(READ ${PROJECT_SOURCE_DIR}/${header} code)
-    string(REPLACE "${text}" "${bug}" code "${code}")
-    file(CONFIGURE OUTPUT ${name}/${header} CONTENT "${code}" @ONLY)
+    foreach(header IN ITEMS kernels/cuda/transport/kernels.h kernels/cuda/transport/messages.h)
+      set_property(DIRECTORY APPEND PROPERTY CMAKE_CONFIGURE_DEPENDS ${PROJECT_SOURCE_DIR}/${header})
+      file(READ ${PROJECT_SOURCE_DIR}/${header} code)
+      string(REPLACE "${text}" "${bug}" code "${code}")
+      file(CONFIGURE OUTPUT ${name}/${header} CONTENT "${code}" @ONLY)
+    endforeach()
     add_executable(${name}_test ${PROJECT_BINARY_DIR}/tests/emulated/transport.cpp
                    "$<FILTER:$<TARGET_OBJECTS:mdgpu_emulated_cuda>,EXCLUDE,/transport>")
     target_include_directories(${name}_test BEFORE PRIVATE ${CMAKE_CURRENT_BINARY_DIR}/${name})

@@ -95,7 +95,7 @@ TEST_CASE("The model's counts are those of a real step", "[host]") {
   uint64_t kernels = two.kernels - one.kernels;
   uint64_t totals[] = {static_cast<uint64_t>(pair.shared->domain().store().halo()),
                        static_cast<uint64_t>(two.pushed_messages - one.pushed_messages),
-                       static_cast<uint64_t>(two.pushed_words - one.pushed_words)};
+                       static_cast<uint64_t>(two.pushed_bytes - one.pushed_bytes)};
   world().all_reduce_max({&kernels, 1});
   world().all_reduce_sum(totals);
   const int ranks = world().size();
@@ -109,7 +109,7 @@ TEST_CASE("The model's counts are those of a real step", "[host]") {
   const int64_t messages =
       llround(ranks * (2 * (positions.messages + charges.messages + waves.messages) + ranks - 1));
   CHECK_NEAR(totals[1], messages + 1, 1);
-  CHECK_NEAR(4.0 * totals[2] / (2 * ranks * (positions.bytes + charges.bytes + waves.bytes)), 0.95, 0.05);
+  CHECK_NEAR(1.0 * totals[2] / (2 * ranks * (positions.bytes + charges.bytes + waves.bytes)), 0.95, 0.05);
 }
 
 }  // namespace mdgpu::test

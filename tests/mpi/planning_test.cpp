@@ -94,7 +94,7 @@ TEST_CASE("More ranks than help get a better count", "[planning]") {
 
 TEST_CASE("A domain's box of the PME grid wraps, and is cut at the slabs", "[planning]") {
   const Cell cell = to_cell({{100, 100, 100}, kSquare});
-  const PmeModel model{{100, 100, 100}, 4, 0.3F};
+  const PmeModel model{{100, 100, 100}, 4, 0.3F, 0.33F};
   // The grid starts at the centre, so atoms from 25.5 to 50.5 Å are at planes 75.5 to 100.5.
   const GridBox box = grid_box_around(lattice_bounds({{0.255, 0, 0}, {0.505, 1, 1}}, cell), cell, 3, model);
   CHECK((box.first == Vec3i{72, 0, 0}));

@@ -7,7 +7,7 @@
 #include <map>
 #include <optional>
 
-#include "kernels/cuda/transport/messages.h"
+#include "kernels/cuda/transport/kernels.h"
 #include "kernels/cuda/transport/shared_memory.h"
 
 namespace mdgpu::cuda {
@@ -20,12 +20,12 @@ constexpr size_t kOutboxBlock = 128 << 10;  // so that small outboxes need not g
 // Laps are timed by kernels, since replaying a graph would overwrite the times of events.
 class GpuStopwatch final : public Stopwatch {
  public:
-  GpuStopwatch(Backend& backend, const Queue& queue, int activities)
-      : queue_(queue), latest_(backend, 1), activities_(backend, activities) {
-    queue_.launch(take_lap, 1, 1, times(), 0);
+  GpuStopwatch(Backend& backend, const Queue& queue, int activities, const PairLaps& pairs)
+      : queue_(queue), latest_(backend, 1), activities_(backend, activities), pairs_(pairs) {
+    queue_.launch(take_lap, 1, 1, LapTimes{latest_.data(), activities_.data(), {}}, 0);
   }
 
-  LapTimes times() const { return {latest_.data(), activities_.data()}; }
+  LapTimes times() const { return {latest_.data(), activities_.data(), pairs_}; }
 
   void lap(int activity) override {
     if (activity != kNoLap) queue_.launch(take_lap, 1, 1, times(), activity);
@@ -40,6 +40,7 @@ class GpuStopwatch final : public Stopwatch {
  private:
   const Queue& queue_;
   Buffer<unsigned long long> latest_, activities_;  // ns
+  PairLaps pairs_;
 };
 
 // An inbox starts with a header, which has a flag for each neighbour.
@@ -51,7 +52,8 @@ class GpuTransferBuffer final : public TransferBuffer {
         neighbours_(neighbours),
         header_(round_up(neighbours.count * static_cast<int>(sizeof(uint64_t)), 256)),
         links_(backend, 2 * neighbours.count),
-        counts_(backend, 2 * neighbours.count + 1) {}
+        counts_(backend, 2 * neighbours.count + 1),
+        on_device_(backend, std::vector{on_host()}) {}
 
   void reserve(size_t out_bytes, size_t in_bytes) override {
     const auto grow = [&](size_t bytes, size_t block) {
@@ -126,22 +128,28 @@ class GpuTransferBuffer final : public TransferBuffer {
     links_.upload(links);
   }
 
-  void push(int activity_before) override {
-    queue_.launch(push_messages, queue_.multiprocessors, kMessageThreads, links(), activity_before);
+  const Links* links() const override { return on_device_.data(); }
+
+  void push(const Outbox& outbox) override {
+    queue_.launch(push_messages, queue_.multiprocessors, kMessageThreads, outbox);
     backend_.lap("PushMessages");
   }
 
-  void receive(Laps laps, bool copies) override {
-    queue_.launch(await_messages, 1, kWarp, links(), laps);
-    if (copies) queue_.launch(copy_messages, queue_.multiprocessors, kMessageThreads, links());
+  void await(Laps laps) override {
+    queue_.launch(await_messages, 1, 1, on_host(), laps);
     backend_.lap("AwaitMessages");
+  }
+
+  void copy_in() override {
+    queue_.launch(copy_messages, queue_.multiprocessors, kMessageThreads, on_host());
+    backend_.lap("CopyMessages");
   }
 
   void all_reduce(std::span<uint64_t> sums, std::span<uint64_t> maxima, Laps laps) override {
     const Reduction reduction{sums.data(), maxima.data(), static_cast<int>(sums.size()),
                               static_cast<int>(sums.size() + maxima.size())};
     if (reduction.count == 0) return;
-    queue_.launch(reduce_over_ranks, 1, kMessageThreads, links(), reduction,
+    queue_.launch(reduce_over_ranks, 1, kMessageThreads, on_host(), reduction,
                   counts_.data() + 2 * neighbours_.count, laps);
     backend_.lap("AllReduce");
   }
@@ -161,7 +169,7 @@ class GpuTransferBuffer final : public TransferBuffer {
 
   Inbox& inbox() { return inboxes_.back(); }
 
-  Links links() const {
+  Links on_host() const {
     return {links_.data(),
             links_.data() + neighbours_.count,
             neighbours_.count,
@@ -198,6 +206,7 @@ class GpuTransferBuffer final : public TransferBuffer {
   Buffer<Link> links_;       // the sends, and then the receives
   Buffer<uint64_t> counts_;  // of each link, and then the rounds of all-reduces
   Buffer<unsigned> finished_blocks_{backend_, 1};
+  Buffer<Links> on_device_;
   std::map<Address, Owned<void*, cudaIpcCloseMemHandle>> peer_mappings_;
   std::map<Address, SharedMemory> shared_mappings_;
 };
@@ -209,8 +218,9 @@ std::unique_ptr<TransferBuffer> make_transfer_buffer(Backend& backend, const Que
   return std::make_unique<GpuTransferBuffer>(backend, queue, neighbours);
 }
 
-std::unique_ptr<Stopwatch> make_stopwatch(Backend& backend, const Queue& queue, int activities) {
-  return std::make_unique<GpuStopwatch>(backend, queue, activities);
+std::unique_ptr<Stopwatch> make_stopwatch(Backend& backend, const Queue& queue, int activities,
+                                          const PairLaps& pairs) {
+  return std::make_unique<GpuStopwatch>(backend, queue, activities, pairs);
 }
 
 }  // namespace mdgpu::cuda
