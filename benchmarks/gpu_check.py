@@ -38,7 +38,7 @@ SWEEP_VARIANTS = [
     *(f"--tune graph-steps={steps}" for steps in (0, 1, 50)),
     *(f"--tune overlap={how}" for how in ("off", "equal", "pme-early")),
     *(f"--tune item-threads={threads}" for threads in (32, 256)),
-    *(f"--tune spreading={route}" for route in ("direct", "tiled")),
+    *(f"--tune spreading={route}" for route in ("direct", "tiled", "planes")),
     "--tune pair-warps=2",
     "--tune search-warps=4",
     "--tune rounding=conversion",
@@ -193,6 +193,28 @@ def same_bits(stage: Stage) -> str:
     if differing := [name for name in runs if (stage.work / name).read_bytes() != first]:
         raise Failed(f"restarts that differ from the first: {', '.join(differing)}")
     return f"identical restarts after {steps} steps: twice with graphs, once without"
+
+
+def self_tuning(stage: Stage) -> str:
+    """A run must be longer than 10 s to tune itself."""
+    if not stage.on_gpu:
+        raise Skipped("needs a GPU")
+    case = CASES["dhfr-usual"].amended("nstlim=200000,")
+    case.system.write(stage.work)
+    (stage.work / "mdin").write_text(case.mdin)
+    rates, chosen = {}, None
+    for search in ("off", "on"):
+        stage.run(*stage.mdgpu, "-O", "-p", TOPOLOGY, "-c", START, "-r", search, "--tune", f"search={search}")
+        mdout = (stage.work / "mdout").read_text()
+        stage.note(mdout)
+        rates[search] = float(re.findall(r"ns/day = *([\d.]+)", mdout)[-1])
+        chosen = re.search(r"(?s)Chosen for speed: ((?:--\S+[\s|]+\S+[\s|]+)+)", mdout)
+    if not chosen:
+        raise Failed("the run did not tune itself")
+    if (stage.work / "on").read_bytes() != (stage.work / "off").read_bytes():
+        raise Failed("the restart differs from that of a run with the default switches")
+    flags = " ".join(chosen[1].replace("|", "").replace("--tune", "").split())
+    return f"the same bits at {rates['on'] / rates['off']:.3f} x the speed, by {flags}"
 
 
 def start_up(stage: Stage) -> str:
@@ -377,6 +399,7 @@ STAGES: list[tuple[str, int, Callable[[Stage], str]]] = [
     ("conformance", 50, conformance),
     ("no-graphs", 15, without_graphs),
     ("same-bits", 15, same_bits),
+    ("self-tuning", 40, self_tuning),
     ("links", 10, check_links),
     ("halo-peer", 15, partial(transport, "peer")),
     ("halo-host", 15, partial(transport, "host")),

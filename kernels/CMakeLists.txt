@@ -10,7 +10,7 @@ write_kernel_sources(cpu_kernels cpu_kernels.cpp kernels/cpu/kernel_loop.h ${ker
 add_library(mdgpu_kernels STATIC ${cpu_kernels}
   nonbonded/pme.cpp nonbonded/pair_model.cpp
   cpu/backend.cpp cpu/fft.cpp cpu/pme_forces.cpp cpu/pme_loops.cpp cpu/pair_forces.cpp
-  cpu/pair_loop.cpp cpu/pair_search.cpp cpu/implicit_solvent.cpp)
+  cpu/pair_loop.cpp cpu/pair_search.cpp cpu/implicit_solvent.cpp cpu/bonded.cpp cpu/waters.cpp)
 target_link_libraries(mdgpu_kernels PRIVATE OpenMP::OpenMP_CXX PkgConfig::HIGHWAY)
 # The loops need vectors of a fixed width, of four floats or more. On x86 that leaves SSSE3, AVX2 and AVX-512.
 target_compile_definitions(mdgpu_kernels PRIVATE

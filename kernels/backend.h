@@ -78,9 +78,10 @@ template <class Kernel>
 void launch(Backend& backend, const Kernel& kernel);
 }
 namespace cuda {
+struct Tuning;
 template <class Kernel>
 void launch(Backend& backend, const Kernel& kernel);
-}
+}  // namespace cuda
 
 template <class Kernel>
 concept Summing = requires {
@@ -111,6 +112,8 @@ class Backend {
   }
   virtual void copy(void* to, const void* from, size_t bytes) = 0;
   virtual void clear(void* memory, size_t bytes) = 0;
+
+  virtual size_t free_bytes() const { return SIZE_MAX; }
 
   virtual void wait() {}
   // From now on, every wait for the back end calls `watch` repeatedly with the seconds waited so far.
@@ -154,6 +157,9 @@ class Backend {
   // Whether `repeat` records graphs. A back end that can do so may be forbidden to.
   virtual bool uses_graphs() const { return false; }
   virtual void allow_graphs(bool /*allowed*/) {}
+
+  // Changes a GPU's switches between steps. The caller must then sort the atoms.
+  virtual void retune(const cuda::Tuning& /*tuning*/) {}
 
   // From now on no work overlaps, and each lap charges the time since the previous lap to a named kernel.
   void start_profile(Profile* profile) {

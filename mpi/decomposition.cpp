@@ -60,6 +60,7 @@ void Decomposition::cut(int axis, int first, int count, Block block) {
 PmeModel Decomposition::share_of(int rank, PmeModel whole) const {
   whole.share = {static_cast<int>(std::ranges::find(pme_ranks_, rank) - pme_ranks_.begin()),
                  std::min(whole.slabs, static_cast<int>(pme_ranks_.size()))};
+  whole.is_shared = true;
   return whole;
 }
 

@@ -44,7 +44,7 @@ struct Traffic {
 // The counts for one step, as means over the ranks. An exchange and its reply are equally large.
 struct StepCounts {
   // The tests hold these to runs in the emulator. They leave out cuFFT's kernels.
-  static constexpr int kKernels = 25, kKernelsAlone = 10, kKernelsForPositions = 2;
+  static constexpr int kKernels = 24, kKernelsAlone = 9, kKernelsForPositions = 2;
   static constexpr int kMigrationLaunches = 60, kMigrationWaits = 5;
 
   Vec3i shape;

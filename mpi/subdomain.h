@@ -24,6 +24,7 @@ class Subdomain final : public Domain {
   void add_forces(Detail detail, ForceGroups groups) override;
   void set_grid(const Vec3i& grid) override;
   void sum(void* begin, const void* end) override;
+  bool has_partial_sums() const override { return true; }
   StepState wait() override;
   std::vector<Vec3d> in_input_order(const Vec3d* by_slot) override;
   void start_timings() override;

@@ -5,6 +5,7 @@ import shlex
 import shutil
 from collections.abc import Sequence
 from dataclasses import dataclass
+from pathlib import Path
 
 from .cases import Case
 from .engines import Copies, Engine, Mdgpu, Sander, Workplace
@@ -47,6 +48,7 @@ class Lineup:
             "gpu-copies": self.gpus,
             "cpu-copies": not self.gpus,
         }
+        found["cpu-avx2"] = found["gromacs"] and "avx512f" in Path("/proc/cpuinfo").read_text()
         return [name for name in FAMILIES if found[name]]
 
     def counts(self, family: str, case: Case, named: bool) -> Sequence[int]:
@@ -58,7 +60,7 @@ class Lineup:
             return self.copies or (doublings(8) if case.name == "dhfr-nve-4fs" or named else [])
         if family == "openmm-cpu":
             return [max(self.threads or [CORES])]
-        if family in ("cpu", "gromacs"):
+        if family in ("cpu", "cpu-avx2", "gromacs"):
             return self.threads or (doublings(CORES) if case.scaling else [CORES])
         return [1]
 
@@ -67,7 +69,8 @@ class Lineup:
         match result.engine:
             case "gpu":  # The card that OpenMM takes.
                 return Mdgpu([*self.mdgpu, "--device", "0", *variant], case, place, self.first_card)
-            case "cpu":
+            case "cpu" | "cpu-avx2":
+                variant += ["--tune", "simd=avx2"] if result.engine == "cpu-avx2" else []
                 return Mdgpu([*self.mdgpu, "--device", "cpu", "--threads", count, *variant], case, place)
             case "gpu-ranks" | "cpu-ranks":
                 on_gpu = result.engine == "gpu-ranks"

@@ -15,7 +15,7 @@ from .results import FAMILIES, CaseResults, Suite
 
 # Okabe and Ito's colours, which colour-blind readers can tell apart.
 PALETTE = ("#0072B2", "#E69F00", "#000000", "#56B4E9", "#CC79A7", "#009E73", "#D55E00", "#999999")
-COLOURS = dict(zip(FAMILIES, (*PALETTE, "#004466", "#88CCEE"), strict=True))
+COLOURS = dict(zip(FAMILIES, (*PALETTE, "#004466", "#88CCEE", "#117733"), strict=True))
 matplotlib.rcParams.update(
     {
         "text.parse_math": False,  # Names come from users.

@@ -7,7 +7,7 @@ from collections.abc import Sequence
 
 from .results import FAMILIES, CaseResults, Result, Suite
 
-PEERS = {"gpu": ["openmm-cuda"], "cpu": ["gromacs", "openmm-cpu", "sander"]}
+PEERS = {"gpu": ["openmm-cuda"], "cpu": ["gromacs", "openmm-cpu", "sander"], "cpu-avx2": ["gromacs"]}
 # Fewer steps than this hold too few pair searches and barostat moves to stand for a long run.
 ENOUGH_STEPS = 100
 

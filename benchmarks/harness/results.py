@@ -20,6 +20,7 @@ FAMILIES = {
     "sander": ("sander", ""),
     "gpu-copies": ("mdgpu GPU in all", "replica"),
     "cpu-copies": ("mdgpu CPU in all", "replica"),
+    "cpu-avx2": ("mdgpu CPU held to AVX2", "thread"),  # As conda-forge's GROMACS is.
 }
 ENERGY_TOLERANCE = 1e-3  # Of the first energy. Spline orders and dispersion corrections differ by less.
 

@@ -15,9 +15,7 @@ StepState first_step_state(const State& state, const ForceSettings& settings, do
   step_state.cell = step_state.list.cell = state.cell;
   step_state.memory = state.memory;
   step_state.list.cutoff = cutoff;
-  // A cell is always wider than two cutoffs, so with this limit on the skin the neighbour list never reaches
-  // past the next periodic copy of the brick (see pair_store.h).
-  step_state.list.range = cutoff + std::min(skin, 0.99 * cutoff);
+  step_state.list.range = list_range(cutoff, skin);
   return step_state;
 }
 
@@ -50,7 +48,7 @@ AtomStore::AtomStore(Backend& backend, const System& system, const State& state,
       shapes_(backend, system.layout.shapes),
       sites_of_kind_(backend, system.layout.sites_of_kind),
       molecule_masses_(backend, system.layout.molecule_masses),
-      centre_sums_(backend, molecule_masses_.size()) {
+      centre_sums_(backend, 2 * molecule_masses_.size()) {
   const GroupLayout& layout = system.layout;
   std::vector<ConstraintGroup> groups;
   std::vector<int> ids;
@@ -63,18 +61,23 @@ AtomStore::AtomStore(Backend& backend, const System& system, const State& state,
   owned_.set(static_cast<int>(ids.size()));
   count_.set(owned());
   group_count_.set(static_cast<int>(groups.size()));
-  bundle_ = backend.bundle_width(system.atom_count());
-  // A rank that owns only some of the atoms gets coarser bins, so that it also has fewer bins. But bundles
-  // must keep their width, which suits the tiles that a GPU spreads charges on.
-  const int binned = bundle_ > 1 ? system.atom_count() : std::max(owned(), system.atom_count() / 64 + 1);
-  bin_shape_ = BinStore::shape_for(state.cell.brick(), state.cell.volume / binned, 1);
-  bin_shape_ = {round_up(bin_shape_.x, bundle_), round_up(bin_shape_.y, bundle_), bin_shape_.z};
-  reserve_owned(owned(), group_count_.value());
+  choose_bins(state.cell);
   groups_.upload(groups);
   position_.upload(mapped(ids, [&](int atom) { return state.positions[atom]; }));
   velocity_.upload(mapped(ids, [&](int atom) { return state.velocities[atom]; }));
   parameters_.upload(mapped(ids, [&](int atom) { return system.parameters[atom]; }));
   sort_groups();  // This also fills in the arrays that derive from positions and parameters.
+}
+
+void AtomStore::choose_bins(const Cell& cell) {
+  const auto all = static_cast<int>(slot_by_id_.size());
+  bundle_ = backend_.bundle_width(all);
+  // A rank that owns only some of the atoms gets coarser bins, so that it also has fewer bins. But bundles
+  // must keep their width, which suits the tiles that a GPU spreads charges on.
+  const int binned = bundle_ > 1 ? all : std::max(owned(), all / 64 + 1);
+  bin_shape_ = BinStore::shape_for(cell.brick(), cell.volume / binned, 1);
+  bin_shape_ = {round_up(bin_shape_.x, bundle_), round_up(bin_shape_.y, bundle_), bin_shape_.z};
+  reserve_owned(owned(), group_count_.value());
 }
 
 void AtomStore::reserve_owned(int slots, int groups) {

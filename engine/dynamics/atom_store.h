@@ -12,6 +12,10 @@
 
 namespace mdgpu {
 
+// A cell is always wider than two cutoffs, so with this limit on the skin the neighbour list never reaches
+// past the next periodic copy of the brick (see pair_store.h).
+inline double list_range(double cutoff, double skin) { return cutoff + fmin(skin, 0.99 * cutoff); }
+
 // The arrays of a counting sort of items into spatial bins.
 class BinStore {
  public:
@@ -50,8 +54,15 @@ class AtomStore {
   int halo() const { return count_.value() - owned(); }
   Atoms atoms() const;
   ConstraintGroups groups() const;
-  Molecules molecules() const { return {atoms(), groups(), molecule_masses_.data(), centre_sums_.data()}; }
-  Buffer<CentreSums>& centre_sums() { return centre_sums_; }
+  // There are two sets of sums for the molecules' centres: from before a step moves the atoms, and from
+  // after.
+  enum When { kBefore, kAfter };
+  Molecules molecules(When when) const {
+    return {atoms(), groups(), molecule_masses_.data(), centre_sums(when).data()};
+  }
+  std::span<CentreSums> centre_sums(When when) const {
+    return {centre_sums_.data() + when * molecule_masses_.size(), molecule_masses_.size()};
+  }
   StepState* step_state() const { return step_state_.data(); }
   TrialCopy trial_copy(bool undo) const {
     return {atoms(), spare_position_.data(), spare_force_.data(), undo};
@@ -60,6 +71,8 @@ class AtomStore {
   Vec3d* export_buffer() const { return spare_velocity_.data(); }
 
   void clear_forces();
+  // Takes effect at the next sort. It is needed only after the back end has been retuned.
+  void choose_bins(const Cell& cell);
   // The slots of atoms that have just arrived follow those of the owned atoms.
   void sort_groups(int arrived = 0);
   // Uploads the state's positions, velocities, cell, step count and thermostat and barostat memory, and

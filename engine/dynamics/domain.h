@@ -47,6 +47,8 @@ class Domain {
   virtual void set_grid(const Vec3i& grid) { force_field_.set_grid(grid); }
   // An all-reduce: replaces 64-bit integers in the back end's memory with their sums over all ranks.
   virtual void sum(void* /*begin*/, const void* /*end*/) {}
+  // Whether StepState::totals need such a sum.
+  virtual bool has_partial_sums() const { return false; }
   template <class T>
   void sum(Buffer<T>& all) {
     sum(all.data(), all.data() + all.size());

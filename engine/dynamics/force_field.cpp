@@ -49,7 +49,7 @@ void ForceField::add_forces(Detail detail, ForceGroups groups, const HaloWork* h
       [&] {
         if (pairs_ && !halo) pairs_->refresh();
         if (pairs && pairs_) pairs_->add_forces(detail, PairSet::own, meanwhile);
-        if (pairs && tiles_) tiles_->sum_pairs(energies);
+        if (pairs && tiles_) tiles_->sum_pairs(store_.atoms(), energies);
       },
       [&] {
         if (halo && pairs) pairs_->add_forces(detail, PairSet::halo, meanwhile);
@@ -82,7 +82,8 @@ void ForceField::add_bonded_forces(Detail detail, ForceGroups groups) {
   keep.operator()<Dihedral, CorrectionMap>(kTorsions);
   keep.operator()<Pair14, DistantExclusion>(kPairForces);
   backend_.run(BondedForces{terms, store_.atoms(), table_.data(),
-                            detail >= Detail::virial ? &store_.step_state()->totals.bonded : nullptr});
+                            detail >= Detail::virial ? &store_.step_state()->totals.bonded : nullptr,
+                            detail == Detail::energy});
 }
 
 void ForceField::set_charges(const std::vector<double>& charges) {

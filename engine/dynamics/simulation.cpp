@@ -78,6 +78,15 @@ void Simulation::scale_velocities(double factor) {
   rescale(true, false);
 }
 
+void Simulation::retune(const cuda::Tuning& tuning, double skin) {
+  backend_.retune(tuning);
+  const double range = list_range(settings_.forces.cutoff, skin);
+  if (system_.is_periodic()) backend_.upload(&store_.step_state()->list.range, &range, sizeof range);
+  wait();
+  store_.choose_bins(step_state_.cell);
+  domain_->discard_lists();
+}
+
 Simulation::Plan Simulation::plan_for(int64_t step, Request request) const {
   return {request, is_due(step, dynamics_.volume_interval), is_due(step, dynamics_.drift_interval),
           is_due(step, dynamics_.recentre_interval), is_due(step, dynamics_.redraw_interval)};
@@ -90,23 +99,39 @@ void Simulation::queue_step(const Plan& plan) {
   const bool scales_cell = dynamics_.barostat == Barostat::berendsen;
   const bool energies = plan.request.energies;
   const Detail detail = energies ? Detail::energy : scales_cell ? Detail::virial : Detail::forces;
+  const bool has_sums = energies || scales_velocities || scales_cell;
+  const bool has_centres = !store_.centre_sums(AtomStore::kAfter).empty();
 
-  add_all_forces(detail, plan.volume_move);
+  // The leap-frog takes along its neighbouring stages, unless something else must come in between.
+  const Update<false> update{
+      .virial = {needs_molecular_virial(detail) && methods_.empty() && !lone_pairs_ && !plan.redraw,
+                 molecular_virial()},
+      .leapfrog = {},
+      .new_centres = {scales_cell && has_centres, {store_.molecules(AtomStore::kAfter)}},
+      .finish = {!lone_pairs_ && !(has_sums && domain_->has_partial_sums()), finish_step(stops_drift)}};
+  add_all_forces(detail, plan.volume_move, kAllForces, update.virial.runs);
   if (plan.request.forces) export_forces();
   if (plan.redraw) redraw_velocities();
-  move_atoms(energies || scales_velocities, plan.redraw);
-  if (energies || scales_velocities || scales_cell) sum_totals(plan.volume_move);
-  backend_.run(finish_step(stops_drift));
+  move_atoms(update, energies || scales_velocities, plan.redraw);
+  if (has_sums) sum_totals(plan.volume_move);
+  if (!update.finish.runs) backend_.run(update.finish.kernel);
+  if (scales_cell) share_centres(AtomStore::kAfter);
   if (scales_velocities || scales_cell) rescale(scales_velocities, scales_cell);
   if (stops_spin || plan.recentre) stop_spin(plan.recentre);
 }
 
-void Simulation::add_all_forces(Detail detail, bool volume_move, ForceGroups groups) {
-  domain_->add_forces(volume_move ? Detail::energy : detail, groups);
+void Simulation::add_all_forces(Detail detail, bool volume_move, ForceGroups groups, bool leaves_virial) {
+  const Work add_forces = [&] { domain_->add_forces(volume_move ? Detail::energy : detail, groups); };
+  const Work centres = [&] { sum_centres(AtomStore::kBefore); }, nothing = [] {};
+  if (needs_molecular_virial(detail) && !volume_move)
+    backend_.side_by_side(add_forces, centres, nothing, {});
+  else
+    add_forces();
   if (volume_move) try_volume_move();
-  if (detail >= Detail::virial && dynamics_.barostat != Barostat::none) {
-    sum_centres();
-    backend_.run(MolecularVirial{store_.molecules(), &totals_.molecules});
+  if (needs_molecular_virial(detail)) {
+    if (volume_move) centres();
+    share_centres(AtomStore::kBefore);
+    if (!leaves_virial) backend_.run(molecular_virial());
   }
   if (groups & kMethodForces)
     for (const auto& method : methods_)
@@ -126,6 +151,8 @@ void Simulation::try_volume_move() {
   sum_energy();
   backend_.run(store_.trial_copy(false));
   backend_.run(ProposeVolume{store_.step_state(), barostat});
+  sum_centres(AtomStore::kAfter);
+  share_centres(AtomStore::kAfter);
   rescale(false, true);
   store_.clear_forces();
   domain_->add_forces(Detail::energy, kAllForces);
@@ -141,18 +168,30 @@ void Simulation::redraw_velocities() {
   backend_.run(HalfStepBack{moving(), dynamics_.step(), share, key_, &totals_.motion});
 }
 
-void Simulation::move_atoms(bool with_sums, bool redrawn) {
-  const double h = dynamics_.step(), friction = dynamics_.half_friction(),
-               tolerance = dynamics_.shake_tolerance;
+void Simulation::move_atoms(const Update<false>& update, bool with_sums, bool redrawn) {
+  const double h = dynamics_.step(), friction = dynamics_.half_friction();
   const double kept = exp(-dynamics_.collision_frequency * dynamics_.time_step);
-  MotionSums* sums = with_sums ? &totals_.motion : nullptr;
+  const auto run = [&]<bool kMiddle>(double keep, double kick, double noise, double collision_chance) {
+    const Leapfrog<kMiddle> leapfrog{moving(),
+                                     h,
+                                     1 / h,
+                                     keep,
+                                     kick,
+                                     noise,
+                                     collision_chance,
+                                     dynamics_.shake_tolerance,
+                                     key_,
+                                     with_sums ? &totals_.motion : nullptr,
+                                     redrawn};
+    backend_.run(Update<kMiddle>{update.virial, leapfrog, update.new_centres, update.finish});
+  };
   if (dynamics_.thermostat == Thermostat::middle_langevin)
-    backend_.run(Leapfrog<true>{moving(), h, kept, h, sqrt(1 - kept * kept), 0, tolerance, key_, sums});
+    run.operator()<true>(kept, h, sqrt(1 - kept * kept), 0);
   else if (dynamics_.thermostat == Thermostat::middle_andersen)
-    backend_.run(Leapfrog<true>{moving(), h, 1, h, 0, 1 - kept, tolerance, key_, sums});
+    run.operator()<true>(1, h, 0, 1 - kept);
   else
-    backend_.run(Leapfrog<false>{moving(), h, (1 - friction) / (1 + friction), h / (1 + friction),
-                                 sqrt(4 * friction) / (1 + friction), 0, tolerance, key_, sums, redrawn});
+    run.operator()<false>((1 - friction) / (1 + friction), h / (1 + friction),
+                          sqrt(4 * friction) / (1 + friction), 0);
   place_lone_pairs();
 }
 
@@ -161,17 +200,21 @@ void Simulation::sum_totals(bool after_volume_move) {
   domain_->sum(after_volume_move ? static_cast<void*>(&totals_.molecules) : &totals_, &totals_.gather);
 }
 
-void Simulation::sum_centres() {
-  Buffer<CentreSums>& sums = store_.centre_sums();
-  if (sums.size() == 0) return;
-  backend_.run(ClearCentres{sums.data(), static_cast<int>(sums.size())});
-  backend_.run(SumCentres{store_.molecules()});
-  domain_->sum(sums);
+// It clears both sets of sums, so that the leap-frog can add to the second.
+void Simulation::sum_centres(AtomStore::When when) {
+  const std::span<CentreSums> first = store_.centre_sums(AtomStore::kBefore);
+  if (first.empty()) return;
+  backend_.run(ClearCentres{first.data(), 2 * static_cast<int>(first.size())});
+  backend_.run(SumCentres{store_.molecules(when)});
+}
+
+void Simulation::share_centres(AtomStore::When when) {
+  if (const std::span<CentreSums> sums = store_.centre_sums(when); !sums.empty())
+    domain_->sum(sums.data(), sums.data() + sums.size());
 }
 
 void Simulation::rescale(bool velocities, bool positions) {
-  if (positions) sum_centres();
-  backend_.run(Rescale{store_.molecules(), velocities, positions});
+  backend_.run(Rescale{store_.molecules(AtomStore::kAfter), velocities, positions});
 }
 
 void Simulation::stop_spin(bool only_recentres) {

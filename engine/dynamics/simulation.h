@@ -5,8 +5,8 @@
 #include "engine/dynamics/energies.h"
 #include "engine/dynamics/method.h"
 #include "engine/dynamics/point_store.h"
-#include "kernels/integrate/leapfrog.h"
 #include "kernels/integrate/spin.h"
+#include "kernels/integrate/update.h"
 
 namespace mdgpu {
 
@@ -74,6 +74,8 @@ class Simulation {
   void set_charges(std::span<const AtomCharge> changes);
   void set_temperature(double kelvin);
   void scale_velocities(double factor);
+  // Changes only the speed. The skin is in Å.
+  void retune(const cuda::Tuning& tuning, double skin);
 
   // The energies and forces that the last Request asked for. Both belong to the positions before that step.
   io::EnergyTable energies() const;
@@ -124,15 +126,23 @@ class Simulation {
   Plan plan_for(int64_t step, Request request) const;
   void queue_step(const Plan& plan);
   int64_t call_methods(int64_t last);
-  void add_all_forces(Detail detail, bool volume_move, ForceGroups groups = kAllForces);
+  void add_all_forces(Detail detail, bool volume_move, ForceGroups groups = kAllForces,
+                      bool leaves_virial = false);
+  bool needs_molecular_virial(Detail detail) const {
+    return detail >= Detail::virial && dynamics_.barostat != Barostat::none;
+  }
+  MolecularVirial molecular_virial() const {
+    return {store_.molecules(AtomStore::kBefore), &totals_.molecules};
+  }
   void try_volume_move();
   void export_forces() { backend_.run(ExportForces{moving(), store_.export_buffer()}); }
   void redraw_velocities();
-  void move_atoms(bool with_sums, bool redrawn);
+  void move_atoms(const Update<false>& update, bool with_sums, bool redrawn);
   void sum_totals(bool after_volume_move);
   void rescale(bool velocities, bool positions);
   void stop_spin(bool only_recentres);
-  void sum_centres();
+  void sum_centres(AtomStore::When when);
+  void share_centres(AtomStore::When when);
   void review_grid();
   void fit_grid(const Cell& cell);
   void place_extra_points();

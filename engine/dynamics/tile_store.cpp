@@ -20,7 +20,8 @@ TileStore::TileStore(Backend& backend, const System& system, StepState* step_sta
             .tile_sums = {nullptr, blocks * kBlockAtoms},
             .step_state = step_state,
             .rank = communicator.rank(),
-            .ranks = communicator.size()};
+            .ranks = communicator.size(),
+            .finished_tiles = finished_tiles_.data()};
   tile_sums_ = Buffer<int64_t>(backend, tiles_.tile_sums.size());
   tiles_.tile_sums.word = tile_sums_.data();
   for (int k = 0; k < AtomBlock::kTables; ++k) {
@@ -34,9 +35,19 @@ void TileStore::run(const auto& kernel) {
   backend_.lap(name_of(kernel));
 }
 
-void TileStore::sum_pairs(bool energies) {
+void TileStore::sum_pairs(const Atoms& atoms, bool energies) {
   const BornModel& model = solvent_.model;
   const TileSums& sums = tiles_.tile_sums;
+  // In a larger system the per-atom kernels take no share of the time, and counting the tiles would.
+  constexpr int kMostFusedBlocks = 256;
+  if (backend_.is_gpu() && tiles_.ranks == 1 && tiles_.blocks <= kMostFusedBlocks && model.solvated &&
+      !energies) {
+    run(PassThen{SumIntegrals{tiles_, model}, FindBornRadii{tiles_, rescaling_.data()}});
+    run(PassThen{SumPairForces<false>{tiles_, model}, WeighIntegrals{tiles_, model, nullptr}});
+    has_added_forces_ = centres_.size() == 0;  // The surface area's forces may not be ready.
+    const SumIntegralForces last{tiles_, model};
+    return has_added_forces_ ? run(PassThen{last, AddTileSums{tiles_, atoms}}) : run(last);
+  }
   if (model.solvated) {
     run(SumIntegrals{tiles_, model});
     all_reduce(sums.column(TileSums::kIntegral), sums.column(TileSums::kIntegral + 1));
@@ -56,6 +67,7 @@ void TileStore::sum_surface(bool energies) {
 }
 
 void TileStore::add_to_forces(const Atoms& atoms) {
+  if (std::exchange(has_added_forces_, false)) return;
   all_reduce(tiles_.tile_sums.column(TileSums::kForce), tile_sums_.data() + tile_sums_.size());
   // Only the rank that computed an overlapping pair has raised the fault, so the fault is shared too.
   auto* fault = reinterpret_cast<int64_t*>(&tiles_.step_state->fault.word);

@@ -18,7 +18,7 @@ class TileStore {
 
   // A force evaluation makes these four calls in order. The middle two may run concurrently.
   void load_positions(const Atoms& atoms) { backend_.run(LoadBlocks{tiles_, atoms}); }
-  void sum_pairs(bool energies);
+  void sum_pairs(const Atoms& atoms, bool energies);
   void sum_surface(bool energies);
   void add_to_forces(const Atoms& atoms);
 
@@ -39,7 +39,9 @@ class TileStore {
   Buffer<int> centres_{backend_, solvent_.centres};
   Buffer<SurfaceWeights> surface_weights_{backend_, solvent_.surface_weights};
   Buffer<int64_t> tile_sums_;
+  Buffer<unsigned> finished_tiles_{backend_, blocks_.size()};
   Tiles tiles_{};
+  bool has_added_forces_ = false;  // in this evaluation
   double seconds_waited_ = 0;
 };
 

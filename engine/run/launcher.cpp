@@ -4,6 +4,7 @@
 #include <fmt/ranges.h>
 #include <unistd.h>
 
+#include "engine/run/tuning.h"
 #include "kernels/cpu/backend.h"
 
 namespace mdgpu {
@@ -28,7 +29,7 @@ void refuse_if_gpu_was_meant(const io::CommandLine& command_line, std::string_vi
 }
 
 Device open_and_place(const io::CommandLine& command_line, const HostRanks& ranks) {
-  const DeviceRequest request{command_line.gpu_index, tuning_of(command_line), command_line.threads};
+  const DeviceRequest request{command_line.gpu_index, switches_of(command_line), command_line.threads};
   std::string reason =
       command_line.device_from_environment ? "MDGPU_DEVICE is cpu" : "--device cpu was given";
   Device device;
@@ -54,7 +55,7 @@ int cpu_threads(const io::CommandLine& command_line) {
 void Launcher::configure(const io::CommandLine& command_line) {
   command_line_ = command_line;
   communicator_->timeout = command_line.timeout;
-  tuning_of(command_line);  // so that a mistake in --tune is reported even without a GPU
+  if (switches_of(command_line).simd == Switches::kAvx2) cpu::limit_to_avx2();
 }
 
 Device Launcher::open_device(DeviceReport& report) {

@@ -83,7 +83,5 @@ void place_rank(const io::CommandLine& command_line, const HostRanks& ranks, Dev
 // The number of CPU threads. Unless the user gives a number, it is this rank's share, once place_rank has
 // run.
 int cpu_threads(const io::CommandLine& command_line);
-// Reads --tune and --no-graphs. Throws io::Error.
-cuda::Tuning tuning_of(const io::CommandLine& command_line);
 
 }  // namespace mdgpu

@@ -10,6 +10,7 @@
 #include "engine/job/resume.h"
 #include "engine/output/reporter.h"
 #include "engine/run/cross_check.h"
+#include "engine/run/tuning.h"
 #include "engine/run/wall_clock.h"
 #include "io/common/text.h"
 
@@ -180,20 +181,38 @@ class Run {
   }
 
   void take_steps() {
+    // The lists of the widest skin take well under this much more than those of the default.
+    const double list_bytes = 4 * pow(job_.settings.forces.cutoff, 3) * simulation_->atoms().count;
+    const bool has_spare_memory =
+        !communicator_.any(static_cast<double>(device_.backend->free_bytes()) < list_bytes);
+    Tuner tuner = make_tuner(command_line_, *simulation_, job_.settings.steps - step_, has_spare_memory);
     while (step_ < job_.settings.steps && !wall_clock_.reason_to_stop()) {
-      int64_t halt = std::min(next_output(job_, step_), step_ + wall_clock_.stretch());
+      int64_t halt =
+          std::min(next_output(job_, step_), step_ + std::min(wall_clock_.stretch(), tuner.stretch()));
       if (in_lockstep_) halt = std::ranges::min(ensemble_->all_gather(halt));
       const int64_t steps = halt - std::exchange(step_, halt);
       Request request = needs_of_outputs(job_, step_);
       request.energies |= wall_clock_.wants_energies();
       if (profiler_) profiler_->resume();
-      simulation_->step(steps, request);
+      step_and_tune(steps, request, tuner);
       if (in_lockstep_) finish_writing();  // No replica may get two checkpoints ahead of another.
       wall_clock_.review(steps, request.energies);
       Snapshot snapshot = take_snapshot(true, is_checkpoint_due());
       if (request.energies) snapshot.energies = simulation_->energies();
       report(std::move(snapshot));
     }
+    if (tuner.has_searched()) notes_.push_back("Chosen for speed: " + flags_for(tuner.best()));
+  }
+
+  // All ranks tell their tuners the same time, so that all make the same choices.
+  void step_and_tune(int64_t steps, Request request, Tuner& tuner) {
+    const Clock::time_point began = Clock::now();
+    tuner.prepare();
+    simulation_->step(steps, request);
+    if (!tuner.is_searching()) return;
+    auto nanoseconds = static_cast<uint64_t>(1e9 * seconds_since(began));
+    communicator_.all_reduce_max({&nanoseconds, 1});
+    tuner.review(steps, 1e-9 * static_cast<double>(nanoseconds));
   }
 
   // Another thread formats and writes while the next steps run.

@@ -32,7 +32,8 @@ class GroupBuilder {
     return connected_sets(topology_.atom_count(), joins);
   }
 
-  // Reorders the members as the kernels expect: a water's oxygen first, virtual sites last.
+  // Reorders the members as the kernels expect: a water's oxygen or a star's centre first, virtual sites
+  // last.
   GroupShape describe(std::vector<int>& members) const {
     GroupShape shape{};
     // A lone pair is a group of its own, with one atom that the integrator does not move.
@@ -60,9 +61,21 @@ class GroupBuilder {
               : std::find_if(members.begin(), points, [&](int atom) { return is_apex(atom, members); });
       if (apex != points) std::rotate(members.begin(), apex, apex + 1);
     }
+    const auto is_centre = [&](int centre) {
+      return std::all_of(members.begin(), points, [&](int a) {
+        return std::all_of(members.begin(), points, [&](int b) {
+          return a == centre || b == centre || constrained_length(a, b) == 0;
+        });
+      });
+    };
+    if (const auto centre = std::find_if(members.begin(), points, is_centre);
+        shape.extra_points == 0 && centre != points)
+      std::rotate(members.begin(), centre, centre + 1);
+    shape.is_star = is_centre(members[0]);
     for (int a = 0; a < shape.atoms; ++a) {
       shape.mass[a] = system_.masses[members[a]];
       shape.inverse_mass[a] = system_.frozen[members[a]] ? 0 : 1 / shape.mass[a];
+      shape.root_inverse_mass[a] = sqrt(shape.inverse_mass[a]);
       for (int b = a + 1; b < shape.atoms; ++b)
         if (!system_.frozen[members[a]] || !system_.frozen[members[b]])
           shape.length2[a][b] = square(constrained_length(members[a], members[b]));
@@ -108,7 +121,7 @@ class GroupBuilder {
                  height = sqrt(shape.length2[0][1] - square(half_width));
     const double share = shape.mass[1] / (shape.mass[0] + 2 * shape.mass[1]);
     shape.rigid_water = true;
-    shape.water = {2 * share * height, (1 - 2 * share) * height, half_width, share};
+    shape.water = {2 * share * height, (1 - 2 * share) * height, half_width, share, 1 / (2 * share * height)};
   }
 
   Frame frame_of(int point) const { return find_frame(point, topology_, path_, links_); }

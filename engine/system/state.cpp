@@ -33,9 +33,10 @@ std::vector<Vec3d> first_velocities(const io::Restart& restart, const System& sy
   for (int atom = 0; atom < system.atom_count(); ++atom) {
     if (system.masses[atom] == 0 || system.frozen[atom]) continue;
     const RandomDraw draw({static_cast<uint32_t>(start.seed), 0}, 0, Purpose::first_velocities, AtomId{atom});
-    velocities[atom] = start.reads_velocities
-                           ? to_vec3(restart.velocities[atom])
-                           : draw.gaussians() * sqrt(kBoltzmann * start.temperature / system.masses[atom]);
+    velocities[atom] =
+        start.reads_velocities
+            ? to_vec3(restart.velocities[atom])
+            : draw.gaussians().as<double>() * sqrt(kBoltzmann * start.temperature / system.masses[atom]);
   }
   return velocities;
 }

@@ -162,7 +162,7 @@ constexpr Flag flags[] = {
     {"--skin", "A", "pair-list skin in angstroms; changes only the speed",
      Effect{set_amount<&CommandLine::skin, std::greater_equal<>>, "a distance of 0 or more"}},
     {"--no-graphs", "", "launch CUDA kernels one by one", Effect{set_switch<&CommandLine::graphs, false>}},
-    {"--tune", "NAME=X", "set one of the GPU's switches; changes only the speed",
+    {"--tune", "NAME=X", "set one of the switches for speed, which a long run otherwise chooses",
      Effect{set_tuning, "NAME=VALUE, as in spreading=tiled"}},
     {"--profile", "", "time each kernel, and count the useful pair slots", turns_on<&CommandLine::profile>},
     {"--list-devices", "", "print the GPUs, their users and links, and the choice among them",

@@ -1,4 +1,5 @@
-// The kernel that evaluates all bonded terms, with one term as an item.
+// The kernel that evaluates all bonded terms, with one term as an item. Angles, dihedrals and 1-4 pairs get
+// their forces in float, from differences of positions that are taken in double. Every energy is in double.
 #pragma once
 
 #include "kernels/bonded/bonded_terms.h"
@@ -12,6 +13,7 @@ struct TermSpan {
   Count count;
   const int* chosen;  // the indices of the terms to evaluate, or null for all
 
+  MDGPU_INLINE Term& operator[](int index) const { return terms[chosen ? chosen[index] : index]; }
   // The count is rounded up to whole warps, so that no warp holds two kinds of term.
   MDGPU_INLINE int padded_count() const { return round_up(count, 32); }
 };
@@ -25,6 +27,19 @@ struct TermSpans : TermSpan<Terms>... {
 
   MDGPU_INLINE int items() const { return (TermSpan<Terms>::padded_count() + ...); }
 
+  template <class Use>
+  MDGPU_INLINE void for_each_kind(const Use& use) const {
+    (use(static_cast<const TermSpan<Terms>&>(*this)), ...);
+  }
+
+  template <class Term>
+  int first_item() const {
+    int first = 0;
+    static_cast<void>(
+        ((!std::is_same_v<Term, Terms> && (first += TermSpan<Terms>::padded_count(), true)) && ...));
+    return first;
+  }
+
   // Calls use(term, kind, index), unless the item is padding.
   template <class Use>
   MDGPU_INLINE void with_term(int item, const Use& use) const {
@@ -37,7 +52,7 @@ struct TermSpans : TermSpan<Terms>... {
   template <class Term, class Use>
   MDGPU_INLINE void take(int& item, int kind, const Use& use) const {
     const TermSpan<Term>& span = *this;
-    if (item >= 0 && item < span.count) use(span.terms[span.chosen ? span.chosen[item] : item], kind, item);
+    if (item >= 0 && item < span.count) use(span[item], kind, item);
     item -= span.padded_count();
   }
 };
@@ -46,33 +61,108 @@ struct TermSpans : TermSpan<Terms>... {
 using BondedSpans =
     TermSpans<CorrectionMap, Dihedral, Improper, Angle, Pair14, Bond, UreyBradley, DistantExclusion>;
 
+template <class Term>
+inline constexpr int kAtomsIn = std::extent_v<decltype(Term::atom)>;
+
+template <class Term>
+concept HasFloatForm = Term::kHasFloatForm;
+
+// Forces in float are rounded to 2^-20 kcal/mol/Å, as 32-bit integers.
+inline constexpr float kFloatForceScale = 0x1p20F, kLargestFloatForce = 1000;
+
+MDGPU_INLINE Vec3<Force> from_float_units(const Vec3l& f) {
+  const Vec3l raw = f * static_cast<int64_t>(Force::kScale / kFloatForceScale);
+  return {{raw.x}, {raw.y}, {raw.z}};
+}
+
+// A term's forces in float, from positions relative to its first atom. They count only if `is_usual`.
+template <class Term, class T>
+struct FloatTerm {
+  Vec3<T> force[kAtomsIn<Term>], virial{};
+  decltype(std::declval<T>() < std::declval<T>()) is_usual;
+
+  template <class Terms>
+  MDGPU_INLINE FloatTerm(const Terms& terms, const Vec3<T>* x, const Shared& shared)
+      : is_usual(Term::evaluate(terms, x, shared, force)) {
+    T size2(0);
+    MDGPU_UNROLL
+    for (int k = 1; k < kAtomsIn<Term>; ++k) {
+      size2 = size2 + norm2(force[k]);
+      virial += each_times(x[k], force[k]);
+    }
+    is_usual = is_usual & (size2 < T(square(kLargestFloatForce)));
+  }
+};
+
+// A term does not compute the force on its first atom. That atom gets minus the sum of the other rounded
+// forces, so the forces cancel exactly.
 struct BondedForces {
   using Sums = BondedSums;
   BondedSpans terms;
   Atoms atoms;
   const double* table;
-  Sums* totals;  // null when only forces are wanted
+  Sums* totals;   // null when only forces are wanted
+  bool energies;  // false if only the virial is wanted
+
+  template <class Term>
+  struct Placed {
+    int slot[kAtomsIn<Term>];
+    Vec3d x[kAtomsIn<Term>];
+  };
 
   MDGPU_INLINE int items() const { return terms.items(); }
+  MDGPU_INLINE Shared shared() const { return {table, atoms.step_state->cell}; }
 
   MDGPU_INLINE void operator()(int item, Sums& sums) const {
-    terms.with_term(item, [&](const auto& term, int /*kind*/, int /*index*/) { evaluate(term, sums); });
+    terms.with_term(item, [&]<class Term>(const Term& term, int /*kind*/, int /*index*/) {
+      const Placed<Term> placed = place(term);
+      bool has_forces = false;
+      if constexpr (HasFloatForm<Term>) has_forces = add_in_float(term, placed, sums);
+      if (!has_forces || energies) evaluate_in_double(term, placed, has_forces, sums);
+    });
   }
 
- private:
-  // A term does not compute the force on its first atom. That atom gets minus the sum of the other rounded
-  // forces, so the forces cancel exactly.
   template <class Term>
-  MDGPU_INLINE void evaluate(const Term& term, Sums& sums) const {
-    constexpr int kAtoms = std::extent_v<decltype(Term::atom)>;
-    int slot[kAtoms];
-    Vec3d x[kAtoms], f[kAtoms];
+  MDGPU_INLINE Placed<Term> place(const Term& term) const {
+    Placed<Term> placed;
     MDGPU_UNROLL
-    for (int k = 0; k < kAtoms; ++k) {
-      slot[k] = atoms.slot_of(term.atom[k]);
-      x[k] = atoms.position[slot[k]];
+    for (int k = 0; k < kAtomsIn<Term>; ++k) {
+      placed.slot[k] = atoms.slot_of(term.atom[k]);
+      placed.x[k] = atoms.position[placed.slot[k]];
     }
-    term(x, {table, atoms.step_state->cell}, f, sums);
+    return placed;
+  }
+
+  // Returns false, having added nothing, if the term needs double precision.
+  template <class Term>
+  MDGPU_INLINE bool add_in_float(const Term& term, const Placed<Term>& placed, Sums& sums) const {
+    Vec3f x[kAtomsIn<Term>]{};
+    MDGPU_UNROLL
+    for (int k = 1; k < kAtomsIn<Term>; ++k) x[k] = (placed.x[k] - placed.x[0]).template as<float>();
+    const FloatTerm<Term, float> result(OneTerm<Term, float>{term}, x, shared());
+    if (!result.is_usual) return false;
+    Vec3i total{};
+    MDGPU_UNROLL
+    for (int k = 1; k < kAtomsIn<Term>; ++k) {
+      const Vec3f f = result.force[k] * kFloatForceScale;
+      const Vec3i units = Vec3f{rintf(f.x), rintf(f.y), rintf(f.z)}.as<int32_t>();
+      atoms.add_force(placed.slot[k], from_float_units(units.as<int64_t>()));
+      total -= units;
+    }
+    atoms.add_force(placed.slot[0], from_float_units(total.as<int64_t>()));
+    if (totals) sums.virial += to_fixed<Energy>(result.virial);
+    return true;
+  }
+
+  // Adds the energy and, unless the term already `has_forces`, its forces.
+  template <class Term>
+  MDGPU_INLINE void evaluate_in_double(const Term& term, const Placed<Term>& placed, bool has_forces,
+                                       Sums& sums) const {
+    constexpr int kAtoms = kAtomsIn<Term>;
+    const auto& [slot, x] = placed;
+    Vec3d f[kAtoms];
+    term(x, shared(), f, sums);
+    if (has_forces) return;
     double size2 = 0;
     MDGPU_UNROLL
     for (int k = 1; k < kAtoms; ++k) size2 += norm2(f[k]);

@@ -1,6 +1,9 @@
 // The bonded terms of Amber's force fields, in kcal/mol, Å and radians. Each term names its atoms, and turns
 // their positions x into an energy and the forces f on all atoms but the first. The first atom gets minus the
 // sum of those forces. BondedSpans, in bonded.h, lists the terms.
+//
+// The commonest terms have their formula in a template, `evaluate`, which also serves floats and SIMD lanes
+// of terms. It returns whether the geometry is usual, so that a float gives the forces to 1e-6 of their size.
 #pragma once
 
 #include "kernels/nonbonded/pair_model.h"
@@ -10,6 +13,19 @@ namespace mdgpu {
 struct Shared {
   const double* table;  // coefficients that many terms use
   const Cell& cell;
+};
+
+// How a formula reads the parameters of its term. The CPU's TermLanes has the same interface.
+template <class Term, class T>
+struct OneTerm {
+  using Number = T;
+  const Term& term;
+
+  template <class Get>
+  MDGPU_INLINE T each(const Get& get) const {
+    return static_cast<T>(get(term));
+  }
+  MDGPU_INLINE int most(int Term::*field) const { return term.*field; }
 };
 
 // U = k (r - r0)²
@@ -32,48 +48,65 @@ using UreyBradley = Spring<&BondedSums::urey_bradley>;
 
 // As in Amber, an angle's cosine is clamped to this magnitude, which is 2.56° from a straight line.
 inline constexpr double kStraightCosine = 0.999;
+// Within 8° of a straight line, a float loses too many digits.
+inline constexpr double kUsualCosine = 0.99;
 
 // U = k (θ - θ0)²
 struct Angle {
   AtomId atom[3];
   double stiffness, angle;
 
-  MDGPU_INLINE void operator()(const Vec3d* x, const Shared& /*shared*/, Vec3d* f, BondedSums& sums) const {
-    const Vec3d u = x[0] - x[1], v = x[2] - x[1];
-    const double u2 = norm2(u), v2 = norm2(v), inverse_uv = 1 / sqrt(u2 * v2);
-    const double raw = dot(u, v) * inverse_uv;
-    const double cosine = raw < -kStraightCosine  ? -kStraightCosine
-                          : raw < kStraightCosine ? raw
-                                                  : kStraightCosine;
-    const double bend = acos(cosine) - angle;
-    const double pull = 2 * stiffness * bend * inverse_uv / sqrt(1 - cosine * cosine);
-    const Vec3d first = (v - u * (cosine * v2 * inverse_uv)) * pull;
-    f[2] = (u - v * (cosine * u2 * inverse_uv)) * pull;
+  static constexpr bool kHasFloatForm = true;
+
+  template <class Terms, class T>
+  MDGPU_INLINE static auto evaluate(const Terms& terms, const Vec3<T>* x, const Shared& /*shared*/,
+                                    Vec3<T>* f, T* energy = nullptr) {
+    const T stiffness = terms.each([](const Angle&term) { return term.stiffness; }), most(kStraightCosine);
+    const Vec3<T> u = x[0] - x[1], v = x[2] - x[1];
+    const T u2 = norm2(u), v2 = norm2(v), inverse_uv = inverse_sqrt(u2 * v2), raw = dot(u, v) * inverse_uv;
+    const T cosine = either(raw < -most, -most, either(raw < most, raw, most));
+    const T bend = acos(cosine) - terms.each([](const Angle& term) { return term.angle; });
+    const T pull = T(2) * stiffness * bend * inverse_uv * inverse_sqrt((T(1) - cosine) * (T(1) + cosine));
+    const Vec3<T> first = plus_times(v, u, -cosine * v2 * inverse_uv) * pull;
+    f[2] = plus_times(u, v, -cosine * u2 * inverse_uv) * pull;
     f[1] = -(first + f[2]);
-    sums.angle.add(stiffness * bend * bend);
+    if (energy) *energy = stiffness * bend * bend;
+    return square(raw) < T(kUsualCosine * kUsualCosine);
+  }
+
+  MDGPU_INLINE void operator()(const Vec3d* x, const Shared& shared, Vec3d* f, BondedSums& sums) const {
+    double energy = 0;
+    evaluate(OneTerm<Angle, double>{*this}, x, shared, f, &energy);
+    sums.angle.add(energy);
   }
 };
 
 // The dihedral angle of four atoms, with IUPAC's sign, and its gradient
 // (Blondel and Karplus, J. Comput. Chem. 17, 1132, 1996).
+template <class T>
 struct Torsion {
-  double cosine, sine;
-  Vec3d gradient[4];
-  bool defined;
+  using Condition = decltype(std::declval<T>() < std::declval<T>());
+  T cosine, sine;
+  Vec3<T> gradient[4];
+  Condition defined, is_usual;
 
-  MDGPU_INLINE explicit Torsion(const Vec3d* x) {
-    const Vec3d before = x[1] - x[0], axis = x[2] - x[1], after = x[3] - x[2];
-    const Vec3d m = cross(before, axis), n = cross(axis, after);
-    const double m2 = norm2(m), n2 = norm2(n), axis2 = norm2(axis), length = sqrt(axis2);
+  MDGPU_INLINE explicit Torsion(const Vec3<T>* x) {
+    const Vec3<T> before = x[1] - x[0], axis = x[2] - x[1], after = x[3] - x[2];
+    const Vec3<T> m = cross(before, axis), n = cross(axis, after);
+    const T m2 = norm2(m), n2 = norm2(n), axis2 = norm2(axis), inverse_length = inverse_sqrt(axis2);
     // Three atoms in a line leave the angle undefined; it then counts as 90° and exerts no force.
-    constexpr double kLeastNormal = 1e-3;  // Å², as in sander
-    defined = m2 >= kLeastNormal * kLeastNormal && n2 >= kLeastNormal * kLeastNormal;
-    const double inverse_mn = defined ? 1 / sqrt(m2 * n2) : 0, inverse_axis2 = defined ? 1 / axis2 : 0;
+    const T least_normal2(1e-3 * 1e-3), usual_sine2(1 - kUsualCosine * kUsualCosine);  // Å⁴, as in sander
+    defined = (least_normal2 < m2) & (least_normal2 < n2);
+    is_usual =
+        defined & (usual_sine2 * axis2 * norm2(before) < m2) & (usual_sine2 * axis2 * norm2(after) < n2);
+    const T inverse_mn = only_if(defined, inverse_sqrt(m2 * n2)),
+            length = only_if(defined, axis2 * inverse_length);
     cosine = dot(m, n) * inverse_mn;
-    sine = defined ? dot(before, n) * length * inverse_mn : 1;
+    sine = either(defined, dot(before, n) * length * inverse_mn, T(1));
     gradient[0] = m * (-length * n2 * square(inverse_mn));
     gradient[3] = n * (length * m2 * square(inverse_mn));
-    const Vec3d middle = (gradient[3] * dot(after, axis) - gradient[0] * dot(before, axis)) * inverse_axis2;
+    const Vec3<T> middle = plus_times(gradient[3] * dot(after, axis), gradient[0], -dot(before, axis)) *
+                           only_if(defined, square(inverse_length));
     gradient[1] = middle - gradient[0];
     gradient[2] = -middle - gradient[3];
   }
@@ -113,22 +146,44 @@ struct Dihedral {
   AtomId atom[4];
   int series, terms;  // the table holds a(0), b(0), a(1), b(1) and so on from `series`
 
-  MDGPU_INLINE void operator()(const Vec3d* x, const Shared& shared, Vec3d* f, BondedSums& sums) const {
-    const Torsion torsion(x);
-    double energy = shared.table[series], slope = 0, cosine = 1, sine = 0;
-    for (int n = 1; n < terms; ++n) {
-      const double next_cosine = cosine * torsion.cosine - sine * torsion.sine;
-      sine = sine * torsion.cosine + cosine * torsion.sine;
+  static constexpr bool kHasFloatForm = true;
+
+  // Returns the energy less a(0).
+  template <class Terms, class T>
+  MDGPU_INLINE static T sum_series(const Terms& all, const Torsion<T>& torsion, const Shared& shared,
+                                   Vec3<T>* f) {
+    T variation(0), slope(0), cosine(1), sine(0);
+    for (int n = 1, end = all.most(&Dihedral::terms); n < end; ++n) {
+      const T next_cosine = fused(cosine, torsion.cosine, -(sine * torsion.sine));
+      sine = fused(sine, torsion.cosine, cosine * torsion.sine);
       cosine = next_cosine;
-      const double a = shared.table[series + 2 * n], b = shared.table[series + 2 * n + 1];
-      energy += a * cosine + b * sine;
-      slope += n * (b * cosine - a * sine);
+      const T a = all.each([&](const Dihedral& term) { return term.coefficient(2 * n, shared); });
+      const T b = all.each([&](const Dihedral& term) { return term.coefficient(2 * n + 1, shared); });
+      variation = fused(a, cosine, fused(b, sine, variation));
+      slope = fused(T(static_cast<float>(n)), fused(b, cosine, -(a * sine)), slope);
     }
     MDGPU_UNROLL
     for (int k = 1; k < 4; ++k) f[k] = torsion.gradient[k] * -slope;
+    return variation;
+  }
+
+  template <class Terms, class T>
+  MDGPU_INLINE static auto evaluate(const Terms& all, const Vec3<T>* x, const Shared& shared, Vec3<T>* f) {
+    const Torsion torsion(x);
+    sum_series(all, torsion, shared, f);
+    return torsion.is_usual;
+  }
+
+  MDGPU_INLINE void operator()(const Vec3d* x, const Shared& shared, Vec3d* f, BondedSums& sums) const {
+    const Torsion torsion(x);
+    const double variation = sum_series(OneTerm<Dihedral, double>{*this}, torsion, shared, f);
     if (!torsion.defined) return;
-    sums.dihedral.add(energy);
-    switch_off_if_straight(x, energy - shared.table[series], f);
+    sums.dihedral.add(shared.table[series] + variation);
+    switch_off_if_straight(x, variation, f);
+  }
+
+  MDGPU_INLINE double coefficient(int index, const Shared& shared) const {
+    return index < 2 * terms ? shared.table[series + index] : 0;
   }
 
   MDGPU_INLINE static void switch_off_if_straight(const Vec3d* x, double variation, Vec3d* f) {
@@ -200,13 +255,25 @@ struct PlainPair {
     return divisor == 0 ? 0 : value / divisor;
   }
 
+  template <class T>
+  struct Parts {
+    T coulomb, vdw, force_over_r;
+
+    MDGPU_INLINE Parts(const T& r2, const T& qq, const T& a_12, const T& b_6) {
+      const T inverse_r = inverse_sqrt(r2), r6 = inverse_r6(inverse_r);
+      const T repulsion = a_12 * r6 * r6, attraction = b_6 * r6;
+      coulomb = qq * inverse_r;
+      vdw = repulsion - attraction;
+      force_over_r = fused(T(12), repulsion, fused(T(-6), attraction, coulomb)) * square(inverse_r);
+    }
+  };
+
   // Returns the force on the atom that lies at displacement d from the other.
   MDGPU_INLINE Vec3d operator()(const Vec3d& d, Energy& coulomb_sum, Energy& vdw_sum) const {
-    const double inverse_r = 1 / norm(d), r6 = inverse_r6(inverse_r);
-    const double coulomb = charges * inverse_r, repulsion = a * r6 * r6, attraction = b * r6;
+    const auto [coulomb, vdw, force_over_r] = Parts(norm2(d), charges, a, b);
     coulomb_sum.add(fabs(coulomb) < kLargestEnergy ? coulomb : kLargestEnergy);
-    vdw_sum.add(fabs(repulsion - attraction) < kLargestEnergy ? repulsion - attraction : kLargestEnergy);
-    return d * ((coulomb + 12 * repulsion - 6 * attraction) * square(inverse_r));
+    vdw_sum.add(fabs(vdw) < kLargestEnergy ? vdw : kLargestEnergy);
+    return d * force_over_r;
   }
 };
 
@@ -214,6 +281,19 @@ struct PlainPair {
 struct Pair14 {
   AtomId atom[2];
   PlainPair pair;
+
+  static constexpr bool kHasFloatForm = true;
+
+  template <class Terms, class T>
+  MDGPU_INLINE static auto evaluate(const Terms& terms, const Vec3<T>* x, const Shared& /*shared*/,
+                                    Vec3<T>* f) {
+    const Vec3<T> d = x[1] - x[0];
+    const T r2 = norm2(d), qq = terms.each([](const Pair14&term) { return term.pair.charges; });
+    const T a = terms.each([](const Pair14& term) { return term.pair.a; });
+    const T b = terms.each([](const Pair14& term) { return term.pair.b; });
+    f[1] = d * PlainPair::Parts(r2, qq, a, b).force_over_r;
+    return T(0) < r2;
+  }
 
   MDGPU_INLINE void operator()(const Vec3d* x, const Shared& /*shared*/, Vec3d* f, BondedSums& sums) const {
     f[1] = pair(x[1] - x[0], sums.coulomb_14, sums.vdw_14);

@@ -67,17 +67,18 @@ struct Atoms {
   // The only way to move an atom. It updates the copies that the pair forces and PME read, and flags the
   // neighbour list when the atom has moved too far.
   MDGPU_INLINE void move(int slot, const Vec3d& to) const {
-    const Vec3d x = snap_position(to);
+    const Vec3<SnappedCoordinate> x{
+        {SnappedCoordinate::from(to.x)}, {SnappedCoordinate::from(to.y)}, {SnappedCoordinate::from(to.z)}};
+    const Vec3l unwrapped{x.x.lattice_point(), x.y.lattice_point(), x.z.lattice_point()};
     const Cell& cell = step_state->cell;
     const Anchor start = anchor[slot];
     const float charge = parameters[slot].charge;
-    const Vec3i point = (to_lattice(x) - cell.translation(start.cells)).as<int32_t>();
-    const Vec3d s = cell.fractional(x) * 0x1p32;
-    position[slot] = x;
-    pair_atom[slot] = {point, charge};
+    const Vec3i point = (unwrapped - cell.translation(start.cells)).as<int32_t>();
     // Amber's grid has its origin at the centre of the cell, which matters when its size is odd.
-    const auto fraction = Vec3l{llrint(s.x), llrint(s.y), llrint(s.z)} + Vec3l{1, 1, 1} * (int64_t{1} << 31);
-    pme_point[slot] = {fraction.as<uint32_t>(), charge};
+    const Vec3<uint32_t> fraction = cell.wrapped_fractions(unwrapped) + Vec3<uint32_t>{1, 1, 1} * (1U << 31);
+    position[slot] = value_of(x);
+    pair_atom[slot] = {point, charge};
+    pme_point[slot] = {fraction, charge};
 
     ListState& list = step_state->list;
     const float move2 = list.move2(point, start.point);
@@ -96,6 +97,7 @@ inline constexpr int kMostGroupSites = kMostGroupAtoms + kMostExtraPoints;
 struct WaterGeometry {
   double to_oxygen, to_hydrogens, half_width;  // Å; to_hydrogens is measured along the bisector
   double hydrogen_share;                       // one hydrogen's fraction of the mass
+  double inverse_to_oxygen;
 };
 
 // A virtual site's offset from its parent atom, in Å: along the bisector (towards a water's hydrogens), out
@@ -107,9 +109,10 @@ struct ExtraPoint {
 // The masses and geometry that identical constraint groups share.
 struct GroupShape {
   int atoms, extra_points;
-  int rigid_water;
+  bool rigid_water, is_star;  // in a star, every constraint is to the first atom
   double mass[kMostGroupAtoms];
-  double inverse_mass[kMostGroupAtoms];              // 0 for an atom that the step does not move
+  double inverse_mass[kMostGroupAtoms];  // 0 for an atom that the step does not move
+  double root_inverse_mass[kMostGroupAtoms];
   double length2[kMostGroupAtoms][kMostGroupAtoms];  // Å², for first < second; 0 if not constrained
   WaterGeometry water;
   ExtraPoint extra_point[kMostExtraPoints];

@@ -16,6 +16,7 @@ struct Cell {
   Vec3i lattice[3];    // a, b, c in lattice points
   Vec3d reciprocal[3];
   double volume;
+  Vec3l turns[3];  // the reciprocal vectors, in units of 2^-64 for each lattice point
   // What PME needs of the above, since many GPUs are slow even to convert a double.
   struct InFloat {
     Vec3f reciprocal[3], lengths;
@@ -39,15 +40,20 @@ struct Cell {
     cell.lengths = new_lengths;
     MDGPU_UNROLL
     for (int k = 0; k < 3; ++k) cell.lattice[k] = to_lattice(direction[k] * new_lengths[k]).as<int32_t>();
-    cell.volume = cell.vector(0).x * cell.vector(1).y * cell.vector(2).z;
+    // Nothing here is fused, since a restart must give the host the cell that a GPU had.
+    const Vec3d a = cell.vector(0), b = cell.vector(1), c = cell.vector(2);
+    cell.volume = a.x * b.y * c.z;
+    const Vec3d normals[] = {
+        {b.y * c.z, -b.x * c.z, b.x * c.y - b.y * c.x}, {0, c.z * a.x, -c.y * a.x}, {0, 0, a.x * b.y}};
     MDGPU_UNROLL
     for (int k = 0; k < 3; ++k) {
-      cell.reciprocal[k] = cross(cell.vector((k + 1) % 3), cell.vector((k + 2) % 3)) * (1 / cell.volume);
+      cell.reciprocal[k] = normals[k] * (1 / cell.volume);
+      cell.turns[k] = to_lattice(cell.reciprocal[k] * (0x1p64 / kLatticeScale / kLatticeScale));
       cell.in_float.reciprocal[k] = cell.reciprocal[k].as<float>();
     }
     cell.in_float.lengths = new_lengths.as<float>();
     cell.in_float.volume = static_cast<float>(cell.volume);
-    cell.in_float.cos_alpha = static_cast<float>(dot(direction[1], direction[2]));
+    cell.in_float.cos_alpha = static_cast<float>(trace(each_times(direction[1], direction[2])));
     return cell;
   }
 
@@ -62,14 +68,22 @@ struct Cell {
     return {dot(x, reciprocal[0]), dot(x, reciprocal[1]), dot(x, reciprocal[2])};
   }
 
+  // Of a lattice point, in units of 2^-32, so that integer overflow wraps them.
+  MDGPU_INLINE Vec3<uint32_t> wrapped_fractions(const Vec3l& point) const {
+    const Vec3<uint64_t> x = point.as<uint64_t>(), a = turns[0].as<uint64_t>(), b = turns[1].as<uint64_t>();
+    const uint64_t along_c = x.z * static_cast<uint64_t>(turns[2].z);
+    return Vec3<uint64_t>{dot(x, a) >> 32, (x.y * b.y + x.z * b.z) >> 32, along_c >> 32}.as<uint32_t>();
+  }
+
   MDGPU_INLINE Vec3d cartesian(const Vec3d& s) const {
     return vector(0) * s.x + vector(1) * s.y + vector(2) * s.z;
   }
 
   // The translation by a whole number of cells along each vector, in lattice points.
   MDGPU_INLINE Vec3l translation(const Vec3i& cells) const {
-    return lattice[0].as<int64_t>() * cells.x + lattice[1].as<int64_t>() * cells.y +
-           lattice[2].as<int64_t>() * cells.z;
+    const auto& [a, b, c] = lattice;
+    const Vec3l n = cells.as<int64_t>();
+    return {a.x * n.x + b.x * n.y + c.x * n.z, b.y * n.y + c.y * n.z, c.z * n.z};
   }
 
   // The edges of the brick, in lattice points. The brick is the rectangular box that tiles space under the

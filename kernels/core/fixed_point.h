@@ -3,6 +3,7 @@
 #pragma once
 
 #include "kernels/core/vec3.h"
+#include "kernels/core/warp.h"
 
 namespace mdgpu {
 
@@ -43,6 +44,12 @@ MDGPU_INLINE Vec3<F> to_fixed(const Vec3d& v) {
   return {F::from(v.x), F::from(v.y), F::from(v.z)};
 }
 
+template <class F, std::same_as<float> Float>
+MDGPU_INLINE Vec3<F> to_fixed(const Vec3<Float>& v) {
+  const Vec3f units = v * static_cast<float>(F::kScale);
+  return {{llrintf(units.x)}, {llrintf(units.y)}, {llrintf(units.z)}};
+}
+
 template <class F>
 MDGPU_INLINE Vec3d value_of(const Vec3<F>& v) {
   return {v.x.value(), v.y.value(), v.z.value()};
@@ -61,14 +68,16 @@ MDGPU_INLINE void atomic_add(Vec3<F>* sum, const Vec3<F>& term) {
 
 #if defined(__CUDACC__) || defined(MDGPU_EMULATED)
 // The lanes of a warp that add to the same sum combine their terms first, and issue a single atomic add.
+// Older cards do so only if that is all the lanes.
 template <class F>
 __device__ __forceinline__ void add_by_warp(Vec3<F>* sum, Vec3<F> term) {
   const unsigned peers = __match_any_sync(__activemask(), reinterpret_cast<unsigned long long>(sum));
-  MDGPU_UNROLL
-  for (int axis = 0; axis < 3; ++axis)
-    term[axis].raw =
-        sum_in_parts(term[axis].raw, [&](unsigned part) { return __reduce_add_sync(peers, part); });
-  if (static_cast<int>(threadIdx.x % 32) + 1 == __ffs(peers)) atomic_add(sum, term);
+  if (MDGPU_REDUCE_OR_SHUFFLE(true, peers == kAllLanes)) {
+    MDGPU_UNROLL
+    for (int axis = 0; axis < 3; ++axis) term[axis].raw = warp_sum(term[axis].raw, peers);
+    if (lane_index() + 1 != __ffs(static_cast<int>(peers))) return;
+  }
+  atomic_add(sum, term);
 }
 #endif
 
@@ -103,5 +112,13 @@ MDGPU_INLINE Vec3f from_lattice(const Vec3i& offset) { return offset.as<float>()
 inline constexpr double kLargestCoordinate = 0x1p17;
 
 MDGPU_INLINE Vec3d snap_position(const Vec3d& x) { return rounded(x * 0x1p35) * 0x1p-35; }
+
+// A coordinate in those units. It gives what snap_position and to_lattice give, with fewer doubles.
+struct SnappedCoordinate : Fixed<35, SnappedCoordinate> {
+  MDGPU_INLINE int64_t lattice_point() const {  // A tie goes to the even point.
+    constexpr int kShift = 35 - kLatticeBits;
+    return wrapping_add(raw, (int64_t{1} << (kShift - 1)) - 1 + (raw >> kShift & 1)) >> kShift;
+  }
+};
 
 }  // namespace mdgpu

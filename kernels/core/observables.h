@@ -55,6 +55,4 @@ struct Observables {
   }
 };
 
-MDGPU_INLINE double trace(const Vec3d& diagonal) { return diagonal.x + diagonal.y + diagonal.z; }
-
 }  // namespace mdgpu

@@ -2,6 +2,7 @@
 #pragma once
 
 #include <cmath>
+#include <concepts>
 #include <cstdint>
 #include <numbers>
 #include <type_traits>
@@ -60,17 +61,6 @@ MDGPU_INLINE T atomic_add(T* target, T value) {
       __atomic_fetch_add(target, value, __ATOMIC_RELAXED));
 }
 
-// A GPU sums only 32 bits at a time over a warp, so a 64-bit value is cut into three parts, each small enough
-// that its sum cannot overflow.
-template <class Sum>
-MDGPU_INLINE int64_t sum_in_parts(int64_t value, const Sum& sum) {
-  const auto bits = static_cast<uint64_t>(value);
-  const uint64_t low = sum(static_cast<unsigned>(bits & 0xffffff));
-  const uint64_t middle = sum(static_cast<unsigned>(bits >> 24 & 0xffffff));
-  const uint64_t high = sum(static_cast<unsigned>(bits >> 48));
-  return static_cast<int64_t>(low + (middle << 24) + (high << 48));
-}
-
 inline void host_atomic_max(uint64_t* target, uint64_t value) {
   uint64_t seen = __atomic_load_n(target, __ATOMIC_RELAXED);
   while (seen < value &&
@@ -88,11 +78,35 @@ MDGPU_INLINE void raise_flag(int* flag) {
   MDGPU_DEVICE_OR_HOST(static_cast<void>(atomicOr(flag, 1)), __atomic_store_n(flag, 1, __ATOMIC_RELAXED));
 }
 
+// a × b + c, rounded once where that is faster: on a GPU and in SIMD. So the host and a GPU may differ.
+template <class T>
+MDGPU_INLINE T fused(const T& a, const T& b, const T& c) {
+  if constexpr (std::is_floating_point_v<T>)
+    return MDGPU_DEVICE_OR_HOST(std::fma(a, b, c), a * b + c);
+  else if constexpr (std::is_integral_v<T>)
+    return a * b + c;
+  else
+    return mul_add(a, b, c);
+}
+
 // The scalar forms of the functions that the formulas use; cpu/simd.h has the SIMD forms.
 MDGPU_INLINE float mul_add(float a, float b, float c) { return fmaf(a, b, c); }
 MDGPU_INLINE float exponential(float x) { return expf(x); }
 MDGPU_INLINE float larger(float a, float b) { return fmaxf(a, b); }
 MDGPU_INLINE float smaller(float a, float b) { return fminf(a, b); }
+MDGPU_INLINE float inverse_sqrt(float x) { return MDGPU_DEVICE_OR_HOST(rsqrtf(x), 1 / sqrtf(x)); }
+MDGPU_INLINE double inverse_sqrt(double x) { return MDGPU_DEVICE_OR_HOST(rsqrt(x), 1 / sqrt(x)); }
+template <std::floating_point T>
+MDGPU_INLINE T either(bool condition, T yes, T no) {
+  return condition ? yes : no;
+}
+template <std::floating_point T>
+MDGPU_INLINE T only_if(bool condition, T value) {
+  return condition ? value : 0;
+}
+using std::acos;
+using std::log;
+using std::sqrt;
 
 MDGPU_INLINE void sin_cos_of_turns(float turns, float& sine, float& cosine) {
   MDGPU_DEVICE_OR_HOST(sincospif(2 * turns, &sine, &cosine),

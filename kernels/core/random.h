@@ -20,6 +20,16 @@ enum class Purpose : uint32_t {
   kinetic_energy = 4
 };
 
+// Three unit Gaussians from four uniform numbers.
+template <class T>
+MDGPU_INLINE Vec3<T> box_muller(const T& a, const T& b, const T& c, const T& d) {
+  const T first = sqrt(T(-2.0F) * log(a)), second = sqrt(T(-2.0F) * log(c));
+  T sine[2], cosine[2];
+  sin_cos_of_turns(b, sine[0], cosine[0]);
+  sin_cos_of_turns(d, sine[1], cosine[1]);
+  return {first * cosine[0], first * sine[0], second * cosine[1]};
+}
+
 struct RandomDraw {
   uint32_t bits[4];
 
@@ -40,14 +50,13 @@ struct RandomDraw {
   // The kth of four numbers, between 0 and 1 and never 0.
   MDGPU_INLINE double uniform(int k) const { return (bits[k] + 0.5) * 0x1p-32; }
 
-  // Three unit Gaussians, by the Box-Muller transform.
-  MDGPU_INLINE Vec3d gaussians() const {
-    const auto radius = [&](int k) { return sqrtf(-2 * logf(static_cast<float>(uniform(k)))); };
-    float sine[2], cosine[2];
-    sin_cos_of_turns(static_cast<float>(uniform(1)), sine[0], cosine[0]);
-    sin_cos_of_turns(static_cast<float>(uniform(3)), sine[1], cosine[1]);
-    const float first = radius(0);
-    return {first * cosine[0], first * sine[0], radius(2) * cosine[1]};
+  // The same to 31 bits, between 0 and 1 and never 0. Most processors convert only signed integers fast.
+  MDGPU_INLINE float uniform_float(int k) const {
+    return (static_cast<float>(static_cast<int32_t>(bits[k] >> 1)) + 0.5F) * 0x1p-31F;
+  }
+
+  MDGPU_INLINE Vec3f gaussians() const {
+    return box_muller(uniform_float(0), uniform_float(1), uniform_float(2), uniform_float(3));
   }
 };
 
@@ -57,7 +66,7 @@ MDGPU_INLINE double chi_squared(int count, RandomKey key, int64_t step) {
   const auto draw = [&](int number) {
     return RandomDraw(key, step, Purpose::kinetic_energy, AtomId{number});
   };
-  if (count < 2) return count * square(draw(1).gaussians().x);
+  if (count < 2) return count * square(double{draw(1).gaussians().x});
   const double d = count / 2.0 - 1.0 / 3;
   for (int number = 1;; number += 2) {
     const double x = draw(number).gaussians().x, root = 1 + x / sqrt(9 * d), v = root * root * root;

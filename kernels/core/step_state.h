@@ -245,6 +245,7 @@ struct StepState {
   ListState list;
   HaloState halo;
   PairTimes pair_times;
+  unsigned updated_blocks;  // of a GPU's Update kernel; 0 between kernels
   CouplingMemory memory;
   Scaling scaling;
   VolumeTrial trial;

@@ -33,12 +33,18 @@ using Vec3l = Vec3<int64_t>;
 
 template <class T>
 MDGPU_INLINE T dot(const Vec3<T>& a, const Vec3<T>& b) {
-  return a.x * b.x + a.y * b.y + a.z * b.z;
+  return fused(a.z, b.z, fused(a.y, b.y, a.x * b.x));
 }
 
 template <class T>
 MDGPU_INLINE Vec3<T> cross(const Vec3<T>& a, const Vec3<T>& b) {
-  return {a.y * b.z - a.z * b.y, a.z * b.x - a.x * b.z, a.x * b.y - a.y * b.x};
+  return {fused(a.y, b.z, -(a.z * b.y)), fused(a.z, b.x, -(a.x * b.z)), fused(a.x, b.y, -(a.y * b.x))};
+}
+
+// a + b × factor
+template <class T>
+MDGPU_INLINE Vec3<T> plus_times(const Vec3<T>& a, const Vec3<T>& b, const T& factor) {
+  return {fused(b.x, factor, a.x), fused(b.y, factor, a.y), fused(b.z, factor, a.z)};
 }
 
 template <class T>
@@ -62,9 +68,14 @@ MDGPU_INLINE T norm2(const Vec3<T>& a) {
   return dot(a, a);
 }
 
+MDGPU_INLINE double trace(const Vec3d& diagonal) { return diagonal.x + diagonal.y + diagonal.z; }
 MDGPU_INLINE double norm(const Vec3d& a) { return sqrt(norm2(a)); }
 MDGPU_INLINE Vec3d rounded(const Vec3d& a) { return {rint(a.x), rint(a.y), rint(a.z)}; }
-MDGPU_INLINE Vec3d unit(const Vec3d& a) { return a * (1 / norm(a)); }
+
+template <class T>
+MDGPU_INLINE Vec3<T> unit(const Vec3<T>& a) {
+  return a * inverse_sqrt(norm2(a));
+}
 
 // Solves the three equations row[k] · x = b[k] by Cramer's rule.
 MDGPU_INLINE Vec3d solve(const Vec3d* row, const Vec3d& b) {

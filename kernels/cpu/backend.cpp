@@ -131,6 +131,16 @@ WorkQueue& work_queue_of(Backend& backend) { return static_cast<CpuBackend&>(bac
 
 int default_threads() { return omp_get_max_threads(); }
 
+// Highway 1.0.3 forgets what DisableTargets asked as soon as anything calls SupportedTargets. Each replica's
+// thread comes here, but only the first call may act.
+void limit_to_avx2() {
+  [[maybe_unused]] static const bool is_done = [] {
+    hwy::SetSupportedTargetsForTest(hwy::SupportedTargets() &
+                                    ~(HWY_AVX2 - 1));  // better ones have lower bits
+    return true;
+  }();
+}
+
 std::string instruction_set() {
   const auto usable = hwy::SupportedTargets() & HWY_TARGETS;
   const auto best = usable & -usable;  // the lowest bit

@@ -12,6 +12,8 @@ std::unique_ptr<Backend> make_backend(int threads);
 // OpenMP's choice, which follows OMP_NUM_THREADS and the cores that this process may use.
 int default_threads();
 std::string instruction_set();
+// Holds the whole process to AVX2 or less. No back end may have been made yet.
+void limit_to_avx2();
 
 class WorkQueue;
 

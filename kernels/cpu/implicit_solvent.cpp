@@ -170,8 +170,15 @@ struct Loops {
       const int64_t count = pass.tiles.count();
 #pragma omp for schedule(dynamic, kChunk) nowait
       for (int64_t index = 0; index < count; ++index)
-        if (Tile tile{}; pass.tiles.find(index, pass.reach(), tile)) add_tile(pass, tile, rows, sums);
+        if (Tile tile{}; pass.tiles.find(index, tile) && pass.tiles.is_within(pass.reach(), tile))
+          add_tile(pass, tile, rows, sums);
     });
+  }
+
+  template <class Pass, class PerAtom>
+  void operator()(const PassThen<Pass, PerAtom>& both) const {
+    (*this)(both.pass);
+    for (int atom = 0; atom < both.per_atom.items(); ++atom) both.per_atom(atom);
   }
 
   void operator()(const SumSurface& shared) const {

@@ -195,7 +195,7 @@ HWY_FLATTEN void gather_all(const PmeLayout layout, const PmeGeometry geometry, 
     }
     for (int atom = 0; atom < count; ++atom) {
       const Vec3f f{force[0][atom], force[1][atom], force[2][atom]};
-      const auto fixed = to_fixed<Force>(f.as<double>());
+      const auto fixed = to_fixed<Force>(f);
       net += fixed;
       atoms.set_force(first + atom, atoms.force_on(first + atom) + fixed);
     }

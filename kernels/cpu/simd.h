@@ -48,8 +48,11 @@ struct Pack {
     MDGPU_UNROLL
     for (int k = 0; k < N; ++k) v[k] = all;
   }
-  explicit Pack(float all) : Pack(hn::Set(D(), all)) {}
+  explicit Pack(hn::TFromD<D> all) : Pack(hn::Set(D(), all)) {}
 
+  Pack operator-() const {
+    return filled<Pack>([&](int k) HWY_ATTR { return hn::Neg(v[k]); });
+  }
   Pack operator+(const Pack& b) const {
     return filled<Pack>([&](int k) HWY_ATTR { return v[k] + b.v[k]; });
   }
@@ -82,6 +85,26 @@ Pack<N, D> smaller(const Pack<N, D>& a, const Pack<N, D>& b) {
 template <int N, class D>
 Pack<N, D> exponential(const Pack<N, D>& x) {
   return filled<Pack<N, D>>([&](int k) HWY_ATTR { return hn::Exp(D(), x.v[k]); });
+}
+
+template <int N, class D>
+Pack<N, D> sqrt(const Pack<N, D>& x) {
+  return filled<Pack<N, D>>([&](int k) HWY_ATTR { return hn::Sqrt(x.v[k]); });
+}
+using std::sqrt;
+
+template <int N>
+Pack<N, hn::ScalableTag<double>> inverse_sqrt(const Pack<N, hn::ScalableTag<double>>& x) {
+  return Pack<N, hn::ScalableTag<double>>(1.0) / sqrt(x);
+}
+
+inline Pack<1> acos(const Pack<1>& x) { return Pack<1>(hn::Acos(Floats(), x.v[0])); }
+inline Pack<1> log(const Pack<1>& x) { return Pack<1>(hn::Log(Floats(), x.v[0])); }
+
+inline void sin_cos_of_turns(const Pack<1>& turns, Pack<1>& sine, Pack<1>& cosine) {
+  const FloatVector angle = turns.v[0] * hn::Set(Floats(), static_cast<float>(2 * kPi));
+  sine.v[0] = hn::Sin(Floats(), angle);
+  cosine.v[0] = hn::Cos(Floats(), angle);
 }
 
 // The processor's estimate of 1/√x, refined by as many Newton steps as float precision needs.

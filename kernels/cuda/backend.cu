@@ -68,6 +68,12 @@ class GpuBackend final : public Backend {
     if (bytes > 0) check(cudaMemsetAsync(memory, 0, bytes, queue_.stream), "clear memory");
   }
 
+  size_t free_bytes() const override {
+    size_t free = 0, total = 0;
+    check(cudaMemGetInfo(&free, &total), "report its free memory");
+    return free;
+  }
+
   void wait() override {
     if (queue_.stream != main_.get()) return queue_.wait();
     const std::vector<Download> downloads = std::exchange(downloads_, {});
@@ -134,11 +140,22 @@ class GpuBackend final : public Backend {
 
   void forget_recordings() override { recordings_.clear(); }  // CUDA lets running graphs finish
 
+  void retune(const Tuning& tuning) override {
+    wait();
+    forget_recordings();
+    tuning_ = tuning;
+    queue_.item_threads = tuning.item_threads;
+    second_ = make_stream(tuning.overlap != Tuning::kEqual);
+    third_ = make_stream(tuning.overlap != Tuning::kEqual);
+  }
+
   bool uses_graphs() const override { return graphs_allowed_ && tuning_.graph_steps > 0; }
   void allow_graphs(bool allowed) override { graphs_allowed_ = allowed; }
 
   int cluster_size() const override { return kClusterSize; }
-  int bundle_width(int atoms) const override { return tuning_.spreads_by_tiles(atoms) ? kTileBundle : 1; }
+  int bundle_width(int atoms) const override {
+    return tuning_.spreading_for(atoms) == Tuning::kTiled ? kTileBundle : 1;
+  }
   double default_skin() const override { return 2.0; }  // unmeasured
 
   std::unique_ptr<PairForces> make_pair_forces(const PairModel& model) override {

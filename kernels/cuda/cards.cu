@@ -63,7 +63,9 @@ void describe(int device, Card& card) {
   card.under_mps = is_client ? *is_client : nvml::has_mps_server(card.uuid);
   card.exclusive = mode == cudaComputeModeExclusiveProcess && !card.under_mps;  // MPS counts as one process
   if (mode == cudaComputeModeProhibited) card.obstacle = card.name + " is in prohibited compute mode";
-  if (properties.major < 8) card.obstacle = card.name + " is older than compute capability 8.0";
+  constexpr int kOldest = CUDART_VERSION < 13000 ? 70 : 75;  // CUDA 13 has dropped the V100
+  if (10 * properties.major + properties.minor < kOldest)
+    card.obstacle = card.name + " is older than compute capability 7." + std::to_string(kOldest % 10);
 }
 
 bool can_access(int device, int peer) {

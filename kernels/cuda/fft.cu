@@ -39,7 +39,7 @@ std::string FftLibrary::version() const {
   for (const libraryPropertyType part : {MAJOR_VERSION, MINOR_VERSION, PATCH_LEVEL}) {
     int number = 0;
     check_fft(get_property(part, &number), "give its version");
-    text += (text.empty() ? "" : ".") + std::to_string(number);
+    text.append(text.empty() ? "" : ".").append(std::to_string(number));
   }
   return text;
 }

@@ -61,8 +61,37 @@ template <class Pass>
 __global__ void __launch_bounds__(kThreads) for_each_tile(const __grid_constant__ Pass pass, int64_t count) {
   TileEnergies sums{};
   for (int64_t index = thread_index() / kWarp; index < count; index += int64_t{gridDim.x} * kWarps)
-    if (Tile tile{}; pass.tiles.find(index, pass.reach(), tile)) add_tile(pass, tile, sums);
+    if (Tile tile{}; pass.tiles.find(index, tile) && pass.tiles.is_within(pass.reach(), tile))
+      add_tile(pass, tile, sums);
   if constexpr (Pass::kEnergies) add_block_sums<kThreads>(sums, pass.tiles.tile_sums.sums());
+}
+
+// Counts a tile for one of its blocks, and returns whether that was the block's last. The whole warp must
+// call this. A block meets each other block once, and itself.
+__device__ __forceinline__ bool completes(const Tiles& tiles, int block) {
+  const auto last = static_cast<unsigned>(tiles.blocks - 1);
+  const unsigned before = lane_index() == 0 ? atomicInc(&tiles.finished_tiles[block], last) : 0;
+  return __shfl_sync(kAllLanes, before, 0) == last;
+}
+
+// Each warp has one tile.
+template <class Pass, class PerAtom>
+__global__ void __launch_bounds__(kThreads)
+    for_tile_then_atoms(const __grid_constant__ PassThen<Pass, PerAtom> both, int count) {
+  const Tiles& tiles = both.pass.tiles;
+  const auto index = static_cast<int>(thread_index() / kWarp);
+  Tile tile{};
+  if (index >= count || !tiles.find(index, tile)) return;
+  if (TileEnergies sums{}; tiles.is_within(both.pass.reach(), tile)) add_tile(both.pass, tile, sums);
+  __threadfence();
+  __syncwarp();
+  MDGPU_NO_UNROLL
+  for (int side = tile.own == tile.other; side < 2; ++side) {
+    const int block = side == 0 ? tile.own : tile.other, atom = block * kBlockAtoms + lane_index();
+    if (!completes(tiles, block)) continue;
+    __threadfence();
+    if (atom < tiles.atoms) both.per_atom(atom);
+  }
 }
 
 // The lanes test 32 blocks at once, and then the atoms of each block that is near the centre.
@@ -111,6 +140,12 @@ struct TileLauncher {
     const int64_t count = pass.tiles.count(),
                   blocks = std::min((count + kWarps - 1) / kWarps, kMostTileBlocks);
     queue.launch(for_each_tile<Pass>, static_cast<int>(blocks), kThreads, pass, count);
+  }
+
+  template <class Pass, class PerAtom>
+  void operator()(const PassThen<Pass, PerAtom>& both) const {
+    const auto count = static_cast<int>(both.pass.tiles.count());
+    queue.launch(for_tile_then_atoms<Pass, PerAtom>, divide_up(count, kWarps), kThreads, both, count);
   }
 
   void operator()(const SumSurface& surface) const {

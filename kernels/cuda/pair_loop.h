@@ -46,7 +46,7 @@ struct Batch {
 
 // One lane's share of the forces on the cluster. Each term includes kRounderBits, which `reduce` subtracts.
 struct Accumulators {
-  uint32_t force[kClusterSize][3];
+  uint32_t force[3][kClusterSize];
   uint32_t visits[2];  // to each half
 };
 
@@ -164,7 +164,9 @@ class ClusterLoop {
     const int halves = first + 2 * second;
     const int place = cursor.waiting_for(halves) + lanes_below((first ? a : ~a) & (second ? b : ~b));
     if (halves != 0) memory_.queue[halves - 1][place] = entry;
-    cursor.waiting += __reduce_add_sync(kAllLanes, 1U << 8 * halves & ~1U);
+    cursor.waiting += MDGPU_REDUCE_OR_SHUFFLE(
+        warp_sum(1U << 8 * halves & ~1U),
+        static_cast<unsigned>(__popc(a & ~b) << 8 | __popc(~a & b) << 16 | __popc(a & b) << 24));
     if constexpr (kDetail == Detail::energy) ++census_.pruned;
   }
 
@@ -260,7 +262,7 @@ class ClusterLoop {
         MDGPU_UNROLL
         for (int axis = 0; axis < 3; ++axis) {
           const uint32_t bits = round_force(term.force_over_r, d[axis]);
-          sums.force[i][axis] += bits;
+          sums.force[axis][i] += bits;
           push[axis] += bits;
         }
       }
@@ -274,17 +276,11 @@ class ClusterLoop {
   }
 
   // Sums the forces over the warp, and gives each of the first 16 lanes the force on its cluster atom.
-  __device__ __forceinline__ static Vec3<uint32_t> reduce(const Accumulators& sums) {
+  __device__ __forceinline__ static Vec3<uint32_t> reduce(Accumulators& sums) {
     const int lane = lane_index();
     Vec3<uint32_t> own{};
     MDGPU_UNROLL
-    for (int i = 0; i < kClusterSize; ++i) {
-      MDGPU_UNROLL
-      for (int axis = 0; axis < 3; ++axis) {
-        const uint32_t sum = __reduce_add_sync(kAllLanes, sums.force[i][axis]);
-        if (lane == i) own[axis] = sum;
-      }
-    }
+    for (int axis = 0; axis < 3; ++axis) own[axis] = transposed_warp_sums(sums.force[axis]);
     return own - Vec3<uint32_t>{1, 1, 1} *
                      ((lane < kHalfSize ? sums.visits[0] : sums.visits[1]) * kWarp * kRounderBits);
   }

@@ -128,7 +128,7 @@ class GpuPairForces final : public PairForces {
 
   Backend& backend_;
   const Queue& queue_;
-  Tuning tuning_;
+  const Tuning& tuning_;
   Buffer<Entry> entries_;
   Buffer<int> length_{backend_}, column_places_{backend_};
   Buffer<Tickets> tickets_{backend_, 1};

@@ -19,8 +19,7 @@ __global__ void __launch_bounds__(kPmeThreads) convert_charges(int4* charges, fl
   const int64_t quad = thread_index();
   if (quad >= count) return;
   const int4 q = charges[quad];
-  const auto charge = [](int units) { return static_cast<float>(units) * (1 / kGridChargeScale); };
-  grid[quad] = {charge(q.x), charge(q.y), charge(q.z), charge(q.w)};
+  grid[quad] = {grid_charge(q.x), grid_charge(q.y), grid_charge(q.z), grid_charge(q.w)};
   charges[quad] = {};
 }
 
@@ -170,7 +169,7 @@ __global__ void __launch_bounds__(kPmeThreads)
     const Vec3f slope = potential_slope<Order>(model.size, point, potential);
     if (lane_index() % kGatherLanes > 0 || point.charge == 0) continue;
     const PmeGeometry geometry = PmeGeometry::of(model, atoms.step_state->cell);
-    const auto force = to_fixed<Force>(geometry.force(model, point.charge, slope).as<double>());
+    const auto force = to_fixed<Force>(geometry.force(model, point.charge, slope));
     sums.net_force += force;
     atoms.add_force(slot, force);
   }
@@ -222,19 +221,17 @@ class GpuPmeForces final : public PmeForces {
   }
 
   void spread(const Atoms& atoms, const Range& /*planes*/) override {
-    launch_spread(queue_, model_, atoms, tuning_.spreads_by_tiles(atoms.owned), charges_.data());
+    const Tuning::Spreading route = tuning_.spreading_for(atoms.owned);
+    has_floats_ = route == Tuning::kByPlanes && !model_.is_shared;
+    if (has_floats_)
+      launch_spread_by_planes(queue_, model_, atoms, grid_.data());
+    else
+      launch_spread(queue_, model_, atoms, route == Tuning::kTiled, charges_.data());
     backend_.lap("SpreadCharges");
   }
 
-  // The conversion may reach into the next rank's planes, whose charges have already been taken.
   void transform_planes(const StepState* /*step_state*/) override {
-    const Range planes = model_.planes();
-    const int first = planes.first * plane_points() / 4,
-              quads = divide_up(planes.end * plane_points(), 4) - first;
-    queue_.launch(convert_charges, blocks_for(quads), kPmeThreads,
-                  reinterpret_cast<int4*>(charges_.data()) + first,
-                  reinterpret_cast<float4*>(grid_.data()) + first, quads);
-    backend_.lap("ConvertCharges");
+    if (!has_floats_) convert();
     for (const PlaneSlab& slab : plane_slabs_) slab.forward.to_waves(queue_, points_of(slab), waves_of(slab));
     backend_.lap("FourierTransforms");
   }
@@ -295,6 +292,17 @@ class GpuPmeForces final : public PmeForces {
             reinterpret_cast<int32_t*>(waves_.data())};
   }
 
+  // The conversion may reach into the next rank's planes, whose charges have already been taken.
+  void convert() {
+    const Range planes = model_.planes();
+    const int first = planes.first * plane_points() / 4,
+              quads = divide_up(planes.end * plane_points(), 4) - first;
+    queue_.launch(convert_charges, blocks_for(quads), kPmeThreads,
+                  reinterpret_cast<int4*>(charges_.data()) + first,
+                  reinterpret_cast<float4*>(grid_.data()) + first, quads);
+    backend_.lap("ConvertCharges");
+  }
+
   // The number of blocks for a kernel whose blocks loop. Fewer blocks save a large system set-up and atomics.
   int resident_blocks_for(size_t threads, int per_multiprocessor) const {
     return std::min(blocks_for(threads), per_multiprocessor * queue_.multiprocessors);
@@ -311,8 +319,9 @@ class GpuPmeForces final : public PmeForces {
 
   Backend& backend_;
   const Queue& queue_;
-  Tuning tuning_;
+  const Tuning& tuning_;
   PmeModel model_;
+  bool has_floats_ = false;  // whether the last spreading has left its charges as floats
   Buffer<int32_t> charges_;
   Buffer<float> grid_;  // the charges, and later the potential
   Buffer<cufftComplex> waves_;

@@ -29,15 +29,15 @@ __device__ inline Bounds warp_bounds(const Vec3i& point) {
   Bounds bounds{};
   MDGPU_UNROLL
   for (int axis = 0; axis < 3; ++axis) {
-    bounds.low[axis] = __reduce_min_sync(kAllLanes, point[axis]);
-    bounds.high[axis] = __reduce_max_sync(kAllLanes, point[axis]);
+    bounds.low[axis] = warp_min(point[axis]);
+    bounds.high[axis] = warp_max(point[axis]);
   }
   return bounds;
 }
 
 // The length of the longest offset in the warp. Non-negative floats are ordered as their bits are.
 __device__ inline float warp_radius(const Vec3f& offset) {
-  return sqrtf(__int_as_float(__reduce_max_sync(kAllLanes, __float_as_int(norm2(offset)))));
+  return sqrtf(__int_as_float(warp_max(__float_as_int(norm2(offset)))));
 }
 
 // Probe's test in half precision, which tests against one atom from each half of the cluster in a single

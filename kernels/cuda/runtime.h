@@ -39,13 +39,10 @@ __device__ Word load_from_peer(const Word* from) {
 
 namespace mdgpu {
 template <bool kMiddle>
-struct Leapfrog;
+struct Update;
 }
 
 namespace mdgpu::cuda {
-
-inline constexpr int kWarp = 32;
-inline constexpr unsigned kAllLanes = 0xffffffff;
 
 inline void check(cudaError_t status, const char* doing) {
   if (status == cudaSuccess) return;
@@ -133,7 +130,6 @@ struct Queue {
   }
 };
 
-__device__ inline int lane_index() { return static_cast<int>(threadIdx.x) % kWarp; }
 __device__ inline int lanes_below(unsigned lanes) { return __popc(lanes & ((1U << lane_index()) - 1)); }
 __device__ inline int64_t thread_index() { return int64_t{blockIdx.x} * blockDim.x + threadIdx.x; }
 
@@ -147,11 +143,6 @@ __device__ inline uint64_t nanoseconds() {
 #endif
 }
 
-// The whole warp must call this.
-__device__ __forceinline__ int64_t warp_sum(int64_t value) {
-  return sum_in_parts(value, [](unsigned part) { return __reduce_add_sync(kAllLanes, part); });
-}
-
 // The sum over this lane and those below it. The whole warp must call this.
 __device__ __forceinline__ int warp_prefix_sum(int value) {
   MDGPU_UNROLL
@@ -160,6 +151,17 @@ __device__ __forceinline__ int warp_prefix_sum(int value) {
     value += lane_index() >= stride ? below : 0;
   }
   return value;
+}
+
+// Returns true in one thread of the block that finishes last, which then sees what all blocks have written.
+// The whole block must call this, once. The counter is 0 between kernels.
+__device__ __forceinline__ bool is_last_to_finish(unsigned* finished_blocks) {
+  __syncthreads();
+  if (threadIdx.x > 0) return false;
+  __threadfence();
+  if (atomicInc(finished_blocks, gridDim.x - 1) < gridDim.x - 1) return false;
+  __threadfence();
+  return true;
 }
 
 // Adds every thread's sums to the totals, with one atomic for each word. The whole block must
@@ -191,7 +193,7 @@ const Queue& queue_of(Backend& backend);  // the back end must be a GPU's
 // What the other .cu files provide for backend.cu. The queue is the back end's own, and outlives the objects
 // that are made here.
 template <bool kMiddle>
-void launch_items(const Queue& queue, const Leapfrog<kMiddle>& step);
+void launch_items(const Queue& queue, const Update<kMiddle>& update);
 void run_tiles(const Queue& queue, const TileKernel& kernel);
 size_t scan_scratch_bytes(int count);
 void scan(const Queue& queue, void* scratch, size_t scratch_bytes, const int* in, int* out, int count);

@@ -78,7 +78,7 @@ __device__ __forceinline__ void make_list(const PairList& list, int cluster) {
   if (length > list.capacity) atomicMax(&list.atoms.step_state->list.longest, length);
 }
 
-#if __CUDA_ARCH__ == 860 || __CUDA_ARCH__ == 890 || __CUDA_ARCH__ >= 1200
+#if __CUDA_ARCH__ == 750 || __CUDA_ARCH__ == 860 || __CUDA_ARCH__ == 890 || __CUDA_ARCH__ >= 1200
 constexpr int kMostResidentBlocks = 16;  // on a multiprocessor
 #else
 constexpr int kMostResidentBlocks = 32;

@@ -19,7 +19,7 @@ __device__ void copy_to_place(const PairList& list, int slot) {
 __device__ int sum_of(const int* values, int count) {
   int sum = 0;
   for (int k = lane_index(); k < count; k += kWarp) sum += values[k];
-  return __reduce_add_sync(kAllLanes, sum);
+  return warp_sum(sum);
 }
 
 __device__ void number_bins(const Bins& bins, int column, int first) {

@@ -1,5 +1,5 @@
-// Two ways to spread charges on the PME grid, directly or through tiles in shared memory. Both give
-// the same integers.
+// Three ways to spread charges on the PME grid: directly, through tiles in shared memory, or plane by plane.
+// All give the same integers.
 #include "kernels/cuda/stencil.h"
 
 namespace mdgpu::cuda {
@@ -47,7 +47,7 @@ __device__ __forceinline__ Vec3i centre_tile(Tile& tile, const Vec3i& size, cons
   for (int axis = 0; axis < 3; ++axis) {
     const auto offset =
         static_cast<int32_t>(own.fraction[axis] - first.fraction[axis]);  // to the nearest image
-    const int sum = __reduce_add_sync(kAllLanes, offset / kTileThreads);
+    const int sum = warp_sum(offset / kTileThreads);
     if (lane_index() == 0) atomicAdd(&tile.offset_sum[axis], sum);
   }
   __syncthreads();
@@ -108,7 +108,60 @@ __global__ void __launch_bounds__(kTileThreads, 4)
   flush_tile(tile, size, origin, grid);
 }
 
+// A block sums a strip of whole rows of one plane in shared memory, and looks at every atom to do so. That
+// needs no atomics in global memory, and no kernel to convert and clear the integers.
+constexpr int kPlaneThreads = 512, kStripPoints = 8192;
+
+template <int Order>
+__global__ void __launch_bounds__(kPlaneThreads)
+    spread_by_planes(Vec3i size, int strip_rows, const PmePoint* __restrict__ points, int count,
+                     float* grid) {
+  using Strip = int32_t[kStripPoints];
+  MDGPU_SHARED(Strip, strip);
+  const int thread = static_cast<int>(threadIdx.x), x = static_cast<int>(blockIdx.x) % size.x;
+  const int first_row = static_cast<int>(blockIdx.x) / size.x * strip_rows;
+  const Range rows{first_row, min(first_row + strip_rows, size.y)};
+  for (int k = thread; k < rows.size() * size.z; k += kPlaneThreads) strip[k] = 0;
+  __syncthreads();
+  const auto sheet_of = [&](uint32_t fraction) {
+    return wrap_once(x - grid_offset(fraction, size.x).first + size.x, size.x);
+  };
+  constexpr int kAhead = 16;  // loads in flight
+  for (int first = thread; first < count; first += kAhead * kPlaneThreads) {
+    unsigned touching = 0;
+    MDGPU_UNROLL
+    for (int turn = 0; turn < kAhead; ++turn) {
+      const int slot = first + turn * kPlaneThreads;
+      touching |= ((sheet_of(points[min(slot, count - 1)].fraction.x) < Order) & (slot < count)) << turn;
+    }
+    for (; touching != 0; touching &= touching - 1) {
+      const PmePoint point = points[first + (__ffs(static_cast<int>(touching)) - 1) * kPlaneThreads];
+      const Stencil<Order> stencil(point, size);
+      MDGPU_UNROLL
+      for (int j = 0; j < Order; ++j) {
+        const int y = wrap_once(stencil.y.first + j, size.y);
+        if (!rows.holds(y)) continue;
+        MDGPU_UNROLL
+        for (int k = 0; k < Order; ++k)
+          atomicAdd(&strip[(y - first_row) * size.z + wrap_once(stencil.z.first + k, size.z)],
+                    stencil.charge_at(sheet_of(point.fraction.x), j, k));
+      }
+    }
+  }
+  __syncthreads();
+  for (int k = thread; k < rows.size() * size.z; k += kPlaneThreads)
+    grid[(x * size.y + first_row) * size.z + k] = grid_charge(strip[k]);
+}
+
 }  // namespace
+
+void launch_spread_by_planes(const Queue& queue, const PmeModel& model, const Atoms& atoms, float* grid) {
+  const int rows = kStripPoints / model.size.z;
+  with_order(model.order, [&](auto order) {
+    queue.launch(spread_by_planes<decltype(order)::value>, model.size.x * divide_up(model.size.y, rows),
+                 kPlaneThreads, model.size, rows, atoms.pme_point, atoms.owned, grid);
+  });
+}
 
 void launch_spread(const Queue& queue, const PmeModel& model, const Atoms& atoms, bool by_tiles,
                    int32_t* grid) {

@@ -33,7 +33,7 @@ struct Stencil {
         along_z(z.past) {}
 
   __device__ int32_t charge_at(int i, int j, int k) const {
-    return __float2int_rn(charge * kGridChargeScale * pick(along_z.weight, k) * along_x.weight[i] *
+    return __float2int_rn(charge * kGridChargeScale * pick(along_z.weight, k) * pick(along_x.weight, i) *
                           along_y.weight[j]);
   }
 
@@ -43,8 +43,14 @@ struct Stencil {
   }
 };
 
+__device__ inline float grid_charge(int32_t units) {
+  return static_cast<float>(units) * (1 / kGridChargeScale);
+}
+
 // Spreads the owned atoms' charges, adding to the grid.
 void launch_spread(const Queue& queue, const PmeModel& model, const Atoms& atoms, bool by_tiles,
                    int32_t* grid);
+// Gives the floats that converting that grid would give. It suits only a small system.
+void launch_spread_by_planes(const Queue& queue, const PmeModel& model, const Atoms& atoms, float* grid);
 
 }  // namespace mdgpu::cuda

@@ -6,7 +6,7 @@ namespace mdgpu::cuda {
 struct Tuning {
   static constexpr int kAutomatic = 0;
   enum Overlap { kOneStream, kPmeFirst, kEqual, kPmeEarly };
-  enum Spreading { kDirect = 1, kTiled };
+  enum Spreading { kDirect = 1, kTiled, kByPlanes };
   enum Rounding { kByConstant, kByConversion };
 
   int graph_steps = 10;  // steps in a graph, to spread the cost of its launch; 0 for no graphs
@@ -17,8 +17,10 @@ struct Tuning {
   int spreading = kAutomatic;
   int rounding = kByConstant;  // of pair forces to integers
 
-  bool spreads_by_tiles(int atoms) const {
-    return spreading == kAutomatic ? atoms > 200'000 : spreading == kTiled;
+  // The lower limit is unmeasured.
+  Spreading spreading_for(int atoms) const {
+    if (spreading != kAutomatic) return static_cast<Spreading>(spreading);
+    return atoms > 200'000 ? kTiled : atoms > 40'000 ? kDirect : kByPlanes;
   }
 };
 

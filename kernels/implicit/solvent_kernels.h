@@ -57,11 +57,8 @@ struct AddTileSums {
   MDGPU_INLINE void operator()(int atom) const {
     const TileSums& tile_sums = tiles.tile_sums;
     const int slot = atoms.slot_of(AtomId{atom});
-    Vec3<Force> force = atoms.force_on(slot);
-    MDGPU_UNROLL
-    for (int axis = 0; axis < 3; ++axis)
-      force[axis] = force[axis] + Force{tile_sums.column(TileSums::kForce + axis)[atom]};
-    atoms.set_force(slot, force);
+    const auto force = [&](int axis) { return Force{tile_sums.column(TileSums::kForce + axis)[atom]}; };
+    atoms.add_force(slot, {force(0), force(1), force(2)});  // The bonded terms may be running.
     MDGPU_UNROLL
     for (int which = 0; which < TileSums::kColumns; ++which) tile_sums.column(which)[atom] = 0;
     if (atom > 0) return;
@@ -71,9 +68,23 @@ struct AddTileSums {
   }
 };
 
+// A pass, and then a per-atom kernel that needs its complete sums. A GPU runs both as one kernel: the warp
+// that finishes a block's last tile takes that block's atoms. This needs all tiles to be on one rank.
+template <class Pass, class PerAtom>
+struct PassThen {
+  Pass pass;
+  PerAtom per_atom;
+};
+
+template <class Pass, class PerAtom>
+PassThen(Pass, PerAtom) -> PassThen<Pass, PerAtom>;
+
 // The variant is wrapped in a struct, so that backend.h can declare it without including these headers.
 struct TileKernel {
-  std::variant<SumIntegrals, SumPairForces<false>, SumPairForces<true>, SumIntegralForces, SumSurface> chosen;
+  std::variant<SumIntegrals, SumPairForces<false>, SumPairForces<true>, SumIntegralForces, SumSurface,
+               PassThen<SumIntegrals, FindBornRadii>, PassThen<SumPairForces<false>, WeighIntegrals>,
+               PassThen<SumIntegralForces, AddTileSums>>
+      chosen;
 };
 
 }  // namespace mdgpu

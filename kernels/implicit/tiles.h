@@ -9,15 +9,12 @@ namespace mdgpu {
 
 // The scalar forms of the functions that these sums use; cpu/simd.h has the SIMD forms.
 MDGPU_INLINE bool any_lane(bool condition) { return condition; }
-MDGPU_INLINE float either(bool condition, float yes, float no) { return condition ? yes : no; }
-MDGPU_INLINE float only_if(bool condition, float value) { return condition ? value : 0; }
 MDGPU_INLINE float power_of_two(float x) { return exp2f(x); }
 template <class T>
 MDGPU_INLINE T quotient(const T& a, const T& b) {
   return a / b;
 }
 // A GPU's fast forms are accurate to 2 units in the last place, and its logarithm near 1 to 4e-7.
-MDGPU_INLINE float inverse_sqrt(float x) { return MDGPU_DEVICE_OR_HOST(rsqrtf(x), 1 / sqrtf(x)); }
 MDGPU_INLINE float logarithm(float x) { return MDGPU_DEVICE_OR_HOST(__logf(x), logf(x)); }
 MDGPU_INLINE float quotient(float a, float b) { return MDGPU_DEVICE_OR_HOST(__fdividef(a, b), a / b); }
 
@@ -132,6 +129,7 @@ struct Tiles {
   TileSums tile_sums;
   StepState* step_state;
   int rank, ranks;
+  unsigned* finished_tiles;  // for each block, on a GPU; 0 between kernels
 
   MDGPU_INLINE float& field(int which, int atom) const {
     return block[atom / kBlockAtoms].field[which][atom % kBlockAtoms];
@@ -145,13 +143,16 @@ struct Tiles {
   // with the half of the circle that follows it.
   MDGPU_INLINE int64_t count() const { return share_of(int64_t{blocks} * (blocks / 2 + 1)); }
 
-  // Finds this rank's tile with the given index. Returns false if the tile can be skipped.
-  MDGPU_INLINE bool find(int64_t index, float reach, Tile& tile) const {
+  // Finds this rank's tile with the given index. Returns false where opposite blocks would pair twice.
+  MDGPU_INLINE bool find(int64_t index, Tile& tile) const {
     const int width = blocks / 2 + 1, own = static_cast<int>(in_whole(index) / width);
     const auto ahead = static_cast<int>(in_whole(index) - int64_t{own} * width);
     tile = {own, own + ahead < blocks ? own + ahead : own + ahead - blocks};
-    if (2 * ahead == blocks && tile.other < own) return false;  // or opposite blocks would pair twice
-    return bounds[own].is_within(reach, bounds[tile.other]);
+    return 2 * ahead != blocks || tile.own < tile.other;
+  }
+
+  MDGPU_INLINE bool is_within(float reach, const Tile& tile) const {
+    return bounds[tile.own].is_within(reach, bounds[tile.other]);
   }
 
   // Returns null if the two blocks have no excluded pairs.

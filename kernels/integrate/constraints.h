@@ -6,41 +6,114 @@
 
 namespace mdgpu {
 
-// Returns a rigid water (oxygen first) to its shape, with forces along its old bonds. Returns false if the
-// water is too distorted. SETTLE, with the symbols of Miyamoto and Kollman, J. Comput. Chem. 13, 952 (1992).
-MDGPU_INLINE bool settle(const WaterGeometry& water, const Vec3d* old, Vec3d* x) {
-  const Vec3d centre = x[0] + (x[1] + x[2] - x[0] * 2.0) * water.hydrogen_share;
-  const Vec3d normal = cross(old[1] - old[0], old[2] - old[0]);
-  const Vec3d ez = unit(normal), ex = unit(cross(x[0] - centre, normal)), ey = cross(ez, ex);
-  const auto in_frame = [&](const Vec3d& v) { return Vec3d{dot(v, ex), dot(v, ey), dot(v, ez)}; };
-  const Vec3d b0 = in_frame(old[1] - old[0]), c0 = in_frame(old[2] - old[0]);
-  const Vec3d a1 = in_frame(x[0] - centre), b1 = in_frame(x[1] - centre), c1 = in_frame(x[2] - centre);
+// Three perpendicular unit vectors.
+template <class T>
+struct Axes {
+  Vec3<T> x, y, z;
 
-  const double sin_phi = a1.z / water.to_oxygen, cos_phi = sqrt(1 - sin_phi * sin_phi);
-  const double sin_psi = (b1.z - c1.z) / (2 * water.half_width * cos_phi),
-               cos_psi = sqrt(1 - sin_psi * sin_psi);
-  const double tilt = water.half_width * sin_psi * sin_phi;
-  const double a2y = water.to_oxygen * cos_phi, b2x = -water.half_width * cos_psi;
-  const double b2y = -water.to_hydrogens * cos_phi - tilt, c2y = -water.to_hydrogens * cos_phi + tilt;
+  MDGPU_INLINE Vec3<T> components(const Vec3<T>& v) const { return {dot(v, x), dot(v, y), dot(v, z)}; }
+  MDGPU_INLINE Vec3<T> offset_from(const Vec3<T>& origin, const Vec3<T>& v) const {
+    return plus_times(plus_times(plus_times(origin, x, v.x), y, v.y), z, v.z);
+  }
+};
 
-  const double alpha = b2x * (b0.x - c0.x) + b0.y * b2y + c0.y * c2y;
-  const double beta = b2x * (c0.y - b0.y) + b0.x * b2y + c0.x * c2y;
-  const double gamma = b0.x * b1.y - b1.x * b0.y + c0.x * c1.y - c1.x * c0.y;
-  const double size2 = alpha * alpha + beta * beta, root = sqrt(size2 - gamma * gamma), inverse = 1 / size2;
-  const double sin_theta = (alpha * gamma - beta * root) * inverse;
-  const double cos_theta = (beta * gamma + alpha * root) * inverse;
+// Returns a rigid water (oxygen first) to its shape, with forces along its old bonds. A water that is too
+// distorted gets NaN. SETTLE, with the symbols of Miyamoto and Kollman, J. Comput. Chem. 13, 952 (1992).
+template <class T>
+MDGPU_INLINE void settle(const WaterGeometry& water, const Vec3<T>* old, Vec3<T>* x) {
+  const T one(1.0), half_width(water.half_width);
+  const Vec3<T> centre = plus_times(x[0], plus_times(x[1] + x[2], x[0], T(-2.0)), T(water.hydrogen_share));
+  const Vec3<T> to_b = old[1] - old[0], to_c = old[2] - old[0], normal = cross(to_b, to_c);
+  Axes<T> axes{unit(cross(x[0] - centre, normal)), {}, unit(normal)};
+  axes.y = cross(axes.z, axes.x);
+  const Vec3<T> b0 = axes.components(to_b), c0 = axes.components(to_c), a1 = axes.components(x[0] - centre);
+  const Vec3<T> b1 = axes.components(x[1] - centre), c1 = axes.components(x[2] - centre);
 
-  const auto turned = [&](double px, double py, double pz) {
-    return centre + ex * (px * cos_theta - py * sin_theta) + ey * (px * sin_theta + py * cos_theta) + ez * pz;
-  };
-  x[0] = turned(0, a2y, a1.z);
-  x[1] = turned(b2x, b2y, b1.z);
-  x[2] = turned(-b2x, c2y, c1.z);
-  return root >= 0;  // any failed square root above has made this NaN
+  const T sin_phi = a1.z * T(water.inverse_to_oxygen), cos2_phi = fused(-sin_phi, sin_phi, one);
+  const T sec_phi = inverse_sqrt(cos2_phi), cos_phi = cos2_phi * sec_phi;
+  const T lift = (b1.z - c1.z) * T(0.5) * sec_phi;  // half_width × sin ψ
+  const T a2y = T(water.to_oxygen) * cos_phi, b2x = -sqrt((half_width - lift) * (half_width + lift));
+  const T mid_y = T(-water.to_hydrogens) * cos_phi;
+  const T b2y = fused(-lift, sin_phi, mid_y), c2y = fused(lift, sin_phi, mid_y);
+
+  const T alpha = dot(Vec3<T>{b2x, b2y, c2y}, {b0.x - c0.x, b0.y, c0.y});
+  const T beta = dot(Vec3<T>{b2x, b2y, c2y}, {c0.y - b0.y, b0.x, c0.x});
+  const T gamma = cross(b0, b1).z + cross(c0, c1).z;
+  const T size2 = fused(alpha, alpha, beta * beta), root = sqrt(fused(-gamma, gamma, size2)),
+          inverse = one / size2;
+  const T sin_theta = fused(alpha, gamma, -(beta * root)) * inverse;
+  const T cos_theta = fused(beta, gamma, alpha * root) * inverse;
+
+  const Axes<T> turned{plus_times(axes.x * cos_theta, axes.y, sin_theta),
+                       plus_times(axes.y * cos_theta, axes.x, -sin_theta), axes.z};
+  x[0] = plus_times(plus_times(centre, turned.y, a2y), turned.z, a1.z);
+  x[1] = turned.offset_from(centre, {b2x, b2y, b1.z});
+  x[2] = turned.offset_from(centre, {-b2x, c2y, c1.z});
 }
 
-// Sweeps over the constraints until each has |r² - r0²| < tolerance × r0²; false if that never happens.
-// SHAKE: Ryckaert, Ciccotti and Berendsen, J. Comput. Phys. 23, 327 (1977).
+// The constraints are met once each has |r² - r0²| < tolerance × r0². Both solvers return false if that never
+// happens, or if a bond has turned through a right angle.
+MDGPU_INLINE bool has_turned_too_far(double alignment, double length2) {
+  return !(alignment > 1e-6 * length2);
+}
+
+// Solves the equations of SHAKE for a star, all at once, by Newton's method (M-SHAKE: Kräutler, van Gunsteren
+// and Hünenberger, J. Comput. Chem. 22, 501, 2001). It seldom needs more than two rounds.
+template <int N>
+MDGPU_INLINE bool solve_star(const GroupShape& shape, double tolerance, const Vec3d* old, Vec3d* x) {
+  constexpr int kMostRounds = 100;
+  // Volatile, or a GPU would hold all the old bonds in registers.
+  const auto old_bond = [&](int k) {
+    const volatile Vec3d& end = old[k];
+    return old[0] - Vec3d{end.x, end.y, end.z};
+  };
+  MDGPU_NO_UNROLL
+  for (int round = 0; round < kMostRounds; ++round) {
+    double slope[N][N], push[N];  // from index 1; push first holds half of each error
+    bool converged = true;
+    MDGPU_UNROLL
+    for (int k = 1; k < N; ++k) {
+      const double length2 = shape.length2[0][k], error = length2 - norm2(x[0] - x[k]);
+      push[k] = length2 > 0 ? error / 2 : 0;
+      converged &= length2 == 0 || fabs(error) < tolerance * length2;
+    }
+    if (converged) return true;
+    MDGPU_UNROLL
+    for (int k = 1; k < N; ++k) {
+      const double length2 = shape.length2[0][k];
+      MDGPU_UNROLL
+      for (int j = 1; j < N; ++j) {
+        const double alignment = dot(x[0] - x[k], old_bond(j));
+        if (j == k && length2 > 0 && has_turned_too_far(alignment, length2)) return false;
+        const double mobility = shape.inverse_mass[0] + (j == k ? shape.inverse_mass[k] : 0);
+        slope[k][j] = length2 > 0 ? alignment * mobility : j == k;
+      }
+    }
+    MDGPU_UNROLL
+    for (int k = 1; k < N; ++k) {  // Gauss-Jordan elimination; the diagonal dominates, so it needs no pivots.
+      const double inverse = 1 / slope[k][k];
+      push[k] *= inverse;
+      MDGPU_UNROLL
+      for (int j = k + 1; j < N; ++j) slope[k][j] *= inverse;
+      MDGPU_UNROLL
+      for (int i = 1; i < N; ++i) {
+        if (i == k) continue;
+        push[i] = fused(-slope[i][k], push[k], push[i]);
+        MDGPU_UNROLL
+        for (int j = k + 1; j < N; ++j) slope[i][j] = fused(-slope[i][k], slope[k][j], slope[i][j]);
+      }
+    }
+    MDGPU_UNROLL
+    for (int k = 1; k < N; ++k) {
+      const Vec3d bond = old_bond(k);
+      x[0] = plus_times(x[0], bond, push[k] * shape.inverse_mass[0]);
+      x[k] = plus_times(x[k], bond, -push[k] * shape.inverse_mass[k]);
+    }
+  }
+  return false;
+}
+
+// Sweeps over any constraints. SHAKE: Ryckaert, Ciccotti and Berendsen, J. Comput. Phys. 23, 327 (1977).
 template <int N>
 MDGPU_INLINE bool shake(const GroupShape& shape, double tolerance, const Vec3d* old, Vec3d* x) {
   constexpr int kMostSweeps = 3000;
@@ -55,7 +128,7 @@ MDGPU_INLINE bool shake(const GroupShape& shape, double tolerance, const Vec3d* 
         const Vec3d bond = x[a] - x[b], old_bond = old[a] - old[b];
         const double error = length2 - norm2(bond), alignment = dot(bond, old_bond);
         if (fabs(error) < tolerance * length2) continue;
-        if (!(alignment > 1e-6 * length2)) return false;  // the bond has turned through a right angle
+        if (has_turned_too_far(alignment, length2)) return false;
         const Vec3d push =
             old_bond * (error / (2 * alignment * (shape.inverse_mass[a] + shape.inverse_mass[b])));
         x[a] += push * shape.inverse_mass[a];
@@ -68,10 +141,17 @@ MDGPU_INLINE bool shake(const GroupShape& shape, double tolerance, const Vec3d* 
   return false;
 }
 
+// `is_settled` says that a rigid water has already been through `settle`.
 template <int N>
-MDGPU_INLINE bool constrain(const GroupShape& shape, double tolerance, const Vec3d* old, Vec3d* x) {
-  if constexpr (N == 3)
-    if (shape.rigid_water) return settle(shape.water, old, x);
+MDGPU_INLINE bool constrain(const GroupShape& shape, double tolerance, const Vec3d* old, Vec3d* x,
+                            bool is_settled = false) {
+  if constexpr (N == 3) {
+    if (shape.rigid_water && !is_settled) settle(shape.water, old, x);
+    if (shape.rigid_water || is_settled) return !std::isnan(x[0].x);
+  }
+  // A star of five atoms is rare, and solving it at once would need too many of a GPU's registers.
+  if constexpr (N < 5)
+    if (N <= 2 || shape.is_star) return solve_star<N>(shape, tolerance, old, x);
   return shake<N>(shape, tolerance, old, x);
 }
 

@@ -6,11 +6,12 @@
 #include "kernels/integrate/lone_pairs.h"
 #include "kernels/integrate/molecules.h"
 #include "kernels/integrate/spin.h"
+#include "kernels/integrate/update.h"
 
 namespace mdgpu {
 
-template void back_end::launch(Backend&, const Leapfrog<false>&);
-template void back_end::launch(Backend&, const Leapfrog<true>&);
+template void back_end::launch(Backend&, const Update<false>&);
+template void back_end::launch(Backend&, const Update<true>&);
 template void back_end::launch(Backend&, const HalfStepBack&);
 template void back_end::launch(Backend&, const ExportForces&);
 template void back_end::launch(Backend&, const PlaceExtraPoints&);

@@ -27,8 +27,9 @@ struct MovingAtoms {
   double net_force_share;
 
   MDGPU_INLINE Vec3d force_on(int slot, double mass) const {
-    return value_of(atoms.force_on(slot)) -
-           value_of(atoms.step_state->totals.gather.net_force) * (net_force_share * mass);
+    const Vec3<Force>& net = atoms.step_state->totals.gather.net_force;
+    return plus_times(value_of(atoms.force_on(slot)), Vec3l{net.x.raw, net.y.raw, net.z.raw}.as<double>(),
+                      net_force_share / -Force::kScale * mass);
   }
 
   // Adds the forces on a group's virtual sites to the forces on its three atoms.
@@ -60,10 +61,9 @@ struct MovingAtoms {
   }
 };
 
-MDGPU_INLINE Vec3d thermal_velocity(const StepState& step_state, RandomKey key, Purpose purpose, AtomId id,
-                                    double inverse_mass) {
-  return RandomDraw(key, step_state.step, purpose, id).gaussians() *
-         (step_state.targets.root_thermal_energy * sqrt(inverse_mass));
+MDGPU_INLINE Vec3d thermal_velocity(const StepState& step_state, const Vec3f& gaussians,
+                                    double root_inverse_mass) {
+  return gaussians.as<double>() * (step_state.targets.root_thermal_energy * root_inverse_mass);
 }
 
 // The working state of a group of up to N atoms, which each stage of a step passes to the next.
@@ -76,9 +76,20 @@ struct GroupState {
 };
 
 // An executor runs the stages of a step in turn, each for all of its atoms or groups. ThreadExecutor is a
-// thread that has one group to itself; cuda/leapfrog.cu has BlockExecutor.
+// thread that has one group to itself; cuda/leapfrog.cu and cpu/waters.cpp have the others. An executor may
+// do two things for many waters at once; this base leaves both to the stages.
+struct Executor {
+  static constexpr bool kSettles = false;
+  MDGPU_INLINE void settle_all() {}
+
+  template <class Body, class Draw>
+  MDGPU_INLINE Vec3f noise(const Body& /*body*/, int /*k*/, const Draw& draw) const {
+    return draw();
+  }
+};
+
 template <int N>
-struct ThreadExecutor {
+struct ThreadExecutor : Executor {
   int first;
   const GroupShape& shape;
   GroupState<N> body;
@@ -105,7 +116,7 @@ template <bool kMiddle>
 struct Leapfrog {
   using Sums = MotionSums;
   MovingAtoms moving;
-  double step;  // h
+  double step, inverse_step;  // h, and 1/h
   // The thermostat replaces v by keep × v + noise × ξ √(kT/m), and the force adds kick × F/m.
   double keep, kick, noise;
   double collision_chance;  // the probability that the middle scheme instead redraws all velocities
@@ -121,13 +132,13 @@ struct Leapfrog {
     const ConstraintGroup group = moving.groups.group[index];
     const GroupShape& shape = moving.groups.shape[group.shape];
     with_group_size(shape.atoms, [&](auto size) {
-      ThreadExecutor<size()> executor{group.first, shape, {}};
+      ThreadExecutor<size()> executor{{}, group.first, shape, {}};
       advance(executor, sums);
     });
   }
 
-  template <class Executor>
-  MDGPU_INLINE void advance(Executor& executor, Sums& sums) const {
+  template <class AnyExecutor>
+  MDGPU_INLINE void advance(AnyExecutor& executor, Sums& sums) const {
     const Atoms& atoms = moving.atoms;
     // Until the kick, body.x holds the forces and body.old the absolute positions.
     executor.each_atom([&](auto& body, int first, const GroupShape& shape, int k) {
@@ -141,23 +152,26 @@ struct Leapfrog {
     });
     executor.each_atom([&](auto& body, [[maybe_unused]] int first, const GroupShape& shape, int k) {
       body.old[k] -= body.origin;
-      body.v[k] = body.v[k] * (kMiddle ? 1 : keep) + body.x[k] * (kick * shape.inverse_mass[k]);
-      if constexpr (!kMiddle) drift(body, first, shape, k);
+      body.v[k] = plus_times(body.v[k] * (kMiddle ? 1 : keep), body.x[k], kick * shape.inverse_mass[k]);
+      if constexpr (!kMiddle) drift(executor, body, first, shape, k);
     });
     if constexpr (kMiddle) {
       executor.each_group([&](auto& body, int /*first*/, const GroupShape& shape, auto size) {
         constrain_rates<size()>(shape, shape.inverse_mass, body.old, body.v);
       });
-      executor.each_atom(
-          [&](auto& body, int first, const GroupShape& shape, int k) { drift(body, first, shape, k); });
+      executor.each_atom([&](auto& body, int first, const GroupShape& shape, int k) {
+        drift(executor, body, first, shape, k);
+      });
     }
-    executor.each_group(
-        [&](auto& body, int first, const GroupShape& shape, auto size) { hold<size()>(body, first, shape); });
+    executor.settle_all();
+    executor.each_group([&](auto& body, int first, const GroupShape& shape, auto size) {
+      hold<size()>(body, first, shape, AnyExecutor::kSettles);
+    });
     executor.each_atom([&](auto& body, int first, const GroupShape& shape, int k) {
       atoms.set_force(first + k, {});
       // A group that fails stays where it is, at rest, so that x - h v undoes a failed step for every atom.
       if (body.failed) return void(atoms.velocity[first + k] = {});
-      const Vec3d velocity = kMiddle ? body.v[k] : (body.x[k] - body.old[k]) * (1 / step);
+      const Vec3d velocity = kMiddle ? body.v[k] : (body.x[k] - body.old[k]) * inverse_step;
       if (totals) add_motion(sums, shape.mass[k], atoms.velocity[first + k], velocity);
       atoms.velocity[first + k] = velocity;
       atoms.move(first + k, body.origin + body.x[k]);
@@ -170,38 +184,41 @@ struct Leapfrog {
 
  private:
   // Applies the thermostat, and makes the move that the constraints will then correct.
-  template <int N>
-  MDGPU_INLINE void drift(GroupState<N>& body, int first, const GroupShape& shape, int k) const {
+  template <class AnyExecutor, int N>
+  MDGPU_INLINE void drift(const AnyExecutor& executor, GroupState<N>& body, int first,
+                          const GroupShape& shape, int k) const {
     StepState& step_state = *moving.atoms.step_state;
     const AtomId& id = moving.atoms.parameters[first + k].id;
     const bool collides = kMiddle && collision_chance > 0 &&
                           RandomDraw(key, step_state.step, Purpose::collision).uniform(0) < collision_chance;
     const Vec3d kicked = body.v[k];
     Vec3d v = kMiddle ? kicked * (collides ? 0 : keep) : kicked;
-    if (noise > 0 || collides)
-      v += thermal_velocity(step_state, key, Purpose::langevin, id, shape.inverse_mass[k]) *
-           (collides ? 1 : noise);
+    if (noise > 0 || collides) {
+      const auto draw = [&] { return RandomDraw(key, step_state.step, Purpose::langevin, id).gaussians(); };
+      v += thermal_velocity(step_state, executor.noise(body, k, draw),
+                            shape.root_inverse_mass[k] * (collides ? 1 : noise));
+    }
     const Vec3d move = kMiddle ? (kicked + v) * (step / 2) : v * step;
     if (!(norm2(move) < square(kLongestMove))) {
       step_state.fault.raise(FaultKind::runaway, id, id);
       body.failed = true;
     }
     body.x[k] = body.old[k] + move;
-    if constexpr (kMiddle) body.v[k] = v - body.x[k] * (1 / step);
+    if constexpr (kMiddle) body.v[k] = v - body.x[k] * inverse_step;
   }
 
   // Constrains the new positions and, in the middle scheme, the velocities.
   template <int N, int Room>
-  MDGPU_INLINE void hold(GroupState<Room>& body, int first, const GroupShape& shape) const {
+  MDGPU_INLINE void hold(GroupState<Room>& body, int first, const GroupShape& shape, bool is_settled) const {
     if (body.failed) return;
-    body.failed = !constrain<N>(shape, shake_tolerance, body.old, body.x);
+    body.failed = !constrain<N>(shape, shake_tolerance, body.old, body.x, is_settled);
     const AtomParameters* parameters = moving.atoms.parameters + first;
     if (body.failed)
       return moving.atoms.step_state->fault.raise(FaultKind::constraint, parameters[0].id,
                                                   parameters[N - 1].id);
     if constexpr (kMiddle) {
       MDGPU_UNROLL
-      for (int k = 0; k < N; ++k) body.v[k] += body.x[k] * (1 / step);
+      for (int k = 0; k < N; ++k) body.v[k] += body.x[k] * inverse_step;
       constrain_rates<N>(shape, shape.inverse_mass, body.x, body.v);
     }
   }
@@ -236,10 +253,11 @@ struct HalfStepBack {
     for (int k = 0; k < shape.atoms; ++k) {
       Vec3d& v = moving.atoms.velocity[group.first + k];
       sums.kinetic.add(shape.mass[k] / 2 * norm2(v));
+      const StepState& step_state = *moving.atoms.step_state;
+      const AtomId id = moving.atoms.parameters[group.first + k].id;
       if (redraw > 0)
-        v = thermal_velocity(*moving.atoms.step_state, key, Purpose::collision,
-                             moving.atoms.parameters[group.first + k].id, shape.inverse_mass[k]) *
-            redraw;
+        v = thermal_velocity(step_state, RandomDraw(key, step_state.step, Purpose::collision, id).gaussians(),
+                             shape.root_inverse_mass[k] * redraw);
       v -= f[k] * (step / 2 * shape.inverse_mass[k]);
     }
   }

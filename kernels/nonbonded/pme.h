@@ -41,6 +41,7 @@ struct PmeModel {
   // space. A slab's arithmetic is the same whichever rank does it, and so are the bits.
   int slabs = 1;
   SlabShare share{};
+  bool is_shared = false;  // whether other ranks also spread charges on the grid
 
   MDGPU_INLINE int row_length() const { return size[halved_axis] / 2 + 1; }
   int row_count() const { return size[3 - halved_axis]; }

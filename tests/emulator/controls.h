@@ -11,6 +11,7 @@ struct Counters {
   std::int64_t transforms = 0;  // By cuFFT.
   std::int64_t graph_launches = 0;
   std::int64_t graphs_made = 0;
+  std::int64_t longest_path = 0;  // The most kernels in a row in the last graph made, without cuFFT's.
   std::int64_t host_waits = 0;  // Polling, and calls that may block: synchronising, freeing, pageable copies.
   std::int64_t allocations = 0;
   std::int64_t live_allocations = 0;

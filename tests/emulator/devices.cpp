@@ -4,6 +4,7 @@
 #include <mutex>
 
 #include "tests/emulator/controls.h"
+#include "tests/emulator/faults.h"
 #include "tests/emulator/runtime.h"
 
 namespace simt {
@@ -35,8 +36,8 @@ cudaDeviceProp properties_of(int device_number) {
   cudaDeviceProp device{};
   card.name.copy(device.name, sizeof device.name - 1);
   std::memcpy(device.uuid.bytes, card.uuid.data(), sizeof device.uuid.bytes);
-  device.major = card_of(device_number) == setting("SIMT_OLD", -1) ? 7 : 9;
-  device.minor = 0;
+  device.major = card_of(device_number) == setting("SIMT_OLD", -1) ? 6 : compute_capability() / 10;
+  device.minor = compute_capability() % 10;
   device.totalGlobalMem = device_memory_size();
   device.multiProcessorCount = 4;
   device.pciBusID = card.pci_bus;

@@ -16,6 +16,11 @@ bool loses_launch(const std::type_info& kernel) {
          ++launches > setting("SIMT_LOSE_AFTER", 0);
 }
 
+int& compute_capability() {
+  static auto capability = static_cast<int>(setting("SIMT_CAPABILITY", 90));
+  return capability;
+}
+
 GraphFault graph_fault() { return static_cast<GraphFault>(setting("SIMT_GRAPH_FAULT", 0)); }
 
 }  // namespace simt

@@ -14,6 +14,7 @@ struct CUgraphNode_st {
   std::size_t index;
   simt::Nodes after;
   simt::Work work;
+  std::int64_t kernels_so_far;  // On the longest path to this node.
 };
 
 namespace simt {
@@ -66,9 +67,12 @@ cudaGraph_t create_graph() { return state().graphs.add(); }
 
 void destroy_graph(cudaGraph_t graph) { state().graphs.remove(graph); }
 
-cudaGraphNode_t add_node(cudaGraph_t graph, Nodes after, Work work) {
+cudaGraphNode_t add_node(cudaGraph_t graph, Nodes after, Work work, bool is_kernel) {
+  std::int64_t before = 0;
+  for (cudaGraphNode_t earlier : after) before = std::max(before, earlier->kernels_so_far);
   auto& nodes = state().graphs[graph].nodes;
-  return &nodes.emplace_back(CUgraphNode_st{nodes.size(), std::move(after), std::move(work)});
+  return &nodes.emplace_back(
+      CUgraphNode_st{nodes.size(), std::move(after), std::move(work), before + is_kernel});
 }
 
 bool lead_to(const Nodes& nodes, Nodes last) {
@@ -95,6 +99,9 @@ cudaError_t cudaGraphInstantiateWithFlags(cudaGraphExec_t* executable, cudaGraph
   return call([&] {
     require(graph_fault() != GraphFault::instantiation, cudaErrorNotSupported);
     ++counters().graphs_made;
+    counters().longest_path = 0;
+    for (const CUgraphNode_st& node : state().graphs[graph].nodes)
+      counters().longest_path = std::max(counters().longest_path, node.kernels_so_far);
     *executable = state().executables.add({std::make_shared<Work>(compile(state().graphs[graph])), nullptr});
   });
 }

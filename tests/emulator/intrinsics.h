@@ -207,6 +207,7 @@ inline long long __double2ll_rn(double value) {
 }
 #if !__GLIBC_PREREQ(2, 42)
 inline float rsqrtf(float value) { return 1.0F / std::sqrt(value); }
+inline double rsqrt(double value) { return 1 / std::sqrt(value); }
 #endif
 inline void sincospif(float half_turns, float* sine, float* cosine) {
   *sine = static_cast<float>(std::sin(std::numbers::pi * half_turns));

@@ -192,6 +192,13 @@ cudaError_t cudaMalloc(void** pointer, size_t size) {
   return call([&] { *pointer = allocate(Space::device, size); });
 }
 
+cudaError_t cudaMemGetInfo(size_t* free, size_t* total) {
+  return call([&] {
+    *free = free_device_memory();
+    *total = device_memory_size();
+  });
+}
+
 cudaError_t cudaHostAlloc(void** pointer, size_t size, unsigned /*flags*/) {
   return call([&] { *pointer = allocate(Space::pinned, size); });
 }

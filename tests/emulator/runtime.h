@@ -99,7 +99,7 @@ void expect_on_device(const void* address, std::size_t size);
 // streams.cpp
 
 // Queues work on a stream, or adds it to the graph that the stream is capturing.
-void enqueue(cudaStream_t stream, Work work);
+void enqueue(cudaStream_t stream, Work work, bool is_kernel = false);
 
 // Queues work outside any capture, also after `previous`, which it replaces.
 void enqueue_after(cudaStream_t stream, Work work, std::shared_ptr<Task>& previous);
@@ -135,7 +135,7 @@ using Nodes = std::vector<cudaGraphNode_t>;
 
 cudaGraph_t create_graph();
 void destroy_graph(cudaGraph_t graph);
-cudaGraphNode_t add_node(cudaGraph_t graph, Nodes after, Work work);
+cudaGraphNode_t add_node(cudaGraph_t graph, Nodes after, Work work, bool is_kernel);
 
 // Whether each of `nodes` is one of `last` or comes before one of them.
 bool lead_to(const Nodes& nodes, Nodes last);

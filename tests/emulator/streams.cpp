@@ -83,11 +83,11 @@ std::shared_ptr<Task> task_for_host(const Position& position, cudaError_t error_
 
 bool is_capturing(cudaStream_t stream) { return end_of(stream).capture != nullptr; }
 
-void enqueue(cudaStream_t stream, Work work) {
+void enqueue(cudaStream_t stream, Work work, bool is_kernel) {
   Position& end = end_for_work(stream);
   if (!end.capture) return append(end, {{}, std::move(work)});
   require(!end.capture->spoiled, cudaErrorStreamCaptureInvalidated);
-  end.nodes = {add_node(end.capture->graph, end.nodes, std::move(work))};
+  end.nodes = {add_node(end.capture->graph, end.nodes, std::move(work), is_kernel)};
 }
 
 void enqueue_after(cudaStream_t stream, Work work, std::shared_ptr<Task>& previous) {
@@ -125,7 +125,8 @@ void launch_threads(dim3 grid, dim3 block, cudaStream_t stream, std::size_t para
                 block.x * block.y * block.z <= 1024,
             cudaErrorInvalidConfiguration, "a launch is empty or too large");
     require(parameter_bytes <= 4096, cudaErrorInvalidValue, "a kernel has over 4 KiB of parameters");
-    enqueue(stream, [grid, block, body = std::move(thread)] { run_grid(grid, block, body); });
+    enqueue(
+        stream, [grid, block, body = std::move(thread)] { run_grid(grid, block, body); }, true);
   });
 }
 

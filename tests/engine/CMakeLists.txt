@@ -11,15 +11,18 @@ target_link_libraries(engine_test_bodies PUBLIC engine_test_samples test_main)
 
 find_package(PkgConfig REQUIRED)
 pkg_check_modules(HIGHWAY REQUIRED IMPORTED_TARGET libhwy>=1.0.3)
-add_executable(engine_tests cpu_test.cpp)
-target_link_libraries(engine_tests PRIVATE engine_test_bodies engine_test_samples mdgpu_no_cuda PkgConfig::HIGHWAY)
+pkg_check_modules(FFTW REQUIRED IMPORTED_TARGET fftw3)
+add_executable(engine_tests cpu_test.cpp fft_test.cpp)
+compile_in_batches(engine_tests 2)
+target_link_libraries(engine_tests PRIVATE engine_test_bodies engine_test_samples mdgpu_no_cuda PkgConfig::HIGHWAY
+                      PkgConfig::FFTW)
 foreach(tag IN ITEMS forces mesh lists dynamics invariance protocols solvent statistics)
   add_test(NAME engine.${tag} COMMAND engine_tests ${catch_flags} [${tag}])
   set_tests_properties(engine.${tag} PROPERTIES ENVIRONMENT OMP_WAIT_POLICY=passive) # Some oversubscribe.
 endforeach()
 
-add_executable(choice_tests choice_test.cpp progress_test.cpp replica_hub_test.cpp)
-compile_in_batches(choice_tests 3)
+add_executable(choice_tests choice_test.cpp progress_test.cpp replica_hub_test.cpp tuner_test.cpp)
+compile_in_batches(choice_tests 4)
 target_compile_options(choice_tests PRIVATE -O0)
 target_link_libraries(choice_tests PRIVATE mdgpu_engine mdgpu_no_cuda test_main)
 add_test(NAME engine.choice COMMAND choice_tests ${catch_flags})

@@ -31,6 +31,9 @@ void check_same_bits(const State& found, const State& expected);
 Sample solvated_chain();
 std::vector<AtomCharge> change_charges(Sample& sample, Sample& edited);
 
+// Defined in fft_test.cpp, for the CPU only.
+void check_convolutions();
+
 // Defined in solvent_test.cpp. `everything` adds salt, both cutoffs, other dielectrics and the surface.
 void check_solvent_against_reference(int model, bool everything, int atoms);
 

@@ -52,6 +52,7 @@ TEST_CASE("Every instruction set of this machine matches the reference", "[force
   for (int64_t targets = hwy::SupportedTargets() & HWY_TARGETS; targets != 0; targets &= targets - 1) {
     const TargetLimit limit(targets & -targets);
     CAPTURE(cpu::instruction_set());
+    check_convolutions();
     check_against_reference(strained_mixture(kSkewed, 20));
     check_solvent_against_reference(8, true, 120);
     for (const double cutoff : {8.0, 34.0}) {

@@ -51,7 +51,7 @@ class OneProcess(Host):
 
     def test_unusable_cards_are_passed_over(self):
         self.machine(devices=3, old=0, prohibited=1)
-        self.assertIn("older than compute capability 8.0", self.mdgpu("--device", "0", status=1).stderr)
+        self.assertIn("older than compute capability 7.", self.mdgpu("--device", "0", status=1).stderr)
         self.assertRegex(
             self.mdgpu(status=1, CUDA_VISIBLE_DEVICES="1").stderr, "names a GPU, but .*prohibited"
         )

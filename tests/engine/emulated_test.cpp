@@ -1,7 +1,9 @@
 // Binds the tests to the CUDA back end on the emulator, and adds its own: graphs, schedules, and what a step
 // asks of the host.
+#include "engine/run/tuning.h"
 #include "kernels/cuda/backend.h"
 #include "tests/emulator/controls.h"
+#include "tests/emulator/faults.h"
 #include "tests/engine/checks.h"
 
 namespace mdgpu::test {
@@ -47,9 +49,71 @@ TEST_CASE("No switch changes a bit", "[invariance]") {
                               .spreading = Tuning::kTiled,
                               .rounding = Tuning::kByConversion}),
                   plain);
+  check_same_bits(state_with({.spreading = Tuning::kByPlanes}), plain);
 }
 
-TEST_CASE("A plain step is ten kernels and two transforms, whether or not it builds a list",
+TEST_CASE("Spreading by planes may need several strips", "[mesh]") {
+  Sample sample = hot_mixture(1, kSkewed, Barostat::none);
+  sample.settings.forces.grid = {5, 100, 90};
+  sample.settings.forces.spline_order = 5;
+  const auto forces_by = [&](cuda::Tuning::Spreading route) {
+    return Run(sample, {.tuning = {.spreading = route}})->evaluate(Detail::forces).forces;
+  };
+  CHECK((forces_by(cuda::Tuning::kByPlanes) == forces_by(cuda::Tuning::kDirect)));
+}
+
+TEST_CASE("Cards without warp reductions give the same bits", "[invariance][quick]") {
+  Sample sample = hot_mixture(3, kSkewed, Barostat::berendsen);
+  sample.add_chain(40);  // whose groups fill a warp
+  sample.settings.forces.skin = 0.5;
+  sample.settings.forces.grid = {24, 24, 24};
+  const auto state_on = [&](int capability) {
+    const int usual = std::exchange(simt::compute_capability(), capability);
+    Run run(sample, {.tuning = {.spreading = cuda::Tuning::kTiled}});
+    run->step(4, {.energies = true});
+    const State state = run->state();
+    simt::compute_capability() = usual;
+    return state;
+  };
+  check_same_bits(state_on(75), state_on(90));
+}
+
+TEST_CASE("A run that tunes itself keeps its bits, and takes what the clock favours", "[invariance]") {
+  const Sample sample = hot_mixture(1, kSkewed, Barostat::berendsen);
+  Run tuned(sample), plain(sample);
+  io::CommandLine flags;
+  flags.tuning = {{"search-warps", "2"}};
+  Tuner tuner = make_tuner(flags, tuned.simulation, 1'000'000'000, true);
+  int steps = 0;
+  // One real step stands for each window. The script favours one range of the neighbour list.
+  for (bool is_first = true; tuner.is_searching(); is_first = false) {
+    const int64_t before = simt::counters().host_waits;
+    tuner.prepare();
+    if (is_first || simt::counters().host_waits > before) {
+      tuned->step(1);
+      ++steps;
+    }
+    tuner.review(tuner.stretch(),
+                 static_cast<double>(tuner.stretch()) * fabs(tuned->step_state().list.range - 8.6));
+  }
+  plain->step(steps);
+  check_same_bits(tuned->state(), plain->state());
+  CHECK(steps > 40);
+  CHECK(std::stod(tuner.best().at("skin")) == Approx(8.6 - sample.settings.forces.cutoff).margin(0.25));
+  CHECK(!tuner.best().contains("search-warps"));
+}
+
+TEST_CASE("The longest path through a step has few kernels", "[host][quick]") {
+  const auto longest_path = [](const Sample& sample) {
+    Run(sample)->step(1);
+    return simt::counters().longest_path;
+  };
+  CHECK(longest_path(hot_mixture(1, kSquare, Barostat::none)) == 4);
+  CHECK(longest_path(hot_mixture(1, kSquare, Barostat::berendsen)) <= 6);
+  CHECK(longest_path(solvated_chain()) == 5);
+}
+
+TEST_CASE("A plain step is eight kernels and two transforms, whether or not it builds a list",
           "[host][quick]") {
   Sample sample = hot_mixture(1, kSquare, Barostat::none);
   sample.settings.forces.skin = 0.3;
@@ -58,7 +122,7 @@ TEST_CASE("A plain step is ten kernels and two transforms, whether or not it bui
   const simt::Counters before = simt::counters();
   constexpr int kSteps = 20;
   run->step(kSteps);
-  CHECK(simt::counters().kernels - before.kernels == 10 * kSteps);
+  CHECK(simt::counters().kernels - before.kernels == 8 * kSteps);
   CHECK(simt::counters().transforms - before.transforms == 2 * kSteps);
   CHECK(run->step_state().list.builds > 2);
 }

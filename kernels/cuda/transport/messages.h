@@ -113,8 +113,7 @@ class Sender {
   // The last block raises the flags, and stays alone on the card if it is to wait.
   __device__ void finish() const {
     __threadfence_system();
-    __syncthreads();
-    if (threadIdx.x > 0 || atomicInc(links_.finished_blocks, gridDim.x - 1) < gridDim.x - 1) return;
+    if (!is_last_to_finish(links_.finished_blocks)) return;
     __threadfence_system();
     for (int neighbour = 0; neighbour < links_.neighbours; ++neighbour) links_.raise_flag(neighbour);
     outbox_.awaits ? links_.await_all(outbox_.laps) : links_.times.lap(outbox_.laps.before);
