@@ -9,7 +9,6 @@ dependencies:
   - pkg-config
   - help2man
   - libhwy >=1.0.3
-  - fftw =*=nompi*
   - libnetcdf =*=nompi*
   - fmt >=9
   - libboost-devel

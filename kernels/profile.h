@@ -14,6 +14,7 @@ namespace mdgpu {
 struct PairCounts {
   int64_t twice_useful;  // pairs inside the cutoff, doubled because some are computed from both ends
   int64_t slots;         // pairs computed, useful or not: one for each cluster atom and SIMD lane
+  int64_t plain_slots;   // those of them in a GPU's batches of plain entries
   int64_t pruned;        // lanes that tested a list entry for pruning
 };
 

@@ -213,9 +213,10 @@ RankTimings Subdomain::finish() {
 
 // The drift grows more slowly than the time, so this lifetime approaches the right one from one side.
 void Subdomain::migrate() {
+  const double used = fmin(drift(), 2);  // A cell that outgrows the halo reports a huge drift.
   if (age_ > 0)
     lifetime_ =
-        std::clamp<int64_t>(llround(static_cast<double>(age_) * kAimedDrift / drift()), 1, kLongestLifetime);
+        std::clamp<int64_t>(llround(static_cast<double>(age_) * kAimedDrift / used), 1, kLongestLifetime);
   ++timings_.migrations;
   if (steps_ >= next_balance_) balance();
   send_groups_home();

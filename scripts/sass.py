@@ -20,7 +20,7 @@ CLUSTER_SIZE = 16
 MOST_PER_USEFUL_PAIR = 130
 DHFR = Path(__file__).resolve().parents[1] / "inputs" / "dhfr"
 DHFR_JOB = "DHFR\n&cntrl\n  irest=1, ntx=5, nstlim=1, ntpr=1, dt=0.004, ntc=2, ntf=2, cut=8,\n/\n"
-USUAL_KERNEL = "pair_forces<false, (Detail)0, (Rounding)0>"
+USUAL_KERNEL = "pair_forces<(PairForm)0, (Detail)0, (Rounding)0>"
 PAIR_KERNEL = re.compile(r"\bpair_forces(<.*>)?$")
 INSTRUCTION = re.compile(r"/\*([0-9a-f]{4,})\*/\s+(?:@\S+ )?([A-Z][\w.]*)([^;]*);")
 
@@ -38,6 +38,7 @@ class Kernel:
 class Census:
     useful_share: float  # Of the pair slots.
     tested: float  # List entries, for each useful pair.
+    plain_share: float  # Of the slots.
 
 
 def output_of(*command: str, folder: str | None = None) -> str:
@@ -94,14 +95,16 @@ def count_pairs(emulated: Path) -> Census:
         flags = ("--device", "gpu", "--profile", "--tune", "pair-warps=1")
         profile = output_of(str(emulated.resolve()), *flags, folder=folder)
     percent, tested = re.findall(r"useful pair(?: slots)?: ([\d.]+)", profile, re.IGNORECASE)
-    return Census(float(percent) / 100, float(tested))
+    (plain,) = re.findall(r"without Lennard-Jones: ([\d.]+)", profile)
+    return Census(float(percent) / 100, float(tested), float(plain) / 100)
 
 
 def report_pair_kernel(kernel: Kernel, census: Census) -> list[str]:
     """Prints the cost of the kernel's loop, and returns its faults.
 
-    The loop over batches takes one reciprocal square root for each of a cluster's atoms. Inside it is the
-    loop that prunes the list, in half precision, which is counted apart.
+    The loop over batches has a block for each half of the cluster, which takes a reciprocal square root for each
+    atom. Most kernels have both blocks twice, and those for plain entries load no Lennard-Jones coefficients.
+    Inside the loop is the one that prunes the list, in half precision, which is counted apart.
     """
     loops = loops_of(kernel.code)
     batch = next((loop for loop in loops if Counter(loop.values())["MUFU.RSQ"] >= CLUSTER_SIZE), None)
@@ -109,15 +112,17 @@ def report_pair_kernel(kernel: Kernel, census: Census) -> list[str]:
         return [f"{kernel.name} has no loop around {CLUSTER_SIZE} reciprocal square roots"]
     inner = [loop for loop in loops if loop.keys() < batch.keys()]
     nested = {address for loop in inner for address in loop}
-    mix = Counter(operation.split(".")[0] for address, operation in batch.items() if address not in nested)
+    listing = " ".join(operation for address, operation in batch.items() if address not in nested)
+    halves = [block.split() for block in re.split(r"BRA\S*|BSYNC", listing) if "MUFU.RSQ" in block]
+    plain = sum(len(half) for half in halves if "LDG.E.64.CONSTANT" not in half)
+    full = sum(map(len, halves)) - plain
+    per_slot = (len(listing.split()) - plain - (census.plain_share * (full - plain) if plain else 0)) / CLUSTER_SIZE
     prune = len(next((loop for loop in inner if "HFMA2" in " ".join(loop.values())), nested))
-    per_slot = mix.total() / CLUSTER_SIZE
-    per_pair = per_slot / census.useful_share
+    per_pair = per_slot / census.useful_share + prune * census.tested
     print(
-        f"\n{kernel.name}: {per_slot:.1f} instructions per slot and {prune} to test an entry;"
-        f" per useful pair, {per_pair:.0f} and {prune * census.tested:.0f}"
+        f"{kernel.name}: {per_slot:.1f} instructions for a slot ({full / CLUSTER_SIZE:.1f} in the pairs, or"
+        f" {plain / CLUSTER_SIZE:.1f} if plain), {prune} to test an entry, {per_pair:.0f} for a useful pair"
     )
-    print("   ", ", ".join(f"{name} {count / CLUSTER_SIZE:.1f}" for name, count in mix.most_common(12)))
     # Not every toolkit marks its spills, but they always go through local memory.
     if kernel.stack_bytes:
         return [f"{kernel.name} uses local memory"]
@@ -135,7 +140,7 @@ def main() -> int:
     for kernel in kernels:
         print(f"{kernel.registers:9}  {kernel.stack_bytes:11}  {kernel.spills:6}  {kernel.name[:100]}")
     census = count_pairs(binary.with_name("mdgpu-emulated"))
-    print(f"\nOn DHFR {census.useful_share:.1%} of the pair slots are useful")
+    print(f"\nOn DHFR {census.useful_share:.1%} of the pair slots are useful, {census.plain_share:.1%} plain")
     faults = [f"{kernel.name} spills registers" for kernel in kernels if kernel.spills]
     for kernel in kernels:
         if PAIR_KERNEL.match(kernel.name):

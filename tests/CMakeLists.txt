@@ -1,7 +1,9 @@
 find_package(Catch2 QUIET)
 find_package(Python3 3.10 QUIET COMPONENTS Interpreter)
-if(NOT Catch2_FOUND OR NOT Python3_FOUND)
-  message(STATUS "Catch2 or Python 3.10 was not found: the tests are left out")
+find_package(PkgConfig REQUIRED)
+pkg_check_modules(FFTW QUIET IMPORTED_TARGET fftw3)
+if(NOT Catch2_FOUND OR NOT FFTW_FOUND OR NOT Python3_FOUND)
+  message(STATUS "Catch2, FFTW or Python 3.10 was not found: the tests are left out")
   return()
 endif()
 

@@ -37,6 +37,9 @@ std::string Profiler::report(int64_t steps) const {
     text += fmt::format("Useful pair slots: {:.1f}%\nList entries tested for each useful pair: {:.3f}\n",
                         100 * useful / static_cast<double>(census.slots),
                         static_cast<double>(census.pruned) / useful);
+  if (census.plain_slots > 0)
+    text += fmt::format("Slots without Lennard-Jones: {:.1f}%\n",
+                        100 * static_cast<double>(census.plain_slots) / static_cast<double>(census.slots));
   return text;
 }
 

@@ -15,16 +15,19 @@ PmeModel pme_model(bool on_gpu, const ForceSettings& settings, const Vec3i& grid
   const auto large = static_cast<int>(std::bit_floor(static_cast<uint64_t>(
       std::clamp<int64_t>(int64_t{grid.x} * grid.y * grid.z / settings.gpu_slab_points, 1, kMostGpuSlabs))));
   const int most = std::min(grid.x, on_gpu ? grid.y : grid.z) / 2;
-  // Waves are kept until their Gaussian is 7e-6 or, in a tighter Ewald sum, as far below that of the pairs at
-  // the cutoff as it is by default. On DHFR the rest make up 2e-6 of the forces.
-  const double beta = settings.ewald_coefficient;
-  const double longest_wave = beta * std::max(1.1, 1.24 * beta * settings.cutoff / kPi);
-  return {.size = grid,
-          .order = settings.spline_order,
-          .ewald_coefficient = static_cast<float>(beta),
-          .longest_wave = static_cast<float>(longest_wave),
-          .halved_axis = on_gpu ? 2 : 1,
-          .slabs = on_gpu ? std::min(large, most) : most};
+  const EwaldSplit split = settings.ewald_split();
+  PmeModel model{.size = grid,
+                 .order = settings.spline_order,
+                 .ewald_coefficient = static_cast<float>(split.beta()),
+                 .longest_wave = static_cast<float>(split.longest_wave()),
+                 .halved_axis = on_gpu ? 2 : 1,
+                 .slabs = on_gpu ? std::min(large, most) : most,
+                 .is_prolate = split.is_prolate()};
+  const auto spectrum = [&](double t) {
+    return split.prolate_spectrum((t + 1) / 2 * square(split.longest_wave()));
+  };
+  if (split.is_prolate()) std::ranges::copy(fit_polynomial(spectrum, kSpectrumTerms), model.spectrum);
+  return model;
 }
 
 ForceField::ForceField(Backend& backend, const System& system, const ForceSettings& settings,

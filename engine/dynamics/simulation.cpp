@@ -49,7 +49,7 @@ void Simulation::set_charges(std::span<const AtomCharge> changes) {
     given[atom] = charge;
   }
   charges_ = given;
-  const double plasma = system_.is_periodic() ? neutralise(given, settings_.forces.ewald_coefficient) : 0;
+  const double plasma = system_.is_periodic() ? neutralise(given, settings_.forces.ewald_split().beta()) : 0;
   if (std::exchange(volume_terms_.plasma, plasma) != plasma) backend_.forget_recordings();
   domain_->force_field().set_charges(given);
   domain_->discard_lists();

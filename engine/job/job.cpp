@@ -141,6 +141,7 @@ Job load_job(const io::JobOptions& options, Communicator& communicator) {
     if (output.frames)
       output.frames->atom_count = std::min<size_t>(output.frames->atom_count, job.topology.atom_count());
   job.checkpoint.fingerprint = io::fingerprint_of(job.mdin, job.topology);
+  if (job.settings.forces.prolate_split) job.checkpoint.fingerprint["--prolate"] = "given";
   for (const auto& setup : job.setups) setup->read_inputs(job, communicator);
 
   std::optional<io::Restart> found = find_checkpoint(job, communicator);

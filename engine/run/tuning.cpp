@@ -4,6 +4,7 @@
 #include <fmt/ranges.h>
 
 #include <algorithm>
+#include <set>
 
 #include "io/common/text.h"
 
@@ -93,11 +94,29 @@ Tuner make_tuner(const io::CommandLine& command_line, Simulation& simulation, in
            command_line.tuning.contains(each.name) || (each.name == kSkin && command_line.skin) ||
            (each.name == "graph-steps" && !backend.uses_graphs());
   });
-  const auto apply = [&command_line, &simulation](const Tuner::Choice& choice) {
+  // The check of a GPU has seen only the first values. Any other must repeat the forces before it takes a
+  // step.
+  Tuner::Choice first;
+  for (const TunedSwitch& each : open) first[each.name] = each.values[each.best];
+  const auto apply = [&command_line, &simulation,
+                      trusted = std::set(first.begin(), first.end())](const Tuner::Choice& choice) mutable {
     io::CommandLine flags = command_line;
-    for (const auto& [name, value] : choice)
+    Tuner::Choice untried;
+    for (const auto& [name, value] : choice) {
       name == kSkin ? void(flags.skin = io::parse_real(value)) : void(flags.tuning[name] = value);
+      if (trusted.emplace(name, value).second && name != kSkin && name != "graph-steps")
+        untried[name] = value;
+    }
+    const auto forces = [&] {
+      return untried.empty() ? std::vector<Vec3d>()
+                             : simulation.evaluate(Detail::forces, kAllForces & ~kMethodForces).forces;
+    };
+    const std::vector<Vec3d> before = forces();
     simulation.retune(switches_of(flags), flags.skin.value_or(simulation.backend().default_skin()));
+    if (forces() != before)
+      throw std::runtime_error(fmt::format(
+          "the GPU's forces change with {}; the card may be failing, so try another one or --tune search=off",
+          flags_for(untried)));
   };
   // A window must span many lifetimes of a neighbour list, and on a GPU several of the longest graphs.
   return {std::move(open), backend.is_gpu() ? 200 : 60, steps, apply};

@@ -125,13 +125,15 @@ class TermBuilder {
   // for each excluded pair that no chain of bonds keeps that close. Usually there are few or none.
   void add_distant_exclusions() {
     const PairModel& model = system_.pair_model;
+    // Beyond its cutoff the smooth part of the prolate split is 1/r, as is that of a very narrow Gaussian.
+    const double beta = settings_.prolate_split ? 1e3 : settings_.ewald_coefficient;
     std::vector<int> last_reached_from(topology_.atom_count(), -1);
     for (int atom = 0; atom < topology_.atom_count(); ++atom) {
-      mark_within(atom, atom, 0.999 * settings_.cutoff, 3, last_reached_from);
+      mark_within(atom, atom, 0.999 * coulomb_cutoff_, 3, last_reached_from);
       for (const int other : links_.exclusions[atom])
         if (const AtomPair ends{atom, other}; other > atom && last_reached_from[other] != atom)
-          terms.add(make_term<DistantExclusion>(ends, plain_pair(ends, 1, 1, false),
-                                                settings_.ewald_coefficient, model.cutoff2));
+          terms.add(make_term<DistantExclusion>(ends, plain_pair(ends, 1, 1, false), beta, model.cutoff2,
+                                                model.coulomb_cutoff2));
     }
   }
 
@@ -172,7 +174,7 @@ class TermBuilder {
     constexpr double kBreakingEnergy = 200;  // kcal/mol
     if (!is_real(bond.atoms)) return bond.r0;
     if (bond.k <= 0 || settings_.minimising || settings_.single_point || !acts(bond.atoms)) return INFINITY;
-    return std::max(0.33 * settings_.cutoff, bond.r0 + sqrt(kBreakingEnergy / bond.k));
+    return std::max(0.33 * coulomb_cutoff_, bond.r0 + sqrt(kBreakingEnergy / bond.k));
   }
 
   int store(const std::vector<double>& values) {
@@ -196,6 +198,7 @@ class TermBuilder {
   const Connectivity& links_;
   std::span<const double> charges_;
   const ForceSettings& settings_;
+  double coulomb_cutoff_ = settings_.ewald_split().cutoff();
 };
 
 }  // namespace

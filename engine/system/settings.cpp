@@ -76,6 +76,7 @@ double ewald_coefficient_of(const io::Mdin& mdin) {
 ForceSettings forces_of(const io::Mdin& mdin, const io::JobOptions& options) {
   return {.cutoff = mdin.cut,
           .ewald_coefficient = ewald_coefficient_of(mdin),
+          .prolate_split = options.prolate_split && mdin.ntb > 0,
           .grid = {mdin.nfft1, mdin.nfft2, mdin.nfft3},
           .spline_order = mdin.order,
           .dispersion_correction = mdin.vdwmeth == 1,

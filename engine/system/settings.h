@@ -10,6 +10,7 @@
 #include "io/mdin/mdin.h"
 #include "io/topology/parm7.h"
 #include "kernels/integrate/coupling.h"
+#include "kernels/nonbonded/ewald_split.h"
 
 namespace mdgpu {
 
@@ -39,6 +40,7 @@ struct SolventSettings {
 struct ForceSettings {
   double cutoff = 8;                // Å
   double ewald_coefficient = 0.35;  // 1/Å
+  bool prolate_split = false;       // in place of the Gaussian split that has that coefficient
   Vec3i grid{};                     // 0 leaves an axis to the engine
   int spline_order = 4;
   bool dispersion_correction = true;
@@ -56,6 +58,7 @@ struct ForceSettings {
   int gpu_slab_points = 1 << 20;  // the fewest points for which a GPU cuts a slab from the PME grid
   std::optional<SolventSettings> solvent{};
 
+  EwaldSplit ewald_split() const { return {cutoff, ewald_coefficient, prolate_split}; }
   // A wider halo lasts longer, and a migration costs a GPU far more steps than it costs a CPU.
   double halo_margin_on(bool gpu) const { return halo_margin.value_or(gpu ? 6 : 4); }
 };

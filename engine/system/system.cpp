@@ -85,6 +85,7 @@ System make_system(const io::Topology& topology, const std::string& path, const 
                    io::Warnings& warnings, const io::Selections& selections) {
   check_limits(topology, path);
   const ForceSettings& forces = settings.forces;
+  const EwaldSplit split = forces.ewald_split();
   System system{};
   // Under igb = 6, sander treats virtual sites as atoms of their own. Here they get their owners' exclusions,
   // as in a periodic box.
@@ -96,16 +97,25 @@ System make_system(const io::Topology& topology, const std::string& path, const 
   int moving_atoms = 0;
   std::vector<double> charges = system.charges = topology.charges;
   if (!forces.solvent) {
-    system.volume_terms.plasma = neutralise(charges, forces.ewald_coefficient);
+    system.volume_terms.plasma = neutralise(charges, split.beta());
     system.notes.push_back(fmt::format(
         "Sum of charges: {:.8f} e; {}", net_charge(system.charges) / kElementaryCharge,
         system.volume_terms.plasma == 0 ? "forcing neutrality" : "assuming a uniform neutralising plasma"));
   }
+  if (split.is_prolate())
+    system.notes.push_back(
+        fmt::format("The Ewald sum has the prolate split, with Coulomb pairs to {:.2f} A", split.cutoff()));
+  const LjParameters lj{topology.lj_type_count, topology.lj_a, topology.lj_b,
+                        forces.r4_terms ? std::span(topology.lj_c) : std::span<const double>(),
+                        forces.switch_start};
+  std::vector<int> lj_type_of(lj.types);
+  for (int type = 0; type < lj.types; ++type) lj_type_of[type] = lj.acts_on(type) ? type : lj.types;
   system.has_charmm_terms = topology.is_chamber;
   double& largest_charge = system.largest_charge = forces.largest_charge;
   for (int atom = 0; atom < topology.atom_count(); ++atom) {
     const bool massive = !system.connectivity.is_extra_point[atom];
-    system.parameters.push_back({AtomId{atom}, topology.lj_types[atom], static_cast<float>(charges[atom])});
+    system.parameters.push_back(
+        {AtomId{atom}, lj_type_of[topology.lj_types[atom]], static_cast<float>(charges[atom])});
     system.masses.push_back(massive ? topology.masses[atom] : 0);
     system.total_mass += system.masses.back();
     moving_atoms += massive && !system.frozen[atom];
@@ -115,11 +125,7 @@ System make_system(const io::Topology& topology, const std::string& path, const 
   system.volume_terms.dispersion =
       forces.dispersion_correction ? dispersion_tail(topology, forces.cutoff) : 0;
 
-  system.pair_model = make_pair_model(
-      forces.cutoff, forces.ewald_coefficient, largest_charge,
-      {topology.lj_type_count, topology.lj_a, topology.lj_b,
-       forces.r4_terms ? std::span(topology.lj_c) : std::span<const double>(), forces.switch_start},
-      system.lj_table);
+  system.pair_model = make_pair_model(forces.cutoff, split, largest_charge, lj, system.lj_table);
 
   system.layout = make_group_layout(topology, path, system, settings.dynamics.constrain_hydrogens);
   system.bonded = make_bonded_terms(topology, path, system, charges, forces);

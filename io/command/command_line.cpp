@@ -159,6 +159,8 @@ constexpr Flag flags[] = {
     {"--device", "WHICH", "auto, cpu, gpu, or the number of a GPU (default: $MDGPU_DEVICE, or auto)",
      Effect{set_device, "auto, cpu, gpu or the number of a GPU"}},
     {"--threads", "N", "CPU threads", counts<&CommandLine::threads>},
+    {"--prolate", "", "split the Ewald sum in a faster way, as accurate as Amber's but with other errors",
+     turns_on<&CommandLine::prolate_split>},
     {"--skin", "A", "pair-list skin in angstroms; changes only the speed",
      Effect{set_amount<&CommandLine::skin, std::greater_equal<>>, "a distance of 0 or more"}},
     {"--no-graphs", "", "launch CUDA kernels one by one", Effect{set_switch<&CommandLine::graphs, false>}},

@@ -9,6 +9,7 @@
 #include <stdexcept>
 
 #include "io/common/columns.h"
+#include "io/common/error.h"
 #include "io/common/text.h"
 #include "io/files/netcdf_image.h"
 #include "io/files/netcdf_records.h"

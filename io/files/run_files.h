@@ -33,6 +33,7 @@ struct JobOptions {
   bool append = false;  // Wins over `overwrite` for the files that grow.
   bool resume = false, fresh = false;
   bool check_mdin_only = false;  // Only check the mdin; there is no topology and no coordinates.
+  bool prolate_split = false;
   std::optional<double> skin{};  // Å
   ExchangeKind exchange = ExchangeKind::none;
   std::optional<Replica> replica{};  // Set if the job is a replica of an ensemble.

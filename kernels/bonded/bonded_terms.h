@@ -307,12 +307,12 @@ struct DistantExclusion {
   AtomId atom[2];
   PlainPair pair;
   double ewald_coefficient;
-  float cutoff2;
+  float cutoff2, coulomb_cutoff2;
 
   MDGPU_INLINE void operator()(const Vec3d* x, const Shared& shared, Vec3d* f, BondedSums& sums) const {
     f[1] = {};
     const Vec3l offset = to_lattice(x[1]) - to_lattice(x[0]);
-    if (is_inside(offset)) return;
+    if (loop_distance2(offset) < coulomb_cutoff2) return;
     const Vec3d d = x[1] - x[0];
     const double r = norm(d), energy = -pair.charges * erf(ewald_coefficient * r) / r;
     const double gaussian =
@@ -321,15 +321,17 @@ struct DistantExclusion {
     sums.coulomb.add(energy);
 
     const Vec3d cells = rounded(shared.cell.fractional(d)), shift = shared.cell.cartesian(cells);
-    if (!is_inside(offset - shared.cell.translation(cells.as<int32_t>()))) return;
-    const Vec3d on_image = pair(d - shift, sums.coulomb, sums.vdw);
+    const float image2 = loop_distance2(offset - shared.cell.translation(cells.as<int32_t>()));
+    if (norm2(cells) == 0 || !(image2 < cutoff2)) return;
+    const PlainPair missed{image2 < coulomb_cutoff2 ? pair.charges : 0, pair.a, pair.b};
+    const Vec3d on_image = missed(d - shift, sums.coulomb, sums.vdw);
     f[1] += on_image;
     add(sums.virial, each_times(-shift, on_image));
   }
 
-  // Repeats the pair loop's cutoff test bit for bit, so that either the loop or this term takes a pair.
-  MDGPU_INLINE bool is_inside(const Vec3l& offset) const {
-    return distance2(offset.as<float>() * kLatticeStep) < cutoff2;
+  // Repeats the pair loop's r² bit for bit, so that either the loop or this term takes a pair.
+  MDGPU_INLINE static float loop_distance2(const Vec3l& offset) {
+    return distance2(offset.as<float>() * kLatticeStep);
   }
 };
 

@@ -261,13 +261,14 @@ struct StepState {
   MDGPU_INLINE bool halted() const { return halt.kind() != FaultKind::none; }
 
   // Works out how far atoms may move in the present cell. A pair that was beyond the list's range at the
-  // build is now at least strain × range - 2 × move apart.
+  // build is now at least strain × range - 2 × move apart. Growth is not counted on, since some pairs
+  // have a shorter cutoff and range, and gain less from it.
   MDGPU_INLINE void update_free_move() {
     const Vec3d now = cell.brick().as<double>(), then = list.cell.brick().as<double>();
     const Vec3d strain{now.x / then.x, now.y / then.y, now.z / then.z};
     list.strain = strain.as<float>();
     const double free =
-        fmax(0.0, (smallest(strain) * list.range - list.cutoff) / 2 - ListState::kRoundingMargin);
+        fmax(0.0, (fmin(1.0, smallest(strain)) * list.range - list.cutoff) / 2 - ListState::kRoundingMargin);
     list.stale_move2 = static_cast<float>(square(free));
     list.ageing_move2 = static_cast<float>(square(fmax(0.0, free - ListState::kQuickStep)));
   }

@@ -19,7 +19,7 @@ namespace mdgpu {
 inline constexpr int kWarp = 32;
 inline constexpr unsigned kAllLanes = 0xffffffff;
 
-__device__ inline int lane_index() { return static_cast<int>(threadIdx.x) % kWarp; }
+__device__ inline int lane_index() { return static_cast<int>(threadIdx.x % kWarp); }
 
 // The whole warp must call each of the remaining functions. Only the instruction can sum over fewer `lanes`.
 template <class T, class Combine>

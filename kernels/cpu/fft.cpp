@@ -176,8 +176,7 @@ class SimdConvolution final : public Convolution {
     transpose(b, column + kLanes);
   }
 
-  // Where a wave is its own opposite, leaving out the imaginary parts takes the mean that
-  // stores_mirror_images asks for.
+  // Where a wave is its own opposite, its imaginary parts are only rounding errors.
   void join(const Complex* column, int block, Complex* line) const {
     Complex a[kLanes], b[kLanes];
     transpose(column, a);
@@ -203,19 +202,28 @@ class SimdConvolution final : public Convolution {
         hn::IfThenElseZero((geometry.line_radius2(frequency_y, frequency_z) < Pack<1>(1.0F)).v[0],
                            hn::LoadU(d, &moduli_[1][block * kLanes]) * hn::Set(d, moduli_[2][z]));
     const FloatVector share = hn::LoadU(d, &shares_[block * kLanes]);
+    const bool has_nyquist = 2 * z == size_.z || 2 * (block + 1) * kLanes > size_.y;  // or may have
     Pack<1> energy(0.0F);
     Vec3<Pack<1>> virial{energy, energy, energy};
     for (int k = 0; k < size_.x; ++k) {
       const int x = along_[0].wave_at[k];
       FloatVector moduli = line_moduli * hn::Set(d, moduli_[0][x]);
       if (x == 0 && z == 0) moduli = hn::IfThenZeroElse(y == hn::Zero(d), moduli);
-      const Pack<1> frequency_x(static_cast<float>(signed_frequency(x, size_.x)));
-      const Wave wave(geometry, {frequency_x, frequency_y, frequency_z}, Pack<1>(moduli));
-      influence[k] = wave.influence.v[0];
-      const Pack<1> term =
-          wave.influence * Pack<1>((line[k].re * line[k].re + line[k].im * line[k].im) * share);
-      energy = energy + term;
-      virial += wave.virial(geometry, term);
+      const auto add_wave = [&](int along_x, const Pack<1>& along_y, int along_z) HWY_ATTR {
+        const Vec3<Pack<1>> frequency{Pack<1>(static_cast<float>(along_x)), along_y,
+                                      Pack<1>(static_cast<float>(along_z))};
+        const Wave wave(model_, geometry, frequency, Pack<1>(moduli));
+        const Pack<1> term =
+            wave.influence * Pack<1>((line[k].re * line[k].re + line[k].im * line[k].im) * share);
+        energy = energy + term;
+        virial += wave.virial(term);
+        return wave.influence.v[0];
+      };
+      const bool has_two = geometry.is_skewed() && (has_nyquist || 2 * x == size_.x);
+      if (has_two) moduli *= hn::Set(d, 0.5F);
+      influence[k] = add_wave(signed_frequency(x, size_.x), frequency_y, signed_frequency(z, size_.z));
+      if (has_two)
+        influence[k] += add_wave(other_frequency(x, size_.x), Pack<1>(y), other_frequency(z, size_.z));
     }
     if (!sums) return;
     sums->energy.add(sum_of(energy));

@@ -39,6 +39,21 @@ void run_chunk(const Leapfrog<kMiddle>& step, int chunk, int /*chunks*/, MotionS
       step(index++, sums);
 }
 
+// Successive groups of one molecule are summed first, or all threads would contend for a protein's centre.
+inline void run_chunk(const SumCentres& kernel, int chunk, int /*chunks*/) {
+  const ConstraintGroup* const group = kernel.molecules.groups.group;
+  for (int index = chunk * kChunk, end = std::min(kernel.items(), index + kChunk); index < end; ++index) {
+    const int molecule = group[index].molecule;
+    if (molecule == kWholeMolecule) continue;
+    CentreSums sum = kernel.share_of(group[index]);
+    while (index + 1 < end && group[index + 1].molecule == molecule) {
+      const CentreSums share = kernel.share_of(group[++index]);
+      sum = {sum.position + share.position, sum.velocity + share.velocity};
+    }
+    kernel.add_to(molecule, sum);
+  }
+}
+
 // Each chunk takes the same fraction of every kind of bonded term. The terms are in the order of their atoms,
 // so a thread finds the atoms in its cache, and seldom adds to a force that another thread is adding to.
 inline void run_chunk(const BondedForces& kernel, int chunk, int chunks, BondedSums& sums) {

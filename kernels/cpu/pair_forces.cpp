@@ -27,9 +27,6 @@ class CpuPairForces final : public PairForces {
   CpuPairForces(Backend& backend, int threads, const PairModel& model)
       : backend_(backend), model_(model), workers_(threads), work_queue_(threads) {
     const int types = model.lj_types, tables = model.lj_form == LjForm::with_r4 ? 2 : 1;
-    type_has_lj_.resize(types);
-    for (int k = 0; k < tables * square(types); ++k)
-      if (model.lj[k].repulsion != 0 || model.lj[k].attraction != 0) type_has_lj_[k / types % types] = true;
     for (Worker& worker : workers_) worker.loop.lj_rows.resize(tables * types * kClusterSize);
   }
 
@@ -110,7 +107,7 @@ class CpuPairForces final : public PairForces {
         if (slot == kNoAtom) continue;
         const int type = atoms_.parameters[slot].lj_type;
         placed_.lj_type[place] = type;
-        placed_.plain[place] = type_has_lj_[type] ? 0 : INT32_MIN;
+        placed_.plain[place] = type == model_.plain_type() ? INT32_MIN : 0;
         for (int axis = 0; axis < 3; ++axis) placed_.point[axis][place] = atoms_.pair_atom[slot].point[axis];
       }
       work_queue_.take([&](int chunk) {
@@ -182,7 +179,6 @@ class CpuPairForces final : public PairForces {
   Atoms atoms_{};
   Columns columns_{};
   int places_ = 0, blocks_ = 0, own_chunks_ = 0, all_chunks_ = 0;
-  std::vector<bool> type_has_lj_;
   Placed placed_;
   std::vector<Chunk> chunks_;
   std::vector<Worker> workers_;

@@ -48,9 +48,12 @@ struct Shells {
   static constexpr float kLast = 255;
   float near2, per_area;
 
-  explicit Shells(const ListState& list)
-      : near2(square(static_cast<float>(list.cutoff) - kNearMargin)),
-        per_area(kLast / fmaxf(1, square(static_cast<float>(list.range)) - near2)) {}
+  // Near entries are within the Coulomb cutoff. The shells of plain entries end sooner than the others.
+  Shells(const ListState& list, const PairModel& model, bool is_plain)
+      : near2(square(sqrtf(model.coulomb_cutoff2) - kNearMargin)),
+        per_area(
+            kLast /
+            fmaxf(1, square(static_cast<float>(list.range) - is_plain * model.plain_shortening()) - near2)) {}
 
   // The shell of a squared distance, which the caller rounds down.
   template <class T>
@@ -118,7 +121,7 @@ struct alignas(16) PairForce {
 struct LoopScratch {
   PairForce* force;  // for each place
   PairAtom shift[kImages + 1];
-  std::vector<Entry> queue, candidates;
+  std::vector<Entry> queue, candidates, lj_only;
   std::vector<LennardJones> lj_rows;  // for each type, its coefficients with each of the cluster's atoms
   PairSums sums;
   PairCounts census;  // complete only in evaluations with energies

@@ -28,10 +28,11 @@ struct Batch {
   FloatVector pair[kClusterSize];  // first r², then force over distance
 };
 
-// kGeneral adds energies, the long polynomial, the other forms of Lennard-Jones, and offsets too large for a
-// float. Both forms of the loop give the same forces.
-template <bool kGeneral>
+// The general form also serves for energies, and for offsets too large for a float.
+template <PairForm kForm>
 class ClusterLoop {
+  static constexpr bool kGeneral = kForm == PairForm::general;
+
  public:
   ClusterLoop(const PairContext& context, const ClusterList& list, const Vec3f* own, LoopScratch& scratch)
       : context_(context), model_(context.model), list_(list), own_(own), scratch_(scratch) {
@@ -53,12 +54,15 @@ class ClusterLoop {
         return std::clamp(divide_up(entry, kLanes) - first, 0, count);
       };
       masked_ = batches_before(queue.masked_end);
+      with_coulomb_ = kForm == PairForm::usual ? count : batches_before(queue.coulomb_end);
       entries_ = queue.entries + first * kLanes;
       masks_ = masked_ > 0 ? queue.masks + first * kLanes : nullptr;
 
       for (int b = 0; b < count; ++b) at_[b].decode(entries_ + b * kLanes);
       for (int b = 0; b < count; ++b) load(b);
-      for (int b = 0; b < count; ++b) measure(tile_[b]);
+      const int measured = list_.lj_atoms > kPackAtoms ? count : with_coulomb_;
+      for (int b = 0; b < measured; ++b) measure<kClusterSize>(tile_[b]);
+      for (int b = measured; b < count; ++b) measure<kPackAtoms>(tile_[b]);
       IntVector most = hn::Zero(Ints());
       for (int i = 0; i < list_.atoms; i += kPackAtoms) {
         const int with_lj = i < list_.lj_atoms ? batches_before(queue.lj_end) : 0;
@@ -66,22 +70,24 @@ class ClusterLoop {
         for (; b < std::min(masked_, with_lj); ++b) interact<true, true>(i, b, most);
         for (; b < masked_; ++b) interact<true, false>(i, b, most);
         for (; b < with_lj; ++b) interact<false, true>(i, b, most);
-        for (; b < count; ++b, next_list += 2 * kLanes) {
+        for (; b < with_coulomb_; ++b, next_list += 2 * kLanes) {
           // The lists outgrow the caches. The next list is prefetched bit by bit, since a burst would stall.
           for (int k = 0; k < 2 * kLanes; k += kCacheLine / sizeof(Entry))
             __builtin_prefetch(next_list + k, 0, 2);
           interact<false, false>(i, b, most);
         }
+        if (kForm != PairForm::usual && i < list_.lj_atoms)
+          for (; b < count; ++b) interact<false, true, false>(i, b, most);
       }
       if (HWY_UNLIKELY(is_unusual(most))) take_unusual(count);
-      for (int i = 0; i < list_.atoms; i += 2) accumulate(i, count);
+      for (int i = 0; i < list_.atoms; i += 2) accumulate(i, i < list_.lj_atoms ? count : with_coulomb_);
       for (int b = 0; b < masked_; ++b)
         for (IntVector& force : tile_[b].force) force = hn::IfThenElse(is_own(b), hn::Zero(Ints()), force);
       for (int b = 0; b < count; ++b) store(b);
       if (virial)
         for (int b = 0; b < count; ++b) add_virial(tile_[b]);
     }
-    finish(batches, virial);
+    finish(batches, divide_up(queue.coulomb_end, kLanes), virial);
   }
 
  private:
@@ -99,10 +105,15 @@ class ClusterLoop {
     }
   }
 
+  // The cluster's atoms that a batch acts on.
+  int atoms_for(int b) const {
+    return kForm == PairForm::usual || b < with_coulomb_ ? list_.atoms : list_.lj_atoms;
+  }
+
   void load(int b) {
     Batch& batch = tile_[b];
     const Fields pair_atom = gather_pair_atoms(pair_atoms_, scratch_.shift, at_[b], list_.centre);
-    const IntVector bias = hn::Set(Ints(), static_cast<int32_t>(-round_up(list_.atoms, 2) * kRounderBits));
+    const IntVector bias = hn::Set(Ints(), static_cast<int32_t>(-round_up(atoms_for(b), 2) * kRounderBits));
     batch.charge = hn::BitCast(Floats(), pair_atom.v[3]);
     MDGPU_UNROLL
     for (int axis = 0; axis < 3; ++axis) {
@@ -119,18 +130,19 @@ class ClusterLoop {
       return hn::Set(Floats(), own_[i][axis]) - batch.x[axis];
   }
 
+  template <int kAtoms>
   void measure(Batch& batch) const {
-    FloatVector r2[kClusterSize];
+    FloatVector r2[kAtoms];
     MDGPU_UNROLL
-    for (int i = 0; i < kClusterSize; ++i) {
+    for (int i = 0; i < kAtoms; ++i) {
       const auto along = [&](int axis) HWY_ATTR { return Pack<1>(displacement(i, batch, axis)); };
       r2[i] = distance2(Vec3<Pack<1>>{along(0), along(1), along(2)}).v[0];
     }
     MDGPU_UNROLL
-    for (int i = 0; i < kClusterSize; ++i) batch.pair[i] = r2[i];
+    for (int i = 0; i < kAtoms; ++i) batch.pair[i] = r2[i];
   }
 
-  template <bool kMasked, bool kLj>
+  template <bool kMasked, bool kLj, bool kCoulomb = true>
   void interact(int first, int b, IntVector& most) {
     Batch& batch = tile_[b];
     const Quad r2 = filled<Quad>([&](int k) HWY_ATTR { return batch.pair[first + k]; });
@@ -140,10 +152,10 @@ class ClusterLoop {
         return hn::IfThenZeroElse(hn::RebindMask(Floats(), has_bit(b, 1 << (first + k))), inverse_r.v[k]);
       });
     const auto inside = [&](const Quad& value) HWY_ATTR {
-      const FloatVector cutoff2 = hn::Set(Floats(), model_.cutoff2);
+      const FloatVector cutoff2 = hn::Set(Floats(), kLj ? model_.cutoff2 : model_.coulomb_cutoff2);
       return filled<Quad>([&](int k) HWY_ATTR { return hn::IfThenElseZero(r2.v[k] < cutoff2, value.v[k]); });
     };
-    const Quad coulomb = coulomb_force<(kGeneral ? kMostTerms : kUsualTerms)>(model_, r2, inverse_r);
+    const Quad coulomb = kCoulomb ? coulomb_force<kForm, kLj>(model_, r2, inverse_r) : Quad(0.0F);
     const Quad charges = filled<Quad>([&](int k) HWY_ATTR { return hn::Set(Floats(), charge_[first + k]); }) *
                          Quad(batch.charge);
     Quad f;
@@ -159,7 +171,8 @@ class ClusterLoop {
         f = inside(mul_add(charges, coulomb, lj.force_over_r));
         if (energy_) add_energy(vdw_, inside(lj.energy), b);
       } else {
-        f = inside(mul_add(charges, coulomb, lj_force(repulsion, attraction, inverse_r)));
+        const Quad lj = lj_force(repulsion, attraction, inverse_r);
+        f = inside(kCoulomb ? mul_add(charges, coulomb, lj) : lj);
       }
     } else {
       f = inside(charges * coulomb);
@@ -242,7 +255,7 @@ class ClusterLoop {
   HWY_NOINLINE void take_unusual(int count) {
     const int* slot_at = context_.columns.slot_at;
     for (int b = 0; b < count; ++b)
-      for (int i = 0; i < list_.atoms; ++i) {
+      for (int i = 0; i < atoms_for(b); ++i) {
         if (!is_unusual(size_bits(tile_[b].pair[i]))) continue;
         float force[kLanes];
         hn::StoreU(tile_[b].pair[i], Floats(), force);
@@ -292,9 +305,10 @@ class ClusterLoop {
                              hn::MulEven(hn::DupOdd(batch.offset[axis]), hn::DupOdd(batch.force[axis]));
   }
 
-  void finish(int batches, bool virial) {
+  void finish(int all_batches, int coulomb_batches, bool virial) {
     PairSums& sums = scratch_.sums;
     for (int i = 0; i < list_.atoms; ++i) {
+      const int batches = i < round_up(list_.lj_atoms, 2) ? all_batches : coulomb_batches;
       auto sum = hn::Set(FourInts(), static_cast<int32_t>(-batches * kLanes * kRounderBits));
       scatter_records({{force_[i][0], force_[i][1], force_[i][2], force_[i][2]}},
                       [&](int /*lane*/, hn::Vec<FourInts> record) HWY_ATTR { sum += record; });
@@ -330,7 +344,7 @@ class ClusterLoop {
   // These describe the current tile of batches.
   const Entry* entries_ = nullptr;
   const int32_t* masks_ = nullptr;
-  int masked_ = 0;  // the number of masked batches
+  int masked_ = 0, with_coulomb_ = 0;  // the numbers of batches that are masked, and that have a Coulomb term
 };
 
 }  // namespace
@@ -350,10 +364,12 @@ HWY_FLATTEN void add_forces(const PairContext& context, const Chunk& chunk, bool
     const Queue queue = fill_queue(context, chunk, list, probes, move_nearby, scratch);
     const auto run = [&](auto&& loop)
                          HWY_ATTR { loop.run(queue, &chunk.entries[list.start[kParts]], virial, energy); };
-    if (energy || !context.model.is_usual() || !has_exact_offsets(probes.radius(), cutoff))
-      run(ClusterLoop<true>(context, list, own, scratch));
+    if (energy || context.model.form == PairForm::general || !has_exact_offsets(probes.radius(), cutoff))
+      run(ClusterLoop<PairForm::general>(context, list, own, scratch));
+    else if (context.model.form == PairForm::two_cutoffs)
+      run(ClusterLoop<PairForm::two_cutoffs>(context, list, own, scratch));
     else
-      run(ClusterLoop<false>(context, list, own, scratch));
+      run(ClusterLoop<PairForm::usual>(context, list, own, scratch));
   }
 }
 

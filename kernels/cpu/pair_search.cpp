@@ -33,7 +33,7 @@ class ClusterSearch {
     if (cluster < context_.columns.own_clusters) add_own_atoms();
     const int found = search_runs(probes);
     for (const int place : scratch_.marked) scratch_.excluded_by[place] = 0;
-    store_parts(found, Shells(state));
+    store_parts(found, state);
   }
 
  private:
@@ -113,7 +113,10 @@ class ClusterSearch {
     const Ints d;
     const ListState& state = context_.atoms.step_state->list;
     const Placed& placed = context_.placed;
-    const FloatVector range2 = hn::Set(Floats(), probes.limit(static_cast<float>(state.range)));
+    const auto range = static_cast<float>(state.range);
+    const FloatVector lj_range2 = hn::Set(Floats(), probes.limit(range));
+    const FloatVector plain_range2 =
+        hn::Set(Floats(), probes.limit(range - context_.model.plain_shortening()));
     const int32_t *x = placed.point[0].data(), *y = placed.point[1].data(), *z = placed.point[2].data();
     const int32_t* plain = placed.plain.data();
     const uint8_t* excluded_by = scratch_.excluded_by;
@@ -133,11 +136,14 @@ class ClusterSearch {
           add_all_masked(places, append_chosen(hn::Iota(d, place), masked, places), image);
           chosen = hn::AndNot(masked, chosen);
         }
+        const IntVector sign = hn::LoadU(d, plain + place);
+        const FloatVector range2 =
+            hn::IfNegativeThenElse(hn::BitCast(Floats(), sign), plain_range2, lj_range2);
         chosen = hn::And(chosen, hn::RebindMask(d, r2 < range2));
         const IntVector entry =
             hn::ShiftLeft<kImageBits>(hn::Iota(d, 0)) + hn::Set(d, make_entry(place, image));
         entries = append_chosen(entry, chosen, entries);
-        keys = append_chosen(hn::BitCast(d, hn::Abs(r2)) | hn::LoadU(d, plain + place), chosen, keys);
+        keys = append_chosen(hn::BitCast(d, hn::Abs(r2)) | sign, chosen, keys);
       }
     }
     return static_cast<int>(entries - scratch_.found.data());
@@ -157,7 +163,7 @@ class ClusterSearch {
     for (int block = first + 1; block < last; ++block) note(block);
   }
 
-  void store_parts(int found, const Shells shells) {
+  void store_parts(int found, const ListState& state) {
     const Ints d;
     const int masked = static_cast<int>(chunk_.entries.size()) - list_.start[kMasked];
     chunk_.masks.resize(list_.first_mask + round_up(masked, kLanes));
@@ -171,9 +177,10 @@ class ClusterSearch {
     uint8_t* shell = &chunk_.shells[list_.first_shell];
     MDGPU_UNROLL
     for (const Part part : {kNearLj, kNearPlain, kFarLj, kFarPlain}) {
-      const bool far = part >= kFarLj;
+      const bool far = part >= kFarLj, is_plain = part == kNearPlain || part == kFarPlain;
+      const Shells shells(state, context_.model, is_plain);
       // Flips the sign so that this part's keys are the positive ones.
-      const IntVector flip = hn::Set(d, part == kNearPlain || part == kFarPlain ? INT32_MIN : 0);
+      const IntVector flip = hn::Set(d, is_plain ? INT32_MIN : 0);
       list_.start[part] = static_cast<int>(out - first);
       for (int k = 0; k < found; k += kLanes) {
         const IntVector key = hn::LoadU(d, keys + k) ^ flip;

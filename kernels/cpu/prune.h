@@ -17,17 +17,18 @@ HWY_INLINE FloatVector from_lattice_lanes(IntVector offset) {
   return hn::ConvertTo(Floats(), offset) * hn::Set(Floats(), kLatticeStep);
 }
 
-// Gives the distance from each lane's atom to the nearest atom of a cluster.
+// Gives the distance from each lane's atom to the nearest atom of a cluster, by the test of Probe.
 class Probes {
  public:
   // Takes the offsets of the cluster's atoms from its centre.
   explicit Probes(const Vec3f* own) {
     float radius2 = 0;
     for (int i = 0; i < kClusterSize; ++i) {
-      probe_[i] = Probe::at(own[i]);
-      radius2 = std::max(radius2, probe_[i].length2);
+      const Probe probe = Probe::at(own[i] * kLatticeScale);
+      for (int k = 0; k < 4; ++k) probe_[i][k] = hn::Set(Floats(), k < 3 ? probe.scaled[k] : probe.length2);
+      radius2 = std::max(radius2, probe.length2);
     }
-    radius_ = sqrtf(radius2);
+    radius_ = sqrtf(radius2) * kLatticeStep;
   }
 
   float radius() const { return radius_; }
@@ -35,19 +36,23 @@ class Probes {
 
   // The squared distance to the nearest cluster atom, in Å², from lattice offsets from the centre.
   FloatVector nearest2(IntVector x, IntVector y, IntVector z) const {
-    const Vec3<Pack<1>> offset{Pack<1>(from_lattice_lanes(x)), Pack<1>(from_lattice_lanes(y)),
-                               Pack<1>(from_lattice_lanes(z))};
-    FloatVector even = probe_[0](offset).v[0], odd = probe_[1](offset).v[0];
+    const FloatVector at[] = {hn::ConvertTo(Floats(), x), hn::ConvertTo(Floats(), y),
+                              hn::ConvertTo(Floats(), z)};
+    const auto test = [&](const FloatVector* c) HWY_ATTR {
+      return hn::MulAdd(at[0], c[0], hn::MulAdd(at[1], c[1], hn::MulAdd(at[2], c[2], c[3])));
+    };
+    FloatVector even = test(probe_[0]), odd = test(probe_[1]);
     MDGPU_UNROLL
     for (int i = 2; i < kClusterSize; i += 2) {
-      even = hn::Min(even, probe_[i](offset).v[0]);
-      odd = hn::Min(odd, probe_[i + 1](offset).v[0]);
+      even = hn::Min(even, test(probe_[i]));
+      odd = hn::Min(odd, test(probe_[i + 1]));
     }
-    return hn::Min(even, odd) + distance2(offset).v[0];
+    const FloatVector own[] = {at[0], at[1], at[2], hn::Min(even, odd)};
+    return test(own) * hn::Set(Floats(), square(kLatticeStep));
   }
 
  private:
-  Probe probe_[kClusterSize];
+  FloatVector probe_[kClusterSize][4];  // in lattice points; as whole vectors, which need no broadcast
   float radius_;
 };
 
@@ -96,11 +101,18 @@ inline void prefetch_after(const Chunk& chunk, const ClusterList& list) {
     __builtin_prefetch(&chunk.shells[next.first_shell + k]);
 }
 
-// Appends the entries of a far part that are now inside the cutoff. No such entry can have been beyond
-// `last_shell` at the build.
-HWY_INLINE Entry* prune(const PairContext& context, const Chunk& chunk, const ClusterList& list, Part part,
-                        const Probes& probes, int last_shell, LoopScratch& scratch, Entry* out) {
+// Appends the entries of a far part that are now inside the Coulomb cutoff to `out`. If `lj_only` is given,
+// it gets those that are inside only the longer cutoff. No atom has moved further than `moves` relative to
+// the cluster since the build.
+HWY_INLINE void prune(const PairContext& context, const Chunk& chunk, const ClusterList& list, Part part,
+                      const Probes& probes, float moves, LoopScratch& scratch, Entry*& out, Entry** lj_only) {
   const Ints d;
+  const PairModel& model = context.model;
+  const ListState& state = context.atoms.step_state->list;
+  const float coulomb_cutoff = sqrtf(model.coulomb_cutoff2),
+              cutoff = lj_only ? sqrtf(model.cutoff2) : coulomb_cutoff;
+  const float reach2 = Probe::limit((cutoff + moves) / smallest(state.strain), list.radius);
+  const int last_shell = static_cast<int>(fmaxf(0, Shells(state, model, part == kFarPlain).of(reach2)));
   const Entry* entries = &chunk.entries[list.start[part]];
   const uint8_t* shells = &chunk.shells[list.first_shell + list.start[part] - list.start[kFarLj]];
   Entry *const candidates = scratch.candidates.data(), *end = candidates;
@@ -111,7 +123,8 @@ HWY_INLINE Entry* prune(const PairContext& context, const Chunk& chunk, const Cl
   hn::StoreU(hn::Set(d, make_entry(list.place[0], kDistantImage)), d, end);
 
   const PairAtom* pair_atoms = context.placed.pair_atom.data();
-  const FloatVector limit = hn::Set(Floats(), probes.limit(sqrtf(context.model.cutoff2)));
+  const FloatVector limit = hn::Set(Floats(), probes.limit(coulomb_cutoff));
+  const FloatVector outer_limit = hn::Set(Floats(), probes.limit(cutoff));
   const int batches = divide_up(static_cast<int>(end - candidates), kLanes);
   scratch.census.pruned += batches * kLanes;
   for (int first = 0; first < batches; first += kTileBatches) {
@@ -123,43 +136,53 @@ HWY_INLINE Entry* prune(const PairContext& context, const Chunk& chunk, const Cl
     for (int b = 0; b < count; ++b)
       pair_atom[b] = gather_pair_atoms(pair_atoms, scratch.shift, at[b], list.centre);
     for (int b = 0; b < count; ++b) {
-      const auto inside = probes.nearest2(pair_atom[b].v[0], pair_atom[b].v[1], pair_atom[b].v[2]) < limit;
-      out = append_chosen(hn::LoadU(d, tile + b * kLanes), hn::RebindMask(d, inside), out);
+      const FloatVector r2 = probes.nearest2(pair_atom[b].v[0], pair_atom[b].v[1], pair_atom[b].v[2]);
+      const IntVector batch = hn::LoadU(d, tile + b * kLanes);
+      out = append_chosen(batch, hn::RebindMask(d, r2 < limit), out);
+      if (lj_only)
+        *lj_only = append_chosen(batch, hn::RebindMask(d, hn::And(r2 >= limit, r2 < outer_limit)), *lj_only);
     }
   }
-  return out;
 }
 
 // The entries to compute for a cluster in this step: masked entries, then entries with Lennard-Jones, then
-// plain entries. The last vector is padded with an atom that is beyond every cutoff.
+// plain entries, then entries that are beyond the Coulomb cutoff. The last vector is padded with an atom that
+// is beyond every cutoff.
 struct Queue {
   const Entry* entries;
   const int32_t* masks;
-  int masked_end, lj_end, end;
+  int masked_end, lj_end, coulomb_end, end;
 };
 
 // Prunes a list into the queue. No atom of the list has moved further than `move_nearby` since the build.
 HWY_INLINE Queue fill_queue(const PairContext& context, const Chunk& chunk, const ClusterList& list,
                             const Probes& probes, float move_nearby, LoopScratch& scratch) {
   const float own_move = context.placed.cluster_move[list.place[0] / kClusterSize];
-  const float reach = sqrtf(context.model.cutoff2) + own_move + move_nearby + 2 * ListState::kRoundingMargin;
-  const ListState& state = context.atoms.step_state->list;
-  const float reach2 = Probe::limit(reach / smallest(state.strain), list.radius);
-  const int last_shell = static_cast<int>(fmaxf(0, Shells(state).of(reach2)));
-  const size_t room = list.start[kParts] - list.start[kMasked] + kWidestVector;
+  const float moves = own_move + move_nearby + 2 * ListState::kRoundingMargin;
+  const size_t room = list.start[kParts] - list.start[kMasked] + 2 * kWidestVector;
   if (scratch.queue.size() < room) {
     scratch.queue.resize(2 * room);
     scratch.candidates.resize(2 * room);
+    scratch.lj_only.resize(2 * room);
   }
   const auto start = [&](Part part) { return &chunk.entries[list.start[part]]; };
   Entry* const first = scratch.queue.data();
   Entry* end = std::copy(start(kMasked), start(kNearPlain), first);
-  Entry* const lj_end = prune(context, chunk, list, kFarLj, probes, last_shell, scratch, end);
-  end = std::copy(start(kNearPlain), start(kFarLj), lj_end);
-  end = prune(context, chunk, list, kFarPlain, probes, last_shell, scratch, end);
-  hn::StoreU(hn::Set(Ints(), make_entry(list.place[0], kDistantImage)), Ints(), end);
-  return {first, &chunk.masks[list.first_mask], list.start[kNearLj] - list.start[kMasked],
-          static_cast<int>(lj_end - first), static_cast<int>(end - first)};
+  Entry* lj_only_end = scratch.lj_only.data();
+  if (context.model.coulomb_cutoff2 < context.model.cutoff2 && list.lj_atoms > 0)
+    prune(context, chunk, list, kFarLj, probes, moves, scratch, end, &lj_only_end);
+  else
+    prune(context, chunk, list, kFarLj, probes, moves, scratch, end, nullptr);
+  const auto lj_end = static_cast<int>(end - first);
+  end = std::copy(start(kNearPlain), start(kFarLj), end);
+  prune(context, chunk, list, kFarPlain, probes, moves, scratch, end, nullptr);
+  const IntVector padding = hn::Set(Ints(), make_entry(list.place[0], kDistantImage));
+  hn::StoreU(padding, Ints(), end);
+  const int coulomb_end = round_up(static_cast<int>(end - first), kLanes);
+  end = std::copy(scratch.lj_only.data(), lj_only_end, first + coulomb_end);
+  hn::StoreU(padding, Ints(), end);
+  return {first,       &chunk.masks[list.first_mask], list.start[kNearLj] - list.start[kMasked], lj_end,
+          coulomb_end, static_cast<int>(end - first)};
 }
 
 }  // namespace mdgpu::cpu::HWY_NAMESPACE

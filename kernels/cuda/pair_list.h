@@ -1,5 +1,6 @@
 // The GPU's neighbour list, and the search that fills it. A cluster's list holds the single atoms that were
-// within the list's range of any of the cluster's atoms at the build.
+// within the list's range of any of the cluster's atoms at the build. Plain entries, which have neither
+// Lennard-Jones nor exclusions, come first, so that most of them fall in batches of their own.
 #pragma once
 
 #include "kernels/cuda/prune_test.h"
@@ -33,6 +34,17 @@ struct alignas(8) Entry {
   __device__ bool excluded_by(int i) const { return how >> i & 1; }
   __device__ bool is_own() const { return how & kOwnAtom; }
   __device__ int lj_type() const { return static_cast<int>(how >> (kClusterSize + 1)); }
+  __device__ bool is_plain(const PairModel& model) const {
+    return how == of(0, 0, model.plain_type(), 0).how;
+  }
+};
+
+// Plain entries are stored from the end of a cluster's room downwards, and the others from its start. So a
+// list runs on from the end of the room to its start.
+struct alignas(8) ListLength {
+  int plain, others;
+
+  __device__ int all() const { return plain + others; }
 };
 
 // Counters by which the blocks of a kernel share out its work. They are 0 between kernels.
@@ -50,7 +62,7 @@ struct PairList {
   Tickets* tickets;
   Entry* entries;
   int capacity;        // the most entries that a cluster's list can hold
-  int* length;         // for each cluster; if it exceeds the capacity, the pair kernel searches afresh
+  ListLength* length;  // for each cluster; if it exceeds the capacity, the pair kernel searches afresh
   PairCounts* census;  // null unless profiling, when the kernels with energies add to it
 
   __device__ Entry* entries_of(int cluster) const { return entries + int64_t{cluster} * capacity; }
@@ -76,6 +88,7 @@ struct Share {
 
 struct SearchMemory {
   PruneTest::Memory probes;
+  float limit[2];  // for an atom with Lennard-Jones, and without
   // The runs of places in 32 columns are laid end to end. For each run, `end` is the index at which it ends,
   // and `to_place` is the offset from an index to its place.
   int end[kWarp], to_place[kWarp];
@@ -110,8 +123,10 @@ __device__ __forceinline__ void search_cluster(const PairList& list, int cluster
   const Vec3i point = list.point_at[own.place].point;
   const Bounds bounds = warp_bounds(point);
   const Vec3i offset = point - bounds.centre();
-  const PruneTest prune_test(warp_radius(from_lattice(offset)), static_cast<float>(state.range));
-  if (lane < kClusterSize) prune_test.store(memory.probes, lane, offset);
+  const float radius = warp_radius(from_lattice(offset)), range = static_cast<float>(state.range);
+  const PruneTest prune_test(radius, range);
+  if (lane < kClusterSize) prune_test.store(memory.probes, lane, offset, true);
+  if (lane < 2) memory.limit[lane] = prune_test.limit(radius, range - lane * list.model.plain_shortening());
 
   if (share.index == share.of - 1 && cluster < list.columns.own_clusters) {
     // The padding of a short cluster lies on top of its first atom, so it excludes the cluster's atoms.
@@ -139,7 +154,8 @@ __device__ __forceinline__ void search_cluster(const PairList& list, int cluster
         const int place = memory.to_place[memory.run_at(index)] + index;
         const PlacedPoint atom = list.point_at[place];
         const PlacedParameters parameters = list.parameters_at[place];
-        const auto [first, second] = prune_test(memory.probes, atom.point + shift);
+        const auto [first, second] = prune_test(memory.probes, atom.point + shift,
+                                                memory.limit[parameters.lj_type == list.model.plain_type()]);
         const bool found = (first | second) & (atom.slot != kNoAtom) & (turn * kWarp + lane < total);
         take(found,
              Entry::of(atom.slot, image, parameters.lj_type, found ? exclusion_bits(parameters.id) : 0));

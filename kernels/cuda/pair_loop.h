@@ -1,12 +1,33 @@
 // The GPU's pair loop for one cluster, with the interactions of pair_model.h. Each step prunes the list by
 // present distance into three queues: entries near only the first half of the cluster, near both halves, and
 // near only the second. Whenever a queue holds 32 entries, each lane takes one and pairs it with the atoms of
-// those halves in turn, with no shuffles. So the skin costs only the pruning.
+// those halves in turn, with no shuffles. So the skin costs only the pruning. A batch of plain entries skips
+// Lennard-Jones.
 #pragma once
 
 #include "kernels/cuda/pair_list.h"
 
 namespace mdgpu::cuda {
+
+// These two stop nvcc from computing an address again wherever it is used. The whole warp calls the second.
+template <class T>
+__device__ __forceinline__ const T* pinned_global(const T* pointer) {
+#ifdef __CUDA_ARCH__
+  asm("" : "+l"(pointer));
+  __builtin_assume(__isGlobal(pointer));
+#endif
+  return pointer;
+}
+
+template <class T>
+__device__ __forceinline__ T& pinned_shared(T& object) {
+#ifdef __CUDA_ARCH__
+  const auto address = static_cast<uint32_t>(__cvta_generic_to_shared(&object));
+  return *static_cast<T*>(__cvta_shared_to_generic(__shfl_sync(kAllLanes, address, 0)));
+#else
+  return object;
+#endif
+}
 
 struct LoopMemory {
   PairAtom shift[kImages];  // the shift to each periodic image, less the cluster's centre
@@ -15,7 +36,8 @@ struct LoopMemory {
   alignas(16) int lj_row[kClusterSize];
   PairEnd end[kClusterSize];
   Vec3<uint32_t> undo[kClusterSize];  // forces in the registers that the slow path has applied instead
-  Entry queue[3][2 * kWarp];          // index + 1 has a bit for each half that the entries are near
+  Entry queue[3 * 2 * kWarp];         // in the order of Cursor::waiting
+  float limit[2];                     // of the pruning: for any entry, and for a plain one
   PairSums sums[kWarp];               // one for each lane, kept here because registers are scarce
 };
 
@@ -23,19 +45,23 @@ struct PairTerm {
   float force_over_r, vdw, coulomb;
 };
 
-// How far a list has been read.
+// How far a list has been read. All but `ahead` is the same in every lane, so that the compiler knows that
+// the warp stays together.
 struct Cursor {
-  const Entry* next;  // this lane's next entry
-  int left;           // the number of entries from the first lane's next to the end
+  const Entry* room;  // the cluster's
+  int next, last;     // the next 32 entries, and the end of the list; plain entries count as negative
   int stride;
-  uint32_t waiting;  // a byte for each value of `halves`: the length of that queue
+  uint32_t waiting;  // the length of each queue, in a byte
   Entry ahead;       // loaded one turn early, to hide the latency
 
-  static constexpr uint32_t kAnyFull = 0x20202000;
-  __device__ int waiting_for(int halves) const { return static_cast<int>(waiting >> 8 * halves & 0xff); }
+  // The top byte counts the entries that are near neither half, and may overflow.
+  static constexpr uint32_t kAnyFull = 0x202020;
+  __device__ static int bit_for(int halves) { return 24 - 8 * halves; }
+  __device__ int waiting_at(int bit) const { return static_cast<int>(waiting >> bit & 0xff); }
 
-  __device__ void look_ahead() {
-    if (lane_index() < left) ahead = *next;
+  __device__ bool has_entry() const { return next + lane_index() < last; }
+  __device__ void look_ahead(int capacity) {
+    if (const int k = next + lane_index(); k < last) ahead = room[k < 0 ? k + capacity : k];
   }
 };
 
@@ -50,8 +76,7 @@ struct Accumulators {
   uint32_t visits[2];  // to each half
 };
 
-// kGeneral adds the long polynomial and the other forms of Lennard-Jones.
-template <bool kGeneral, Detail kDetail, Tuning::Rounding kRounding>
+template <PairForm kForm, Detail kDetail, Tuning::Rounding kRounding>
 class ClusterLoop {
  public:
   __device__ __forceinline__ ClusterLoop(const PairList& list, const ClusterAtoms& own, LoopMemory& memory)
@@ -64,16 +89,19 @@ class ClusterLoop {
     const Vec3f offset = from_lattice(pair_atom.point - centre);
     const float radius = warp_radius(offset), cutoff = sqrtf(list.model.cutoff2);
     prune_test_ = PruneTest(radius, cutoff);
+    limit_ = prune_test_.limit(radius, cutoff);
+    if (kForm != PairForm::usual && lane < 2)
+      memory.limit[lane] = prune_test_.limit(radius, cutoff - lane * list.model.plain_shortening());
     is_compact_ = has_exact_offsets(radius, cutoff);
     for (int image = lane; image < kImages; image += kWarp)
       memory.shift[image] = {
           atoms.step_state->cell.translation(atoms.step_state->list.image[image]).as<int32_t>() - centre, 0};
     if (lane < kClusterSize) {
       const bool real = lane < own.count;
-      prune_test_.store(memory.probes, lane, pair_atom.point - centre);
+      prune_test_.store(memory.probes, lane, pair_atom.point - centre, real);
       memory.atom[lane] = {offset.x, offset.y, offset.z, real ? pair_atom.charge * kPairForceScale : 0};
       memory.lj_row[lane] =
-          (real ? atoms.parameters[own.slot].lj_type : list.model.lj_types - 1) * list.model.lj_types;
+          (real ? atoms.parameters[own.slot].lj_type : list.model.plain_type()) * list.model.lj_types;
       memory.end[lane] = {own.slot, pair_atom.point - centre};
       memory.undo[lane] = {};
     }
@@ -83,10 +111,10 @@ class ClusterLoop {
   // False if a float cannot hold the cluster's offsets exactly; every entry must then go to add_slowly.
   __device__ bool is_compact() const { return is_compact_; }
 
-  __device__ __forceinline__ void add_list(const Entry* entries, int length, Share share) {
-    const int first = share.index * kWarp;
-    Cursor cursor{entries + first + lane_index(), length - first, share.of * kWarp, 0, {}};
-    cursor.look_ahead();
+  __device__ __forceinline__ void add_list(const Entry* entries, ListLength length, Share share) {
+    Cursor cursor{
+        pinned_global(entries), share.index * kWarp - length.plain, length.others, share.of * kWarp, 0, {}};
+    cursor.look_ahead(list_.capacity);
     // A force too large for kRounder ends the inner loop, so that the slow path finds the registers free.
     for (Batch batch{{}, 1, 0}; batch.size > 0;) {
       Accumulators sums{};
@@ -94,7 +122,7 @@ class ClusterLoop {
       while (__all_sync(kAllLanes, usual) && (batch = next_batch(cursor)).size > 0)
         usual = add_batch(batch, sums);
       const Vec3<uint32_t> force = reduce(sums);
-      if (!usual) add_slowly(batch.entry, batch.halves);
+      if (batch.size > 0) add_slowly(!usual, batch.entry, batch.halves);
       __syncwarp();
       flush(force);
     }
@@ -102,14 +130,16 @@ class ClusterLoop {
 
   // The slow path, which takes any entry one pair at a time and adds the forces straight to memory. `undo`
   // has a bit for each half that add_batch has already computed: the registers then hold kRounder's version
-  // of those forces, which must be cancelled, and the sums already hold the energies.
-  __device__ __forceinline__ void add_slowly(const Entry& entry, int undo) {
+  // of those forces, which must be cancelled, and the sums already hold the energies. add_list calls this
+  // with the whole warp, or ptxas would test for divergence throughout its fast loop.
+  __device__ __forceinline__ void add_slowly(bool takes_part, const Entry& entry, int undo) {
     const PairAtom pair_atom = pair_atom_of(entry);
     const float2* lj_column = lj_column_of(entry);
     MDGPU_NO_UNROLL
     for (int i = 0; i < count_; ++i) {
       const Vec3f d = from_lattice(memory_.end[i].offset - pair_atom.point);
-      const PairTerm term = interact(i, memory_.atom[i].w, entry, pair_atom.charge, lj_column, d);
+      const PairTerm term = interact<true>(i, memory_.atom[i].w, entry, pair_atom.charge, lj_column, d);
+      if (!takes_part) continue;
       if (undo >> i / kHalfSize & 1) {
         MDGPU_UNROLL
         for (int axis = 0; axis < 3; ++axis)
@@ -145,50 +175,73 @@ class ClusterLoop {
   }
 
   __device__ __forceinline__ const float2* lj_column_of(const Entry& entry) const {
-    const auto* column = reinterpret_cast<const float2*>(list_.model.lj + entry.lj_type());
-#ifdef __CUDA_ARCH__
-    asm("" : "+l"(column));  // or nvcc recomputes this address for each pair, in three more instructions
-#endif
-    return column;
+    return pinned_global(reinterpret_cast<const float2*>(list_.model.lj + entry.lj_type()));
+  }
+
+  __device__ __forceinline__ Entry* queue_at(int bit, int place) const {
+    return memory_.queue + bit * (2 * kWarp / 8) + place;
   }
 
   __device__ __forceinline__ void prune(Cursor& cursor) {
     const Entry entry = cursor.ahead;
-    const bool real = lane_index() < cursor.left;
+    const bool real = cursor.has_entry();
     cursor.next += cursor.stride;
-    cursor.left -= cursor.stride;
-    cursor.look_ahead();
-    const PruneTest::Nearness near = prune_test_(memory_.probes, pair_atom_of(entry).point);
-    const bool first = real & near.first, second = real & near.second & (count_ > kHalfSize);
+    cursor.look_ahead(list_.capacity);
+    const float limit = kForm == PairForm::usual ? limit_ : memory_.limit[entry.is_plain(list_.model)];
+    const auto [first, second] =
+        prune_test_(memory_.probes, pair_atom_of(entry).point, real ? limit : -INFINITY);
     const unsigned a = __ballot_sync(kAllLanes, first), b = __ballot_sync(kAllLanes, second);
-    const int halves = first + 2 * second;
-    const int place = cursor.waiting_for(halves) + lanes_below((first ? a : ~a) & (second ? b : ~b));
-    if (halves != 0) memory_.queue[halves - 1][place] = entry;
+    const int bit = second ? (first ? 0 : 8) : first ? 16 : 24;  // Cursor::bit_for, in fewer instructions
+    const int place = cursor.waiting_at(bit) + lanes_below((first ? a : ~a) & (second ? b : ~b));
+    if (bit < 24) *queue_at(bit, place) = entry;
     cursor.waiting += MDGPU_REDUCE_OR_SHUFFLE(
-        warp_sum(1U << 8 * halves & ~1U),
-        static_cast<unsigned>(__popc(a & ~b) << 8 | __popc(~a & b) << 16 | __popc(a & b) << 24));
+        warp_sum(1U << bit),
+        static_cast<unsigned>(__popc(a & ~b) << 16 | __popc(~a & b) << 8 | __popc(a & b)));
     if constexpr (kDetail == Detail::energy) ++census_.pruned;
   }
 
+  // The kernels that seldom run have no variant for plain batches, but still count them for the profile.
+  __device__ __forceinline__ bool is_plain(const Batch& batch) {
+    constexpr bool kHasVariant = kForm != PairForm::general && kDetail < Detail::energy;
+    if (!kHasVariant && kDetail < Detail::energy) return false;
+    const bool all_plain =
+        __all_sync(kAllLanes, lane_index() >= batch.size || batch.entry.is_plain(list_.model));
+    if constexpr (kDetail == Detail::energy)
+      census_.plain_slots += all_plain * kHalfSize * __popc(batch.halves);
+    return kHasVariant && all_plain;
+  }
+
+  template <bool kHasLj>
   __device__ __forceinline__ PairTerm interact(int i, float own_charge, const Entry& entry, float charge,
                                                const float2* lj_column, const Vec3f& d) const {
     const PairModel& model = list_.model;
+    const float r2 = distance2(d), charges = own_charge * charge;
+    if constexpr (!kHasLj) {
+      const float force = charges * coulomb_force<kForm, false>(model, r2, rsqrtf(r2));
+      return {r2 < model.coulomb_cutoff2 ? force : 0, 0, 0};
+    } else {
+      return interact_fully(i, charges, entry, lj_column, r2);
+    }
+  }
+
+  __device__ __forceinline__ PairTerm interact_fully(int i, float charges, const Entry& entry,
+                                                     const float2* lj_column, float r2) const {
+    const PairModel& model = list_.model;
     const float2 lj = __ldg(lj_column + memory_.lj_row[i]);
-    const float r2 = distance2(d), inverse_r = rsqrtf(entry.excluded_by(i) ? INFINITY : r2),
-                charges = own_charge * charge;
+    const float inverse_r = rsqrtf(entry.excluded_by(i) ? INFINITY : r2);
     const auto r4_attraction = [&] {
       return __ldg(lj_column + memory_.lj_row[i] + square(model.lj_types)).y;
     };
-    const LjTerm<float> vdw =
-        kGeneral ? any_lj(model, lj.x, lj.y, inverse_r, r4_attraction)
-                 : LjTerm<float>{lj_force(lj.x, lj.y, inverse_r), lj_energy(lj.x, lj.y, inverse_r)};
-    const float force =
-        mul_add(charges, coulomb_force<(kGeneral ? kMostTerms : kUsualTerms)>(model, r2, inverse_r),
-                vdw.force_over_r);
+    const LjTerm<float> vdw = kForm == PairForm::general ? any_lj(model, lj.x, lj.y, inverse_r, r4_attraction)
+                                                         : LjTerm<float>{lj_force(lj.x, lj.y, inverse_r),
+                                                                         lj_energy(lj.x, lj.y, inverse_r)};
+    const float force = mul_add(charges, coulomb_force<kForm, true>(model, r2, inverse_r), vdw.force_over_r);
     const bool inside = r2 < model.cutoff2;
-    if constexpr (kDetail < Detail::energy) return {inside ? force : 0, 0, 0};
-    const PairTerm term{force, vdw.energy, charges * coulomb_energy(model, r2, inverse_r)};
-    return inside ? term : PairTerm{};
+    if constexpr (kDetail < Detail::energy)
+      return {inside ? force : 0, 0, 0};
+    else
+      return inside ? PairTerm{force, vdw.energy, charges * coulomb_energy(model, r2, inverse_r)}
+                    : PairTerm{};
   }
 
   __device__ __forceinline__ void add_energy(const PairTerm& term, const Entry& entry) {
@@ -213,66 +266,77 @@ class ClusterLoop {
   // Takes 32 entries from a full queue or, at the end of the list, from what is left in all three queues.
   __device__ __forceinline__ Batch next_batch(Cursor& cursor) {
     __syncwarp();
-    while (cursor.left > 0 && !(cursor.waiting & Cursor::kAnyFull)) prune(cursor);
+    while (cursor.next < cursor.last && !(cursor.waiting & Cursor::kAnyFull)) prune(cursor);
     __syncwarp();
     const int lane = lane_index();
     if (const uint32_t full = cursor.waiting & Cursor::kAnyFull) {
-      const int halves = (31 - __clz(static_cast<int>(full))) / 8;
-      cursor.waiting -= kWarp << 8 * halves;
-      return {memory_.queue[halves - 1][cursor.waiting_for(halves) + lane], kWarp, halves};
+      const int bit = 26 - __clz(static_cast<int>(full));
+      cursor.waiting -= kWarp << bit;
+      return {*queue_at(bit, cursor.waiting_at(bit) + lane), kWarp, 3 - (bit >> 3)};
     }
     Batch batch{};
     MDGPU_NO_UNROLL
     for (int turn = 1; turn <= 3; ++turn) {
       const int halves = turn ^ turn >> 1;  // the first, both, the second
-      const int share = min(cursor.waiting_for(halves), kWarp - batch.size);
-      cursor.waiting -= share << 8 * halves;
+      const int bit = Cursor::bit_for(halves), share = min(cursor.waiting_at(bit), kWarp - batch.size);
+      cursor.waiting -= share << bit;
       if (const int k = lane - batch.size; k >= 0 && k < share)
-        batch.entry = memory_.queue[halves - 1][cursor.waiting_for(halves) + k];
+        batch.entry = *queue_at(bit, cursor.waiting_at(bit) + k);
       batch.size += share;
       batch.halves |= share > 0 ? halves : 0;
     }
     return batch;
   }
 
-  // Returns false if one of this lane's forces was too large; the entry's atom has then received no force.
+  // Returns false if one of this lane's forces may be too large; the entry's atom has then received no force.
   __device__ __forceinline__ bool add_batch(const Batch& batch, Accumulators& sums) {
     const Entry& entry = batch.entry;
     const bool real = lane_index() < batch.size;
-    constexpr float kFarAway = 1000;
+    constexpr float kFarAway = 1000 * kLatticeScale;
     const PairAtom pair_atom = pair_atom_of(entry);
-    const float2* lj_column = lj_column_of(entry);
-    Vec3f x = from_lattice(pair_atom.point);
+    Vec3f x = pair_atom.point.as<float>();
     if (!real) x.x = kFarAway;
-    Vec3<uint32_t> push{};
-    bool usual = true;
+    // The force on the entry. Each term that is taken from it includes kRounderBits.
+    Vec3<uint32_t> pull = Vec3<uint32_t>{1, 1, 1} * (__popc(batch.halves) * kHalfSize * kRounderBits);
+    const float squares = is_plain(batch) ? add_halves<false>(batch, x, pair_atom.charge, sums, pull)
+                                          : add_halves<true>(batch, x, pair_atom.charge, sums, pull);
+    const bool usual = squares <= square(list_.model.rounding_limit);
+    if (usual && real && !entry.is_own()) {
+      const Vec3l reaction = pull.as<int32_t>().as<int64_t>();
+      list_.atoms.add_force(entry.slot(), from_pair_units(reaction));
+      if constexpr (kDetail >= Detail::virial) add_pair_virial(sums_, pair_atom.point, reaction);
+    }
+    return usual;
+  }
+
+  // Returns the sum of the squares of force over distance, which bounds each of them and keeps a NaN.
+  template <bool kHasLj>
+  __device__ __forceinline__ float add_halves(const Batch& batch, const Vec3f& x, float charge,
+                                              Accumulators& sums, Vec3<uint32_t>& pull) {
+    const Entry& entry = batch.entry;
+    const float2* lj_column = kHasLj ? lj_column_of(entry) : nullptr;
+    float squares = 0;
     MDGPU_UNROLL
     for (int half = 0; half < 2; ++half) {
       if (!(batch.halves >> half & 1)) continue;
       ++sums.visits[half];
-      push -= Vec3<uint32_t>{1, 1, 1} * (kHalfSize * kRounderBits);
       MDGPU_UNROLL
       for (int i = half * kHalfSize; i < (half + 1) * kHalfSize; ++i) {
         const float4 atom = memory_.atom[i];
-        const Vec3f d = Vec3f{atom.x, atom.y, atom.z} - x;
-        const PairTerm term = interact(i, atom.w, entry, pair_atom.charge, lj_column, d);
-        usual &= fabsf(term.force_over_r) <= list_.model.rounding_limit;
+        const Vec3f d = plus_times(Vec3f{atom.x, atom.y, atom.z}, x, -kLatticeStep);
+        const PairTerm term = interact<kHasLj>(i, atom.w, entry, charge, lj_column, d);
+        squares = mul_add(term.force_over_r, term.force_over_r, squares);
         add_energy(term, entry);
         count_slot(i, entry, distance2(d));
         MDGPU_UNROLL
         for (int axis = 0; axis < 3; ++axis) {
           const uint32_t bits = round_force(term.force_over_r, d[axis]);
           sums.force[axis][i] += bits;
-          push[axis] += bits;
+          pull[axis] -= bits;
         }
       }
     }
-    if (usual && real && !entry.is_own()) {
-      const Vec3l reaction = (Vec3<uint32_t>{} - push).as<int32_t>().as<int64_t>();
-      list_.atoms.add_force(entry.slot(), from_pair_units(reaction));
-      if constexpr (kDetail >= Detail::virial) add_pair_virial(sums_, pair_atom.point, reaction);
-    }
-    return usual;
+    return squares;
   }
 
   // Sums the forces over the warp, and gives each of the first 16 lanes the force on its cluster atom.
@@ -300,6 +364,7 @@ class ClusterLoop {
   PairSums& sums_;
   PairCounts census_{};
   PruneTest prune_test_;
+  float limit_;
   bool is_compact_;
 };
 

@@ -8,10 +8,10 @@ namespace mdgpu::cuda {
 namespace {
 
 // With 16 blocks on a multiprocessor, a thread has 128 registers, of which the cluster's forces take 48.
-template <bool kGeneral, Detail kDetail, Tuning::Rounding kRounding = Tuning::kByConstant>
-__global__ void __launch_bounds__(kWarp, kDetail == Detail::energy ? 8
-                                         : kGeneral                ? 12
-                                                                   : 16)
+template <PairForm kForm, Detail kDetail, Tuning::Rounding kRounding = Tuning::kByConstant>
+__global__ void __launch_bounds__(kWarp, kDetail == Detail::energy    ? 8
+                                         : kForm == PairForm::general ? 12
+                                                                      : 16)
     pair_forces(const __grid_constant__ PairList list, PairSet set, int shares) {
   MDGPU_SHARED(LoopMemory, memory);
   MDGPU_SHARED(SearchMemory, search_memory);
@@ -24,17 +24,17 @@ __global__ void __launch_bounds__(kWarp, kDetail == Detail::energy ? 8
   const Range clusters = clusters_of(list.columns, set);
   const int cluster = clusters.first + static_cast<int>(blockIdx.x / shares);
   if (cluster >= clusters.end) return;
-  const int length = list.length[cluster];
+  const ListLength length = list.length[cluster];
   const ClusterAtoms own(list.columns, cluster);
-  if (own.count == 0 || length == 0) return;
-  ClusterLoop<kGeneral, kDetail, kRounding> loop(list, own, memory);
-  if (length <= list.capacity && loop.is_compact())
+  if (own.count == 0 || length.all() == 0) return;
+  ClusterLoop<kForm, kDetail, kRounding> loop(list, own, pinned_shared(memory));
+  if (length.all() <= list.capacity && loop.is_compact())
     loop.add_list(list.entries_of(cluster), length, share);
   else  // rare and slow, but exact, so that a list can overflow without the host having to step in
     search_cluster(
         list, cluster, own, share, search_memory, [&](AtomId id) { return list.exclusion_bits(cluster, id); },
         [&](bool found, const Entry& entry) {
-          if (found) loop.add_slowly(entry, 0);
+          if (found) loop.add_slowly(true, entry, 0);
         });
   loop.finish();
 }
@@ -85,18 +85,10 @@ class GpuPairForces final : public PairForces {
 
   void add_forces(Detail detail, PairSet set, const Work& /*meanwhile*/) override {
     if (minimising_) detail = Detail::energy;  // only that kernel has registers for the walls of clashes.h
-    const auto usual = detail == Detail::energy   ? pair_forces<false, Detail::energy>
-                       : detail == Detail::virial ? pair_forces<false, Detail::virial>
-                       : tuning_.rounding == Tuning::kByConversion
-                           ? pair_forces<false, Detail::forces, Tuning::kByConversion>
-                           : pair_forces<false, Detail::forces>;
-    const auto general =
-        detail == Detail::energy ? pair_forces<true, Detail::energy> : pair_forces<true, Detail::virial>;
     const Range clusters = clusters_of(list_.columns, set);
     const int shares = warps_per_cluster(tuning_.pair_warps, 16, 4);
     list_.census = backend_.profile() ? backend_.profile()->census : nullptr;
-    queue_.launch(list_.model.is_usual() ? usual : general, clusters.size() * shares, kWarp, list_, set,
-                  shares);
+    queue_.launch(kernel_for(detail), clusters.size() * shares, kWarp, list_, set, shares);
   }
 
   bool enlarge(int longest) override {
@@ -108,6 +100,20 @@ class GpuPairForces final : public PairForces {
   }
 
  private:
+  decltype(&pair_forces<PairForm::usual, Detail::forces>) kernel_for(Detail detail) const {
+    using enum PairForm;
+    const PairForm form = list_.model.form;
+    if (detail == Detail::energy)
+      return form == usual ? pair_forces<usual, Detail::energy> : pair_forces<general, Detail::energy>;
+    // The virial costs little, so only the usual form has a kernel without it.
+    if (form == general) return pair_forces<general, Detail::virial>;
+    if (form == two_cutoffs) return pair_forces<two_cutoffs, Detail::virial>;
+    if (detail == Detail::virial) return pair_forces<usual, Detail::virial>;
+    return tuning_.rounding == Tuning::kByConversion
+               ? pair_forces<usual, Detail::forces, Tuning::kByConversion>
+               : pair_forces<usual, Detail::forces>;
+  }
+
   // Unless the tuning sets a number, each cluster gets as many warps as fit on the GPU at once.
   int warps_per_cluster(int asked, int per_multiprocessor, int most) const {
     if (asked != Tuning::kAutomatic) return asked;
@@ -130,7 +136,8 @@ class GpuPairForces final : public PairForces {
   const Queue& queue_;
   const Tuning& tuning_;
   Buffer<Entry> entries_;
-  Buffer<int> length_{backend_}, column_places_{backend_};
+  Buffer<ListLength> length_{backend_};
+  Buffer<int> column_places_{backend_};
   Buffer<Tickets> tickets_{backend_, 1};
   Buffer<PlacedPoint> point_at_{backend_};
   Buffer<PlacedParameters> parameters_at_{backend_};

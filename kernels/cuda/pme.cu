@@ -36,32 +36,29 @@ __global__ void __launch_bounds__(kPmeThreads)
   PmeSums sums{};
   for (unsigned index = thread_index(); index < count; index += gridDim.x * kPmeThreads) {
     const int x = index / depth / rows, y = own_rows[index / depth % rows], z = index % depth;
-    const auto frequencies = [&](int at_x, int at_y) {
-      return Vec3i{signed_frequency(at_x, model.size.x), signed_frequency(at_y, model.size.y), z}.as<float>();
-    };
+    const Vec3i& size = model.size;
+    const Vec3i frequency{signed_frequency(x, size.x), signed_frequency(y, size.y),
+                          signed_frequency(z, size.z)};
+    const Vec3i other{other_frequency(x, size.x), other_frequency(y, size.y), z};
     cufftComplex& stored = waves[(x * model.size.y + y) * depth + z];
-    if (const Vec3f frequency = frequencies(x, y); !(geometry.line_radius2(frequency.y, frequency.z) < 1)) {
+    if (!(geometry.line_radius2(static_cast<float>(frequency.y), static_cast<float>(frequency.z)) < 1)) {
       stored = {};
       continue;
     }
     const cufftComplex value = stored;
-    const float modulus = x + y + z == 0 ? 0 : moduli.x[x] * moduli.y[y] * moduli.z[z];
-    const auto wave_at = [&](int at_x, int at_y) {
-      return Wave<float>(geometry, frequencies(at_x, at_y), modulus);
-    };
-    const Wave<float> wave = wave_at(x, y);
-    float influence = wave.influence;
-    if (geometry.is_skewed() && stores_mirror_images(z, model.size.z))
-      influence = (influence + wave_at(wrap_once(model.size.x - x, model.size.x),
-                                       wrap_once(model.size.y - y, model.size.y))
-                                   .influence) /
-                  2;
-    stored = {value.x * influence, value.y * influence};
-    if (totals) {
-      const float energy = wave.influence * (square(value.x) + square(value.y)) * wave_share(z, model.size.z);
+    const bool has_two = geometry.is_skewed() && !(other == frequency);
+    const float modulus = (x + y + z == 0 ? 0 : has_two ? 0.5F : 1) * moduli.x[x] * moduli.y[y] * moduli.z[z];
+    float influence = 0;
+    MDGPU_NO_UNROLL
+    for (int turn = 0; turn <= has_two; ++turn) {
+      const Wave wave(model, geometry, (turn ? other : frequency).as<float>(), modulus);
+      influence += wave.influence;
+      if (!totals) continue;
+      const float energy = wave.influence * (square(value.x) + square(value.y)) * wave_share(z, size.z);
       sums.energy.add(energy);
-      add(sums.virial, wave.virial(geometry, energy).as<double>());
+      add(sums.virial, wave.virial(energy).as<double>());
     }
+    stored = {value.x * influence, value.y * influence};
   }
   if (totals) add_block_sums<kPmeThreads>(sums, totals);
 }
@@ -92,7 +89,7 @@ struct WordGrid {
   }
 };
 
-__global__ void __launch_bounds__(kMessageThreads)
+__global__ void __launch_bounds__(kMessageThreads, 4)
     pack_pieces(WordGrid grid, GridPieces pieces, Outbox outbox) {
   const Sender sender(outbox);
   grid.for_each_run(pieces, [&](const GridBox& box, int32_t* row, int64_t offset) {

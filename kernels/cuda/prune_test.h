@@ -51,16 +51,19 @@ class PruneTest {
 
   PruneTest() = default;
   // Offsets are from the cluster's centre. Lengths are scaled so that no atom within reach is beyond 1.
-  __device__ PruneTest(float cluster_radius, float reach) {
-    const float scale = 1 / (cluster_radius + reach), radius = cluster_radius * scale;
-    unit_ = scale * kLatticeStep;
-    // The limit allows for rounding. With r the scaled radius, each rounding loses at most 2^-11 of its term:
-    // 2 r for each of x and c, r² for |c|², and 2 r + r² for each of three sums.
-    limit_ = square(reach * scale) + 0x1p-11F * radius * (11 + 4 * radius) + 0x1p-19F;
+  __device__ PruneTest(float cluster_radius, float reach) : unit_(kLatticeStep / (cluster_radius + reach)) {}
+
+  // What to test against, for that reach or a shorter one. It allows for rounding. With r the scaled radius,
+  // each rounding loses at most 2^-11 of its term: 2 r for each of x and c, r² for |c|², and 2 r + r² for
+  // each of three sums.
+  __device__ float limit(float cluster_radius, float reach) const {
+    const float scale = unit_ / kLatticeStep, radius = cluster_radius * scale;
+    return square(reach * scale) + 0x1p-11F * radius * (11 + 4 * radius) + 0x1p-19F;
   }
 
-  __device__ void store(Memory& memory, int atom, const Vec3i& offset) const {
-    const Probe probe = Probe::at(offset.as<float>() * unit_);
+  // Nothing is near an atom that does not count.
+  __device__ void store(Memory& memory, int atom, const Vec3i& offset, bool counts) const {
+    const Probe probe = counts ? Probe::at(offset.as<float>() * unit_) : Probe{{}, INFINITY};
     MDGPU_UNROLL
     for (int k = 0; k < 4; ++k) {
       __half2& word = memory[atom % kHalfSize].word[k];
@@ -72,7 +75,8 @@ class PruneTest {
     bool first, second;
   };
 
-  __device__ __forceinline__ Nearness operator()(const Memory& memory, const Vec3i& offset) const {
+  __device__ __forceinline__ Nearness operator()(const Memory& memory, const Vec3i& offset,
+                                                 float limit) const {
     const Vec3f point = offset.as<float>() * unit_;
     const __half2 x = __float2half2_rn(point.x), y = __float2half2_rn(point.y), z = __float2half2_rn(point.z);
     const auto probe = [&](int i) {
@@ -82,12 +86,13 @@ class PruneTest {
     __half2 least = probe(0);
     MDGPU_UNROLL
     for (int i = 1; i < kHalfSize; ++i) least = __hmin2(least, probe(i));
-    const float room = limit_ - distance2(point);
+    const float room =
+        mul_add(-point.x, point.x, mul_add(-point.y, point.y, mul_add(-point.z, point.z, limit)));
     return {__low2float(least) < room, __high2float(least) < room};
   }
 
  private:
-  float unit_, limit_;
+  float unit_;
 };
 
 }  // namespace mdgpu::cuda

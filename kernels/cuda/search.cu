@@ -55,11 +55,11 @@ __device__ __forceinline__ void make_list(const PairList& list, int cluster) {
   using Memories = SearchMemory[Warps];
   MDGPU_SHARED(Memories, memories);
   MDGPU_SHARED(ExclusionTable, table);
-  MDGPU_SHARED(int, length);
+  MDGPU_SHARED(ListLength, length);
   const int warp = static_cast<int>(threadIdx.x) / kWarp;
   const ClusterAtoms own(list.columns, cluster);
   if (own.count == 0) return;
-  if (threadIdx.x == 0) length = 0;
+  if (threadIdx.x == 0) length = {};
   table.fill(list, cluster, own.count);
   const bool overflowed = table.overflowed;
   Entry* entries = list.entries_of(cluster);
@@ -67,15 +67,19 @@ __device__ __forceinline__ void make_list(const PairList& list, int cluster) {
       list, cluster, own, {warp, Warps}, memories[warp],
       [&](AtomId id) { return overflowed ? list.exclusion_bits(cluster, id) : table.find(id); },
       [&](bool found, const Entry& entry) {
-        const unsigned lanes = __ballot_sync(kAllLanes, found);
+        const bool is_plain = entry.is_plain(list.model);
+        const unsigned plain = __ballot_sync(kAllLanes, found && is_plain);
+        const unsigned others = __ballot_sync(kAllLanes, found && !is_plain);
+        const int lane = lane_index();
         const int first =
-            __shfl_sync(kAllLanes, lane_index() == 0 ? atomicAdd(&length, __popc(lanes)) : 0, 0);
-        if (const int k = first + lanes_below(lanes); found && k < list.capacity) entries[k] = entry;
+            lane < 2 ? atomicAdd(lane ? &length.plain : &length.others, __popc(lane ? plain : others)) : 0;
+        const int k = __shfl_sync(kAllLanes, first, is_plain) + lanes_below(is_plain ? plain : others);
+        if (found && k < list.capacity) entries[is_plain ? list.capacity - 1 - k : k] = entry;
       });
   __syncthreads();
   if (threadIdx.x > 0) return;
   list.length[cluster] = length;
-  if (length > list.capacity) atomicMax(&list.atoms.step_state->list.longest, length);
+  if (length.all() > list.capacity) atomicMax(&list.atoms.step_state->list.longest, length.all());
 }
 
 #if __CUDA_ARCH__ == 750 || __CUDA_ARCH__ == 860 || __CUDA_ARCH__ == 890 || __CUDA_ARCH__ >= 1200

@@ -58,12 +58,18 @@ struct SumCentres {
 
   MDGPU_INLINE void operator()(int index) const {
     const ConstraintGroup group = molecules.groups.group[index];
-    if (group.molecule == kWholeMolecule) return;
+    if (group.molecule != kWholeMolecule) add_to(group.molecule, share_of(group));
+  }
+
+  MDGPU_INLINE CentreSums share_of(const ConstraintGroup& group) const {
     const Moments own = molecules.moments(group);
     const double inverse_mass = 1 / molecules.mass[group.molecule];
-    CentreSums& sums = molecules.centre_sums[group.molecule];
-    contended_add(&sums.position, to_fixed<Mean>(own.position * inverse_mass));
-    contended_add(&sums.velocity, to_fixed<Mean>(own.velocity * inverse_mass));
+    return {to_fixed<Mean>(own.position * inverse_mass), to_fixed<Mean>(own.velocity * inverse_mass)};
+  }
+
+  MDGPU_INLINE void add_to(int molecule, const CentreSums& share) const {
+    contended_add(&molecules.centre_sums[molecule].position, share.position);
+    contended_add(&molecules.centre_sums[molecule].velocity, share.velocity);
   }
 };
 

@@ -2,41 +2,9 @@
 #include "kernels/nonbonded/pair_model.h"
 
 #include <algorithm>
-#include <array>
-#include <functional>
 
 namespace mdgpu {
 namespace {
-
-using Function = std::function<double(double)>;  // on [-1, 1]
-using Polynomial = std::array<double, kMostTerms>;
-
-// Interpolates at Chebyshev nodes, which nearly minimises the worst error. Returns the coefficients of the
-// powers, lowest first.
-Polynomial fit(const Function& function, int terms) {
-  Polynomial sum{}, previous{0, 1}, chebyshev{1};  // T(-1) = T(1) starts the recurrence
-  for (int degree = 0; degree < terms; ++degree) {
-    double weight = 0;
-    for (int node = 0; node < terms; ++node) {
-      const double angle = kPi * (node + 0.5) / terms;
-      weight += function(cos(angle)) * cos(degree * angle) * (degree ? 2.0 : 1.0) / terms;
-    }
-    Polynomial next{};
-    for (int k = 0; k < kMostTerms; ++k) {
-      sum[k] += weight * chebyshev[k];
-      next[k] = (k ? 2 * chebyshev[k - 1] : 0) - previous[k];
-    }
-    previous = chebyshev;
-    chebyshev = next;
-  }
-  return sum;
-}
-
-double evaluate(const Polynomial& polynomial, double t) {
-  double sum = 0;
-  for (int k = kMostTerms - 1; k >= 0; --k) sum = sum * t + polynomial[k];
-  return sum;
-}
 
 // The distance beyond which no pair has a force too large for kRounder.
 double distance_of_rounding_limits(double largest_charge, double a, double b, double c) {
@@ -53,6 +21,43 @@ double largest_magnitude(std::span<const double> values) {
   return most;
 }
 
+// The coefficients of p(scale × t + shift).
+std::vector<double> substituted(std::vector<double> p, double scale, double shift) {
+  const int terms = static_cast<int>(p.size());
+  for (int pass = 0; pass < terms; ++pass)
+    for (int k = terms - 2; k >= pass; --k) p[k] += shift * p[k + 1];
+  for (int k = 0; k < terms; ++k) p[k] *= pow(scale, k);
+  return p;
+}
+
+// Sets the model's polynomials, which are fitted in u = 2 r²/cutoff² - 1. The force has `few_terms` if their
+// error is far below the force that the cutoff drops; the result says whether it has.
+bool fit_screening(const EwaldSplit& split, int few_terms, PairModel& model) {
+  const auto distance = [&](double u) { return split.cutoff() * sqrt((u + 1) / 2); };
+  const auto force = [&](double u) { return split.smooth_slope(distance(u)); };
+  const std::vector<double> few = fit_polynomial(force, few_terms);
+  double error = 0;
+  for (int k = -99; k <= 100; ++k)
+    error =
+        std::max(error, distance(k / 100.0) * fabs(evaluate_polynomial(few, k / 100.0) - force(k / 100.0)));
+  const double dropped = split.cutoff() * force(1) + 1 / square(split.cutoff());
+  // With u = scale × t + shift, the two leading coefficients in t are 1 and 0. A larger shift would cost
+  // digits.
+  const int degree = few_terms - 1;
+  double scale = copysign(pow(fabs(few[degree]), -1.0 / degree), few[degree]);
+  double shift = -few[degree - 1] / (degree * few[degree]);
+  const bool is_short = error < 0.1 * dropped && fabs(shift) < 1;
+  if (!is_short) scale = 1, shift = 0;
+  model.per_r2 = static_cast<float>(2 / square(split.cutoff()) / scale);
+  model.offset = static_cast<float>((-1 - shift) / scale);
+  const auto energy = [&](double u) { return -split.smooth(distance(u)); };
+  std::ranges::copy(substituted(is_short ? few : fit_polynomial(force, kMostTerms), scale, shift),
+                    model.force);
+  std::ranges::copy(substituted(fit_polynomial(energy, kMostTerms), scale, shift), model.energy);
+  if (is_short) model.force[degree] = 1, model.force[degree - 1] = 0;
+  return is_short;
+}
+
 PowerSwitch switch_for(int power, double start, double cutoff) {
   const double at_start = pow(start, -power), at_cutoff = pow(cutoff, -power);
   return {static_cast<float>(at_start), static_cast<float>(at_cutoff),
@@ -61,35 +66,29 @@ PowerSwitch switch_for(int power, double start, double cutoff) {
 
 }  // namespace
 
-PairModel make_pair_model(double cutoff, double ewald_coefficient, double largest_charge,
+bool LjParameters::acts_on(int type) const {
+  const auto has_any = [&](std::span<const double> table) {
+    return !table.empty() && largest_magnitude(table.subspan(type * types, types)) > 0;
+  };
+  return has_any(a) || has_any(b) || has_any(c);
+}
+
+PairModel make_pair_model(double cutoff, const EwaldSplit& split, double largest_charge,
                           const LjParameters& lj, std::vector<LennardJones>& lj_table) {
   PairModel model{};
   model.cutoff2 = static_cast<float>(square(cutoff));
-  model.to_unit_interval = 2 / model.cutoff2;
-
-  const double beta = ewald_coefficient;
-  const auto distance = [&](double t) { return sqrt((t + 1) / model.to_unit_interval); };
-  const Function energy = [&](double t) { return -erf(beta * distance(t)) / distance(t); };
-  const Function force = [&](double t) {
-    const double r = distance(t);
-    return (2 * std::numbers::inv_sqrtpi * beta * exp(-square(beta * r)) + energy(t)) / (r * r);
-  };
-
-  // The short polynomial is used if its error is far below the force that the cutoff drops in erfc's tail.
-  const Polynomial usual = fit(force, kUsualTerms);
-  const double dropped = cutoff * force(1) + 1 / square(cutoff);
-  double error = 0;
-  for (int k = -99; k <= 100; ++k)
-    error = std::max(error, distance(k / 100.0) * fabs(evaluate(usual, k / 100.0) - force(k / 100.0)));
-  model.force_terms = error < 0.1 * dropped ? kUsualTerms : kMostTerms;
-  std::ranges::copy(fit(force, model.force_terms), model.force);
-  std::ranges::copy(fit(energy, kMostTerms), model.energy);
+  model.coulomb_cutoff2 = static_cast<float>(square(split.cutoff()));
+  const bool has_two_cutoffs = model.coulomb_cutoff2 < model.cutoff2;
+  const bool is_short = fit_screening(split, has_two_cutoffs ? kSplitTerms : kUsualTerms, model);
 
   const double near = distance_of_rounding_limits(largest_charge, largest_magnitude(lj.a),
                                                   largest_magnitude(lj.b), largest_magnitude(lj.c));
   model.rounding_limit = static_cast<float>(0.99 * 0x1p22 / near);
 
   model.lj_form = lj.switch_start > 0 ? LjForm::force_switch : lj.c.empty() ? LjForm::plain : LjForm::with_r4;
+  model.form = !is_short || model.lj_form != LjForm::plain ? PairForm::general
+               : has_two_cutoffs                           ? PairForm::two_cutoffs
+                                                           : PairForm::usual;
   if (lj.switch_start > 0) {
     model.switch_6 = switch_for(6, lj.switch_start, cutoff);
     model.switch_3 = switch_for(3, lj.switch_start, cutoff);

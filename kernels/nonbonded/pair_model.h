@@ -6,7 +6,8 @@
 // part's energy and force. An excluded pair has 1/r set to 0, which leaves its Ewald correction; an atom
 // paired with itself likewise leaves the Ewald self energy. Every formula gives the same bits when the two
 // atoms are exchanged. Units are those of core/units.h. DistantExclusion, in bonded/bonded_terms.h, corrects
-// the excluded pairs beyond the cutoff.
+// the excluded pairs beyond the cutoff. With the prolate split of ewald_split.h, another function takes the
+// place of erf, and the first term ends at a shorter cutoff.
 #pragma once
 
 #include <span>
@@ -14,11 +15,17 @@
 
 #include "kernels/core/atoms.h"
 #include "kernels/nonbonded/clashes.h"
+#include "kernels/nonbonded/ewald_split.h"
 
 namespace mdgpu {
 
-// The numbers of coefficients in the short and the long polynomials.
-inline constexpr int kUsualTerms = 12, kMostTerms = 20;
+// The kernels' variants. The first two have a short polynomial and plain Lennard-Jones, and the second has a
+// shorter cutoff for the Coulomb term. The general one serves any model, and gives the same forces.
+enum class PairForm { usual, two_cutoffs, general };
+
+// The numbers of coefficients in the polynomials. Each is even. With 10 for Amber's split, the pressure would
+// differ from sander's by 0.5 bar.
+inline constexpr int kUsualTerms = 12, kSplitTerms = 10, kMostTerms = 20;
 
 // Pair forces are rounded to multiples of 2^-14 kcal/mol/Å.
 inline constexpr float kPairForceScale = 1 << kPairForceBits;
@@ -65,20 +72,21 @@ struct Exclusions {
 };
 
 struct PairModel {
-  float cutoff2;
-  float to_unit_interval;    // r² × to_unit_interval - 1 runs from -1 to 1
-  float rounding_limit;      // while force/r is below this, kRounder can round the force
-  int force_terms;           // kUsualTerms, unless the Ewald sum is to be unusually tight
-  float force[kMostTerms];   // d/dr [erf(βr)/r] / r, lowest power first; zero beyond force_terms
+  float cutoff2, coulomb_cutoff2;
+  float per_r2, offset;  // the polynomials' variable is r² × per_r2 + offset
+  float rounding_limit;  // while force/r is below this, kRounder can round the force
+  PairForm form;
+  float force[kMostTerms];   // d/dr [erf(βr)/r] / r, lowest power first; zero beyond the terms in use
   float energy[kMostTerms];  // -erf(βr)/r
-  int lj_types;              // the last type has no interactions, and pads clusters
+  int lj_types;              // the last type is that of every atom without Lennard-Jones, and pads clusters
   LjForm lj_form;
   PowerSwitch switch_6, switch_3;
   const LennardJones* lj;  // with_r4 adds a second table, whose attraction is -4 C
   Exclusions exclusions;
 
-  // Whether the faster kernels, which have only the short polynomial and plain Lennard-Jones, can be used.
-  bool is_usual() const { return force_terms == kUsualTerms && lj_form == LjForm::plain; }
+  MDGPU_INLINE int plain_type() const { return lj_types - 1; }
+  // In Å. An atom of that type is listed and computed only to this much less than the others.
+  MDGPU_INLINE float plain_shortening() const { return sqrtf(cutoff2) - sqrtf(coulomb_cutoff2); }
 };
 
 // U = A/r¹² - B/r⁶ - C/r⁴, with the coefficients in square tables over the types.
@@ -86,10 +94,12 @@ struct LjParameters {
   int types;
   std::span<const double> a, b, c;  // c may be empty
   double switch_start;              // Å; 0 for no switch
+
+  bool acts_on(int type) const;
 };
 
 // Fills in all but the exclusions and the pointers.
-PairModel make_pair_model(double cutoff, double ewald_coefficient, double largest_charge,
+PairModel make_pair_model(double cutoff, const EwaldSplit& split, double largest_charge,
                           const LjParameters& lj, std::vector<LennardJones>& lj_table);
 
 template <class T>
@@ -97,26 +107,35 @@ MDGPU_INLINE T distance2(const Vec3<T>& d) {
   return mul_add(d.x, d.x, mul_add(d.y, d.y, d.z * d.z));
 }
 
-// Evaluates a polynomial of the erf part. Leading zero coefficients change no bit, so Terms may exceed
-// the number in use.
+// Evaluates a polynomial of the erf part. Leading zero coefficients change no bit, so kMostTerms serves for
+// any. The variable is such that a shorter one leads with the coefficients 1 and 0, which saves a step.
 template <int Terms, class T>
 MDGPU_INLINE T screening(const float* coefficient, const PairModel& model, const T& r2) {
-  const T t = mul_add(r2, T(model.to_unit_interval), T(-1.0F));
-  T sum(coefficient[Terms - 1]);
+  const T t = mul_add(r2, T(model.per_r2), T(model.offset));
+  constexpr int kFirst = Terms < kMostTerms ? Terms - 2 : Terms - 1;
+  T sum = Terms < kMostTerms ? t : T(coefficient[kFirst]);
   MDGPU_UNROLL
-  for (int k = Terms - 2; k >= 0; --k) sum = mul_add(sum, t, T(coefficient[k]));
+  for (int k = kFirst - 1; k >= 0; --k) sum = mul_add(sum, t, T(coefficient[k]));
   return sum;
 }
 
-// Force over distance, for unit charges.
-template <int Terms, class T>
+// Force over distance, for unit charges. The caller applies the cutoff of the form, or for a pair without
+// Lennard-Jones the Coulomb cutoff.
+template <PairForm kForm, bool kHasLj, class T>
 MDGPU_INLINE T coulomb_force(const PairModel& model, const T& r2, const T& inverse_r) {
-  return mul_add(inverse_r, square(inverse_r), screening<Terms>(model.force, model, r2));
+  constexpr int kTerms = kForm == PairForm::usual     ? kUsualTerms
+                         : kForm == PairForm::general ? kMostTerms
+                                                      : kSplitTerms;
+  const T force = mul_add(inverse_r, square(inverse_r), screening<kTerms>(model.force, model, r2));
+  if constexpr (kForm == PairForm::usual || !kHasLj)
+    return force;
+  else
+    return only_if(r2 < T(model.coulomb_cutoff2), force);
 }
 
 template <class T>
 MDGPU_INLINE T coulomb_energy(const PairModel& model, const T& r2, const T& inverse_r) {
-  return inverse_r + screening<kMostTerms>(model.energy, model, r2);
+  return only_if(r2 < T(model.coulomb_cutoff2), inverse_r + screening<kMostTerms>(model.energy, model, r2));
 }
 
 template <class T>
@@ -223,11 +242,6 @@ struct alignas(16) Probe {
   float length2;
 
   MDGPU_INLINE static Probe at(const Vec3f& c) { return {c * -2.0F, norm2(c)}; }
-
-  template <class T>
-  MDGPU_INLINE T operator()(const Vec3<T>& x) const {
-    return mul_add(x.x, T(scaled.x), mul_add(x.y, T(scaled.y), mul_add(x.z, T(scaled.z), T(length2))));
-  }
 
   // The squared distance to test against, widened by what the test can lose to rounding.
   MDGPU_INLINE static float limit(float distance, float cluster_radius) {

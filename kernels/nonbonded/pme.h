@@ -4,10 +4,10 @@
 //
 // Q is the Fourier transform of the charges, spread on the PME grid with B-splines. B undoes the
 // splines' smoothing, m is a reciprocal vector in 1/Å, and β is the Ewald coefficient. One term of the
-// sum is called a wave.
+// sum is called a wave. The prolate split (ewald_split.h) has a polynomial in place of the exponential.
 //
 // The grid is fine for the sake of the splines, and its outer waves carry next to nothing. So a line of waves
-// along x is left out if all of it lies beyond PmeModel::longest_wave. That spares over half of the lines.
+// along x is left out if all of it lies beyond PmeModel::longest_wave. That spares half of the lines.
 #pragma once
 
 #include <vector>
@@ -21,6 +21,8 @@ inline constexpr int kLowestOrder = 4, kHighestOrder = 6;
 // Spread charges are rounded to 2^-22 of the stored unit of charge, so a grid point can hold 28 e.
 inline constexpr float kGridChargeScale = 0x1p22F;
 inline constexpr double kLargestCharge = 20;  // e
+
+inline constexpr int kSpectrumTerms = 16;
 
 // One rank's turn among those that transform the grid.
 struct SlabShare {
@@ -41,7 +43,9 @@ struct PmeModel {
   // space. A slab's arithmetic is the same whichever rank does it, and so are the bits.
   int slabs = 1;
   SlabShare share{};
-  bool is_shared = false;  // whether other ranks also spread charges on the grid
+  bool is_prolate = false;
+  float spectrum[kSpectrumTerms]{};  // of the prolate split, in powers of 2 m²/longest_wave² - 1
+  bool is_shared = false;            // whether other ranks also spread charges on the grid
 
   MDGPU_INLINE int row_length() const { return size[halved_axis] / 2 + 1; }
   int row_count() const { return size[3 - halved_axis]; }
@@ -133,6 +137,11 @@ struct Spline {
 
 MDGPU_INLINE int signed_frequency(int index, int size) { return 2 * index < size ? index : index - size; }
 
+// On an even grid the highest (Nyquist) frequency is both -size/2 and size/2. In a skewed cell G differs
+// between the two, and a wave takes the mean of G with all such frequencies negative and all positive. Only
+// then is G the same for m and -m, so that it does not matter which of them a transform stores.
+MDGPU_INLINE int other_frequency(int index, int size) { return 2 * index <= size ? index : index - size; }
+
 // The present cell, as the PME kernels use it.
 struct PmeGeometry {
   Vec3f reciprocal[3];
@@ -180,29 +189,42 @@ template <class T>
 struct Wave {
   Vec3<T> m;
   T m2, influence;
+  T decay;  // -d ln(m² G)/dm²
 
-  MDGPU_INLINE Wave(const PmeGeometry& geometry, const Vec3<T>& frequency, const T& moduli) {
+  MDGPU_INLINE Wave(const PmeModel& model, const PmeGeometry& geometry, const Vec3<T>& frequency,
+                    const T& moduli) {
     // The second reciprocal vector lies in the yz plane, and the third along z.
     const auto& [a, b, c] = geometry.reciprocal;
     m = {frequency.x * T(a.x), mul_add(frequency.x, T(a.y), frequency.y * T(b.y)),
          mul_add(frequency.x, T(a.z), mul_add(frequency.y, T(b.z), frequency.z * T(c.z)))};
     m2 = larger(norm2(m), T(1e-12F));
-    const T exponent = larger(m2 * T(-geometry.decay), T(-50.0F));  // the floor avoids slow denormals
-    influence = exponential(exponent) * moduli * T(geometry.prefactor) / m2;
+    T spectrum(0.0F);
+    if (model.is_prolate) {
+      const T scale(2 / square(model.longest_wave)), t = smaller(mul_add(m2, scale, T(-1.0F)), T(1.0F));
+      T slope(0.0F);
+      MDGPU_UNROLL
+      for (int k = kSpectrumTerms - 1; k >= 0; --k) {
+        slope = mul_add(slope, t, spectrum);
+        spectrum = mul_add(spectrum, t, T(model.spectrum[k]));
+      }
+      spectrum = larger(spectrum, T(1e-12F));
+      decay = -slope * scale / spectrum;
+      spectrum = only_if(t < T(1.0F), spectrum);
+    } else {
+      decay = T(geometry.decay);
+      spectrum = exponential(larger(-m2 * decay, T(-50.0F)));  // the floor avoids slow denormals
+    }
+    influence = spectrum * moduli * T(geometry.prefactor) / m2;
   }
 
-  MDGPU_INLINE Vec3<T> virial(const PmeGeometry& geometry, const T& energy) const {
-    const T slope = T(2.0F) * (T(1.0F) / m2 + T(geometry.decay)) * energy;
+  MDGPU_INLINE Vec3<T> virial(const T& energy) const {
+    const T slope = T(2.0F) * (T(1.0F) / m2 + decay) * energy;
     return Vec3<T>{energy, energy, energy} - each_times(m, m) * slope;
   }
 };
 
 // A real transform stores only one of the two waves m and -m, except at the indices along the halved
 // axis for which this is true, where it stores both.
-//
-// On an even grid the highest (Nyquist) frequency has no mirror image, so in a skewed cell the two waves of
-// such a pair can differ in G. The gradient of U then contains the mean of the two values, and only with that
-// mean is G Q the transform of a real grid.
 MDGPU_INLINE bool stores_mirror_images(int index, int size) { return index == 0 || 2 * index == size; }
 
 // A stored wave's weight in the energy: ½ × the number of waves that it represents.

@@ -9,8 +9,13 @@
 
 namespace simt {
 
+const char*& lost_kernels() {
+  static const char* text = std::getenv("SIMT_LOSE");
+  return text;
+}
+
 bool loses_launch(const std::type_info& kernel) {
-  static const char* const text = std::getenv("SIMT_LOSE");
+  const char* const text = lost_kernels();
   static std::atomic<std::int64_t> launches;
   return text != nullptr && boost::core::demangle(kernel.name()).find(text) != std::string::npos &&
          ++launches > setting("SIMT_LOSE_AFTER", 0);

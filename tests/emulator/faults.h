@@ -5,6 +5,9 @@
 
 namespace simt {
 
+// The value of SIMT_LOSE, or null. A test may assign to it.
+const char*& lost_kernels();
+
 // Whether this launch of a kernel, known by its type, is to do nothing.
 bool loses_launch(const std::type_info& kernel);
 

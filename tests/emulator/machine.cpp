@@ -173,7 +173,7 @@ std::vector<int> visible_cards() {
     if (card < 0 || contains(visible, card)) break;
     visible.push_back(card);
   }
-  if (has_mig() && visible.size() > 1) visible.resize(1);
+  if (has_mig() && visible.size() > 1) return {visible.front()};
   return visible;
 }
 

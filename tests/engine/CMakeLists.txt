@@ -9,9 +9,7 @@ compile_in_batches(engine_test_bodies 9)
 target_compile_options(engine_test_bodies PUBLIC -O0) # Catch2's macros take far longer to optimise than to run.
 target_link_libraries(engine_test_bodies PUBLIC engine_test_samples test_main)
 
-find_package(PkgConfig REQUIRED)
 pkg_check_modules(HIGHWAY REQUIRED IMPORTED_TARGET libhwy>=1.0.3)
-pkg_check_modules(FFTW REQUIRED IMPORTED_TARGET fftw3)
 add_executable(engine_tests cpu_test.cpp fft_test.cpp)
 compile_in_batches(engine_tests 2)
 target_link_libraries(engine_tests PRIVATE engine_test_bodies engine_test_samples mdgpu_no_cuda PkgConfig::HIGHWAY

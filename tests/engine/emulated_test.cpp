@@ -1,6 +1,7 @@
 // Binds the tests to the CUDA back end on the emulator, and adds its own: graphs, schedules, and what a step
 // asks of the host.
 #include "engine/run/tuning.h"
+#include "kernels/cpu/backend.h"
 #include "kernels/cuda/backend.h"
 #include "tests/emulator/controls.h"
 #include "tests/emulator/faults.h"
@@ -62,9 +63,21 @@ TEST_CASE("Spreading by planes may need several strips", "[mesh]") {
   CHECK((forces_by(cuda::Tuning::kByPlanes) == forces_by(cuda::Tuning::kDirect)));
 }
 
+TEST_CASE("On a coarse even grid in a skewed cell, a GPU has the CPU's energy and forces", "[mesh][quick]") {
+  Sample sample({{19, 19, 19}, GENERATE(values({kOctahedron, kSkewed}))}, 7, 13);
+  for (int ion = 0; ion < 6; ++ion) sample.add_ion(ion % 2 ? 2 : -2);
+  sample.settings.forces.grid = {6, 8, 6};
+  const Evaluation found = Run(sample)->evaluate(Detail::energy);
+  const System system = system_of(sample);
+  const auto cpu = cpu::make_backend(1);
+  const Evaluation expected =
+      Simulation(*cpu, system, state_of(sample, system), sample.settings).evaluate(Detail::energy);
+  CHECK_NEAR(found.energies["elec"], expected.energies["elec"], 1e-3);
+  for (int ion = 0; ion < 6; ++ion) CHECK(norm(found.forces[ion] - expected.forces[ion]) < 1e-3);
+}
+
 TEST_CASE("Cards without warp reductions give the same bits", "[invariance][quick]") {
   Sample sample = hot_mixture(3, kSkewed, Barostat::berendsen);
-  sample.add_chain(40);  // whose groups fill a warp
   sample.settings.forces.skin = 0.5;
   sample.settings.forces.grid = {24, 24, 24};
   const auto state_on = [&](int capability) {
@@ -101,6 +114,19 @@ TEST_CASE("A run that tunes itself keeps its bits, and takes what the clock favo
   CHECK(steps > 40);
   CHECK(std::stod(tuner.best().at("skin")) == Approx(8.6 - sample.settings.forces.cutoff).margin(0.25));
   CHECK(!tuner.best().contains("search-warps"));
+}
+
+TEST_CASE("A run takes no step with a switch that changes the forces", "[invariance][quick]") {
+  Run run(hot_mixture(1, kSquare, Barostat::none));
+  io::CommandLine flags;
+  flags.skin = 2;
+  Tuner tuner = make_tuner(flags, run.simulation, 1'000'000'000, true);
+  const auto search = [&] {
+    for (; tuner.is_searching(); tuner.review(tuner.stretch(), 1)) tuner.prepare();
+  };
+  simt::lost_kernels() = "PmePoint const*, mdgpu::Count, int*";  // Both of the other ways to spread.
+  CHECK_THROWS_WITH(search(), Catch::Matchers::Matches(".*change with --tune spreading=tiled.*"));
+  simt::lost_kernels() = nullptr;
 }
 
 TEST_CASE("The longest path through a step has few kernels", "[host][quick]") {

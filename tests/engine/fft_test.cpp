@@ -9,11 +9,10 @@
 
 namespace mdgpu::test {
 
-void check_convolution(const Vec3i& size, const io::Vector& angles, float longest_wave) {
+void check_convolution(const Vec3i& size, const io::Vector& angles, float longest_wave, float beta = 0.4F) {
   CAPTURE(size.x, size.y, size.z, longest_wave);
-  constexpr double kBeta = 0.4;
   const Cell cell = to_cell({{1.0 * size.x, 0.9 * size.y, 1.1 * size.z}, angles});
-  const PmeModel model{size, 4, kBeta, longest_wave, 1};
+  const PmeModel model{size, 4, beta, longest_wave, 1};
   const cpu::PmeLayout layout{model, round_up(size.z + cpu::kRowOverhang, cpu::kRowMultiple)};
   const auto each_point = [&](const auto& use) {
     for (int k = 0; k < size.x * size.y * size.z; ++k) {
@@ -43,7 +42,7 @@ void check_convolution(const Vec3i& size, const io::Vector& angles, float longes
     Vec3d m{};
     for (int axis = 0; axis < 3; ++axis) m += cell.reciprocal[axis] * signed_frequency(at[axis], size[axis]);
     const bool is_kept = k > 0 && hypot(m.y, m.z) < longest_wave;
-    const double influence = is_kept ? exp(-square(kPi / kBeta) * norm2(m)) / (kPi * cell.volume * norm2(m)) *
+    const double influence = is_kept ? exp(-square(kPi / beta) * norm2(m)) / (kPi * cell.volume * norm2(m)) *
                                            moduli[0][at.x] * moduli[1][at.y] * moduli[2][at.z]
                                      : 0;
     energy += influence * std::norm(grid[k]) / 2;
@@ -72,7 +71,8 @@ void check_convolutions() {
     check_convolution(size, kSquare, 100);
     check_convolution(size, kSquare, 0.3F);
   }
-  check_convolution({15, 21, 25}, kSkewed, 100);  // Odd sizes have no frequency whose sign is in doubt.
+  for (const Vec3i& size : {Vec3i{15, 21, 25}, {6, 8, 4}, {8, 32, 7}})
+    check_convolution(size, kSkewed, 100, 1);
 }
 
 }  // namespace mdgpu::test

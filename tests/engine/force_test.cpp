@@ -98,7 +98,8 @@ void check_against_reference(Sample sample) {
   CHECK((lighter.forces == forces && run->evaluate(Detail::forces).forces == forces));
 }
 
-TEST_CASE("Bonded terms match the reference to double precision", "[forces][quick]") {
+TEST_CASE("Bonded energies match the reference to double precision, and forces to single",
+          "[forces][quick]") {
   Sample sample({{32, 32, 32}, kSquare}, 7, GENERATE(1, 2, 3));
   sample.settings.forces.grid = {8, 8, 8};
   for (int chain = 0; chain < 3; ++chain) sample.add_chain(8);
@@ -118,7 +119,8 @@ TEST_CASE("Bonded terms match the reference to double precision", "[forces][quic
   CHECK_NEAR(found["cmap"], expected.cmap, kBondedTolerance);
   CHECK_NEAR(found["urey_bradley"], expected.urey_bradley, kBondedTolerance);
   CHECK_NEAR(found["improper"], expected.improper, kBondedTolerance);
-  check_forces(forces, reference_forces(sample), kBondedTolerance, 1e-7);
+  // A float rounds an angle by up to 1.2e-7, and these angles have force constants 2k of up to 200.
+  check_forces(forces, reference_forces(sample), 5e-5, 1e-7);
 }
 
 TEST_CASE("A flat chain sits on the seam of its correction map", "[forces][quick]") {
@@ -323,16 +325,74 @@ TEST_CASE("Rock salt has Madelung's energy and no forces", "[mesh][quick]") {
   const double expected = -ions / 2.0 * kMadelung * square(kElementaryCharge) / kSpacing;
   CHECK_NEAR(reference_energies(sample).coulomb(), expected, 1e-6 * fabs(expected));
   Run run(sample);
-  REQUIRE(run.system.pair_model.force_terms > kUsualTerms);
+  REQUIRE(run.system.pair_model.form == PairForm::general);
   const Evaluation found = run->evaluate(Detail::energy);
   CHECK_NEAR(found.energies["elec"], expected, 3e-6 * fabs(expected));
   check_forces(found.forces, reference::Points(ions), 5e-3);  // the mesh's error, for unit charges
 }
 
+TEST_CASE("The prolate split gives the Ewald sum and its virial", "[mesh][quick]") {
+  Sample sample = strained_mixture(GENERATE(values({kSquare, kOctahedron})), 17);
+  sample.add_ion(1);
+  sample.set_cutoff(6.9, 1e-9);
+  sample.settings.forces.prolate_split = true;
+  check_against_reference(sample);
+}
+
+// Lennard-Jones takes no part in the split, so it must be exactly what it is without it.
+TEST_CASE("The prolate split's two cutoffs miss no pair, excluded or not", "[mesh]") {
+  Sample sample({{27, 26, 25}, GENERATE(values({kSquare, kSkewed}))}, 10, 18);
+  Vec3d start{};
+  for (const double length : {6.9, 7.1, 9.9, 12.0, 17.5, 21.0}) {  // The last two meet their partner's image.
+    sample.begin_molecule();
+    start += Vec3d{0, 4, 3};
+    const int atom = sample.add_atom(start, 12, 0.5, kCarbon);
+    sample.add_bond(atom, sample.add_atom(start + Vec3d{length, 0, 0}, 12, -0.5, kCarbon), 0);
+  }
+  sample.add_mixture(3);
+  use_fine_grid(sample);
+  sample.settings.dynamics.barostat = Barostat::berendsen;
+  sample.settings.forces.single_point = true;
+  sample.set_cutoff(10, 1e-8);
+  const Evaluation exact = Run(sample)->evaluate(Detail::energy);
+  sample.set_cutoff(10, 1e-5);
+  sample.settings.forces.prolate_split = true;
+  Run run(sample);
+  REQUIRE(run.system.pair_model.form == PairForm::two_cutoffs);
+  const Evaluation found = run->evaluate(Detail::energy);
+  CHECK(found.energies["vdw"] == exact.energies["vdw"]);
+  CHECK_NEAR(found.energies["elec"], exact.energies["elec"], 0.02);
+  CHECK_NEAR(found.energies["virial"], exact.energies["virial"], 0.2);
+  check_forces(found.forces, to_points(mapped(exact.forces, to_array)), 0.01, 1e-6);
+  CHECK((run->evaluate(Detail::virial).forces == found.forces &&
+         run->evaluate(Detail::forces).forces == found.forces));
+}
+
+TEST_CASE("The short polynomial errs by far less than the force that the cutoff drops", "[mesh][quick]") {
+  const auto [tolerance, share] = GENERATE(table<double, double>({{1e-4, 1e-3}, {1e-5, 1e-3}, {1e-6, 0.04}}));
+  const double cutoff = GENERATE(8, 12);
+  Sample sample = strained_mixture(kSquare, 19);
+  sample.set_cutoff(cutoff, tolerance);
+  Run run(sample);
+  const PairModel& model = run.system.pair_model;
+  REQUIRE(model.form == PairForm::usual);
+  const double beta = sample.settings.forces.ewald_coefficient;
+  const auto exact = [&](double r) {
+    return (erfc(beta * r) / r + 2 * beta / sqrt(kPi) * exp(-square(beta * r))) / r;
+  };
+  for (int tenths = 20; tenths < 10 * cutoff; ++tenths) {
+    const float r = 0.1F * static_cast<float>(tenths);
+    const float found = coulomb_force<PairForm::general, false>(model, r * r, 1 / r);
+    CHECK_NEAR(r * found, exact(r), share * exact(cutoff) + 1e-7);
+  }
+  const auto forces = run->evaluate(Detail::energy).forces;
+  CHECK((run->evaluate(Detail::virial).forces == forces && run->evaluate(Detail::forces).forces == forces));
+}
+
 TEST_CASE("A tight Ewald tolerance matches the reference", "[mesh]") {
   Sample sample = strained_mixture(kSquare, 15);
   sample.set_cutoff(8, 1e-8);
-  REQUIRE(system_of(sample).pair_model.force_terms > kUsualTerms);
+  REQUIRE(system_of(sample).pair_model.form == PairForm::general);
   check_against_reference(sample);
 }
 

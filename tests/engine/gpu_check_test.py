@@ -28,7 +28,7 @@ class GpuCheck(Job):
         self.assertRegex(self.read("mdout"), r"(?s)\| *4 trial steps agree with the CPU.*graphs.*same bits")
 
     def test_a_fault_in_the_integrator_is_caught(self):
-        self.assert_refused("trial step 1 .* is wrong: the velocity of atom", SIMT_LOSE="Update<")
+        self.assert_refused("trial step 1 .* is wrong: it was not counted", SIMT_LOSE="Update<")
 
     def test_a_fault_in_a_later_list_is_caught(self):
         # The first three sorts and searches are those of the first forces and the first step.
@@ -41,8 +41,8 @@ class GpuCheck(Job):
         self.assert_refused("trial step 1 .* is wrong: the velocity of atom", SIMT_LOSE="Rescale")
 
     def test_a_fault_in_berendsens_barostat_is_caught(self):
-        self.write_mdin(**BERENDSEN)
-        self.assert_refused("trial step 1 .* is wrong: the cell", SIMT_LOSE="(mdgpu::SumCentres")
+        self.write_mdin(**BERENDSEN, efx=0.01)  # With a method, the molecular virial is a kernel of its own.
+        self.assert_refused("trial step 1 .* is wrong: the cell", SIMT_LOSE="(mdgpu::MolecularVirial")
         self.write_mdin(**BERENDSEN | {"ntt": 0})
         self.assert_refused("trial step 1 .* is wrong: the position of atom", SIMT_LOSE="Rescale")
 

@@ -78,6 +78,19 @@ void check_same_bits(const State& found, const State& expected) {
   CHECK(found.memory.successes == expected.memory.successes);
 }
 
+TEST_CASE("Under the prolate split the skin changes no bit", "[invariance]") {
+  Sample sample = hot_mixture(4, kSquare, Barostat::berendsen);
+  sample.set_cutoff(9, 1e-5);
+  sample.settings.forces.prolate_split = true;
+  const auto state_with = [&](double skin) {
+    sample.settings.forces.skin = skin;
+    Run run(sample);
+    run->step(25);
+    return run->state();
+  };
+  check_same_bits(state_with(2), state_with(0));
+}
+
 TEST_CASE("The skin changes no bit", "[invariance]") {
   const Barostat barostat = GENERATE(Barostat::monte_carlo, Barostat::berendsen);
   Sample sample = hot_mixture(1, kSkewed, barostat);

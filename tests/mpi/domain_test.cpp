@@ -85,6 +85,7 @@ TEST_CASE("Any number of PME ranks gives the bits of one process", "[ranks][quic
   sample.settings.forces.grid = size;
   sample.settings.forces.spline_order = order;
   sample.settings.forces.gpu_slab_points = 200;
+  sample.settings.forces.prolate_split = order == 4;
   io::CommandLine flags = arrangement(order);
   flags.pme_ranks = order == 4 ? 0 : std::min(order - 3, world().size());
   Pair pair(sample, flags);

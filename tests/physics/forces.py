@@ -30,14 +30,14 @@ SYSTEMS = {
 EWALD_SETTINGS = [(4, 1, 1e-5, 1e-3), (4, 1.5, 1e-6, 5e-4), (6, 2, 1e-7, 5e-5), (6, 4, 1e-8, 5e-5)]
 
 
-def evaluate(runner, case, name, ewald=None):
+def evaluate(runner, case, name, ewald=None, cut=8, flags=()):
     """Returns the energies and forces."""
     folder = runner.folder / name
     check.prepare(CONFORMANCE / "cases" / case, folder)
     if ewald:
         mdin = re.sub(r"(?s)&ewald.*", f"&ewald {ewald} /\n", (folder / "mdin").read_text())
-        (folder / "mdin").write_text(mdin)
-    runner.run(folder, *check.FLAGS.split())
+        (folder / "mdin").write_text(mdin.replace("cut=8", f"cut={cut}"))
+    runner.run(folder, *check.FLAGS.split(), *flags)
     return energy_blocks(folder / "mdout")[1], np.array(NetCDF(folder / "mdfrc").values("forces"))
 
 
@@ -72,3 +72,26 @@ def against_ewald(runner):
         rows.append([*cells, error < limit])
     header = ["`order`", "Grid, Å", "`dsum_tol`", "EELEC, kcal/mol", "RMS force error / RMS force"]
     return "Against the converged Ewald sum", header, rows
+
+
+def prolate_against_ewald(runner):
+    """Beyond 8 Å the converged sum is our own, with the last of EWALD_SETTINGS."""
+    rows = []
+    for title, case, points, stored in (
+        ("Box", "energy-peptide", 40, "forces.xz"),
+        ("Octahedron", "energy-opc-octahedron", 36, "octahedron-forces.xz"),
+    ):
+        grid, fine = (f"nfft1={n}, nfft2={n}, nfft3={n}, netfrc=0," for n in (points, 4 * points))
+        for cut in (8, 10, 12):
+            name = f"prolate-{title}-{cut}"
+            exact = (
+                check.expected_numbers(HERE / "ewald" / stored)
+                if cut == 8
+                else evaluate(runner, case, f"{name}-exact", f"{fine} order=6, dsum_tol=1e-8", cut)[1]
+            )
+            usual, prolate = (
+                relative_error(evaluate(runner, case, f"{name}-{len(flags)}", grid, cut, flags)[1], exact)
+                for flags in ([], ["--prolate"])
+            )
+            rows.append([title, f"{cut}", f"{usual:.1e}", f"{prolate:.1e}", prolate <= usual])
+    return "The prolate split", ["Cell", "`cut`, Å", "Force error by default", "With `--prolate`"], rows

@@ -22,7 +22,7 @@ class Runner:
         if done.returncode:
             sys.exit(f"{folder}: {done.stderr}")
 
-    def dynamics(self, name, system, picoseconds, dt, interval, cntrl, ewald="", settling=""):
+    def dynamics(self, name, system, picoseconds, dt, interval, cntrl, ewald="", settling="", flags=()):
         """Returns a future of the energy log, with a row every `interval` steps.
 
         `settling` has the settings of a run, a twentieth as long, that goes before.
@@ -40,9 +40,8 @@ class Runner:
             if settling:
                 (folder / "settle.in").write_text(f"{common}  nstlim={steps // 20}, {settling}\n/\n")
                 self.run(folder, "--resume", "-i", "settle.in", "-o", "settle.out", "-r", "settled")
-            self.run(
-                folder, "--resume", "-c", "settled" if settling else "inpcrd", "--energy-log", "energies.csv"
-            )
+            start = "settled" if settling else "inpcrd"
+            self.run(folder, "--resume", "-c", start, "--energy-log", "energies.csv", *flags)
             log = np.genfromtxt(folder / "energies.csv", delimiter=",", names=True, deletechars="")
             return log[len(log) // 20 :]  # The start is for settling.
 

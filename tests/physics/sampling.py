@@ -24,43 +24,46 @@ class Drift:
     LIMIT_AT_4_FS = 1e-2
 
     def __init__(self, runner):
-        def start(system, fs, picoseconds):
+        def start(name, system, fs, *flags):
             # The systems are as thin as tleap left them, and would spend the run condensing.
-            settings = ("tol=1e-7,", "dsum_tol=1e-6", f"{LANGEVIN} ntp=1, taup=0.3,")
+            settings = ("tol=1e-7,", "dsum_tol=1e-6", f"{LANGEVIN} ntp=1, taup=0.3,", flags)
+            folder, picoseconds = "nve-" + "".join(name.split()), 1000 * self.shares[name] / runner.share
             return runner.dynamics(
-                f"nve-{fs}fs", CONFORMANCE / "systems" / system, picoseconds, fs / 1000, 250, *settings
+                folder, CONFORMANCE / "systems" / system, picoseconds, fs / 1000, 250, *settings
             )
 
         # The small system runs its full length in a short validation too, and so is held to the real limit.
-        self.shares = {2: max(1, runner.share), 4: runner.share}
+        self.shares = {"2 fs": max(1, runner.share), "4 fs": runner.share, "2 fs prolate": runner.share}
         self.runs = {
-            2: start("hexamer", 2, 1000 * self.shares[2] / runner.share),
-            4: start("peptide-hmr", 4, 1000),
+            "2 fs": start("2 fs", "hexamer", 2),
+            "4 fs": start("4 fs", "peptide-hmr", 4),
+            "2 fs prolate": start("2 fs prolate", "hexamer", 2, "--prolate"),
         }
 
-    def series(self, fs):
+    def series(self, name):
         """Against ns, in kT for each degree of freedom."""
-        log = self.runs[fs].result()
+        log = self.runs[name].result()
         unit = BOLTZMANN * log["TEMP(K)"].mean() * freedoms(log)
         return (log["TIME(PS)"] - log["TIME(PS)"][0]) / 1000, (log["Etot"] - log["Etot"][:20].mean()) / unit
 
     def tables(self):
         rows = []
-        for fs, limit in ((2, self.LIMIT), (4, self.LIMIT_AT_4_FS)):
-            time, energy = ([part.mean() for part in np.array_split(x, BLOCKS // 2)] for x in self.series(fs))
+        for name in self.runs:
+            limit = self.LIMIT_AT_4_FS if name == "4 fs" else self.LIMIT
+            time, energy = ([part.mean() for part in np.array_split(x, BLOCKS // 2)] for x in self.series(name))
             line, covariance = np.polyfit(time, energy, 1, cov=True)
             drift = Estimate(line[0], np.sqrt(covariance[0, 0]))
             # The noise in a slope grows as the run's length to the power -3/2.
-            limit *= max(1, self.shares[fs] ** -1.5)
+            limit *= max(1, self.shares[name] ** -1.5)
             passed = abs(drift.value) < limit
-            log = self.runs[fs].result()
-            rows.append([f"{fs} fs", f"{log['TEMP(K)'].mean():.0f}", f"{drift:.1e}", f"{limit:.0e}", passed])
+            log = self.runs[name].result()
+            rows.append([name, f"{log['TEMP(K)'].mean():.0f}", f"{drift:.1e}", f"{limit:.0e}", passed])
         yield "Energy drift", ["Step", "Temperature, K", "kT/ns for each degree of freedom", "Limit"], rows
 
     def draw(self, panels):
         axes = next(panels)
-        for fs in (4, 2):
-            axes.plot(*self.series(fs), linewidth=0.5, label=f"{fs} fs")
+        for name in ("4 fs", "2 fs"):
+            axes.plot(*self.series(name), linewidth=0.5, label=name)
         axes.set(title="Total energy, NVE", xlabel="ns", ylabel="kT for each degree of freedom")
 
 
@@ -184,7 +187,14 @@ class Barostats:
             for k, (name, length, cntrl, _) in enumerate(self.BAROSTATS)
             for bar in (1, self.HIGH)
         }
+        cntrl = f"{LANGEVIN} ntp=1, {self.BAROSTATS[0].cntrl}"
+        self.prolate = runner.dynamics("barostat-prolate", WATER, 500, 0.002, 50, cntrl, flags=["--prolate"])
         self.is_short = runner.share < 1
+
+    def density_row(self, name, run):
+        density = jackknife(np.mean, run.result()["Density"])
+        passed = abs(density.value - self.DENSITY) < self.ALLOWANCE + self.is_short * 4 * density.error
+        return [name, f"{density:.4f}", f"{self.DENSITY} within {self.ALLOWANCE}", passed]
 
     def volumes(self, name="Monte Carlo"):
         return [self.runs[name, bar].result()["VOLUME"] for bar in (1, self.HIGH)]
@@ -193,14 +203,13 @@ class Barostats:
         ratios, densities = [], []
         for barostat in self.BAROSTATS:
             name = barostat.name
-            density = jackknife(np.mean, self.runs[name, 1].result()["Density"])
-            passed = abs(density.value - self.DENSITY) < self.ALLOWANCE + self.is_short * 4 * density.error
-            densities.append([name, f"{density:.4f}", f"{self.DENSITY} within {self.ALLOWANCE}", passed])
+            densities.append(self.density_row(name, self.runs[name, 1]))
             if self.is_short and not barostat.is_canonical:
                 continue  # Its volumes may not overlap yet.
             found = implied_difference(*self.volumes(name))
             passed = found.agrees(self.HIGH - 1) == barostat.is_canonical
             ratios.append([name, f"{self.HIGH - 1}", f"{found:.0f}", passed])
+        densities.append(self.density_row("Monte Carlo, with `--prolate`", self.prolate))
         header = ["Barostat", "Difference set, bar", "Implied by the distributions"]
         yield "Volumes at two pressures", header, ratios
         header = ["Barostat", "Density, g/cm³", "Published"]

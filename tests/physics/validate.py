@@ -16,7 +16,7 @@ from concurrent.futures import ThreadPoolExecutor
 from pathlib import Path
 
 import numpy as np
-from forces import against_ewald, against_sander
+from forces import against_ewald, against_sander, prolate_against_ewald
 from matplotlib.figure import Figure
 from runs import Runner
 
@@ -44,7 +44,7 @@ def main():
     with ThreadPoolExecutor(options.jobs) as pool:
         runner = Runner(engine, options.folder, options.share, pool)
         studies = [study(runner) for study in (Drift, Barostats, Thermostats)]
-        tables = [against_sander(runner), against_ewald(runner)]
+        tables = [against_sander(runner), against_ewald(runner), prolate_against_ewald(runner)]
         tables += [table for study in studies for table in study.tables()]
     text = "\n".join(format_table(*table) for table in tables)
     (options.folder / "validation.md").write_text(text)
