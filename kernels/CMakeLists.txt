@@ -16,6 +16,10 @@ target_link_libraries(mdgpu_kernels PRIVATE OpenMP::OpenMP_CXX PkgConfig::HIGHWA
 target_compile_definitions(mdgpu_kernels PRIVATE
   "HWY_DISABLED_TARGETS=(HWY_SSE4|HWY_AVX3_DL|HWY_SVE|HWY_SVE2|HWY_SVE_256|HWY_SVE2_128|HWY_RVV)")
 
+if(MDGPU_SANITIZE) # Each further instruction set would take minutes to compile.
+  target_compile_definitions(mdgpu_kernels PRIVATE HWY_COMPILE_ONLY_STATIC)
+endif()
+
 write_kernel_source(no_cuda no_cuda.cpp kernels/cuda/absent.h ${kernel_lists})
 add_library(mdgpu_no_cuda OBJECT ${no_cuda})
 target_link_libraries(mdgpu_no_cuda PUBLIC mdgpu_kernels)

@@ -83,13 +83,14 @@ __global__ void __launch_bounds__(kThreads)
   Tile tile{};
   if (index >= count || !tiles.find(index, tile)) return;
   if (TileEnergies sums{}; tiles.is_within(both.pass.reach(), tile)) add_tile(both.pass, tile, sums);
+  __syncwarp();  // The first lane counts for all, so its fences must lie between the others and the count.
   __threadfence();
-  __syncwarp();
   MDGPU_NO_UNROLL
   for (int side = tile.own == tile.other; side < 2; ++side) {
     const int block = side == 0 ? tile.own : tile.other, atom = block * kBlockAtoms + lane_index();
     if (!completes(tiles, block)) continue;
     __threadfence();
+    __syncwarp();
     if (atom < tiles.atoms) both.per_atom(atom);
   }
 }

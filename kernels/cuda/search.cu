@@ -50,16 +50,21 @@ struct ExclusionTable {
   }
 };
 
+// Both ends of a list grow by one atomic add, so that they cannot meet unnoticed.
+using Word = unsigned long long;
+__device__ Word word_of(ListLength length) { return static_cast<Word>(length.plain) << 32 | length.others; }
+__device__ ListLength length_in(Word word) { return {static_cast<int>(word >> 32), static_cast<int>(word)}; }
+
 template <int Warps>
 __device__ __forceinline__ void make_list(const PairList& list, int cluster) {
   using Memories = SearchMemory[Warps];
   MDGPU_SHARED(Memories, memories);
   MDGPU_SHARED(ExclusionTable, table);
-  MDGPU_SHARED(ListLength, length);
+  MDGPU_SHARED(Word, counts);
   const int warp = static_cast<int>(threadIdx.x) / kWarp;
   const ClusterAtoms own(list.columns, cluster);
   if (own.count == 0) return;
-  if (threadIdx.x == 0) length = {};
+  if (threadIdx.x == 0) counts = 0;
   table.fill(list, cluster, own.count);
   const bool overflowed = table.overflowed;
   Entry* entries = list.entries_of(cluster);
@@ -70,15 +75,16 @@ __device__ __forceinline__ void make_list(const PairList& list, int cluster) {
         const bool is_plain = entry.is_plain(list.model);
         const unsigned plain = __ballot_sync(kAllLanes, found && is_plain);
         const unsigned others = __ballot_sync(kAllLanes, found && !is_plain);
-        const int lane = lane_index();
-        const int first =
-            lane < 2 ? atomicAdd(lane ? &length.plain : &length.others, __popc(lane ? plain : others)) : 0;
-        const int k = __shfl_sync(kAllLanes, first, is_plain) + lanes_below(is_plain ? plain : others);
-        if (found && k < list.capacity) entries[is_plain ? list.capacity - 1 - k : k] = entry;
+        const ListLength more{__popc(plain), __popc(others)};
+        const Word word = lane_index() == 0 ? atomicAdd(&counts, word_of(more)) : 0;
+        const ListLength before = length_in(__shfl_sync(kAllLanes, word, 0));
+        if (!found || before.all() + more.all() > list.capacity) return;
+        entries[is_plain ? list.capacity - 1 - before.plain - lanes_below(plain)
+                         : before.others + lanes_below(others)] = entry;
       });
   __syncthreads();
   if (threadIdx.x > 0) return;
-  list.length[cluster] = length;
+  const ListLength length = list.length[cluster] = length_in(counts);
   if (length.all() > list.capacity) atomicMax(&list.atoms.step_state->list.longest, length.all());
 }
 

@@ -97,6 +97,22 @@ TEST_CASE("Blocks hand on data only with a barrier and a fence on each side of a
   }));
 }
 
+TEST_CASE("A lane hands on its warp's data only across __syncwarp") {
+  const int omission = GENERATE(1, 2);
+  CHECK(races_only_if_faulty([=](bool faulty) {
+    run(1, [omitted = faulty ? omission : 0](int* data, int index) {
+      auto* count = reinterpret_cast<unsigned*>(data + 2 * threads);
+      data[index] = 1;
+      if (omitted != 1) __syncwarp();
+      __threadfence();
+      if (__shfl_sync(~0U, index % 32 == 0 ? atomicAdd(count, 1) : 0, 0) == 0) return;
+      __threadfence();
+      if (omitted != 2) __syncwarp();
+      data[threads + index] = data[index ^ 32];
+    });
+  }));
+}
+
 TEST_CASE("Kernels on two branches of a graph race") {
   simt::set_seed(GENERATE(0, 1, 2));
   CHECK(races_only_if_faulty([](bool faulty) {

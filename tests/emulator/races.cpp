@@ -207,6 +207,14 @@ void synchronise_warp(unsigned mask) {
   for (int lane = 0; lane < 32; ++lane)
     for (int other = 0; other < 32; ++other)
       if ((mask >> lane & mask >> other & 1) != 0) by_lane[lane][other] = time;
+  const auto is_member = [&](int index) {
+    return index / 32 == current_fiber->warp && (mask >> index % 32 & 1) != 0;
+  };
+  Knowledge pooled;
+  for (const auto& [index, fences] : block().fences)
+    if (is_member(index)) learn(pooled, fences.known);
+  for (int index = current_fiber->warp * 32; !pooled.empty() && index / 32 == current_fiber->warp; ++index)
+    if (is_member(index)) block().fences[index].known = pooled;
 }
 
 void fence() {
@@ -215,6 +223,9 @@ void fence() {
   learn(own.known, own.offered);
   own.released = {{{block_number(), whole_block}, block().barrier},
                   {{block_number(), thread()}, ++state().time}};
+  for (int lane = 0; lane < 32; ++lane)
+    if (const Time synchronised = block().warp_sync[thread()][lane]; synchronised > block().barrier)
+      own.released.emplace(std::pair(block_number(), current_fiber->warp * 32 + lane), synchronised);
   learn(own.released, own.known);
   learn(own.released, block().known);
 }

@@ -69,6 +69,7 @@ TEST_CASE("The minimiser parts two waters that lie on each other", "[protocols]"
   const bool constrained = GENERATE(false, true);
   CAPTURE(gap, constrained);
   Sample sample = tangled_mixture(gap, constrained);
+  sample.settings.steps = 400;
   Run run(sample);
   const double first = run->evaluate(Detail::energy).energies["eptot"];
   CHECK((first > kLargestEnergy / 2 && first < 10 * kLargestEnergy));

@@ -53,8 +53,8 @@ TEST_CASE("The host waits at most 6 times in 20 steps", "[host]") {
   const Barostat barostat = GENERATE(Barostat::none, Barostat::monte_carlo, Barostat::berendsen);
   CAPTURE(barostat);
   Pair pair(slow_mixture(barostat), arrangement(0));
-  pair.shared->step(44);  // in which the halo's lifetime and the buffers grow
-  constexpr int kSteps = 80;
+  pair.shared->step(44);       // in which the halo's lifetime grows
+  constexpr int kSteps = 160;  // several lifetimes, since the buffers may still grow in one migration
   const int64_t before = migrations_of(pair);
   const simt::Counters cost = cost_of(pair, [&] { pair.shared->step(kSteps); });
   CAPTURE(migrations_of(pair) - before, cost.allocations, cost.graphs_made);

@@ -25,7 +25,7 @@ class Runner:
     def dynamics(self, name, system, picoseconds, dt, interval, cntrl, ewald="", settling="", flags=()):
         """Returns a future of the energy log, with a row every `interval` steps.
 
-        `settling` has the settings of a run, a twentieth as long, that goes before.
+        `settling` has the settings of a run that goes before, a twentieth as long or 10,000 steps.
         """
         folder = self.folder / name
         folder.mkdir(parents=True, exist_ok=True)
@@ -38,7 +38,7 @@ class Runner:
 
         def work():
             if settling:
-                (folder / "settle.in").write_text(f"{common}  nstlim={steps // 20}, {settling}\n/\n")
+                (folder / "settle.in").write_text(f"{common}  nstlim={max(steps // 20, 10_000)}, {settling}\n/\n")
                 self.run(folder, "--resume", "-i", "settle.in", "-o", "settle.out", "-r", "settled")
             start = "settled" if settling else "inpcrd"
             self.run(folder, "--resume", "-c", start, "--energy-log", "energies.csv", *flags)

@@ -129,9 +129,9 @@ class Thermostats:
                 log["EKtot"], TEMPERATURE, freedoms(log), BOLTZMANN, verbosity=0, screen=False, filename=None,
                 ene_unit=None, temp_unit=None, data_is_uncorrelated=False,
             )  # fmt: skip
-            if self.is_short:  # Its blocks are not independent, so their errors are too small to judge by.
+            if self.is_short:  # Its few samples are not independent, so its errors and p are too small to judge by.
                 means_hold = all(abs(mean.value / TEMPERATURE - 1) < 0.05 for mean in (usual, by_mean))
-                passed = means_hold and (chance > self.LEAST_CHANCE or not thermostat.is_canonical)
+                passed = means_hold and (0.6 < by_width.value / TEMPERATURE < 1.4 or not thermostat.is_canonical)
             else:
                 is_canonical = chance > self.LEAST_CHANCE and by_width.agrees(TEMPERATURE)
                 means_hold = by_mean.agrees(thermostat.expected_mean(0.5))
