@@ -1,9 +1,9 @@
 #!/usr/bin/env python3
-"""Counts the double-precision work of a plain step in a binary's sm_89 machine code, and fails if it is too much.
+"""Counts a plain step's double-precision work in a binary's sm_89 machine code, and fails if it is too much.
 
-A GeForce card does such instructions at 1/64 of its usual rate. A lane slot is one instruction in one lane of a
-warp, busy or idle. Each instruction is traced to its source functions, and weighted by how often they run for an
-atom of tiled DHFR. Needs cuobjdump and nvdisasm on PATH; scripts/sass installs them.
+A GeForce card does such instructions at 1/64 of its usual rate. A lane slot is one instruction in one lane of
+a warp, busy or idle. Each instruction is traced to its source functions, and weighted by how often they run
+for an atom of tiled DHFR. Needs cuobjdump and nvdisasm on PATH; scripts/sass installs them.
 """
 
 import argparse
@@ -69,7 +69,7 @@ def weigh(kernel: str, scopes: set[str]) -> tuple[str, float]:
             return "Bonded", FLOAT_TERMS / 3 * (4 if "sum_series" in scopes else 1)
         if "Spring" in scopes:  # Two kinds.
             return "Bonded", BONDS / 2
-        if scopes >= {"evaluate_in_double", "to_fixed"}:  # For 16 atoms in all kinds, of which a bond has one.
+        if scopes >= {"evaluate_in_double", "to_fixed"}:  # The kinds have 16 atoms, and a bond takes one.
             return "Bonded", BONDS / 16
     if kernel == "gather_forces<4>":
         return "Gather", 4 * ATOMS

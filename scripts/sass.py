@@ -102,7 +102,7 @@ def count_pairs(emulated: Path) -> Census:
 def report_pair_kernel(kernel: Kernel, census: Census) -> list[str]:
     """Prints the cost of the kernel's loop, and returns its faults.
 
-    The loop over batches has a block for each half of the cluster, which takes a reciprocal square root for each
+    The loop over batches has a block for each half of the cluster, with a reciprocal square root for each
     atom. Most kernels have both blocks twice, and those for plain entries load no Lennard-Jones coefficients.
     Inside the loop is the one that prunes the list, in half precision, which is counted apart.
     """
@@ -116,7 +116,9 @@ def report_pair_kernel(kernel: Kernel, census: Census) -> list[str]:
     halves = [block.split() for block in re.split(r"BRA\S*|BSYNC", listing) if "MUFU.RSQ" in block]
     plain = sum(len(half) for half in halves if "LDG.E.64.CONSTANT" not in half)
     full = sum(map(len, halves)) - plain
-    per_slot = (len(listing.split()) - plain - (census.plain_share * (full - plain) if plain else 0)) / CLUSTER_SIZE
+    per_slot = (
+        len(listing.split()) - plain - (census.plain_share * (full - plain) if plain else 0)
+    ) / CLUSTER_SIZE
     prune = len(next((loop for loop in inner if "HFMA2" in " ".join(loop.values())), nested))
     per_pair = per_slot / census.useful_share + prune * census.tested
     print(

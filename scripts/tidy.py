@@ -55,6 +55,7 @@ def tidy(program: str, entry: dict[str, str]) -> bool:
             f"--config-file={ROOT / '.clang-tidy'}",
             f"--header-filter=^{re.escape(str(ROOT))}/(io|kernels|engine|mpi|tests)/",
             "--extra-arg=-Wno-unknown-warning-option",  # The commands are GCC's.
+            "--extra-arg=-DHWY_COMPILE_ONLY_STATIC",  # The SIMD code is the same for each instruction set.
             "--extra-arg=-Wno-unused-command-line-argument",
             *(f"--extra-arg={word}" for option in ANALYSER for word in ("-Xclang", option)),
         ]

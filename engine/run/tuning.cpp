@@ -38,7 +38,8 @@ std::vector<TunedSwitch> candidates(const Simulation& simulation, bool is_alone,
   std::vector<TunedSwitch> switches;
   if (has_box) {
     TunedSwitch skin{std::string(kSkin), {}, 0, true};
-    for (double width = 1; width <= (has_spare_memory ? 4 : backend.default_skin()); width += 0.5) {
+    for (const double width : {1.0, 1.5, 2.0, 2.5, 3.0, 3.5, 4.0}) {
+      if (width > backend.default_skin() && !has_spare_memory) break;
       skin.best += width < backend.default_skin();
       skin.values.push_back(fmt::to_string(width));
     }

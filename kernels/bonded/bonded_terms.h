@@ -97,8 +97,8 @@ struct Torsion {
     // Three atoms in a line leave the angle undefined; it then counts as 90° and exerts no force.
     const T least_normal2(1e-3 * 1e-3), usual_sine2(1 - kUsualCosine * kUsualCosine);  // Å⁴, as in sander
     defined = (least_normal2 < m2) & (least_normal2 < n2);
-    is_usual =
-        defined & (usual_sine2 * axis2 * norm2(before) < m2) & (usual_sine2 * axis2 * norm2(after) < n2);
+    const T usual_m2 = usual_sine2 * axis2 * norm2(before), usual_n2 = usual_sine2 * axis2 * norm2(after);
+    is_usual = defined & (usual_m2 < m2) & (usual_n2 < n2);
     const T inverse_mn = only_if(defined, inverse_sqrt(m2 * n2)),
             length = only_if(defined, axis2 * inverse_length);
     cosine = dot(m, n) * inverse_mn;

@@ -15,8 +15,8 @@ namespace {
 constexpr int kChunkClusters = 16, kBlockClusters = kBlockPlaces / kClusterSize;
 
 struct alignas(64) Worker {
-  SearchScratch search{};
   LoopScratch loop{};
+  SearchScratch search{};
   LazyZeros<PairForce> force;
   LazyZeros<uint8_t> excluded_by;
   std::vector<uint8_t> touched;  // for each block

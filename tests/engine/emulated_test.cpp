@@ -84,7 +84,7 @@ TEST_CASE("Cards without warp reductions give the same bits", "[invariance][quic
     const int usual = std::exchange(simt::compute_capability(), capability);
     Run run(sample, {.tuning = {.spreading = cuda::Tuning::kTiled}});
     run->step(4, {.energies = true});
-    const State state = run->state();
+    State state = run->state();
     simt::compute_capability() = usual;
     return state;
   };

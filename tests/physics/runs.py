@@ -38,7 +38,9 @@ class Runner:
 
         def work():
             if settling:
-                (folder / "settle.in").write_text(f"{common}  nstlim={max(steps // 20, 10_000)}, {settling}\n/\n")
+                (folder / "settle.in").write_text(
+                    f"{common}  nstlim={max(steps // 20, 10_000)}, {settling}\n/\n"
+                )
                 self.run(folder, "--resume", "-i", "settle.in", "-o", "settle.out", "-r", "settled")
             start = "settled" if settling else "inpcrd"
             self.run(folder, "--resume", "-c", start, "--energy-log", "energies.csv", *flags)

@@ -50,7 +50,9 @@ class Drift:
         rows = []
         for name in self.runs:
             limit = self.LIMIT_AT_4_FS if name == "4 fs" else self.LIMIT
-            time, energy = ([part.mean() for part in np.array_split(x, BLOCKS // 2)] for x in self.series(name))
+            time, energy = (
+                [part.mean() for part in np.array_split(x, BLOCKS // 2)] for x in self.series(name)
+            )
             line, covariance = np.polyfit(time, energy, 1, cov=True)
             drift = Estimate(line[0], np.sqrt(covariance[0, 0]))
             # The noise in a slope grows as the run's length to the power -3/2.
@@ -129,9 +131,13 @@ class Thermostats:
                 log["EKtot"], TEMPERATURE, freedoms(log), BOLTZMANN, verbosity=0, screen=False, filename=None,
                 ene_unit=None, temp_unit=None, data_is_uncorrelated=False,
             )  # fmt: skip
-            if self.is_short:  # Its few samples are not independent, so its errors and p are too small to judge by.
+            if (
+                self.is_short
+            ):  # Its few samples are not independent, so its errors and p are too small to judge by.
                 means_hold = all(abs(mean.value / TEMPERATURE - 1) < 0.05 for mean in (usual, by_mean))
-                passed = means_hold and (0.6 < by_width.value / TEMPERATURE < 1.4 or not thermostat.is_canonical)
+                passed = means_hold and (
+                    0.6 < by_width.value / TEMPERATURE < 1.4 or not thermostat.is_canonical
+                )
             else:
                 is_canonical = chance > self.LEAST_CHANCE and by_width.agrees(TEMPERATURE)
                 means_hold = by_mean.agrees(thermostat.expected_mean(0.5))
