@@ -248,6 +248,18 @@ def coarse_grid(stage: Stage) -> str:
     return "a grid of 16 points in an octahedron passes the start-up check"
 
 
+def prolate(stage: Stage) -> str:
+    """The split has a pair kernel and an influence function of its own. Each run checks itself."""
+    job = [*stage.short_job(20), "--prolate"]
+    for skin in "13":
+        stage.run(*stage.mdgpu, *job, "--skin", skin, "-r", skin)
+    if "prolate split" not in (stage.work / "mdout").read_text():
+        raise Failed("the run did not use the prolate split")
+    if (stage.work / "1").read_bytes() != (stage.work / "3").read_bytes():
+        raise Failed("the restart depends on the skin")
+    return "passes the start-up check, with the same bits under two skins"
+
+
 def ensemble(stage: Stage) -> str:
     """Copies that share the card, in one process and in two."""
     job = stage.short_job(300)
@@ -396,6 +408,7 @@ STAGES: list[tuple[str, int, Callable[[Stage], str]]] = [
     ("devices", 10, list_devices),
     ("start-up", 30, start_up),
     ("coarse-grid", 5, coarse_grid),
+    ("prolate", 10, prolate),
     ("conformance", 50, conformance),
     ("no-graphs", 15, without_graphs),
     ("same-bits", 15, same_bits),
