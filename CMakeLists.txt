@@ -21,6 +21,7 @@ if(MDGPU_SANITIZE) # The host's code takes far longer to optimise than to run.
 endif()
 add_subdirectory(mpi)
 configure_file(tools/mdgpu_plot.py mdgpu-plot COPYONLY)
+configure_file(tools/mdgpu_free_energy.py mdgpu-free-energy COPYONLY)
 include(cmake/Install.cmake)
 if(MDGPU_TESTS)
   enable_testing()

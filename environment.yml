@@ -24,3 +24,6 @@ dependencies:
   - python >=3.10
   - matplotlib-base
   - xz
+  # For mdgpu-free-energy. alchemlyb brings JAX, whose build for CUDA would be large and go unused.
+  - alchemlyb
+  - jaxlib =*=cpu*

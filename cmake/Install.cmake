@@ -12,6 +12,7 @@ set_target_properties(${programs} PROPERTIES
   INSTALL_RPATH_USE_LINK_PATH ON INSTALL_RPATH "${CUDAToolkit_LIBRARY_DIR}" BUILD_WITH_INSTALL_RPATH ON)
 install(TARGETS ${programs})
 install(PROGRAMS tools/mdgpu_plot.py TYPE BIN RENAME mdgpu-plot)
+install(PROGRAMS tools/mdgpu_free_energy.py TYPE BIN RENAME mdgpu-free-energy)
 
 if(MDGPU_PMEMD_LINKS)
   foreach(program IN LISTS programs)

@@ -1,12 +1,12 @@
-# The methods, by their folders in methods/.
-set(MDGPU_METHODS restraints electric_field replica_exchange)
+# The methods, by their folders in methods/. A method may use those before it.
+set(MDGPU_METHODS alchemy restraints electric_field replica_exchange)
 set(MDGPU_METHODS ${MDGPU_METHODS} PARENT_SCOPE)
 write_method_list(methods.cpp ${MDGPU_METHODS})
 set_source_files_properties(${CMAKE_CURRENT_BINARY_DIR}/methods.cpp PROPERTIES SKIP_UNITY_BUILD_INCLUSION ON)
 
 # The engine leaves the CUDA back end unresolved: each program links the real one, the emulated one or none.
 file(GLOB_RECURSE sources CONFIGURE_DEPENDS *.cpp)
-list(FILTER sources EXCLUDE REGEX "/main.cpp$")
+list(FILTER sources EXCLUDE REGEX "(/main|_simd).cpp$") # The library of kernels has the methods' SIMD loops.
 add_library(mdgpu_engine STATIC ${sources} ${CMAKE_CURRENT_BINARY_DIR}/methods.cpp)
 compile_in_batches(mdgpu_engine 16)
 target_link_libraries(mdgpu_engine PUBLIC mdgpu_io mdgpu_kernels)

@@ -53,13 +53,24 @@ class PmeForces {
  public:
   virtual ~PmeForces() = default;
 
-  // The five stages, in order. The first spreads the owned atoms, which touch only the given planes; that
-  // range may run past the end of the grid, and then wraps. The next three act on this rank's slabs.
-  virtual void spread(const Atoms& atoms, const Range& planes) = 0;
-  virtual void transform_planes(const StepState* step_state) = 0;
-  virtual void convolve_rows(Detail detail, StepState* step_state) = 0;
+  // The five stages, in order. The first spreads charges that touch only the given planes; that
+  // range may run past the end of the grid, and then wraps. The next three act on this rank's slabs. The
+  // energy and the virial are added to `sums`, unless that is null.
+  virtual void spread(const PmeCharges& charges, const Range& planes) = 0;
+  virtual void transform_planes(const Cell* cell) = 0;
+  virtual void convolve_rows(const Cell* cell, PmeSums* sums) = 0;
   virtual void transform_planes_back() = 0;
   virtual void gather(const Atoms& atoms) = 0;
+  // Holds from the fourth stage until the next spreading.
+  virtual PmePotential potential() const = 0;
+
+  // The first four stages, for a rank that has the whole grid.
+  void find_potential(const PmeCharges& charges, const Cell* cell, PmeSums* sums) {
+    spread(charges, {0, potential().size.x});
+    transform_planes(cell);
+    convolve_rows(cell, sums);
+    transform_planes_back();
+  }
 
   // For ranks that share the grid, between the stages. The rest of a row of waves that is unpacked counts as
   // 0.
@@ -150,6 +161,10 @@ class Backend {
     third();
     if (after_both) after_both();
   }
+  // Calls the function, whose queued work a GPU may overlap with all that is queued until `join`. The work
+  // may itself call `fork`, but not `side_by_side`.
+  virtual void fork(const Work& work) { work(); }
+  virtual void join() {}
   // Does the work several times. A GPU may record the work once, as a graph under the key, and replay it.
   virtual void repeat(int key, int64_t times, const Work& work) = 0;
   // Must be called when recorded work is out of date.

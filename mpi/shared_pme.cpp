@@ -62,16 +62,19 @@ void SharedPme::exchange(GridValues values, const Pieces& sent, const Pieces& re
   forces_->unpack(values, received.view(), channel.inbox<int32_t>());
 }
 
-void SharedPme::spread() { forces_->spread(store_.atoms(), {box_.first.x, box_.first.x + box_.size.x}); }
+void SharedPme::spread() {
+  forces_->spread(PmeCharges::of(store_.atoms()), {box_.first.x, box_.first.x + box_.size.x});
+}
 
 // A CPU sends the potential now, and collects its own after the pairs. A GPU does both at once, beside them.
 void SharedPme::transform(Detail detail) {
   exchange(GridValues::charges, charges_.outward, charges_.inward, charges_.relay.there);
   if (has_slab()) {
     const bool transposes = model_.share.of > 1;
-    forces_->transform_planes(store_.step_state());
+    StepState* const step_state = store_.step_state();
+    forces_->transform_planes(&step_state->cell);
     if (transposes) exchange(GridValues::waves, waves_.outward, waves_.inward, waves_.relay.there);
-    forces_->convolve_rows(detail, store_.step_state());
+    forces_->convolve_rows(&step_state->cell, detail >= Detail::virial ? &step_state->totals.pme : nullptr);
     if (transposes) exchange(GridValues::waves, waves_.inward, waves_.outward, waves_.relay.back);
     forces_->transform_planes_back();
   }

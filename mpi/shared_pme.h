@@ -28,6 +28,7 @@ class SharedPme {
   void transform(Detail detail);
   void gather();
 
+  PmePotential potential() const { return forces_->potential(); }
   void nudge() { charges_.relay.back.nudge(); }
   void disconnect();
 

@@ -23,6 +23,7 @@ class Subdomain final : public Domain {
   void discard_lists() override;
   void add_forces(Detail detail, ForceGroups groups) override;
   void set_grid(const Vec3i& grid) override;
+  PmePotential potential() const override { return pme_.potential(); }
   void sum(void* begin, const void* end) override;
   bool has_partial_sums() const override { return true; }
   StepState wait() override;

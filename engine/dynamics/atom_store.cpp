@@ -134,9 +134,11 @@ void AtomStore::sort_groups(int arrived) {
                           spare_velocity_.data(), spare_parameters_.data()});
 }
 
-void AtomStore::load(const State& state) {
-  position_.upload(in_slot_order(state.positions));
-  velocity_.upload(in_slot_order(state.velocities));
+void AtomStore::load(const State& state, const System& system) {
+  const std::vector<int> ids = mapped(read_owned(), [](const auto& atom) { return index_of(atom.id); });
+  position_.upload(mapped(ids, [&](int atom) { return state.positions[atom]; }));
+  velocity_.upload(
+      mapped(ids, [&](int atom) { return system.masses[atom] > 0 ? state.velocities[atom] : Vec3d{}; }));
   backend_.upload(&step_state()->cell, &state.cell, sizeof(Cell));
   backend_.upload(&step_state()->step, &state.step, sizeof state.step);
   backend_.upload(&step_state()->memory, &state.memory, sizeof state.memory);

@@ -77,7 +77,7 @@ class AtomStore {
   void sort_groups(int arrived = 0);
   // Uploads the state's positions, velocities, cell, step count and thermostat and barostat memory, and
   // clears any fault. The caller must then sort the atoms.
-  void load(const State& state);
+  void load(const State& state, const System& system);
 
   // set_halo and regroup may reallocate the arrays, and need the forces to be zero.
   void set_halo(int count);

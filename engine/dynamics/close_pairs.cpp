@@ -59,6 +59,7 @@ std::vector<ClosePair> find_close_pairs(const System& system, const State& state
   const double dielectric = settings.solvent ? settings.solvent->inner_dielectric : 1;
   std::vector<ClosePair> pairs;
   for_each_near_pair(state, reach, [&](int i, int j) {
+    if (system.parameters[i].lj_type == kUnlisted || system.parameters[j].lj_type == kUnlisted) return;
     const double r = norm(displacement({i, j}, state, system));
     if (r >= reach || std::ranges::binary_search(system.connectivity.exclusions[i], j)) return;
     const int types = topology.lj_types[i] * topology.lj_type_count + topology.lj_types[j];

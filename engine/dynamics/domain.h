@@ -45,6 +45,8 @@ class Domain {
   // beforehand.
   virtual void add_forces(Detail detail, ForceGroups groups) { force_field_.add_forces(detail, groups); }
   virtual void set_grid(const Vec3i& grid) { force_field_.set_grid(grid); }
+  // As of the last evaluation of the forces, and only near the owned atoms.
+  virtual PmePotential potential() const { return force_field_.potential(); }
   // An all-reduce: replaces 64-bit integers in the back end's memory with their sums over all ranks.
   virtual void sum(void* /*begin*/, const void* /*end*/) {}
   // Whether StepState::totals need such a sum.

@@ -69,10 +69,9 @@ void ForceField::add_forces(Detail detail, ForceGroups groups, const HaloWork* h
 }
 
 void ForceField::add_pme_forces(Detail detail) {
-  pme_->spread(store_.atoms(), {0, grid_.x});
-  pme_->transform_planes(store_.step_state());
-  pme_->convolve_rows(detail, store_.step_state());
-  pme_->transform_planes_back();
+  StepState* const step_state = store_.step_state();
+  pme_->find_potential(PmeCharges::of(store_.atoms()), &step_state->cell,
+                       detail >= Detail::virial ? &step_state->totals.pme : nullptr);
   pme_->gather(store_.atoms());
 }
 
@@ -107,7 +106,6 @@ void ForceField::apply_charges() {
 void ForceField::set_grid(const Vec3i& grid) {
   backend_.forget_recordings();
   pme_.reset();
-  grid_ = grid;
   pme_ = backend_.make_pme_forces(pme_model(backend_.is_gpu(), settings_, grid));
 }
 

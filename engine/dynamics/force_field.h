@@ -45,6 +45,7 @@ class ForceField {
   std::optional<PairStore>& pairs() { return pairs_; }
   const std::optional<TileStore>& tiles() const { return tiles_; }
   TermStore& terms() { return terms_; }
+  PmePotential potential() const { return pme_->potential(); }
   // Gives a domain the terms of atoms that have arrived, with the present charges.
   void add_terms(std::span<const AtomParameters> atoms);
 
@@ -59,7 +60,6 @@ class ForceField {
   TermStore terms_;
   Buffer<double> table_, charges_{backend_};
   std::optional<PairStore> pairs_;  // if the system is periodic
-  Vec3i grid_{};
   std::unique_ptr<PmeForces> pme_;
   std::optional<TileStore> tiles_;  // if the system has no box
 };

@@ -6,13 +6,15 @@
 
 #include "io/common/archive.h"
 #include "io/common/replica.h"
-#include "kernels/core/step_state.h"
+#include "io/logs/energy_table.h"
+#include "kernels/backend.h"
 
 namespace mdgpu {
 
 struct ForceRequest {
-  MethodSums* sums;  // in the back end's memory; null if no energies are wanted
-  bool is_trial;     // A Monte Carlo volume move wants only the energy, so no force may be added.
+  MethodSums* sums;           // in the back end's memory; null if no energies are wanted
+  bool is_trial;              // A Monte Carlo volume move wants only the energy, so no force may be added.
+  bool other_states = false;  // as Request::other_states
 
   // Returns the `totals` pointer for a kernel that sums the energy terms from `first_term` on.
   template <class Sums = Energy>
@@ -21,10 +23,17 @@ struct ForceRequest {
   }
 };
 
+struct StepEnd {
+  bool has_energies;
+  bool is_step;              // false for an evaluation that moves no atom
+  bool averages_velocities;  // whether the kinetic energy is of the mean of the old and new velocities
+};
+
 // What methods add to the outputs of a step.
 struct MethodReport {
   std::map<std::string_view, std::string> logs;  // the text to append, by the flag of its file
   std::optional<io::ReplicaStamp> replica;
+  std::string summary;  // for mdout, after the averages
 };
 
 // Under MPI every rank has the method, and gets the same calls. Steps count from the start of this run.
@@ -32,10 +41,24 @@ class Method {
  public:
   virtual ~Method() = default;
 
+  // For a method that is a part of the force field, so that its forces enter the virial. The two calls come
+  // before and after each evaluation of the force field, and their work may overlap it (Backend::fork). They
+  // add to StepState::totals, as the force field does.
+  virtual void begin_forces(Detail /*detail*/, bool /*is_trial*/) {}
+  virtual void finish_forces(Detail /*detail*/) {}
+  virtual void set_grid(const Vec3i& /*grid*/) {}
+
   // Queues kernels. A GPU records them once and replays them, so what changes from step to step must lie in
   // the back end's memory. These forces do not enter the virial, but Monte Carlo volume moves feel their
   // energy. The kernels must change no state while StepState::halted(), since such a step may be replayed.
   virtual void add_forces(const ForceRequest& /*request*/) {}
+  // Whether add_forces changes any force. If no method's does, a step needs one kernel less.
+  virtual bool pushes() const { return true; }
+
+  // Queues kernels at the end of a step, before any scaling, or after an evaluation outside a step.
+  virtual void end_step(const StepEnd& /*end*/) {}
+  // Adds terms to the table of the last step or evaluation with energies. Ranks may call this on their own.
+  virtual void observe(io::EnergyTable& /*table*/, bool /*other_states*/) const {}
 
   // Before the first step, and then at this interval of steps, the host waits for the back end and calls
   // between_steps. An interval of 0 means never. The call comes after that step's report, and not after the

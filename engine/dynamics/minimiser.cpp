@@ -82,7 +82,7 @@ void Minimiser::cycle() {
 void Minimiser::try_step() {
   move(length_, kLongestStep);
   const io::EnergyTable energies = evaluate();
-  const double force2 = dot(trial_force_, trial_force_), rise = energies["eptot"] - energies_["eptot"];
+  const double force2 = dot(trial_force_, trial_force_), rise = energies.potential() - energies_.potential();
   const double pull_before = dot(force_, spare_.s), pull_after = dot(trial_force_, spare_.s);
   // Near the minimum, a pair that crosses the cutoff changes the energy more than the step does, so the
   // forces decide (Hager and Zhang, SIAM J. Optim. 16, 170, 2005).

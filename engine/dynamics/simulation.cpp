@@ -56,7 +56,7 @@ void Simulation::set_charges(std::span<const AtomCharge> changes) {
 }
 
 void Simulation::set_state(const State& state) {
-  store_.load(state);
+  store_.load(state, system_);
   domain_->discard_lists();
   queued_step_ = state.step;
   backend_.run(update_targets(false));
@@ -103,25 +103,36 @@ void Simulation::queue_step(const Plan& plan) {
   const bool has_centres = !store_.centre_sums(AtomStore::kAfter).empty();
 
   // The leap-frog takes along its neighbouring stages, unless something else must come in between.
+  const bool is_pushed = std::ranges::any_of(methods_, &Method::pushes);
   const Update<false> update{
-      .virial = {needs_molecular_virial(detail) && methods_.empty() && !lone_pairs_ && !plan.redraw,
+      .virial = {needs_molecular_virial(detail) && !is_pushed && !lone_pairs_ && !plan.redraw,
                  molecular_virial()},
       .leapfrog = {},
       .new_centres = {scales_cell && has_centres, {store_.molecules(AtomStore::kAfter)}},
       .finish = {!lone_pairs_ && !(has_sums && domain_->has_partial_sums()), finish_step(stops_drift)}};
-  add_all_forces(detail, plan.volume_move, kAllForces, update.virial.runs);
+  add_all_forces(detail, plan, kAllForces, update.virial.runs);
   if (plan.request.forces) export_forces();
   if (plan.redraw) redraw_velocities();
   move_atoms(update, energies || scales_velocities, plan.redraw);
   if (has_sums) sum_totals(plan.volume_move);
   if (!update.finish.runs) backend_.run(update.finish.kernel);
+  for (const auto& method : methods_) method->end_step({energies, true, !plan.redraw});
   if (scales_cell) share_centres(AtomStore::kAfter);
   if (scales_velocities || scales_cell) rescale(scales_velocities, scales_cell);
   if (stops_spin || plan.recentre) stop_spin(plan.recentre);
 }
 
-void Simulation::add_all_forces(Detail detail, bool volume_move, ForceGroups groups, bool leaves_virial) {
-  const Work add_forces = [&] { domain_->add_forces(volume_move ? Detail::energy : detail, groups); };
+void Simulation::add_field_forces(Detail detail, ForceGroups groups, bool is_trial) {
+  if (groups & kMethodForces)
+    for (const auto& method : methods_) method->begin_forces(detail, is_trial);
+  domain_->add_forces(detail, groups);
+  if (groups & kMethodForces)
+    for (const auto& method : methods_) method->finish_forces(detail);
+}
+
+void Simulation::add_all_forces(Detail detail, const Plan& plan, ForceGroups groups, bool leaves_virial) {
+  const bool volume_move = plan.volume_move;
+  const Work add_forces = [&] { add_field_forces(volume_move ? Detail::energy : detail, groups, false); };
   const Work centres = [&] { sum_centres(AtomStore::kBefore); }, nothing = [] {};
   if (needs_molecular_virial(detail) && !volume_move)
     backend_.side_by_side(add_forces, centres, nothing, {});
@@ -135,7 +146,8 @@ void Simulation::add_all_forces(Detail detail, bool volume_move, ForceGroups gro
   }
   if (groups & kMethodForces)
     for (const auto& method : methods_)
-      method->add_forces({detail == Detail::energy ? &totals_.methods : nullptr, false});
+      method->add_forces(
+          {detail == Detail::energy ? &totals_.methods : nullptr, false, plan.request.other_states});
   if (lone_pairs_) lone_pairs_->pass_forces_on();
 }
 
@@ -155,7 +167,7 @@ void Simulation::try_volume_move() {
   share_centres(AtomStore::kAfter);
   rescale(false, true);
   store_.clear_forces();
-  domain_->add_forces(Detail::energy, kAllForces);
+  add_field_forces(Detail::energy, kAllForces, true);
   sum_energy();
   backend_.run(JudgeVolume{store_.step_state(), barostat});
   backend_.run(store_.trial_copy(true));
@@ -239,6 +251,7 @@ int64_t Simulation::call_methods(int64_t last) {
 
 void Simulation::step(int64_t steps, Request request) {
   const DynamicsSettings& d = dynamics_;
+  request_ = request;
   for (const int64_t last = queued_step_ + steps; queued_step_ < last;) {
     const int64_t halt = call_methods(last);
     if (is_due(queued_step_, kSortInterval)) domain_->sort();
@@ -255,6 +268,7 @@ void Simulation::step(int64_t steps, Request request) {
 }
 
 void Simulation::step(const CheckStep& kind, Request request) {
+  request_ = request;
   const Plan plan = kind.does_all ? plan_for(0, request) : Plan{request};  // Every interval is due at step 0.
   if (kind.rebuilds) domain_->discard_lists();
   backend_.upload(&store_.step_state()->trial.bias, &kind.volume_bias, sizeof kind.volume_bias);
@@ -273,7 +287,9 @@ void Simulation::review_grid() {
 
 void Simulation::fit_grid(const Cell& cell) {
   const Vec3i grid = choose_grid(settings_.forces.grid, grid_, cell, kCoarsestSpacing);
-  if (!(grid == grid_)) domain_->set_grid(grid_ = grid);
+  if (grid == grid_) return;
+  domain_->set_grid(grid_ = grid);
+  for (const auto& method : methods_) method->set_grid(grid);
 }
 
 void Simulation::wait() {
@@ -282,30 +298,45 @@ void Simulation::wait() {
   if (fault.kind() != FaultKind::none) throw Instability(fault, step_state_.step - first_step_ + 1);
 }
 
-io::EnergyTable Simulation::read_and_clear(ForceGroups groups) {
+io::EnergyTable Simulation::with_methods(io::EnergyTable table, bool other_states) const {
+  for (const auto& method : methods_) method->observe(table, other_states);
+  return table;
+}
+
+io::EnergyTable Simulation::read_and_clear(Detail detail, ForceGroups groups) {
+  for (const auto& method : methods_) method->end_step({detail == Detail::energy, false, false});
   sum_totals(false);
   wait();
   store_.clear_forces();
-  return observe({step_state_.totals, step_state_.cell.volume, step_state_.cell.lengths}, 1,
-                 groups & kLongRange ? volume_terms_ : VolumeTerms{}, method_terms_, system_, settings_);
+  return with_methods(
+      observe({step_state_.totals, step_state_.cell.volume, step_state_.cell.lengths}, 1,
+              groups & kLongRange ? volume_terms_ : VolumeTerms{}, method_terms_, system_, settings_),
+      false);
 }
 
 io::EnergyTable Simulation::probe(Detail detail, ForceGroups groups) {
-  add_all_forces(detail, false, groups);
+  add_all_forces(detail, {}, groups);
   export_forces();
-  return read_and_clear(groups);
+  return read_and_clear(detail, groups);
 }
 
 io::EnergyTable Simulation::start(bool velocities_in_step) {
-  add_all_forces(Detail::energy, false);
+  add_all_forces(Detail::energy, {});
   backend_.run(HalfStepBack{moving(), velocities_in_step ? dynamics_.step() : 0, 0, key_, &totals_.motion});
-  return read_and_clear(kAllForces);
+  return read_and_clear(Detail::energy, kAllForces);
+}
+
+std::vector<Vec3d> Simulation::in_input_order(const Vec3d* by_slot) {
+  std::vector<Vec3d> values = domain_->in_input_order(by_slot);
+  if (!values.empty())
+    for (const auto& [twin, mover] : system_.twins) values[twin] = values[mover];
+  return values;
 }
 
 State Simulation::state() {
   wait();
-  return {domain_->in_input_order(store_.atoms().position),
-          domain_->in_input_order(store_.atoms().velocity),
+  return {in_input_order(store_.atoms().position),
+          in_input_order(store_.atoms().velocity),
           step_state_.cell,
           angles_,
           grid_,
@@ -328,11 +359,10 @@ void Simulation::serialize(io::Archive& archive) {
   for (const auto& method : methods_) method->serialize(archive);
 }
 
-// Under Langevin friction γ, the mean of two half-step velocities gives too little kinetic energy. The factor
-// 1 + γ dt/2 corrects that.
 io::EnergyTable Simulation::energies() const {
-  return observe(step_state_.last, 1 + dynamics_.half_friction(), volume_terms_, method_terms_, system_,
-                 settings_);
+  return with_methods(
+      observe(step_state_.last, dynamics_.kinetic_factor(), volume_terms_, method_terms_, system_, settings_),
+      request_.other_states);
 }
 
 MovingAtoms Simulation::moving() const {

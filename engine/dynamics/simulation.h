@@ -21,6 +21,7 @@ struct Instability : std::runtime_error {
 // What the last step of a call to Simulation::step must compute for output.
 struct Request {
   bool energies = false, forces = false;
+  bool other_states = false;  // the energies in the other states of a free-energy calculation
 };
 
 // A step outside the schedule, for the checks at start-up. No method acts before it.
@@ -79,7 +80,9 @@ class Simulation {
 
   // The energies and forces that the last Request asked for. Both belong to the positions before that step.
   io::EnergyTable energies() const;
-  std::vector<Vec3d> forces() { return domain_->in_input_order(store_.export_buffer()); }
+  std::vector<Vec3d> forces() { return in_input_order(store_.export_buffer()); }
+  // As Domain::in_input_order, but each of System::twins gets the value of the atom that moves for it.
+  std::vector<Vec3d> in_input_order(const Vec3d* by_slot);
   MethodReport report(int64_t step);
 
   // Saves or restores what a resumed run needs besides the State: the barostat's counts of moves, and the
@@ -104,6 +107,14 @@ class Simulation {
     return add_terms(method_terms_, kind, terms);
   }
 
+  // Returns null if there is no such method. A constructor finds the methods before its own.
+  template <class Kind>
+  Kind* find_method() const {
+    for (const auto& method : methods_)
+      if (auto* found = dynamic_cast<Kind*>(method.get())) return found;
+    return nullptr;
+  }
+
   // For a minimiser, which moves the atoms by itself.
   MovingAtoms moving() const;
   void place_lone_pairs() {
@@ -119,15 +130,16 @@ class Simulation {
 
     int key() const {
       return request.energies | request.forces << 1 | volume_move << 2 | remove_drift << 3 | recentre << 4 |
-             redraw << 5;
+             redraw << 5 | request.other_states << 6;
     }
   };
 
   Plan plan_for(int64_t step, Request request) const;
   void queue_step(const Plan& plan);
   int64_t call_methods(int64_t last);
-  void add_all_forces(Detail detail, bool volume_move, ForceGroups groups = kAllForces,
+  void add_all_forces(Detail detail, const Plan& plan, ForceGroups groups = kAllForces,
                       bool leaves_virial = false);
+  void add_field_forces(Detail detail, ForceGroups groups, bool is_trial);
   bool needs_molecular_virial(Detail detail) const {
     return detail >= Detail::virial && dynamics_.barostat != Barostat::none;
   }
@@ -146,7 +158,8 @@ class Simulation {
   void review_grid();
   void fit_grid(const Cell& cell);
   void place_extra_points();
-  io::EnergyTable read_and_clear(ForceGroups groups);
+  io::EnergyTable read_and_clear(Detail detail, ForceGroups groups);
+  io::EnergyTable with_methods(io::EnergyTable table, bool other_states) const;
   void wait();
 
   UpdateTargets update_targets(bool counts_a_step) const;
@@ -169,6 +182,7 @@ class Simulation {
   Buffer<Ramp> temperature_ramps_{backend_, dynamics_.temperature_ramps};
   Buffer<SpinSums> spin_{backend_, 1};
   StepState step_state_{};
+  Request request_{};  // of the last step
   MethodTerms method_terms_{};
   std::vector<std::unique_ptr<Method>> methods_;
 };

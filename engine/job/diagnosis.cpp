@@ -38,8 +38,8 @@ std::string explain(const Instability& instability, const Job& job) {
 std::string save_last_good(const Instability& instability, Simulation& simulation, const Job& job,
                            const Communicator& communicator) {
   const Atoms atoms = simulation.moving().atoms;
-  const std::vector<Vec3d> positions = simulation.domain().in_input_order(atoms.position),
-                           velocities = simulation.domain().in_input_order(atoms.velocity);
+  const std::vector<Vec3d> positions = simulation.in_input_order(atoms.position),
+                           velocities = simulation.in_input_order(atoms.velocity);
   if (!communicator.is_root()) return {};
 
   io::Restart frame;

@@ -88,6 +88,7 @@ void build_system(Starts& starts, Job& job, Communicator& communicator) {
   check_start(job.mdin, files, starts.given, job.topology);
   const io::Selections& selections = starts.selections =
       io::resolve_selections(job.mdin, job.topology, starts.given.positions, job.warnings);
+  for (const auto& setup : job.setups) setup->edit_topology(job, starts);
   job.system = make_system(job.topology, files.topology, job.settings, job.warnings, selections);
   // The System now has these terms, and a large topology's take much memory on every rank.
   const auto release = [](auto&... lists) { ((lists = std::remove_reference_t<decltype(lists)>()), ...); };
@@ -121,6 +122,8 @@ Job load_mdin(const io::JobOptions& options, Communicator& communicator) {
   job.options = options;
   const std::string& path = options.files.mdin;
   job.mdin = io::parse_mdin(read_shared(path, io::largest_mdin, communicator), path, job.warnings);
+  if (options.replica && !options.lambdas.empty())
+    io::choose_window(job.mdin, options.lambdas, options.replica->index);
   if (options.numbers_outputs() && job.mdin.ig >= 0)  // Replicas that share an mdin must not share its seed.
     job.mdin.ig = static_cast<int>((int64_t{job.mdin.ig} + options.replica.value().index) & INT32_MAX);
   job.settings = make_settings(job.mdin, options, job.warnings);

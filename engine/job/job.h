@@ -16,7 +16,7 @@ struct Starts {
   io::Selections selections;
 };
 
-// A method's part in loading a job. There are up to three stages, and each may throw io::Error. The first
+// A method's part in loading a job. There are up to four stages, and each may throw io::Error. The first
 // stage is the method's function
 //
 //   std::unique_ptr<MethodSetup> set_up(Job& job);
@@ -29,6 +29,8 @@ class MethodSetup {
   // Called once the topology is read. A method reads its own files here, and enters them in the checkpoint's
   // fingerprint.
   virtual void read_inputs(Job& /*job*/, Communicator& /*communicator*/) {}
+  // Called once the coordinates are read. The System is then made from the topology and the selections.
+  virtual void edit_topology(Job& /*job*/, Starts& /*starts*/) {}
   // Called once the System and the starting State are made.
   virtual void prepare(Job& job, const Starts& starts, Communicator& communicator) = 0;
 };
@@ -46,6 +48,7 @@ struct Job {
   double start_time;  // ps
   io::Warnings warnings;
   std::vector<std::string> summary;  // sentences about the methods, for --check
+  std::string control_data;          // lines of the methods, for the end of section 2 of mdout
   std::vector<std::unique_ptr<MethodSetup>> setups;
 
   std::string checkpoint_path;  // empty if the restart is discarded, as into /dev/null

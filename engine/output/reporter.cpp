@@ -8,6 +8,7 @@
 
 #include "engine/dynamics/schedule.h"
 #include "engine/job/resume.h"
+#include "io/logs/alchemy_text.h"
 
 namespace mdgpu {
 namespace {
@@ -72,6 +73,7 @@ void Reporter::write_preamble(const DeviceReport& device_report) {
   setup.ewald_coefficient = job.settings.forces.ewald_coefficient;
   setup.seed = job.settings.start.seed;
   setup.begin_time = job.start_time;
+  setup.control_data = job.control_data;
   setup.coordinates_title = job.start_title;
   setup.notes.insert(setup.notes.end(), job.system.notes.begin(), job.system.notes.end());
   for (const io::Warnings* warnings : {&job.warnings, &device_report.warnings})
@@ -92,12 +94,13 @@ io::NamedNumbers Reporter::save_averages() {
 }
 
 void Reporter::record(int64_t step, const io::EnergyTable& energies) {
-  latest_ = {step, job_.time_at(step), energies.terms};
+  latest_ = {step, job_.time_at(step), energies.terms, energies.other_states};
 }
 
 void Reporter::print_latest(const Snapshot& snapshot) {
   mdout_.append(job_.settings.minimises() ? io::format_minimisation(latest_, job_.topology.atom_names)
-                                          : io::format_energies(latest_, snapshot.methods.replica));
+                                          : io::format_other_states(latest_) +
+                                                io::format_energies(latest_, snapshot.methods.replica));
   if (energy_log_) energy_log_->write(latest_);
 }
 
@@ -194,6 +197,7 @@ void Reporter::finish(int64_t step, const Snapshot& snapshot, const StepState& s
   mdout_.append(end ? io::format_minimisation_end(*end) +
                           io::format_minimisation(latest_, job_.topology.atom_names)
                     : io::format_averages(statistics_));
+  mdout_.append(snapshot.methods.summary);
   if (job_.settings.dynamics.barostat == Barostat::monte_carlo)
     mdout_.append(io::format_barostat_counts(step_state.trial.attempts, step_state.trial.successes));
   if (job_.system.is_periodic())

@@ -18,6 +18,8 @@ int64_t next_output(const Job& job, int64_t step) {
 
 OutputNeeds needs_of_outputs(const Job& job, int64_t step) {
   OutputNeeds needs{{is_due(step, job.settings.output.sample_interval()) || step == job.settings.steps}};
+  needs.other_states =
+      job.settings.output.shows_other_states && is_due(step, job.settings.output.energy_interval);
   for (const io::Output& output : job.files.outputs) {
     if (!output.is_due(step)) continue;
     needs.energies |= output.needs_energies;

@@ -162,6 +162,9 @@ class GpuCheck {
     if (found.has_clashes) return;
     const double error = found.evaluation.energies["eptot"] - expected.energies["eptot"];
     require_small("the energy", "kcal/mol", error, tolerances.energy);
+    if (expected.energies.shows("dvdl"))
+      require_small("DV/DL", "kcal/mol", found.evaluation.energies["dvdl"] - expected.energies["dvdl"],
+                    tolerances.energy + 100 * kRelativeTolerance * fabs(expected.energies["dvdl"]));
     note += fmt::format(", the energy within {:.1e} kcal/mol", fabs(error));
   }
 

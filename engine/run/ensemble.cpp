@@ -39,7 +39,7 @@ void check_together(const Replicas& replicas, io::Warnings& warnings) {
     }
   }
   io::check_apart(replicas, plans);
-  if (repeats > 0 && !replicas[0].in_lockstep())
+  if (repeats > 0 && !replicas[0].in_lockstep() && replicas[0].lambdas.empty())
     warnings.push_back(fmt::format(
         "{} of the {} replicas will only repeat another, bit for bit; give them different starts, or ig = -1 "
         "with a thermostat or velocities that are random",
@@ -52,6 +52,15 @@ Replicas plan_replicas(const io::CommandLine& whole, Communicator& processes) {
   const int seed = std::stoi(processes.broadcast([] { return std::to_string(draw_seed()); }));
   io::Warnings warnings;
   Replicas replicas = io::list_replicas(whole, groupfile, seed, warnings);
+  // The windows of --lambdas exchange if their mdin asks for it. Its errors are thus also reported only once.
+  if (!whole.lambdas.empty()) {
+    io::Warnings repeated_later;
+    const std::string& path = replicas[0].files.mdin;
+    io::Mdin mdin = io::parse_mdin(read_shared(path, io::largest_mdin, processes), path, repeated_later);
+    io::choose_window(mdin, whole.lambdas, 0);
+    if (mdin.numexchg > 0)
+      for (io::CommandLine& each : replicas) each.exchange = io::ExchangeKind::hamiltonian;
+  }
   if (processes.is_root()) {
     check_together(replicas, warnings);
     for (const std::string& warning : warnings) std::fprintf(stderr, "mdgpu: warning: %s\n", warning.c_str());

@@ -20,8 +20,9 @@ int residue_of(const io::Topology& topology, int atom) {
   return static_cast<int>(after - topology.residues.begin()) - 1;
 }
 
-// Returns the bonded molecules in each entry of ATOMS_PER_MOLECULE. The result is empty if a bond joins two
-// entries. The entries are then wrong, as LEaP's are when it links chains that are not adjacent in the file.
+// Returns the bonded molecules in each entry of ATOMS_PER_MOLECULE. The result is empty if a bond with a
+// force joins two entries. The entries are then wrong, as LEaP's are when it links chains that are not
+// adjacent in the file.
 Lists listed_molecules(const io::Topology& topology, const Lists& bonded, const std::string& path,
                        io::Warnings& warnings) {
   const int entries = static_cast<int>(topology.atoms_per_molecule.size());
@@ -30,7 +31,7 @@ Lists listed_molecules(const io::Topology& topology, const Lists& bonded, const 
   for (int entry = 0; entry < entries; ++entry)
     entry_of.insert(entry_of.end(), topology.atoms_per_molecule[entry], entry);
   for (const io::Bond& bond : topology.bonds) {
-    if (entry_of[bond.atoms[0]] == entry_of[bond.atoms[1]]) continue;
+    if (bond.k == 0 || entry_of[bond.atoms[0]] == entry_of[bond.atoms[1]]) continue;
     warnings.push_back(
         fmt::format("{}: ATOMS_PER_MOLECULE separates {} from {}, which is bonded to it; molecules follow "
                     "the bonds instead (cpptraj's fixatomorder mends the file)",
@@ -132,7 +133,7 @@ Connectivity make_connectivity(const io::Topology& topology, const std::string& 
                                io::Warnings& warnings) {
   Connectivity connectivity;
   for (int atom = 0; atom < topology.atom_count(); ++atom)
-    connectivity.is_extra_point.push_back(topology.atom_types[atom] == "EP" || topology.masses[atom] == 0);
+    connectivity.is_extra_point.push_back(is_extra_point(topology, atom));
   connectivity.bonds_of = Lists::from(topology.atom_count(), [&](const Lists::Add& add) {
     for (int bond = 0; bond < std::ssize(topology.bonds); ++bond)
       for (const int atom : topology.bonds[bond].atoms) add(atom, bond);

@@ -55,6 +55,10 @@ Connectivity make_connectivity(const io::Topology& topology, const std::string& 
 // Makes the two molecules of each pair of atoms be wrapped by the same translation.
 void wrap_together(std::vector<AtomPair> ties, Connectivity& connectivity);
 
+inline bool is_extra_point(const io::Topology& topology, int atom) {
+  return topology.atom_types[atom] == "EP" || topology.masses[atom] == 0;
+}
+
 inline int other_end(const io::Bond& bond, int atom) { return bond.atoms[0] + bond.atoms[1] - atom; }
 
 // Calls use(i, j) for two atoms. With rebuilt exclusions, also calls it with either or both atoms replaced by

@@ -36,8 +36,8 @@ class GroupBuilder {
   // last.
   GroupShape describe(std::vector<int>& members) const {
     GroupShape shape{};
-    // A lone pair is a group of its own, with one atom that the integrator does not move.
-    if (members.size() == 1 && links_.is_extra_point[members[0]]) {
+    // A lone pair or a twin is a group of its own, with one atom that the integrator does not move.
+    if (members.size() == 1 && system_.masses[members[0]] == 0) {
       shape.atoms = 1;
       return shape;
     }

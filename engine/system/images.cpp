@@ -9,13 +9,8 @@ namespace {
 // Returns how many of each cell vector to subtract from a molecule with this centroid.
 Vec3d wrapping_cells(const Cell& cell, const Vec3d& centroid, Wrap wrap) {
   const Vec3d s = cell.fractional(centroid);
-  if (wrap == Wrap::into_cell) return {floor(s.x), floor(s.y), floor(s.z)};
-  Vec3d best = rounded(s);
-  for (int k = 0; k < 27; ++k) {
-    const Vec3d cells = rounded(s) + Vec3i{k % 3 - 1, k / 3 % 3 - 1, k / 9 - 1}.as<double>();
-    if (norm2(cell.cartesian(s - cells)) < norm2(cell.cartesian(s - best))) best = cells;
-  }
-  return best;
+  return wrap == Wrap::into_cell ? Vec3d{floor(s.x), floor(s.y), floor(s.z)}
+                                 : cell.cells_from_origin(centroid);
 }
 
 }  // namespace

@@ -44,6 +44,7 @@ struct ForceSettings {
   Vec3i grid{};                     // 0 leaves an axis to the engine
   int spline_order = 4;
   bool dispersion_correction = true;
+  bool neutralises = true;  // If false, a method sees to the net charge.
   bool remove_net_force = true;
   Omitted omitted = Omitted::nothing;
   bool rebuilds_exclusions = true;  // from the bonded terms, in place of the topology's list
@@ -94,6 +95,8 @@ struct DynamicsSettings {
   double half_friction() const {
     return thermostat == Thermostat::langevin ? collision_frequency * time_step / 2 : 0;
   }
+  // Under friction, the mean of two half-step velocities gives too little kinetic energy by this factor.
+  double kinetic_factor() const { return 1 + half_friction(); }
 };
 
 struct StartSettings {
@@ -109,9 +112,10 @@ struct OutputSettings {
   int64_t energy_interval = 0, restart_interval = 0;
   io::RestartFormat restart_format = io::RestartFormat::netcdf;
   bool wrap = false;
-  int64_t window_interval = 0;     // steps in each running average (ntave)
-  bool keeps_restarts = false;     // keeps a numbered copy of each restart
-  bool shows_born_energy = false;  // even in vacuum
+  int64_t window_interval = 0;      // steps in each running average (ntave)
+  bool keeps_restarts = false;      // keeps a numbered copy of each restart
+  bool shows_born_energy = false;   // even in vacuum
+  bool shows_other_states = false;  // with each step that is printed
 
   bool has_ascii_restart() const { return restart_format == io::RestartFormat::ascii; }
   // The steps between samples for the averages. As in Amber, running averages sample every step.

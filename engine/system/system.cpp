@@ -31,18 +31,6 @@ double net_charge(const std::vector<double>& charges) {
   return std::accumulate(charges.begin(), charges.end(), 0.0);
 }
 
-// The dispersion energy beyond the cutoff in a uniform fluid, times the volume: -2π Σ N_i N_j B_ij / (3
-// cutoff³), summed over pairs of types.
-double dispersion_tail(const io::Topology& topology, double cutoff) {
-  const int types = topology.lj_type_count;
-  std::vector<double> population(types);
-  for (const int type : topology.lj_types) ++population[type];
-  double sum = 0;
-  for (int i = 0; i < types; ++i)
-    for (int j = 0; j < types; ++j) sum += population[i] * population[j] * topology.lj_b[i * types + j];
-  return -2 * kPi * sum / (3 * pow(cutoff, 3));
-}
-
 std::vector<bool> membership(const std::vector<io::AtomGroup>& groups, int atom_count) {
   std::vector<bool> is_member(atom_count);
   for (const io::AtomGroup& group : groups)
@@ -74,9 +62,25 @@ Vec3d System::centre_of(std::span<const int> atoms, const std::vector<Vec3d>& po
   return moment * (1 / mass_of(atoms));
 }
 
+// The dispersion energy beyond the cutoff in a uniform fluid, times the volume: -2π Σ N_i N_j B_ij / (3
+// cutoff³), summed over pairs of types.
+double dispersion_tail(const io::Topology& topology, std::span<const int> lj_types, double cutoff) {
+  const int types = topology.lj_type_count;
+  std::vector<double> population(types);
+  for (const int type : lj_types) ++population[type];
+  double sum = 0;
+  for (int i = 0; i < types; ++i)
+    for (int j = 0; j < types; ++j) sum += population[i] * population[j] * topology.lj_b[i * types + j];
+  return -2 * kPi * sum / (3 * pow(cutoff, 3));
+}
+
+double plasma_term(double net_charge, double ewald_coefficient) {
+  return -kPi * square(net_charge / ewald_coefficient) / 2;
+}
+
 double neutralise(std::vector<double>& charges, double ewald_coefficient) {
   const double net = net_charge(charges);
-  if (fabs(net / kElementaryCharge) >= 0.01) return -kPi * square(net / ewald_coefficient) / 2;
+  if (!is_rounding(net)) return plasma_term(net, ewald_coefficient);
   for (double& charge : charges) charge -= net / static_cast<double>(charges.size());
   return 0;
 }
@@ -94,9 +98,10 @@ System make_system(const io::Topology& topology, const std::string& path, const 
   system.unconstrained = membership(selections.unconstrained, topology.atom_count());
   system.frozen = membership(selections.moving, topology.atom_count());
   if (!selections.moving.empty()) system.frozen.flip();
+  system.twins = selections.twins;
   int moving_atoms = 0;
   std::vector<double> charges = system.charges = topology.charges;
-  if (!forces.solvent) {
+  if (!forces.solvent && forces.neutralises) {
     system.volume_terms.plasma = neutralise(charges, split.beta());
     system.notes.push_back(fmt::format(
         "Sum of charges: {:.8f} e; {}", net_charge(system.charges) / kElementaryCharge,
@@ -113,7 +118,7 @@ System make_system(const io::Topology& topology, const std::string& path, const 
   system.has_charmm_terms = topology.is_chamber;
   double& largest_charge = system.largest_charge = forces.largest_charge;
   for (int atom = 0; atom < topology.atom_count(); ++atom) {
-    const bool massive = !system.connectivity.is_extra_point[atom];
+    const bool massive = !system.connectivity.is_extra_point[atom] && !system.twins.contains(atom);
     system.parameters.push_back(
         {AtomId{atom}, lj_type_of[topology.lj_types[atom]], static_cast<float>(charges[atom])});
     system.masses.push_back(massive ? topology.masses[atom] : 0);
@@ -123,7 +128,7 @@ System make_system(const io::Topology& topology, const std::string& path, const 
   }
   system.moving_molecules = count_moving_molecules(system);
   system.volume_terms.dispersion =
-      forces.dispersion_correction ? dispersion_tail(topology, forces.cutoff) : 0;
+      forces.dispersion_correction ? dispersion_tail(topology, topology.lj_types, forces.cutoff) : 0;
 
   system.pair_model = make_pair_model(forces.cutoff, split, largest_charge, lj, system.lj_table);
 

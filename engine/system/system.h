@@ -46,7 +46,10 @@ struct System {
   Connectivity connectivity;
   std::vector<AtomParameters> parameters;
   std::vector<double> charges;  // as the topology has them
-  std::vector<double> masses;   // 0 for virtual sites
+  std::vector<double> masses;   // 0 for virtual sites and twins
+  // Each key is an atom that is only another name for its value, the atom that moves for both. The key
+  // takes no part in the dynamics.
+  std::map<int, int> twins;
   std::vector<bool> frozen, unconstrained;
   GroupLayout layout;
   LonePairTables lone_pairs;
@@ -66,6 +69,7 @@ struct System {
 
   int atom_count() const { return static_cast<int>(parameters.size()); }
   bool is_periodic() const { return !solvent; }
+  int mover_of(int atom) const { return twins.contains(atom) ? twins.at(atom) : atom; }
   double mass_of(std::span<const int> atoms) const;
   Vec3d centre_of(std::span<const int> atoms, const std::vector<Vec3d>& positions) const;  // of mass
 };
@@ -74,9 +78,15 @@ struct System {
 System make_system(const io::Topology& topology, const std::string& path, const Settings& settings,
                    io::Warnings& warnings, const io::Selections& selections = {});
 
-// As in Amber, a net charge under 0.01 e is taken for rounding, and is spread over all atoms. A larger one is
-// neutralised by a uniform plasma. Returns VolumeTerms::plasma, which is 0 in the first case.
+// As in Amber, a net charge under 0.01 e is taken for rounding.
+inline bool is_rounding(double net_charge) { return fabs(net_charge / kElementaryCharge) < 0.01; }
+// Spreads such a charge over all atoms, and returns 0. A larger one is neutralised by a uniform plasma, and
+// the result is VolumeTerms::plasma.
 double neutralise(std::vector<double>& charges, double ewald_coefficient);
+
+// The two VolumeTerms. The second is for atoms of these Lennard-Jones types.
+double plasma_term(double net_charge, double ewald_coefficient);
+double dispersion_tail(const io::Topology& topology, std::span<const int> lj_types, double cutoff);
 
 // A virtual site lies at `offset` in the frame that its owner and two end atoms define. If the owner is a
 // carbonyl oxygen, `stem` is the carbon and `ends` are the carbon's other neighbours; the frame then uses the

@@ -7,6 +7,7 @@
 #include <boost/program_options/options_description.hpp>
 #include <boost/program_options/parsers.hpp>
 #include <boost/program_options/value_semantic.hpp>
+#include <cmath>
 #include <cstdlib>
 #include <filesystem>
 #include <functional>
@@ -15,6 +16,7 @@
 #include "io/common/text.h"
 #include "io/common/version.h"
 #include "io/logs/mdout.h"
+#include "io/mdin/keywords.h"
 
 namespace mdgpu::io {
 namespace {
@@ -97,6 +99,20 @@ bool set_domains(Text value, CommandLine& result) {
   return std::ranges::min(counts) > 0;
 }
 
+// mdout gives λ to four decimals, and other programs tell the windows apart by that text.
+bool set_lambdas(Text value, CommandLine& result) {
+  std::vector<double>& lambdas = result.lambdas = {};
+  const int count = integer_from(value, 2).value_or(0);
+  for (int k = 0; k < count; ++k) lambdas.push_back(k / (count - 1.0));
+  std::string list = count > 0 ? "" : value;
+  std::ranges::replace(list, ',', ' ');
+  for (const std::string_view word : split_words(list)) lambdas.push_back(parse_real(word).value_or(-1));
+  for (double& lambda : lambdas) lambda = std::round(lambda * 1e4) / 1e4;
+  result.replicas = static_cast<int>(lambdas.size());
+  return result.replicas >= 2 && result.replicas <= most_mbar_states && lambdas.front() >= 0 &&
+         lambdas.back() <= 1 && std::ranges::adjacent_find(lambdas, std::greater_equal{}) == lambdas.end();
+}
+
 bool set_tuning(Text value, CommandLine& result) {
   const size_t sign = value.find('=');
   result.tuning[value.substr(0, sign)] = value.substr(sign + 1);
@@ -139,6 +155,9 @@ constexpr Flag flags[] = {
     {"-ng", "N", "the number of replicas in the groupfile", counts<&CommandLine::groups>},
     {"--replicas", "N", "run N replicas of this command line, with distinct seeds and numbered outputs",
      counts<&CommandLine::replicas>},
+    {"--lambdas", "N", "run N evenly spaced windows of a free-energy calculation, or those of a list",
+     Effect{set_lambdas,
+            "2 to 1000 windows, as a number or as rising values from 0 to 1, as in 0,0.3,0.7,1"}},
     {"-rem", "KIND", "the replicas exchange temperatures (1) or Hamiltonians (3)",
      Effect{set_exchange, "1 for temperatures, 3 for Hamiltonians or 0; no other kind is built"}},
     {"-remlog", "FILE", "log of the exchanges", names<&FileNames::exchange_log>},
@@ -312,9 +331,14 @@ CommandLine parse_command_line(int count, const char* const* words) {
   const std::string name = count > 0 ? std::filesystem::path(words[0]).filename().string() : "";
   if (name.starts_with("pmemd.cuda")) result.amber_name = name;
   result.words.assign(words + std::min(count, 1), words + count);
-  complete(apply_all(result.words, result), result);
+  const GivenFlags given = apply_all(result.words, result);
+  complete(given, result);
+  if (!result.lambdas.empty() &&
+      (given.contains("--replicas") || result.exchange == ExchangeKind::temperature))
+    throw Error("--lambdas", "makes a replica for each window; leave out --replicas and -rem");
   if (result.replicas > 0 && (result.groups > 0 || !result.groupfile.empty()))
-    throw Error("--replicas", "makes its own replicas; leave it out, or else -ng and -groupfile");
+    throw Error(result.lambdas.empty() ? "--replicas" : "--lambdas",
+                "makes its own replicas; leave it out, or else -ng and -groupfile");
   if (result.groups > 1 && result.groupfile.empty())
     throw Error("-ng", "needs -groupfile; for replicas of this command line, give --replicas {}",
                 result.groups);
@@ -331,8 +355,9 @@ CommandLine parse_replica(const CommandLine& whole, const std::vector<std::strin
   const GivenFlags shared = apply_all(whole.words, result);
   result.threads.reset();
   GivenFlags given = apply_all(own, result, true);
-  for (const std::string_view flag : split_words("-groupfile -ng --replicas --resume --check --timeout "
-                                                 "--list-devices --check-links --help --version")) {
+  for (const std::string_view flag :
+       split_words("-groupfile -ng --replicas --lambdas --resume --check --timeout "
+                   "--list-devices --check-links --help --version")) {
     if (given.contains(flag)) throw Error(flag, "concerns all replicas; move it to the command line");
   }
   given.insert(shared.begin(), shared.end());

@@ -1,6 +1,8 @@
 // Computes the fingerprint of a job's inputs, and lists the differences between two fingerprints.
 #include "io/coordinates/fingerprint.h"
 
+#include <fmt/ranges.h>
+
 #include "io/common/digest.h"
 #include "io/common/text.h"
 #include "io/mdin/keywords.h"
@@ -11,6 +13,7 @@ namespace {
 std::string text_of(const Digest& digest) { return fmt::format("{:08x}", digest.value()); }
 
 std::string default_of(const Keyword& keyword) {
+  if (keyword.is_list()) return "()";
   return keyword.is_text() ? fmt::format("'{}'", keyword.fallback_text) : format_number(keyword.fallback);
 }
 
@@ -59,6 +62,8 @@ Digest digest_of_cards(const Mdin& mdin) {
 
 std::string text_of(const Mdin& mdin, std::string_view keyword) {
   const Keyword& known = *find_keyword(keyword);
+  if (known.is_list())
+    return fmt::format("({})", fmt::join(mdin.*std::get<std::vector<double> Mdin::*>(known.field), ", "));
   return known.is_text() ? fmt::format("'{}'", mdin.*std::get<std::string Mdin::*>(known.field))
                          : format_number(value_of(mdin, keyword));
 }

@@ -36,6 +36,7 @@ struct JobOptions {
   bool prolate_split = false;
   std::optional<double> skin{};  // Å
   ExchangeKind exchange = ExchangeKind::none;
+  std::vector<double> lambdas{};     // Of the windows of a ladder over λ, each of which is a replica.
   std::optional<Replica> replica{};  // Set if the job is a replica of an ensemble.
 
   // Whether to resume an unfinished run of the same job. Unlike --resume, this starts afresh if it finds a

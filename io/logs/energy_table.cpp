@@ -12,6 +12,10 @@ std::size_t EnergyTable::index_of(std::string_view key) const {
   return found - terms.begin();
 }
 
+bool EnergyTable::has(std::string_view key) const {
+  return std::ranges::count(terms, key, &EnergyTerm::key) > 0;
+}
+
 bool EnergyTable::shows(std::string_view key) const {
   return std::ranges::any_of(terms, [&](const EnergyTerm& term) { return term.shown && term.key == key; });
 }

@@ -22,11 +22,16 @@ struct EnergyTable {
   std::int64_t step = 0;  // In a minimisation, the number of force evaluations.
   double time = 0;        // ps
   std::vector<EnergyTerm> terms{};
+  // In a free-energy calculation, on some steps: a λ, and EPtot at that λ. These are not averaged.
+  std::vector<std::pair<double, double>> other_states{};
 
   // These two throw std::logic_error for a key that the table lacks.
   double& operator[](std::string_view key) { return terms[index_of(key)].value; }
   double operator[](std::string_view key) const { return terms[index_of(key)].value; }
+  bool has(std::string_view key) const;
   bool shows(std::string_view key) const;
+  // The whole potential energy. Amber's EPtot leaves out the terms that a soft core keeps at every λ.
+  double potential() const { return (*this)["eptot"] + (has("kept") ? (*this)["kept"] : 0); }
   void serialize(Archive& archive, std::string_view name);
 
  private:

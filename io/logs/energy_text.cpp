@@ -2,13 +2,10 @@
 #include "io/logs/energy_text.h"
 
 #include "io/common/text.h"
+#include "io/logs/alchemy_text.h"
 
 namespace mdgpu::io {
-namespace {
 
-using TermLine = std::initializer_list<std::pair<std::string_view, double>>;
-
-// Formats up to three terms. A minimisation has its first `=` one column later, and narrower numbers.
 std::string format_terms(TermLine terms, bool minimisation) {
   const int label_widths[] = {minimisation ? 8 : 7, 8, 11};
   std::string text;
@@ -19,6 +16,8 @@ std::string format_terms(TermLine terms, bool minimisation) {
   }
   return text + '\n';
 }
+
+namespace {
 
 std::string format_bonded(const EnergyTable& e, bool minimisation) {
   std::string text =
@@ -42,9 +41,7 @@ std::string format_nmr(const EnergyTable& e) {
                      "");
 }
 
-}  // namespace
-
-std::string format_energies(const EnergyTable& e, const std::optional<ReplicaStamp>& replica) {
+std::string format_block(const EnergyTable& e, const std::optional<ReplicaStamp>& replica = {}) {
   std::string text =
       fmt::format("\n NSTEP ={}   TIME(PS) ={}  TEMP(K) ={}  PRESS ={}\n", whole(e.step, 9),
                   fixed(e.time, 12, 3), fixed(e["temperature"], 9, 2), fixed(e["pressure"], 8, 1));
@@ -58,6 +55,7 @@ std::string format_energies(const EnergyTable& e, const std::optional<ReplicaSta
   add({{"EELEC", e["elec"]}, {e.shows("egb") ? "EGB" : "EHBOND", e["egb"]}, {"RESTRAINT", e["restraint"]}});
   if (e.shows("esurf")) text += fmt::format(" ESURF={}\n", fixed(e["esurf"], 15, 4));
   if (e["restraint"] != 0) add({{"EAMBER (non-restraint)  ", e["eptot"] - e["restraint"]}});
+  if (e.shows("dvdl")) add({{"DV/DL", e["dvdl"]}});
   if (e.shows("ekcmt")) {
     add({{"EKCMT", e["ekcmt"]}, {"VIRIAL", e["virial"]}, {"VOLUME", e["volume"]}});
     if (e.shows("surface_tension")) add_last_column("SURFTEN", e["surface_tension"]);
@@ -69,21 +67,10 @@ std::string format_energies(const EnergyTable& e, const std::optional<ReplicaSta
     text += fmt::format(" TEMP0  ={}  REPNUM  ={:15}  EXCHANGE#  ={}\n", fixed(replica->temperature, 15, 4),
                         replica->number, whole(replica->exchanges, 15));
   }
-  return text + fmt::format(" {:-<78}\n\n", "") + format_nmr(e);
+  return text + fmt::format(" {:-<78}\n\n", "") + format_soft_core(e) + format_nmr(e);
 }
 
-std::string format_averages(const EnergyStatistics& statistics) {
-  return fmt::format(
-      "\n      A V E R A G E S   O V E R{} S T E P S\n\n{}\n      R M S  F L U C T U A T I O N S\n\n{}",
-      whole(statistics.count(), 8), format_energies(statistics.mean()),
-      format_energies(statistics.fluctuation()));
-}
-
-std::string format_window_averages(const EnergyStatistics& statistics) {
-  return fmt::format("|{0:=<79}\n{1}|{0:=<79}\n", "", format_averages(statistics));
-}
-
-std::string format_minimisation(const EnergyTable& e, const Names& atom_names) {
+std::string format_cycle(const EnergyTable& e, const Names& atom_names) {
   const auto atom = static_cast<std::size_t>(e["largest_force_atom"]);
   std::string text = fmt::format(
       "\n\n   NSTEP       ENERGY          RMS            GMAX         NAME    NUMBER\n"
@@ -93,10 +80,41 @@ std::string format_minimisation(const EnergyTable& e, const Names& atom_names) {
   text += format_bonded(e, true);
   add({{"VDWAALS", e["vdw"]}, {"EEL", e["elec"]}, {e.shows("egb") ? "EGB" : "HBOND", e["egb"]}});
   add({{"1-4 VDW", e["vdw14"]}, {"1-4 EEL", e["elec14"]}, {"RESTRAINT", e["restraint"]}});
+  if (e.shows("dvdl")) text += format_terms({{"DV/DL", e["dvdl"]}});
   if (e.shows("esurf")) add({{"ESURF", e["esurf"]}});
   text += format_further_terms(e, true);
   if (e["restraint"] != 0) add({{"EAMBER", e["eptot"] - e["restraint"]}});
-  return text + format_nmr(e);
+  return text + format_soft_core(e) + format_nmr(e);
+}
+
+}  // namespace
+
+std::string format_energies(const EnergyTable& e, const std::optional<ReplicaStamp>& replica) {
+  return for_each_region(e, [&](int region) { return format_block(in_region(e, region), replica); });
+}
+
+std::string format_averages(const EnergyStatistics& statistics) {
+  const EnergyTable& mean = statistics.mean();
+  EnergyTable fluctuation = statistics.fluctuation();
+  for (const std::string_view count : {"sc_atoms@1", "sc_atoms@2"})
+    if (mean.has(count)) fluctuation[count] = mean[count];
+  const std::string count = whole(statistics.count(), 8);
+  std::string text = for_each_region(mean, [&](int region) {
+    return fmt::format(
+        "\n      A V E R A G E S   O V E R{} S T E P S\n\n{}\n      R M S  F L U C T U A T I O N S\n\n{}",
+        count, format_block(in_region(mean, region)), format_block(in_region(fluctuation, region)));
+  });
+  if (!mean.shows("dvdl")) return text;
+  return text + fmt::format("\n      DV/DL, AVERAGES OVER{} STEPS\n\n{}", count,
+                            format_block(shares_of_slope(mean)));
+}
+
+std::string format_window_averages(const EnergyStatistics& statistics) {
+  return fmt::format("|{0:=<79}\n{1}|{0:=<79}\n", "", format_averages(statistics));
+}
+
+std::string format_minimisation(const EnergyTable& e, const Names& atom_names) {
+  return for_each_region(e, [&](int region) { return format_cycle(in_region(e, region), atom_names); });
 }
 
 std::string format_minimisation_end(MinimisationEnd end) {

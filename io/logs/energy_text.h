@@ -9,6 +9,11 @@
 
 namespace mdgpu::io {
 
+// Formats up to three terms. A minimisation has its first `=` one column later, and narrower numbers.
+using TermLine = std::initializer_list<std::pair<std::string_view, double>>;
+std::string format_terms(TermLine terms, bool minimisation = false);
+
+// In a free-energy calculation, each of the remaining functions gives its blocks once for each region.
 std::string format_energies(const EnergyTable& e, const std::optional<ReplicaStamp>& replica = {});
 
 // These format the blocks of averages and RMS fluctuations, for a whole run and for the last ntave steps.

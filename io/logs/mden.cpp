@@ -33,7 +33,8 @@ std::vector<TableRow> table_rows(const EnergyTable& e, const Vector& box) {
       {"VIRIAL_tot E_pot E_vdw E_el", {e["virial"], e["eptot"], e["vdw"], e["elec"]}},
       {"E_hbon E_bon E_angle E_dih", {0, e["bond"], e["angle"], e["dihedral"]}},
       {"E_14vdw E_14el E_const E_pol", {e["vdw14"], e["elec14"], e["restraint"], 0}},
-      {"AV_permMoment AV_indMoment AV_totMoment Density dV/dlambda", {0, 0, 0, e["density"], 0}}};
+      {"AV_permMoment AV_indMoment AV_totMoment Density dV/dlambda",
+       {0, 0, 0, e["density"], e.shows("dvdl") ? e["dvdl"] : 0}}};
   if (e.shows("surface_tension")) rows.push_back({"surften", {e["surface_tension"]}});
   return rows;
 }

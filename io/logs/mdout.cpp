@@ -20,17 +20,6 @@ std::string heading(std::string_view title) {
   return fmt::format("\n{0:-<80}\n{1}\n{0:-<80}\n\n", "", title);
 }
 
-// Parsers and workflows search for these markers anywhere in a line, so in the user's text they are changed
-// to lower case.
-std::string harmless(std::string_view text, std::size_t width = std::string_view::npos) {
-  std::string line = printable(text, width);
-  for (const std::string_view marker :
-       {"RESOURCE   USE", "CONTROL  DATA", "ATOMIC", "RESULTS", "TIMINGS", "Final Performance Info",
-        last_label.data(), "NSTEP", "A V E R A G E S", "R M S", "FINAL"})
-    boost::replace_all(line, marker, lower_case(marker));
-  return line;
-}
-
 std::string format_banner(const JobOptions& options) {
   std::tm now{};
   const std::time_t seconds = std::time(nullptr);
@@ -230,6 +219,16 @@ std::string format_speeds(const Timings& timings) {
 
 }  // namespace
 
+std::string harmless(std::string_view text, std::size_t width) {
+  std::string line = printable(text, width);
+  for (const std::string_view marker :
+       {"RESOURCE   USE", "CONTROL  DATA", "ATOMIC", "RESULTS", "TIMINGS", "Final Performance Info",
+        last_label.data(), "NSTEP", "A V E R A G E S", "R M S", "FINAL", "TI region", "Energy at", "DV/DL",
+        "MBAR"})
+    boost::replace_all(line, marker, lower_case(marker));
+  return line;
+}
+
 std::string format_note(std::string_view text) {
   std::string lines;
   while (!text.empty()) lines += "| " + harmless(take_line(text)) + '\n';
@@ -249,7 +248,12 @@ std::string format_device(const DeviceInfo& device, std::optional<int> rank) {
 
 std::string format_preamble(const JobOptions& options, const Mdin& mdin, const Topology& topology,
                             const RunSetup& setup) {
-  std::string text = format_banner(options) + format_echo(mdin.text);
+  std::string text = format_banner(options);
+  // This comes before the mdin, since edgembar takes the first clambda in the file.
+  if (!options.lambdas.empty())
+    text += '\n' +
+            format_note(fmt::format("Under --lambdas, this window has clambda = {}", mdin.number("clambda")));
+  text += format_echo(mdin.text);
   if (mdin.ig < 0)
     text += format_note(fmt::format("Note: ig = {}. Setting random seed to {}.", mdin.ig, setup.seed)) + '\n';
   text += setup.devices;
@@ -263,7 +267,7 @@ std::string format_preamble(const JobOptions& options, const Mdin& mdin, const T
   };
   text += heading("   1.  RESOURCE   USE: ") + format_pointers(topology.pointers);
   text += heading("   2.  CONTROL  DATA  FOR  THE  RUN") + title(topology.title) +
-          format_control_data(mdin, setup);
+          format_control_data(mdin, setup) + setup.control_data;
   text += heading("   3.  ATOMIC COORDINATES AND VELOCITIES") + title(setup.coordinates_title);
   text += fmt::format(" begin time read from input coords ={} ps\n", fixed(setup.begin_time, 10, 3));
   return text + heading("   4.  RESULTS");

@@ -55,7 +55,8 @@ struct RunSetup {
   std::array<int, 3> pme_grid{};
   double ewald_coefficient = 0;
   int seed = 0;
-  double begin_time = 0;  // ps
+  double begin_time = 0;     // ps
+  std::string control_data;  // Further lines for section 2.
   std::string coordinates_title;
   std::vector<std::string> notes;
 };
@@ -63,6 +64,10 @@ struct RunSetup {
 // Formats mdout from the banner to the heading of section 4.
 std::string format_preamble(const JobOptions& options, const Mdin& mdin, const Topology& topology,
                             const RunSetup& setup);
+
+// Parsers and workflows search for some markers anywhere in a line, so in the user's text this changes them
+// to lower case. It also makes the text printable.
+std::string harmless(std::string_view text, std::size_t width = std::string_view::npos);
 
 // Starts each line of the text with `|`, so that parsers skip it.
 std::string format_note(std::string_view text);

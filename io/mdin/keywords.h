@@ -46,8 +46,8 @@ struct Idle {
 };
 
 using Number = std::variant<std::int64_t, double>;
-using Field =
-    std::variant<std::monostate, int Mdin::*, std::int64_t Mdin::*, double Mdin::*, std::string Mdin::*>;
+using Field = std::variant<std::monostate, int Mdin::*, std::int64_t Mdin::*, double Mdin::*,
+                           std::string Mdin::*, std::vector<double> Mdin::*>;
 
 struct Keyword {
   std::string_view name;
@@ -63,6 +63,7 @@ struct Keyword {
   std::vector<Idle> idle{};
 
   bool is_text() const { return std::holds_alternative<std::string Mdin::*>(field); }
+  bool is_list() const { return std::holds_alternative<std::vector<double> Mdin::*>(field); }
   bool is_integer() const { return std::holds_alternative<std::int64_t>(fallback); }
 };
 
@@ -80,6 +81,8 @@ std::span<const OtherNamelists> other_namelists();
 const OtherNamelists* find_other_namelist(std::string_view name);  // Null if there is none.
 bool is_namelist(std::string_view name);  // Whether it is in the table or among the others.
 
+inline constexpr int most_mbar_states = 1000;
+
 inline constexpr std::string_view wt_keywords = "type istep1 istep2 value1 value2 iinc imult";
 inline constexpr std::string_view rst_keywords =
     "iat igr1 igr2 igr3 igr4 r1 r2 r3 r4 rk2 rk3 r1a r2a r3a r4a rk2a rk3a fxyz outxyz atnam grnam1 grnam2 "
@@ -88,7 +91,7 @@ inline constexpr std::string_view rst_keywords =
 inline constexpr std::string_view redirections =
     "disang dumpave listin listout noesy noeexp shifts pcshift dipole csa";
 
-// Returns the value that a run uses. For a keyword that is text or is not built, it returns the default.
+// Returns the value that a run uses. For a keyword that is text, a list or not built, it returns the default.
 Number value_of(const Mdin& mdin, std::string_view name);
 std::string format_number(const Number& number);
 

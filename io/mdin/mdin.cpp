@@ -62,6 +62,8 @@ class MdinReader {
         [&]<typename Member>(Member member, auto number) {
           if constexpr (std::is_same_v<Member, std::string Mdin::*>) {
             mdin_.*member = text;
+          } else if constexpr (std::is_same_v<Member, std::vector<double> Mdin::*>) {
+            (mdin_.*member).clear();
           } else if constexpr (std::is_member_pointer_v<Member>) {
             mdin_.*member = static_cast<std::remove_reference_t<decltype(mdin_.*member)>>(number);
           } else if (keyword.support == Support::built) {
@@ -144,6 +146,8 @@ class MdinReader {
             idle_by_reason[keyword->parent.empty() ? fmt::format(". {}", keyword->meaning)
                                                    : fmt::format(", since {} is off", keyword->parent)];
         names += (names.empty() ? "" : ", ") + assignment->name;
+      } else if (keyword->is_list()) {
+        assign_list(*keyword, namelist);
       } else if (!assign(*keyword, *assignment)) {
         refused_.insert(keyword->name);
       }
@@ -151,6 +155,18 @@ class MdinReader {
     for (const auto& [reason, names] : idle_by_reason) {
       diagnostics_.warn(mdin_.line_of(names.substr(0, names.find(','))), "ignored: {}{}", names, reason);
     }
+  }
+
+  // A list may be given in parts, as in `mbar_lambda(3) = 0.1`.
+  void assign_list(const Keyword& keyword, const Namelist& namelist) {
+    std::vector<double>& list = mdin_.*std::get<std::vector<double> Mdin::*>(keyword.field);
+    for (const Assignment& part : namelist.assignments)
+      if (part.name == keyword.name) read_values(part, list, most_mbar_states, diagnostics_);
+    const auto bad = std::ranges::find_if(list, [&](double value) { return !keyword.range.holds(value); });
+    if (bad == list.end()) return;
+    diagnostics_.refuse(mdin_.line_of(keyword.name), "{} holds {}, which is out of range; use {}",
+                        keyword.name, *bad, keyword.range.describe());
+    refused_.insert(keyword.name);
   }
 
   bool assign(const Keyword& keyword, const Assignment& assignment) {

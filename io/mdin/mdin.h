@@ -133,6 +133,15 @@ struct Mdin {  // NOLINT(clang-analyzer-optin.performance.Padding): ordered by t
   std::string dumpave;             // Empty if and only if dumpfreq is 0
   std::int64_t dumpfreq{};
 
+  // Free energies. The other keywords of this kind are read with number().
+  int icfe{};
+  std::string timask1;
+  std::string timask2;
+  std::string scmask1;  // Both are empty unless ifsc=1
+  std::string scmask2;
+  std::string crgmask;
+  std::vector<double> mbar_lambda;  // Empty unless ifmbar=1, in dynamics
+
   // An interval of 0 means never; the restart is written at the end all the same.
   std::int64_t ntpr{};
   std::int64_t ntave{};
@@ -176,6 +185,9 @@ struct Mdin {  // NOLINT(clang-analyzer-optin.performance.Padding): ordered by t
 
 // Throws one Error that lists every problem, a line each.
 Mdin parse_mdin(std::string_view text, const std::string& path, Warnings& warnings);
+
+// Makes the mdin that of one window of a ladder over λ, with MBAR energies for all the windows. Throws Error.
+void choose_window(Mdin& mdin, const std::vector<double>& lambdas, int index);
 
 // Lists the files that an mdin asks for. Methods add their own files to the plan later. A trajectory's atom
 // count is ntwprt, or SIZE_MAX for all atoms; the caller lowers it to the system's count.

@@ -1,5 +1,6 @@
 // The defaults that depend on other keywords, and the checks of the settings against each other.
 #include <algorithm>
+#include <cmath>
 
 #include "io/common/text.h"
 #include "io/mdin/keywords.h"
@@ -24,6 +25,7 @@ class Rules {
     check_barostat();
     check_potential();
     check_solvent();
+    check_alchemy();
     check_selections();
     check_output();
   }
@@ -194,6 +196,62 @@ class Rules {
     in_.offset = offset;
   }
 
+  void check_alchemy() {
+    for (const std::string_view name : {"ifsc", "ifmbar"})
+      check(in_.icfe == 0 && in_.number(name) == 1, {name, "icfe"},
+            fmt::format("{0} = 1 is a part of a free-energy calculation; set icfe = 1, or {0} = 0", name));
+    if (in_.icfe == 0) return;
+    const auto refuse_with = [&](bool is_on, std::string_view name, std::string_view feature) {
+      check(is_on, {is_set(name) ? name : "icfe", name},
+            fmt::format("icfe = 1 is not built for {}; run without one of them", feature));
+    };
+    refuse_with(in_.ntb == 0, "ntb", "a system without a box");
+    refuse_with(in_.fswitch > 0, "fswitch", "fswitch");
+    refuse_with(in_.has_electric_field(), "icfe", "an electric field");
+    check(in_.timask1.empty() && in_.timask2.empty(), {"icfe", "timask1", "timask2"},
+          "icfe = 1 has nothing to transform; set timask1, timask2 or both");
+    warn(in_.ntt == 1 && in_.number("ifsc") == 1, "ntt",
+         "a soft core that has faded exchanges no heat, and ntt = 1 gives it none; use ntt = 3");
+    if (in_.number("ifsc") == 1) resolve_soft_core();
+    resolve_mbar_states();
+  }
+
+  void resolve_soft_core() {
+    const auto by_default = [&](std::string_view name, double value) {
+      if (!is_set(name)) in_.numbers.at(name) = value;
+    };
+    const bool smooth = in_.number("gti_lam_sch") == 1, scaled = in_.number("gti_scale_beta") == 1;
+    by_default("scalpha", smooth && !scaled ? 0.2 : 0.5);
+    by_default("scbeta", scaled ? 1 : smooth ? 50 : 12);
+    by_default("gti_vdw_exp", scaled ? 2 : 6);
+    by_default("gti_vdw_sc", smooth);
+    by_default("gti_ele_sc", smooth);
+    double &start = in_.numbers.at("gti_cut_sc_on"), &end = in_.numbers.at("gti_cut_sc_off");
+    if (end == 0) end = in_.cut;
+    if (start == 0) start = end - 2;
+    check(in_.number("gti_cut_sc") > 0 && start >= end, {"gti_cut_sc_on", "gti_cut_sc_off", "cut"},
+          fmt::format("gti_cut_sc_on = {} is not under gti_cut_sc_off = {}; lower it", start, end));
+  }
+
+  // The alchemical method checks that the list holds clambda, since --lambdas may yet replace both.
+  void resolve_mbar_states() {
+    std::vector<double>& list = in_.mbar_lambda;
+    double& count = in_.numbers.at("mbar_states");
+    const bool is_listed = !list.empty();
+    if (in_.imin == 1 || in_.number("ifmbar") == 0) return list.clear();
+    const double first = in_.number("bar_l_min"), spacing = in_.number("bar_l_incr");
+    for (int k = 0; !is_listed && first + k * spacing < in_.number("bar_l_max") + 1e-9; ++k)
+      list.push_back(std::round((first + k * spacing) * 1e9) / 1e9);
+    const auto given = static_cast<double>(list.size());
+    check(is_listed ? count > given : count > 0 && count != given, {"mbar_states", "mbar_lambda"},
+          fmt::format(
+              "mbar_states = {}, but {}; list them all", count,
+              is_listed ? "mbar_lambda has " + counted(list.size(), "value") : "there is no mbar_lambda"));
+    if (count == 0 || count >= given) return;
+    warn(true, "mbar_states", fmt::format("only the first {} values of mbar_lambda count", count));
+    list.resize(static_cast<std::size_t>(count));
+  }
+
   void check_selections() {
     ignore(in_.ntc == 1, in_.noshakemask, "noshakemask", "ntc = 1 constrains nothing");
     if (!in_.noshakemask.empty() && in_.ntf > 1) {
@@ -202,7 +260,12 @@ class Rules {
     }
     for (const auto& [name, mask] : {std::pair{"restraintmask", &in_.restraintmask},
                                      {"bellymask", &in_.bellymask},
-                                     {"noshakemask", &in_.noshakemask}}) {
+                                     {"noshakemask", &in_.noshakemask},
+                                     {"timask1", &in_.timask1},
+                                     {"timask2", &in_.timask2},
+                                     {"scmask1", &in_.scmask1},
+                                     {"scmask2", &in_.scmask2},
+                                     {"crgmask", &in_.crgmask}}) {
       const std::string problem = mask->empty() ? "" : mask_problem(*mask);
       check(!problem.empty(), {name}, fmt::format("{} {}", name, problem));
     }
@@ -230,6 +293,16 @@ class Rules {
 
 void settle_keywords(Mdin& mdin, const std::set<std::string_view>& refused, Diagnostics& diagnostics) {
   Rules(mdin, refused, diagnostics).apply();
+}
+
+void choose_window(Mdin& mdin, const std::vector<double>& lambdas, int index) {
+  if (mdin.icfe == 0)
+    throw Error(mdin.where("icfe"), "--lambdas needs a transformation; set icfe = 1 and its masks");
+  mdin.numbers.at("clambda") = lambdas[index];
+  if (mdin.imin == 1) return;
+  mdin.mbar_lambda = lambdas;
+  mdin.numbers.at("ifmbar") = mdin.numbers.at("gremd_acyc") = 1;
+  mdin.numbers.at("bar_intervall") = static_cast<double>(mdin.ntpr);
 }
 
 }  // namespace mdgpu::io

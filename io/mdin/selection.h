@@ -23,6 +23,7 @@ struct Selections {
   std::vector<AtomGroup> restrained;
   std::vector<AtomGroup> moving;         // The belly
   std::vector<AtomGroup> unconstrained;  // noshakemask
+  std::map<int, int> twins{};            // as System::twins; a method fills this in
 };
 
 // As in Amber, distances in masks are measured in the starting coordinates, not in those of -ref.

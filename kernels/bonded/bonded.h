@@ -6,6 +6,9 @@
 
 namespace mdgpu {
 
+// Each kind of term has a whole number of warps, so that no warp holds two kinds.
+inline constexpr int kTermPadding = 32;
+
 // The terms of one kind.
 template <class Term>
 struct TermSpan {
@@ -14,8 +17,7 @@ struct TermSpan {
   const int* chosen;  // the indices of the terms to evaluate, or null for all
 
   MDGPU_INLINE Term& operator[](int index) const { return terms[chosen ? chosen[index] : index]; }
-  // The count is rounded up to whole warps, so that no warp holds two kinds of term.
-  MDGPU_INLINE int padded_count() const { return round_up(count, 32); }
+  MDGPU_INLINE int padded_count() const { return round_up(count, kTermPadding); }
 };
 
 // The terms of all kinds, numbered as items.
@@ -30,6 +32,13 @@ struct TermSpans : TermSpan<Terms>... {
   template <class Use>
   MDGPU_INLINE void for_each_kind(const Use& use) const {
     (use(static_cast<const TermSpan<Terms>&>(*this)), ...);
+  }
+
+  template <class Term>
+  static constexpr int kind_of() {
+    int kind = 0;
+    static_cast<void>(((!std::is_same_v<Term, Terms> && ++kind > 0) && ...));
+    return kind;
   }
 
   template <class Term>
@@ -93,6 +102,26 @@ struct FloatTerm {
     is_usual = is_usual & (size2 < T(square(kLargestFloatForce)));
   }
 };
+
+// Only atoms that lie nearly on top of each other give a force above kLargestForce. In dynamics that is a
+// fault, and this returns false. In a minimisation it replaces the forces; see clashes.h.
+template <class Term>
+MDGPU_INLINE bool limit_forces(const Term& term, const Vec3d* x, Vec3d* f, StepState& step_state,
+                               BondedSums& sums) {
+  constexpr int kAtoms = kAtomsIn<Term>;
+  double size2 = 0;
+  MDGPU_UNROLL
+  for (int k = 1; k < kAtoms; ++k) size2 += norm2(f[k]);
+  if (size2 < square(kLargestForce)) return true;
+  if (!step_state.minimising) {
+    step_state.fault.raise(FaultKind::geometry, term.atom[0], term.atom[kAtoms - 1]);
+    return false;
+  }
+  ++sums.clashes;
+  MDGPU_UNROLL
+  for (int k = 1; k < kAtoms; ++k) f[k] = push_apart(x[k] - x[0], term.atom[k], term.atom[0]) * k;
+  return true;
+}
 
 // A term does not compute the force on its first atom. That atom gets minus the sum of the other rounded
 // forces, so the forces cancel exactly.
@@ -162,18 +191,7 @@ struct BondedForces {
     const auto& [slot, x] = placed;
     Vec3d f[kAtoms];
     term(x, shared(), f, sums);
-    if (has_forces) return;
-    double size2 = 0;
-    MDGPU_UNROLL
-    for (int k = 1; k < kAtoms; ++k) size2 += norm2(f[k]);
-    if (!(size2 < square(kLargestForce))) {
-      if (!atoms.step_state->minimising)
-        return atoms.step_state->fault.raise(FaultKind::geometry, term.atom[0], term.atom[kAtoms - 1]);
-      // Only atoms that lie nearly on top of each other give so large a force.
-      ++sums.clashes;
-      MDGPU_UNROLL
-      for (int k = 1; k < kAtoms; ++k) f[k] = push_apart(x[k] - x[0], term.atom[k], term.atom[0]) * k;
-    }
+    if (has_forces || !limit_forces(term, x, f, *atoms.step_state, sums)) return;
     Vec3<Force> total{};
     Vec3d virial{};
     MDGPU_UNROLL

@@ -7,9 +7,12 @@
 
 namespace mdgpu {
 
+// The type of an atom that the neighbour list leaves out, because a method computes its pairs.
+inline constexpr int32_t kUnlisted = -1;
+
 struct AtomParameters {
   AtomId id;
-  int32_t lj_type;
+  int32_t lj_type;  // or kUnlisted
   float charge;
 };
 

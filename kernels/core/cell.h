@@ -79,6 +79,18 @@ struct Cell {
     return vector(0) * s.x + vector(1) * s.y + vector(2) * s.z;
   }
 
+  // How many of each cell vector to subtract from x to bring it nearest the origin.
+  MDGPU_INLINE Vec3d cells_from_origin(const Vec3d& x) const {
+    const Vec3d s = fractional(x);
+    Vec3d best = rounded(s);
+    MDGPU_NO_UNROLL
+    for (int k = 0; k < 27; ++k) {
+      const Vec3d cells = rounded(s) + Vec3i{k % 3 - 1, k / 3 % 3 - 1, k / 9 - 1}.as<double>();
+      if (norm2(cartesian(s - cells)) < norm2(cartesian(s - best))) best = cells;
+    }
+    return best;
+  }
+
   // The translation by a whole number of cells along each vector, in lattice points.
   MDGPU_INLINE Vec3l translation(const Vec3i& cells) const {
     const auto& [a, b, c] = lattice;

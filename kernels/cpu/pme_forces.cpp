@@ -38,18 +38,18 @@ class CpuPmeForces final : public PmeForces {
       potential_planes_.push_back(&potential_[row_start(k % size_.x, 0)]);
   }
 
-  void spread(const Atoms& atoms, const Range& planes) override {
-    slices_.resize(divide_up(atoms.owned, kBlockPoints));
+  void spread(const PmeCharges& charges, const Range& planes) override {
+    slices_.resize(divide_up(charges.count, kBlockPoints));
 #pragma omp parallel num_threads(work_queue_.threads())
     {
-      note_slices(atoms);
+      note_slices(charges);
       if (const Range part = part_for_thread(planes); part.size() > 0)
-        spread_part(atoms, part, workers_[omp_get_thread_num()]);
+        spread_part(charges, part, workers_[omp_get_thread_num()]);
     }
   }
 
-  void transform_planes(const StepState* step_state) override {
-    convolution_->set_cell(step_state->cell);
+  void transform_planes(const Cell* cell) override {
+    convolution_->set_cell(*cell);
 #pragma omp parallel num_threads(work_queue_.threads())
     for (auto [x, end] = part_for_thread(planes_); x < end; ++x) {
       for (int y = 0; y < size_.y; ++y) fold_overhang(x, y);
@@ -59,12 +59,12 @@ class CpuPmeForces final : public PmeForces {
     backend_.lap("SpreadAndTransformPlanes");
   }
 
-  void convolve_rows(Detail detail, StepState* step_state) override {
+  void convolve_rows(const Cell* /*cell*/, PmeSums* sums) override {
     share_out({0, static_cast<int>(rows_.size())}, 0, [&](int k, Worker& worker) {
-      convolution_->convolve_row(rows_[k], detail >= Detail::virial ? &worker.sums : nullptr,
-                                 omp_get_thread_num());
+      convolution_->convolve_row(rows_[k], sums ? &worker.sums : nullptr, omp_get_thread_num());
     });
-    for (Worker& worker : workers_) SumWords(std::exchange(worker.sums, {})).add_to(&step_state->totals.pme);
+    if (sums)
+      for (Worker& worker : workers_) SumWords(std::exchange(worker.sums, {})).add_to(sums);
     backend_.lap("ConvolveRows");
   }
 
@@ -85,6 +85,10 @@ class CpuPmeForces final : public PmeForces {
     for (Worker& worker : workers_)
       SumWords(std::exchange(worker.net, {})).add_to(&atoms.step_state->totals.gather);
     backend_.lap("GatherForces");
+  }
+
+  PmePotential potential() const override {
+    return {&potential_[0], size_, layout_.model.order, static_cast<int>(layout_.plane()), layout_.row};
   }
 
   void pack(GridValues values, const GridPieces& pieces, const Outbox& outbox) override {
@@ -136,27 +140,27 @@ class CpuPmeForces final : public PmeForces {
     return planes.part((omp_get_thread_num() + running - first) % running, running);
   }
 
-  void note_slices(const Atoms& atoms) {
-    const int count = atoms.owned;
+  void note_slices(const PmeCharges& charges) {
+    const int count = charges.count;
 #pragma omp for schedule(static)
     for (int first = 0; first < count; first += kBlockPoints) {
       uint64_t slices = 0;
       for (int k = first; k < std::min(count, first + kBlockPoints); ++k)
-        slices |= slice_of(atoms.pme_point[k].fraction.x);
+        slices |= slice_of(charges.points[k].fraction.x);
       slices_[first / kBlockPoints] = slices;
     }
   }
 
   size_t row_start(int x, int y) const { return x * layout_.plane() + static_cast<size_t>(y) * layout_.row; }
 
-  void spread_part(const Atoms& atoms, const Range& planes, Worker& worker) {
+  void spread_part(const PmeCharges& charges, const Range& planes, Worker& worker) {
     const int first = planes.first % size_.x;
     worker.charge_planes.clear();
     for (int k = 0; k < size_.x + layout_.overhang(); ++k) {
       const bool is_wanted = (k + size_.x - first) % size_.x < planes.size();
       worker.charge_planes.push_back(is_wanted ? &charges_[row_start(k % size_.x, 0)] : nullptr);
     }
-    spread_charges(layout_, atoms, slices_.data(), {first, first + planes.size()},
+    spread_charges(layout_, charges, slices_.data(), {first, first + planes.size()},
                    worker.charge_planes.data());
   }
 

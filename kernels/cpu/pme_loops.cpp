@@ -210,10 +210,10 @@ HWY_FLATTEN void gather_all(const PmeLayout layout, const PmeGeometry geometry, 
 
 }  // namespace
 
-void spread(const PmeLayout& layout, const Atoms& atoms, const uint64_t* slices, const Range& wanted,
+void spread(const PmeLayout& layout, const PmeCharges& charges, const uint64_t* slices, const Range& wanted,
             int32_t* const* planes) {
   with_order(layout.model.order, [&](auto order) {
-    spread_all<order()>(layout, atoms.pme_point, atoms.owned, slices, wanted, planes);
+    spread_all<order()>(layout, charges.points, charges.count, slices, wanted, planes);
   });
 }
 
@@ -232,9 +232,9 @@ namespace mdgpu::cpu {
 HWY_EXPORT(spread);
 HWY_EXPORT(gather);
 
-void spread_charges(const PmeLayout& layout, const Atoms& atoms, const uint64_t* slices, const Range& wanted,
-                    int32_t* const* planes) {
-  HWY_DYNAMIC_DISPATCH(spread)(layout, atoms, slices, wanted, planes);
+void spread_charges(const PmeLayout& layout, const PmeCharges& charges, const uint64_t* slices,
+                    const Range& wanted, int32_t* const* planes) {
+  HWY_DYNAMIC_DISPATCH(spread)(layout, charges, slices, wanted, planes);
 }
 
 void gather_forces(const PmeLayout& layout, const PmeGeometry& geometry, const Atoms& atoms,

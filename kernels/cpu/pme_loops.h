@@ -27,8 +27,8 @@ inline uint64_t slice_of(uint32_t fraction) { return uint64_t{1} << (fraction >>
 // Spreads the charges onto the wanted planes, whose range may wrap. `planes` has a pointer for each x,
 // including the overhang, which is null if that plane is not wanted. `slices` has, for each block of charges,
 // the bits of the slices that they lie in.
-void spread_charges(const PmeLayout& layout, const Atoms& atoms, const uint64_t* slices, const Range& wanted,
-                    int32_t* const* planes);
+void spread_charges(const PmeLayout& layout, const PmeCharges& charges, const uint64_t* slices,
+                    const Range& wanted, int32_t* const* planes);
 
 // Interpolates and adds the forces on the slots from `first` up to `end`.
 void gather_forces(const PmeLayout& layout, const PmeGeometry& geometry, const Atoms& atoms,

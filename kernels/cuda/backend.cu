@@ -124,6 +124,22 @@ class GpuBackend final : public Backend {
     }
   }
 
+  void fork(const Work& work) override {
+    if (profile() || tuning_.overlap == Tuning::kOneStream) return work();
+    if (forks_ == fork_streams_.size()) fork_streams_.push_back(make_stream(true));
+    const Queue aside = queue_for(fork_streams_[forks_++].get());
+    queue_.record(event_);
+    aside.follow(event_);
+    divert(aside, work);
+  }
+
+  void join() override {
+    for (; forks_ > 0; --forks_) {
+      queue_for(fork_streams_[forks_ - 1].get()).record(event_);
+      queue_.follow(event_);
+    }
+  }
+
   void repeat(int key, int64_t times, const Work& work) override {
     while (times > 0) {
       const int repetitions = uses_graphs() && times >= tuning_.graph_steps ? tuning_.graph_steps : 1;
@@ -217,6 +233,7 @@ class GpuBackend final : public Backend {
       is_recording_ = false;
     } catch (...) {                 // Other replicas go on, so the capture must end while the lock is held.
       queue_.stream = main_.get();  // The work may have been diverted to another stream.
+      forks_ = 0;
       is_recording_ = false;
       if (cudaStreamEndCapture(main_.get(), &recording) == cudaSuccess) cudaGraphDestroy(recording);
       cudaGetLastError();
@@ -235,6 +252,8 @@ class GpuBackend final : public Backend {
   Stream main_ = make_stream(false);
   Stream second_ = make_stream(tuning_.overlap != Tuning::kEqual);
   Stream third_ = make_stream(tuning_.overlap != Tuning::kEqual);
+  std::vector<Stream> fork_streams_;
+  size_t forks_ = 0;  // those that have yet to join
   Event event_ = make_event();
   Queue queue_;
   std::function<void(double)> watch_;

@@ -217,29 +217,28 @@ class GpuPmeForces final : public PmeForces {
     for (const int slab : model.row_slabs()) row_slabs_.emplace_back(model, slab);
   }
 
-  void spread(const Atoms& atoms, const Range& /*planes*/) override {
-    const Tuning::Spreading route = tuning_.spreading_for(atoms.owned);
+  void spread(const PmeCharges& charges, const Range& /*planes*/) override {
+    const Tuning::Spreading route = tuning_.spreading_for(charges.count);
     has_floats_ = route == Tuning::kByPlanes && !model_.is_shared;
     if (has_floats_)
-      launch_spread_by_planes(queue_, model_, atoms, grid_.data());
+      launch_spread_by_planes(queue_, model_, charges, grid_.data());
     else
-      launch_spread(queue_, model_, atoms, route == Tuning::kTiled, charges_.data());
+      launch_spread(queue_, model_, charges, route == Tuning::kTiled, charges_.data());
     backend_.lap("SpreadCharges");
   }
 
-  void transform_planes(const StepState* /*step_state*/) override {
+  void transform_planes(const Cell* /*cell*/) override {
     if (!has_floats_) convert();
     for (const PlaneSlab& slab : plane_slabs_) slab.forward.to_waves(queue_, points_of(slab), waves_of(slab));
     backend_.lap("FourierTransforms");
   }
 
-  void convolve_rows(Detail detail, StepState* step_state) override {
+  void convolve_rows(const Cell* cell, PmeSums* sums) override {
     transform_rows(CUFFT_FORWARD);
     queue_.launch(apply_influence,
                   resident_blocks_for(model_.size.x * rows_.size() * model_.row_length(), 12), kPmeThreads,
                   model_, rows_.data(), static_cast<unsigned>(rows_.size()),
-                  Moduli{moduli_[0].data(), moduli_[1].data(), moduli_[2].data()}, &step_state->cell,
-                  waves_.data(), detail >= Detail::virial ? &step_state->totals.pme : nullptr);
+                  Moduli{moduli_[0].data(), moduli_[1].data(), moduli_[2].data()}, cell, waves_.data(), sums);
     backend_.lap("ApplyInfluence");
     transform_rows(CUFFT_INVERSE);
   }
@@ -257,6 +256,10 @@ class GpuPmeForces final : public PmeForces {
                     grid_.data());
     });
     backend_.lap("GatherForces");
+  }
+
+  PmePotential potential() const override {
+    return {grid_.data(), model_.size, model_.order, plane_points(), model_.size.z};
   }
 
   void pack(GridValues values, const GridPieces& pieces, const Outbox& outbox) override {

@@ -155,24 +155,25 @@ __global__ void __launch_bounds__(kPlaneThreads)
 
 }  // namespace
 
-void launch_spread_by_planes(const Queue& queue, const PmeModel& model, const Atoms& atoms, float* grid) {
+void launch_spread_by_planes(const Queue& queue, const PmeModel& model, const PmeCharges& charges,
+                             float* grid) {
   const int rows = kStripPoints / model.size.z;
   with_order(model.order, [&](auto order) {
     queue.launch(spread_by_planes<decltype(order)::value>, model.size.x * divide_up(model.size.y, rows),
-                 kPlaneThreads, model.size, rows, atoms.pme_point, atoms.owned, grid);
+                 kPlaneThreads, model.size, rows, charges.points, charges.count, grid);
   });
 }
 
-void launch_spread(const Queue& queue, const PmeModel& model, const Atoms& atoms, bool by_tiles,
+void launch_spread(const Queue& queue, const PmeModel& model, const PmeCharges& charges, bool by_tiles,
                    int32_t* grid) {
   with_order(model.order, [&](auto order) {
     constexpr int kOrder = decltype(order)::value;
     if (by_tiles && smallest(model.size) >= Tile::kZ)  // so that a tile wraps only once
-      queue.launch(spread_by_tiles<kOrder>, divide_up(atoms.owned, kTileThreads), kTileThreads, model.size,
-                   atoms.pme_point, atoms.owned, grid);
+      queue.launch(spread_by_tiles<kOrder>, divide_up(charges.count, kTileThreads), kTileThreads, model.size,
+                   charges.points, charges.count, grid);
     else
-      queue.launch(spread_directly<kOrder>, divide_up(atoms.owned * kOrder, kDirectThreads), kDirectThreads,
-                   model.size, atoms.pme_point, atoms.owned, grid);
+      queue.launch(spread_directly<kOrder>, divide_up(charges.count * kOrder, kDirectThreads), kDirectThreads,
+                   model.size, charges.points, charges.count, grid);
   });
 }
 

@@ -47,10 +47,11 @@ __device__ inline float grid_charge(int32_t units) {
   return static_cast<float>(units) * (1 / kGridChargeScale);
 }
 
-// Spreads the owned atoms' charges, adding to the grid.
-void launch_spread(const Queue& queue, const PmeModel& model, const Atoms& atoms, bool by_tiles,
+// Spreads the charges, adding to the grid.
+void launch_spread(const Queue& queue, const PmeModel& model, const PmeCharges& charges, bool by_tiles,
                    int32_t* grid);
 // Gives the floats that converting that grid would give. It suits only a small system.
-void launch_spread_by_planes(const Queue& queue, const PmeModel& model, const Atoms& atoms, float* grid);
+void launch_spread_by_planes(const Queue& queue, const PmeModel& model, const PmeCharges& charges,
+                             float* grid);
 
 }  // namespace mdgpu::cuda

@@ -68,7 +68,7 @@ struct Columns {
   // The clusters of owned atoms come first. The last clusters may be empty.
   Count own_clusters, clusters;
   int* slot_at;   // for each place, or kNoAtom for a gap; a cluster's atoms come before its gaps
-  int* place_of;  // for each slot, or kNoAtom for a halo atom that takes no part in pairs
+  int* place_of;  // for each slot, or kNoAtom for an atom that takes no part in pairs
 
   // Returns kNoAtom if the atom has no place.
   MDGPU_INLINE int place_by_id(const Atoms& atoms, AtomId id) const {
@@ -205,7 +205,8 @@ struct BinAtoms {
     atoms.anchor[slot] = anchor;
     atoms.pair_atom[slot] = {anchor.point, atoms.parameters[slot].charge};
     const Vec3i point = anchor.point - origin;
-    if ((columns.sets == 1 || slot < atoms.step_state->halo.paired) && smallest(extent - point) > 0)
+    const bool is_paired = columns.sets == 1 || slot < atoms.step_state->halo.paired;
+    if (is_paired && atoms.parameters[slot].lj_type != kUnlisted && smallest(extent - point) > 0)
       bins.enter(slot, (slot < atoms.owned ? 0 : bins.count()) + bins.bin_of(point, extent));
     else
       bins.ticket[slot].bin = kNoAtom;

@@ -135,6 +135,62 @@ struct Spline {
   }
 };
 
+// The charges to spread.
+struct PmeCharges {
+  Count count;
+  const PmePoint* points;
+
+  static PmeCharges of(const Atoms& atoms) { return {atoms.owned, atoms.pme_point}; }
+};
+
+// The potential on the grid, for kernels that need it at a few points only.
+struct PmePotential {
+  struct Local {
+    double value;
+    Vec3d slope;  // per unit of fractional coordinate
+  };
+
+  const float* values;
+  Vec3i size;
+  int order;
+  int plane, row;  // values from one x, or one y, to the next
+
+  MDGPU_INLINE Local at(const Vec3<uint32_t>& fraction) const {
+    static_assert(kLowestOrder == 4 && kHighestOrder == 6);
+    return order == 4   ? interpolate<4>(fraction)
+           : order == 5 ? interpolate<5>(fraction)
+                        : interpolate<6>(fraction);
+  }
+
+ private:
+  template <int Order>
+  MDGPU_INLINE Local interpolate(const Vec3<uint32_t>& fraction) const {
+    const GridOffset x = grid_offset(fraction.x, size.x), y = grid_offset(fraction.y, size.y),
+                     z = grid_offset(fraction.z, size.z);
+    const Spline<Order, float> along_x(x.past), along_y(y.past), along_z(z.past);
+    float value = 0;
+    Vec3f slope{};
+    MDGPU_UNROLL
+    for (int line = 0; line < Order * Order; ++line) {
+      const int i = line / Order, j = line % Order;
+      const float* start =
+          values + int64_t{wrap_once(x.first + i, size.x)} * plane + wrap_once(y.first + j, size.y) * row;
+      float sum = 0, sum_slope = 0;
+      MDGPU_UNROLL
+      for (int k = 0; k < Order; ++k) {
+        const float here = start[wrap_once(z.first + k, size.z)];
+        sum += here * along_z.weight[k];
+        sum_slope += here * along_z.slope[k];
+      }
+      const float weight = along_x.weight[i] * along_y.weight[j];
+      value += sum * weight;
+      slope += {sum * along_x.slope[i] * along_y.weight[j], sum * along_x.weight[i] * along_y.slope[j],
+                sum_slope * weight};
+    }
+    return {value, each_times(slope, size.as<float>()).as<double>()};
+  }
+};
+
 MDGPU_INLINE int signed_frequency(int index, int size) { return 2 * index < size ? index : index - size; }
 
 // On an even grid the highest (Nyquist) frequency is both -size/2 and size/2. In a skewed cell G differs

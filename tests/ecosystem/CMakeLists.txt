@@ -1,7 +1,10 @@
-# Run by the python3 on PATH, which is where MDAnalysis and ParmEd are. Skipped without them.
+# Run by the python3 on PATH, which is where MDAnalysis, ParmEd and alchemlyb are. Skipped without them.
 add_test(NAME ecosystem.programs
          COMMAND env python3 -B ${CMAKE_CURRENT_SOURCE_DIR}/programs_test.py $<TARGET_FILE:mdgpu> --verbose)
-set_tests_properties(ecosystem.programs PROPERTIES SKIP_RETURN_CODE 77)
+add_test(NAME ecosystem.free_energy
+         COMMAND env python3 -B ${CMAKE_CURRENT_SOURCE_DIR}/free_energy_test.py ${PROJECT_BINARY_DIR}/mdgpu-free-energy
+                 --verbose)
+set_tests_properties(ecosystem.programs ecosystem.free_energy PROPERTIES SKIP_RETURN_CODE 77)
 
 add_python_test(ecosystem.install install_test.py ${CMAKE_COMMAND} ${PROJECT_BINARY_DIR})
 add_python_test(ecosystem.links links_test.py)

@@ -54,6 +54,7 @@ std::string keyword_reference() {
     const std::string meaning = fmt::format(
         "{}{}", keyword.meaning, keyword.parent.empty() ? "" : fmt::format(" Needs `{}`.", keyword.parent));
     if (keyword.is_text()) return fmt::format("text | `'{}'` | | {}", keyword.fallback_text, meaning);
+    if (keyword.is_list()) return fmt::format("reals | | {} | {}", keyword.range.describe(), meaning);
     return fmt::format("{} | {} | {} | {}", keyword.is_integer() ? "integer" : "real",
                        keyword.name == "ntwr" ? "all steps" : format_number(keyword.fallback),
                        keyword.range.describe(), meaning);

@@ -1,6 +1,8 @@
 // Evaluates the energies for an exchange attempt, and carries out the swaps that the ladder accepts.
 #include "engine/methods/replica_exchange/exchange.h"
 
+#include "engine/methods/alchemy/alchemy.h"
+
 namespace mdgpu::replica_exchange {
 namespace {
 
@@ -43,7 +45,7 @@ double potential_of(const State& state, Simulation& simulation) {
     return kLargestEnergy;
   try {
     simulation.set_state(state);
-    return simulation.start(false)["eptot"];
+    return simulation.start(false).potential();
   } catch (const Instability&) {
     return kLargestEnergy;
   }
@@ -63,16 +65,20 @@ void Exchange::report(int64_t step, MethodReport& report) {
 
 // The last step's energy belongs to the positions before that step, so the present positions are evaluated
 // afresh.
+Candidate Exchange::evaluate() {
+  const io::EnergyTable now = simulation_.start(false);
+  return {.potential = now.potential(),
+          .volume = now["volume"],
+          .area = simulation_.settings().dynamics.freedom.area(simulation_.step_state().cell),
+          .kinetic_temperature = now["temperature"]};
+}
+
 void Exchange::between_steps(int64_t step) {
   if (step == 0) simulation_.set_temperature(ladder_.temperature_of(replica_));
-  const io::EnergyTable now = simulation_.start(false);
-  const Candidate own{.potential = now["eptot"],
-                      .volume = now["volume"],
-                      .area = simulation_.settings().dynamics.freedom.area(simulation_.step_state().cell),
-                      .kinetic_temperature = now["temperature"]};
   const std::vector<io::ExchangeRow> rows = ladder_.kind() == io::ExchangeKind::temperature
-                                                ? swap_temperatures(step, own)
-                                                : swap_configurations(step, own);
+                                                ? swap_temperatures(step, evaluate())
+                                            : lambdas_.empty() ? swap_configurations(step, evaluate())
+                                                               : swap_over_lambda(step);
   if (replica_ > 0) return;
   log_ += io::format_exchange_title(attempt_at(step));
   for (const io::ExchangeRow& row : rows) log_ += io::format_exchange_row(ladder_.kind(), row);
@@ -102,26 +108,47 @@ std::vector<io::ExchangeRow> Exchange::swap_temperatures(int64_t step, const Can
   return rows;
 }
 
-std::vector<io::ExchangeRow> Exchange::swap_configurations(int64_t step, Candidate own) {
-  const int partner = ladder_.partner_of(replica_, attempt_at(step)),
-            atoms = simulation_.system().atom_count();
-  if (partner == replica_) {
-    ensemble_.swap_with(partner, {});
-    return decide(step, own);
-  }
-  // Only rank 0 of a replica gets the atoms from state() and from swap_with(), so it broadcasts both sets.
+// Returns this replica's state, and the partner's as this replica would go on from it. Only rank 0 of a
+// replica gets the atoms from state() and from swap_with(), so it broadcasts both sets.
+std::pair<State, State> Exchange::trade_with(int partner) {
+  const int atoms = simulation_.system().atom_count();
   const State gathered = simulation_.state();
   const std::string sent = communicator_.broadcast([&] { return pack_configuration(gathered); });
   std::string received = ensemble_.swap_with(partner, sent);
-  const State before = unpack_configuration(sent, gathered, atoms);
+  State before = unpack_configuration(sent, gathered, atoms);
   State offered =
       unpack_configuration(communicator_.broadcast([&] { return std::move(received); }), before, atoms);
   match_images(offered, before, simulation_.system(), is_held_);
   const double factor = sqrt(ladder_.temperature_of(replica_) / ladder_.temperature_of(partner));
   for (Vec3d& velocity : offered.velocities) velocity = velocity * factor;
+  return {std::move(before), std::move(offered)};
+}
+
+std::vector<io::ExchangeRow> Exchange::swap_configurations(int64_t step, Candidate own) {
+  const int partner = ladder_.partner_of(replica_, attempt_at(step));
+  if (partner == replica_) {
+    ensemble_.swap_with(partner, {});
+    return decide(step, own);
+  }
+  const auto [before, offered] = trade_with(partner);
   own.potential_of_partner = potential_of(offered, simulation_);
   std::vector<io::ExchangeRow> rows = decide(step, own);
   if (!rows[replica_].accepted) simulation_.set_state(before);
+  return rows;
+}
+
+// All else cancels in the rule of acceptance, so each configuration's energy is measured from that at its own
+// λ. Atoms are sent only after a swap has been accepted.
+std::vector<io::ExchangeRow> Exchange::swap_over_lambda(int64_t step) {
+  const int partner = ladder_.partner_of(replica_, attempt_at(step));
+  auto& mixture = *simulation_.find_method<alchemy::Alchemy>();
+  const double change = partner == replica_ ? 0 : mixture.energy_change_at(lambdas_[partner]);
+  std::vector<io::ExchangeRow> rows =
+      decide(step, {.potential = 0, .potential_of_partner = ensemble_.all_gather(change)[partner]});
+  if (rows[replica_].accepted)
+    simulation_.set_state(trade_with(partner).second);
+  else
+    ensemble_.swap_with(replica_, {});
   return rows;
 }
 

@@ -14,25 +14,31 @@ inline constexpr std::string_view kLogFlag = "-remlog";
 
 class Exchange final : public Method {
  public:
-  // `is_held` is true for the atoms that have a positional restraint.
+  // `is_held` is true for the atoms that have a positional restraint. `lambdas` has each replica's λ if
+  // they differ in nothing else, and is otherwise empty.
   Exchange(Simulation& simulation, Communicator* communicator, Ladder ladder, int replica, int64_t interval,
-           std::vector<bool> is_held)
+           std::vector<bool> is_held, std::vector<double> lambdas)
       : simulation_(simulation),
         communicator_(*communicator),
         ladder_(std::move(ladder)),
         replica_(replica),
         interval_(interval),
-        is_held_(std::move(is_held)) {}
+        is_held_(std::move(is_held)),
+        lambdas_(std::move(lambdas)) {}
 
+  bool pushes() const override { return false; }
   int64_t interval() const override { return interval_; }
   void between_steps(int64_t step) override;
   void report(int64_t step, MethodReport& report) override;
   void serialize(io::Archive& archive) override;
 
  private:
+  Candidate evaluate();
+  std::pair<State, State> trade_with(int partner);
   std::vector<io::ExchangeRow> decide(int64_t step, const Candidate& own);
   std::vector<io::ExchangeRow> swap_temperatures(int64_t step, const Candidate& own);
   std::vector<io::ExchangeRow> swap_configurations(int64_t step, Candidate own);
+  std::vector<io::ExchangeRow> swap_over_lambda(int64_t step);
   int64_t attempt_at(int64_t step) const { return step / interval_ + 1; }
 
   Simulation& simulation_;
@@ -42,6 +48,7 @@ class Exchange final : public Method {
   int replica_;
   int64_t interval_;
   std::vector<bool> is_held_;
+  std::vector<double> lambdas_;
   std::string log_;  // the lines of rem.log since the last report
 };
 

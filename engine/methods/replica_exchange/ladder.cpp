@@ -20,18 +20,21 @@ double cost_of_swap(const Bath& bath, const Candidate& own, const Candidate& oth
 
 }  // namespace
 
-Ladder::Ladder(io::ExchangeKind kind, std::vector<Bath> baths, std::vector<int> holders)
-    : kind_(kind), baths_(std::move(baths)), holders_(std::move(holders)), tallies_(baths_.size()) {}
+Ladder::Ladder(io::ExchangeKind kind, std::vector<Bath> baths, std::vector<int> holders, bool is_ring)
+    : kind_(kind),
+      baths_(std::move(baths)),
+      holders_(std::move(holders)),
+      tallies_(baths_.size()),
+      is_ring_(is_ring) {}
 
 int Ladder::rung_of(int replica) const {
   return static_cast<int>(std::ranges::find(holders_, replica) - holders_.begin());
 }
 
 // Whether the rung is paired with the next rung up. As in Amber, attempt 1 pairs the second rung with the
-// third, and the last Hamiltonian with the first.
+// third.
 bool Ladder::looks_up(int rung, int64_t attempt) const {
-  const bool is_ring = kind_ == io::ExchangeKind::hamiltonian && size() % 2 == 0;
-  return rung % 2 == attempt % 2 && (rung + 1 < size() || is_ring);
+  return rung % 2 == attempt % 2 && (rung + 1 < size() || is_ring_);
 }
 
 int Ladder::partner_of(int replica, int64_t attempt) const {

@@ -31,8 +31,8 @@ struct Candidate {
 
 class Ladder {
  public:
-  // `holders` names the replica on each rung.
-  Ladder(io::ExchangeKind kind, std::vector<Bath> baths, std::vector<int> holders);
+  // `holders` names the replica on each rung. In a ring, the last rung also exchanges with the first.
+  Ladder(io::ExchangeKind kind, std::vector<Bath> baths, std::vector<int> holders, bool is_ring = false);
 
   io::ExchangeKind kind() const { return kind_; }
   int size() const { return static_cast<int>(baths_.size()); }
@@ -68,6 +68,7 @@ class Ladder {
   std::vector<Bath> baths_;
   std::vector<int> holders_;
   std::vector<Tally> tallies_;
+  bool is_ring_;
 };
 
 }  // namespace mdgpu::replica_exchange

@@ -46,7 +46,7 @@ std::vector<std::string_view> common_keywords(io::ExchangeKind kind) {
   constexpr std::string_view kOutsideHamiltonian =
       "irest ntx t nscm ig ntt tempi temp0 tautp gamma_ln vrand ischeme ithermostat therm_par barostat "
       "mcbarint comp taup tol ntpr ntave ntwe ntwx ntwr ntwv ntwf ntwprt iwrap ntxo ioutfm";
-  std::vector<std::string_view> names = io::split_words("nstlim numexchg dt ntb ntp csurften");
+  std::vector<std::string_view> names = io::split_words("nstlim numexchg dt ntb ntp csurften gremd_acyc");
   if (kind == io::ExchangeKind::temperature)
     for (const io::Keyword& keyword : io::keywords())
       if (!io::is_one_of(keyword.name, kOutsideHamiltonian)) names.push_back(keyword.name);
@@ -178,11 +178,26 @@ Ladder make_ladder(const Job& job, double earlier_temperature, ReplicaCommunicat
   const std::vector<int> order =
       order_by(entrants, [&](const Entrant& each) { return by_temperature ? each.bath.temperature : 0; });
   const std::vector<Bath> baths = mapped(order, [&](int replica) { return entrants[replica].bath; });
-  if (!by_temperature) return {kind, baths, order};
+  if (!by_temperature)
+    return {kind, baths, order, baths.size() % 2 == 0 && job.mdin.number("gremd_acyc") == 0};
 
   compare_references(job, ensemble, warnings);
   check_temperature_is_new(job, entrants);
   return {kind, baths, order_to_start_in(job, entrants, earlier_temperature, order, warnings)};
+}
+
+// Returns each replica's λ if the replicas differ in no other part of the potential, nor in their baths.
+std::vector<double> lambdas_if_alike(const Job& job, ReplicaCommunicator& ensemble) {
+  std::string rest = io::text_of(job.mdin, "temp0");
+  for (const std::string_view name : common_keywords(io::ExchangeKind::temperature))
+    if (!io::is_one_of(name, "clambda ifmbar mbar_lambda mbar_states bar_intervall logdvdl"))
+      rest += ' ' + io::text_of(job.mdin, name);
+  for (const auto& [name, digest] : job.checkpoint.fingerprint)
+    if (!io::find_keyword(name) && !io::is_one_of(name, "-c -rem")) rest += ' ' + digest;
+  const std::vector<std::string> all = ensemble.all_gather_texts(rest);
+  std::vector<double> lambdas = ensemble.all_gather(job.mdin.number("clambda"));
+  if (job.mdin.icfe == 0 || std::ranges::count(all, rest) < std::ssize(all)) return {};
+  return lambdas;
 }
 
 class ExchangeSetup final : public MethodSetup {
@@ -192,10 +207,12 @@ class ExchangeSetup final : public MethodSetup {
     job.start.key.start_hash += job.options.replica.value().index;
     std::vector<bool> is_held(job.system.atom_count());
     for (const io::AtomGroup& group : starts.selections.restrained)
-      for (const int atom : group.atoms) is_held[atom] = group.weight != 0 && job.system.masses[atom] != 0;
+      for (const int atom : group.atoms)
+        is_held[atom] = group.weight != 0 && !job.system.connectivity.is_extra_point[atom];
     const double earlier = job.settings.start.continues ? starts.given.temperature.value_or(0) : 0;
     const Ladder ladder = make_ladder(job, earlier, *communicator.ensemble, job.warnings);
-    job.add_method<Exchange>(&communicator, ladder, job.options.replica->index, job.mdin.nstlim, is_held);
+    job.add_method<Exchange>(&communicator, ladder, job.options.replica->index, job.mdin.nstlim, is_held,
+                             lambdas_if_alike(job, *communicator.ensemble));
   }
 
   void read_inputs(Job& job, Communicator& /*communicator*/) override {

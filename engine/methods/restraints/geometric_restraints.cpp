@@ -56,7 +56,13 @@ GeometricRestraints::GeometricRestraints(Simulation& simulation, std::vector<io:
                           Vec3<bool>{x, y, z}.as<double>(),
                           record.levels_off,
                           {averaged(0), averaged(1)}});
-    const auto add_point = [&](std::span<const int> atoms) {
+    if (const auto* mixture = simulation.find_method<alchemy::Alchemy>()) {
+      std::vector<int> atoms;
+      for (const std::vector<int>& site : record.sites) atoms.insert(atoms.end(), site.begin(), site.end());
+      restraints.back().share = mixture->share_of_restraint(atoms, restraints.back().points);
+    }
+    const auto add_point = [&](std::span<const int> named) {
+      const std::vector<int> atoms = mapped(named, [&](int atom) { return system.mover_of(atom); });
       const double mass = system.mass_of(atoms);
       for (const int atom : atoms)
         members.push_back({AtomId{atom}, static_cast<int>(restraint_of_point.size()),

@@ -2,7 +2,7 @@
 // and radians. As in Amber, restraints add nothing to the virial, and ignore periodic images.
 #pragma once
 
-#include "kernels/bonded/bonded_terms.h"
+#include "engine/methods/alchemy/sites.h"
 #include "kernels/core/points.h"
 #include "kernels/core/ramps.h"
 
@@ -15,6 +15,7 @@ struct PositionRestraint {
   double weight;
   Vec3d centre;  // of mass of the molecule's reference positions, in fractional coordinates
   Vec3d offset;  // of x0 from that centre
+  alchemy::RestraintShare share{};
 };
 
 struct PositionRestraintForces {
@@ -33,8 +34,8 @@ struct PositionRestraintForces {
     const int slot = atoms.slot_of(restraint.id);
     const Vec3d d =
         atoms.position[slot] - atoms.step_state->cell.cartesian(restraint.centre) - restraint.offset;
-    sums.add(restraint.weight * norm2(d));
-    if (pushes) atoms.add_force(slot, to_fixed<Force>(d * (-2 * restraint.weight)));
+    restraint.share.add(restraint.weight * norm2(d), !pushes, sums);
+    if (pushes) atoms.add_force(slot, to_fixed<Force>(d * (-2 * restraint.weight * restraint.share.weight)));
   }
 };
 
@@ -68,6 +69,7 @@ struct Restraint {
   Vec3d axes;  // 1 for each axis that counts towards a distance; with only one axis, the distance is signed
   bool levels_off;
   int averaged[2];  // for an r⁻⁶ mean, the number of atoms at each end (each is a point); otherwise 0
+  alchemy::RestraintShare share{};
 
   MDGPU_INLINE Well well_at(int64_t counter) const {
     const Period linear{period.first, period.last, period.stair, false};
@@ -172,12 +174,12 @@ struct RestraintForces {
     double slope = 0;
     const double factor = weight.at(counter),
                  energy = factor * well.energy(value, restraint.levels_off, slope);
-    const double force = -factor * slope;
+    const double force = -factor * slope * restraint.share.weight;
     if (is_first && points.atoms.owns(member.id))
-      (restraint.points == 2   ? sums.distances
-       : restraint.points == 3 ? sums.angles
-                               : sums.torsions)
-          .add(energy);
+      restraint.share.add(energy, !pushes,
+                          restraint.points == 2   ? sums.distances
+                          : restraint.points == 3 ? sums.angles
+                                                  : sums.torsions);
     if (!pushes) return;
     points.push(member, gradient[averages ? 0 : member.point - restraint.first_point] * force);
     if (!is_first || points.atoms.step_state->halted()) return;

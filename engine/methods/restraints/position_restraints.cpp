@@ -31,8 +31,16 @@ std::vector<Vec3d> place_reference(const io::Restart& reference, const io::Resta
 
 class PositionRestraints final : public Method {
  public:
-  PositionRestraints(Simulation& simulation, const std::vector<PositionRestraint>& restraints)
-      : simulation_(simulation), restraints_(simulation.backend(), restraints) {}
+  PositionRestraints(Simulation& simulation, std::vector<PositionRestraint> restraints)
+      : simulation_(simulation) {
+    if (const auto* mixture = simulation.find_method<alchemy::Alchemy>())
+      for (PositionRestraint& restraint : restraints) {
+        const int atom = index_of(restraint.id);
+        restraint.share = mixture->share_of_restraint({&atom, 1}, 1);
+        restraint.id = AtomId{simulation.system().mover_of(atom)};
+      }
+    restraints_ = Buffer(simulation.backend(), restraints);
+  }
 
   void add_forces(const ForceRequest& request) override {
     simulation_.backend().run(
@@ -72,7 +80,7 @@ size_t add_position_restraints(Job& job, const Starts& starts) {
     const Vec3d cells = system.is_periodic() && norm(away - rounded(away)) < 0.25 ? rounded(away) : Vec3d{};
     const size_t earlier = held.size();
     for (const int atom : molecules[molecule]) {
-      if (weights[atom] == 0 || system.masses[atom] == 0) continue;
+      if (weights[atom] == 0 || system.connectivity.is_extra_point[atom]) continue;
       if (const double far = norm(places[atom] + start.cell.cartesian(cells) - start.positions[atom]);
           !(weights[atom] * square(far) < kLargestEnergy))
         throw io::Error(

@@ -2,7 +2,7 @@
 // a DISANG file. kernels.h has the equations.
 #pragma once
 
-#include "engine/job/job.h"
+#include "engine/methods/alchemy/alchemy.h"
 #include "engine/methods/restraints/kernels.h"
 #include "io/mdin/disang.h"
 
