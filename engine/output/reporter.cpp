@@ -101,6 +101,7 @@ void Reporter::print_latest(const Snapshot& snapshot) {
   mdout_.append(job_.settings.minimises() ? io::format_minimisation(latest_, job_.topology.atom_names)
                                           : io::format_other_states(latest_) +
                                                 io::format_energies(latest_, snapshot.methods.replica));
+  mdout_.append(io::format_umbrella_energy(latest_));
   if (energy_log_) energy_log_->write(latest_);
 }
 

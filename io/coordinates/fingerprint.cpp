@@ -87,6 +87,7 @@ std::string fingerprint_of(std::span<const NmrRestraint> restraints) {
     for (const Well& w : {r.well, r.final_well}) d.add(w.r1, w.r2, w.r3, w.r4, w.rk2, w.rk3);
     d.add(r.steered, r.axes, r.dumps_components, r.levels_off);
     if (r.averages_r6) d.add(r.averages_r6);  // Added only if set, so that older digests stay valid.
+    if (r.image_width > 0) d.add(r.image_width);
   }
   return text_of(d);
 }
@@ -109,11 +110,13 @@ std::vector<std::string> list_changes(Fingerprint before, Fingerprint now, const
     changes.push_back(fmt::format("{}: {} is {}, but was {}", mdin.where(keyword.name), keyword.name,
                                   printable(value_in(now)), printable(value_in(before))));
   }
-  const std::array<std::string, 3> parts[] = {{"-i", mdin.path, "the &wt or GROUP cards have"},
-                                              {"-p", files.topology, "the topology has"},
-                                              {"-c", files.coordinates, "the starting coordinates have"},
-                                              {"-ref", files.reference, "the reference coordinates have"},
-                                              {"DISANG", mdin.where("disang"), "the DISANG restraints have"}};
+  const std::array<std::string, 3> parts[] = {
+      {"-i", mdin.path, "the &wt or GROUP cards have"},
+      {"-p", files.topology, "the topology has"},
+      {"-c", files.coordinates, "the starting coordinates have"},
+      {"-ref", files.reference, "the reference coordinates have"},
+      {"DISANG", mdin.where("disang"), "the DISANG restraints have"},
+      {"cv_file", mdin.where("infe"), "the umbrellas of &pmd, or its output_freq, have"}};
   for (const auto& [name, where, what] : parts) {
     if (now.contains(name) && now[name] != before[name])
       changes.push_back(fmt::format("{}: {} changed", where, what));

@@ -93,6 +93,13 @@ std::string format_energies(const EnergyTable& e, const std::optional<ReplicaSta
   return for_each_region(e, [&](int region) { return format_block(in_region(e, region), replica); });
 }
 
+std::string format_umbrella_energy(const EnergyTable& e) {
+  if (!e.shows("umbrella")) return "";
+  return fmt::format(
+      " NFE restraints:    SMD  :{0}    PMD  : {1}    ABMD : {0}\n{2:20}BBMD :{0}    STSM : {0}\n{2:=<79}\n",
+      fixed(0, 9, 3), fixed(e["umbrella"], 9, 3), "");
+}
+
 std::string format_averages(const EnergyStatistics& statistics) {
   const EnergyTable& mean = statistics.mean();
   EnergyTable fluctuation = statistics.fluctuation();

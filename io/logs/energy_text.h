@@ -29,4 +29,7 @@ enum class MinimisationEnd { converged, out_of_cycles, stalled };
 // Formats the reason why the minimisation ended, and the heading of its last block.
 std::string format_minimisation_end(MinimisationEnd end);
 
+// The lines that follow the energies of a step, but not their averages, in a run with umbrellas; else "".
+std::string format_umbrella_energy(const EnergyTable& e);
+
 }  // namespace mdgpu::io

@@ -52,6 +52,12 @@ struct NmrRestraint {
   // mass.
   bool averages_r6 = false;
 
+  // An umbrella comes from a &colvar record; see colvars.h. REST does not scale it, and DUMPAVE omits it. An
+  // atom may repeat within one of its sites.
+  bool is_umbrella = false;
+  // If above 0, a distance is to the nearest periodic image, and turns to the next over this width in Å.
+  double image_width = 0;
+
   int line = 0;
 };
 

@@ -247,6 +247,7 @@ class Table {
           {{one_of({2}), "refinement against NOESY volumes, shifts or couplings"}});
     built("jar", &Mdin::jar, 0, one_of({0, 1}),
           "1 steers the first restraint from r2 to r2a; it sets `nmropt=1`.");
+    built("infe", 0, one_of({0, 1}), "1 applies the umbrellas of `&pmd`.");
   }
 
   void add_alchemy() {
@@ -408,7 +409,6 @@ class Table {
     off("icnstph", 0, "constant pH", "solvph ntcnstph ntrelax mccycles");
     off("iphmd", 0, "continuous constant pH");
     off("icnste", 0, "constant redox potential", "solve ntcnste ntrelaxe mccycles_e");
-    off("infe", 0, "the nonequilibrium free energy toolkit");
     off("plumed", 0, "PLUMED", "plumedfile");
     off("mcwat", 0, "Monte Carlo moves of water",
         "nmd nmc mcwatmask mcligshift mcresstr mcboxshift mcint mcrescyc mcwatmaxdif mcwatretry");

@@ -87,6 +87,9 @@ inline constexpr std::string_view wt_keywords = "type istep1 istep2 value1 value
 inline constexpr std::string_view rst_keywords =
     "iat igr1 igr2 igr3 igr4 r1 r2 r3 r4 rk2 rk3 r1a r2a r3a r4a rk2a rk3a fxyz outxyz atnam grnam1 grnam2 "
     "grnam3 grnam4 nstep1 nstep2 ifvari iresid ninc imult ialtd ir6";
+inline constexpr std::string_view pmd_keywords = "cv_file output_file output_freq";
+inline constexpr std::string_view colvar_keywords =
+    "cv_type cv_ni cv_i cv_nr cv_r anchor_position anchor_strength";
 // The names in lines such as `DISANG=file`.
 inline constexpr std::string_view redirections =
     "disang dumpave listin listout noesy noeexp shifts pcshift dipole csa";

@@ -43,6 +43,8 @@ std::vector<Setting> settings_in(std::string_view code) {
 // Returns the namelist that a keyword belongs to, or "" if the name is not a keyword.
 std::string_view namelist_of(std::string_view name) {
   if (const Keyword* keyword = find_keyword(name)) return keyword->namelist;
+  if (is_one_of(name, pmd_keywords)) return "pmd";
+  if (is_one_of(name, colvar_keywords)) return "colvar";
   return is_one_of(name, wt_keywords) ? "wt" : is_one_of(name, rst_keywords) ? "rst" : "";
 }
 
@@ -73,14 +75,14 @@ std::string problem_of(const LooseText& line, std::string_view next, ControlFile
                        opener->word_before);
   }
   if (code.starts_with("ncsu_"))
-    return "as the nonequilibrium free energy toolkit is not built yet; remove it";
+    return "as the ncsu_ blocks are obsolete; write an umbrella with infe = 1 and &pmd, or remove it";
 
   bool stranded = line.line == line.closed_on && (!settings.empty() || (code[0] >= '0' && code[0] <= '9'));
   for (const Setting& setting : settings) {
     if (is_one_of(setting.name, redirections) && !(in_mdin && (setting.is_first || in_title)))
       return "as a file is named only in the mdin, at the start of a line; move it there, or start it with !";
     const std::string_view home = namelist_of(setting.name);
-    const bool belongs = in_mdin ? !home.empty() : home == "rst";
+    const bool belongs = in_mdin ? !home.empty() : home == (file == ControlFile::disang ? "rst" : "colvar");
     stranded |= belongs && (closes || setting.name == "iat" || (setting.is_first && line.closed_on > 0));
   }
   if (!stranded) return "";

@@ -10,7 +10,7 @@
 
 namespace mdgpu::io {
 
-enum class ControlFile { mdin, disang };
+enum class ControlFile { mdin, disang, colvars };
 
 // Refuses such lines, and returns the others: titles, remarks, GROUP cards and an mdin's redirections.
 std::vector<LooseText> refuse_unread(std::span<const LooseText> lines, ControlFile file,

@@ -104,6 +104,7 @@ add_mpi_command_test(ensemble.theory ensemble_test.py Theory)
 add_mpi_command_test(ensemble.more-ranks ensemble_test.py -k OnMoreRanks)
 add_mpi_command_test(mpi.resume ../engine/resume_test.py OnRanks)
 add_mpi_command_test(mpi.single-point ../engine/single_point_test.py OnRanks)
+add_mpi_command_test(mpi.umbrella ../engine/umbrella_test.py OnRanks)
 
 # add_conformance(NAME PROGRAM RANKS LAUNCHER_FLAGS FLAGS CASE...)
 function(add_conformance name program ranks launcher_flags flags)

@@ -82,6 +82,9 @@ std::vector<Requirement> requirements_of(const Job& job) {
     all.push_back({job.mdin.path, "the &wt or GROUP cards", job.checkpoint.fingerprint.at("-i"), true});
     all.push_back({files.topology, "the topologies", job.checkpoint.fingerprint.at("-p"), true});
     all.push_back({job.mdin.path, "the DISANG restraints", job.checkpoint.fingerprint.at("DISANG"), true});
+    const auto umbrellas = job.checkpoint.fingerprint.find("cv_file");
+    all.push_back({job.mdin.path, "the umbrellas of &pmd",
+                   umbrellas == job.checkpoint.fingerprint.end() ? "" : umbrellas->second, true});
   } else {
     const Vec3d& angles = job.start.angles;
     all.push_back({files.coordinates, "the shape of the box",

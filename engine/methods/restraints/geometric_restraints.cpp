@@ -11,7 +11,7 @@ double unit_of(const io::NmrRestraint& record) { return record.sites.size() == 2
 std::string format_dump_line(std::span<const io::NmrRestraint> records,
                              std::span<const RestraintValue> restraint_values, int64_t counter) {
   std::vector<io::DumpValue> values;
-  for (size_t k = 0; k < records.size(); ++k) {
+  for (size_t k = 0; k < records.size() && !records[k].is_umbrella; ++k) {
     const RestraintValue& current = restraint_values[k];
     const double unit = unit_of(records[k]);
     if (records[k].steered)
@@ -27,10 +27,12 @@ std::string format_dump_line(std::span<const io::NmrRestraint> records,
 }  // namespace
 
 GeometricRestraints::GeometricRestraints(Simulation& simulation, std::vector<io::NmrRestraint> records,
-                                         const std::vector<Ramp>& weights, io::Output dump)
+                                         const std::vector<Ramp>& weights, io::Output dump,
+                                         UmbrellaReport umbrellas)
     : simulation_(simulation),
       records_(std::move(records)),
       dump_(std::move(dump)),
+      umbrellas_(std::move(umbrellas)),
       weights_(backend_, weights) {
   const System& system = simulation.system();
   std::vector<Restraint> restraints;
@@ -55,8 +57,11 @@ GeometricRestraints::GeometricRestraints(Simulation& simulation, std::vector<io:
                           well(record.final_well),
                           Vec3<bool>{x, y, z}.as<double>(),
                           record.levels_off,
-                          {averaged(0), averaged(1)}});
-    if (const auto* mixture = simulation.find_method<alchemy::Alchemy>()) {
+                          {averaged(0), averaged(1)},
+                          record.is_umbrella,
+                          record.image_width});
+    // An umbrella has its full strength at every λ.
+    if (const auto* mixture = simulation.find_method<alchemy::Alchemy>(); mixture && !record.is_umbrella) {
       std::vector<int> atoms;
       for (const std::vector<int>& site : record.sites) atoms.insert(atoms.end(), site.begin(), site.end());
       restraints.back().share = mixture->share_of_restraint(atoms, restraints.back().points);
@@ -94,6 +99,8 @@ void GeometricRestraints::add_forces(const ForceRequest& request) {
 void GeometricRestraints::report(int64_t step, MethodReport& report) {
   if (dump_.is_due(step))
     report.logs[dump_.flag] = format_dump_line(records_, values_.download(), std::max<int64_t>(step - 1, 0));
+  if (step > 0 && umbrellas_.log.is_due(step))
+    report.logs[umbrellas_.log.flag] = umbrellas_.line(step, records_, values_.download());
 }
 
 void GeometricRestraints::serialize(io::Archive& archive) {

@@ -1,8 +1,9 @@
 // The energies and forces of restraints on positions, and on distances, angles and torsions, in kcal/mol, Å
-// and radians. As in Amber, restraints add nothing to the virial, and ignore periodic images.
+// and radians. As in Amber, restraints add nothing to the virial, and only one kind takes periodic images.
 #pragma once
 
 #include "engine/methods/alchemy/sites.h"
+#include "engine/methods/restraints/image_distance.h"
 #include "kernels/core/points.h"
 #include "kernels/core/ramps.h"
 
@@ -69,6 +70,8 @@ struct Restraint {
   Vec3d axes;  // 1 for each axis that counts towards a distance; with only one axis, the distance is signed
   bool levels_off;
   int averaged[2];  // for an r⁻⁶ mean, the number of atoms at each end (each is a point); otherwise 0
+  bool is_umbrella;
+  double image_width;  // If above 0, the distance is an image_distance.
   alchemy::RestraintShare share{};
 
   MDGPU_INLINE Well well_at(int64_t counter) const {
@@ -138,10 +141,10 @@ struct RestraintValue {
 // share of the force. Every rank keeps the values of all restraints.
 struct RestraintForces {
   struct Sums {
-    Energy distances, angles, torsions;
+    Energy distances, angles, torsions, umbrellas;
   };
   Points points;
-  Ramps weight;  // a factor on all the energies
+  Ramps weight;  // a factor on all the energies but those of umbrellas
   const Restraint* restraints;
   const int* restraint_of_point;
   RestraintValue* restraint_values;
@@ -165,6 +168,10 @@ struct RestraintForces {
     double value = 0;
     if (averages) {
       value = restraint.r6_mean(points, member.point, gradient[0]);
+    } else if (restraint.image_width > 0) {
+      const Vec3d span = points.at(restraint.first_point) - points.at(restraint.first_point + 1);
+      value = image_distance(points.atoms.step_state->cell, span, restraint.image_width, gradient[0]);
+      gradient[1] = -gradient[0];
     } else {
       for (int k = 0; k < restraint.points; ++k) x[k] = points.at(restraint.first_point + k);
       const Well around = restraint.well_at(counter);
@@ -172,12 +179,13 @@ struct RestraintForces {
     }
     const Well well = restraint.well_at(counter);  // only now, or a GPU runs out of registers
     double slope = 0;
-    const double factor = weight.at(counter),
+    const double factor = restraint.is_umbrella ? 1 : weight.at(counter),
                  energy = factor * well.energy(value, restraint.levels_off, slope);
     const double force = -factor * slope * restraint.share.weight;
     if (is_first && points.atoms.owns(member.id))
       restraint.share.add(energy, !pushes,
-                          restraint.points == 2   ? sums.distances
+                          restraint.is_umbrella   ? sums.umbrellas
+                          : restraint.points == 2 ? sums.distances
                           : restraint.points == 3 ? sums.angles
                                                   : sums.torsions);
     if (!pushes) return;

@@ -1,5 +1,5 @@
 // Restraints of atoms to reference positions (ntr = 1), and restraints on distances, angles and torsions from
-// a DISANG file. kernels.h has the equations.
+// a DISANG file or from the cv_file of &pmd (umbrellas). kernels.h has the equations.
 #pragma once
 
 #include "engine/methods/alchemy/alchemy.h"
@@ -12,12 +12,23 @@ namespace mdgpu::restraints {
 // reference that does not fit.
 size_t add_position_restraints(Job& job, const Starts& starts);
 
+// How umbrellas are reported. The log has an interval of 0 if there are none.
+struct UmbrellaReport {
+  io::Output log;
+  double start_time = 0, time_step = 0;  // ps
+  bool omits_nmr_terms = false;
+
+  // Formats the log's line for the forces of a step. The umbrellas come last among the records.
+  std::string line(int64_t step, std::span<const io::NmrRestraint> records,
+                   std::span<const RestraintValue> values) const;
+};
+
 class GeometricRestraints final : public Method {
  public:
   // `weights` are ramps of a factor on all the restraints' energies. `dump` is the DUMPAVE file, and has an
   // interval of 0 if there is none.
   GeometricRestraints(Simulation& simulation, std::vector<io::NmrRestraint> records,
-                      const std::vector<Ramp>& weights, io::Output dump);
+                      const std::vector<Ramp>& weights, io::Output dump, UmbrellaReport umbrellas = {});
 
   void add_forces(const ForceRequest& request) override;
   void report(int64_t step, MethodReport& report) override;
@@ -28,14 +39,17 @@ class GeometricRestraints final : public Method {
   Backend& backend_ = simulation_.backend();
   std::vector<io::NmrRestraint> records_;
   io::Output dump_;
+  UmbrellaReport umbrellas_;
   Buffer<Ramp> weights_;
   Buffer<Restraint> restraints_;
   Buffer<int> restraint_of_point_;
   Buffer<RestraintValue> values_{backend_, records_.size()};  // as of the last force evaluation
   std::optional<PointStore> points_;
-  int terms_ = simulation_.add_energy_terms(
-      TermKind::restraint,
-      {{"nmr_bond", "NMR Bond"}, {"nmr_angle", "NMR Angle"}, {"nmr_torsion", "NMR Torsion"}});
+  int terms_ = simulation_.add_energy_terms(TermKind::restraint,
+                                            {{"nmr_bond", "NMR Bond", 0, !umbrellas_.omits_nmr_terms},
+                                             {"nmr_angle", "NMR Angle", 0, !umbrellas_.omits_nmr_terms},
+                                             {"nmr_torsion", "NMR Torsion", 0, !umbrellas_.omits_nmr_terms},
+                                             {"umbrella", "PMD", 0, umbrellas_.log.interval > 0}});
 };
 
 }  // namespace mdgpu::restraints
