@@ -1,19 +1,20 @@
 #!/usr/bin/env python3
-"""What positional restraints and the Berendsen barostat add to the time of a DHFR step.
+"""What positional restraints, the Berendsen barostat and free energies add to the time of a DHFR step.
 
     benchmarks/feature_costs.py --mdgpu 'build/mdgpu --device cpu --threads 1'
     benchmarks/feature_costs.py --mdgpu 'build/mdgpu --device gpu' --steps 5000 --rounds 10
 
-The system and settings are those of dhfr.py; the restraints hold all the protein's heavy atoms. A machine's
-speed can wander by more than these costs, so each round is short and has a plain run between the two others.
-A cost is the 20% trimmed mean of the rounds' ratios, with its standard error.
+The system and settings are those of dhfr.py; the restraints hold all the protein's heavy atoms, and the
+soft core has 30 atoms. A machine's speed can wander by more than these costs, so each round is short and has
+a plain run among the others. A cost is the 20% trimmed mean of the rounds' ratios, with its standard error.
+That of MBAR is timed with energies at 20 values of λ in every step, and scaled to every 500th.
 """
 
 import argparse
 import math
 import statistics
 
-from harness.cases import CASES
+from harness.cases import CASES, MBAR, SOFT_CORE
 from harness.engines import Mdgpu, workplace
 from harness.machine import command_line
 from harness.timing import positive, run_command, say
@@ -21,10 +22,14 @@ from harness.timing import positive, run_command, say
 # ntr=1 stops the removal of the centre of mass's motion and of PME's net force, so all runs go without.
 COMMON_CNTRL, COMMON_EWALD = "nscm=0,", "netfrc=0,"
 RUNS = {
+    "barostat": "ntb=2, ntp=1, barostat=1, taup=2,",
     "restraints": "ntr=1, restraint_wt=1, restraintmask=':1-159 & !@H=',",
     "plain": "",
-    "barostat": "ntb=2, ntp=1, barostat=1, taup=2,",
+    "soft core": SOFT_CORE,
+    "printing": f"{SOFT_CORE} ntpr=1,",
+    "MBAR": f"{SOFT_CORE} ntpr=1, {MBAR}",
 }
+MBAR_INTERVAL = 500
 
 
 def trimmed_mean(values: list[float]) -> tuple[float, float]:
@@ -60,11 +65,14 @@ def main() -> None:
             latest = ", ".join(f"{name} {times[-1]:.3f}" for name, times in step_ms.items())
             say(f"round {turn + 1}, ms a step: {latest}")
 
-    plain = step_ms.pop("plain")
+    plain, printing, mbar = step_ms.pop("plain"), step_ms.pop("printing"), step_ms.pop("MBAR")
     print(f"plain      {statistics.median(plain):.3f} ms a step  (from {min(plain):.3f} to {max(plain):.3f})")
     for name, times in step_ms.items():
         mean, error = trimmed_mean([math.log(a / b) for a, b in zip(times, plain, strict=True)])
         print(f"{name:10} {math.expm1(mean):+.1%} +- {error * math.exp(mean):.1%}")
+    rounds = zip(mbar, printing, step_ms["soft core"], strict=True)
+    mean, error = trimmed_mean([(both - less) / MBAR_INTERVAL / step for both, less, step in rounds])
+    print(f"MBAR       {mean:+.2%} +- {error:.2%} of a step with the soft core")
 
 
 if __name__ == "__main__":

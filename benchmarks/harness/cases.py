@@ -73,6 +73,10 @@ class Case:
     def physics(self) -> Physics:
         return read_physics(self.mdin)
 
+    @property
+    def is_alchemical(self) -> bool:
+        return "icfe" in self.physics.beyond_peers
+
     def amended(self, cntrl: str = "", ewald: str = "") -> "Case":
         return replace(self, mdin=amend(self.mdin, cntrl, ewald))
 
@@ -115,6 +119,9 @@ NVE = "ntb=1, cut=8, ntpr=1000,"
 LANGEVIN = "ntt=3, temp0=300, gamma_ln=2,"
 NPT = f"ntb=2, ntp=1, barostat=2, mcbarint=100, cut=8, ntpr=1000,\n  {LANGEVIN}"
 USUAL = f"ntb=2, ntp=1, barostat=1, taup=2, cut=10, ntpr=500,\n  {LANGEVIN}"
+SOFT_CORE = "icfe=1, ifsc=1, timask1='@1-30', scmask1='@1-30', clambda=0.5,"
+MBAR = f"ifmbar=1, mbar_lambda={','.join(f'{k / 20:g}' for k in range(1, 21))},"
+ALCHEMY = f"{NPT}\n  {SOFT_CORE}\n  ntpr=500, {MBAR}"
 IMPLICIT = "ntb=0, igb=5, cut=999, rgbmax=999, ntpr=1000,"
 
 
@@ -138,6 +145,7 @@ CASES = {
         built_in("chitin", "Chitin, NPT", CHITIN, 2, NPT, (32, 48, 48)),
         built_in("opc", "A peptide in 4-site water, octahedron, NPT", OPC, 2, NPT, (36, 36, 36)),
         built_in("dhfr-usual", "DHFR, 10 A, Langevin, Berendsen barostat", DHFR, 2, USUAL, DHFR_GRID),
+        built_in("dhfr-ti", "DHFR, a 30-atom soft core, MBAR, NPT", DHFR, 2, ALCHEMY, DHFR_GRID),
         built_in("dhfr-npt-2fs", "DHFR, NPT", DHFR, 2, NPT, DHFR_GRID),
         built_in("dhfr-npt-4fs", "DHFR, NPT", DHFR_HMR, 4, NPT, DHFR_GRID),
         built_in("dhfr-nve-2fs", "DHFR, NVE", DHFR, 2, NVE, DHFR_GRID),

@@ -142,10 +142,14 @@ class Mdgpu(AmberLike):
 
 
 class Copies(AmberLike):
-    """Several copies of a case in one process. Their step is the slowest copy's, shared out among all."""
+    """Several copies of a case in one process. Their step is the slowest copy's, shared out among all.
+
+    Those of a free-energy calculation are the windows of a ladder.
+    """
 
     def __init__(self, command: Sequence[str], copies: int, case: Case, place: Workplace) -> None:
-        super().__init__([*command, "--replicas", str(copies)], case, place)
+        flag = "--lambdas" if case.is_alchemical and copies > 1 else "--replicas"
+        super().__init__([*command, flag, str(copies)], case, place)
         self.copies = copies
 
     def run(self, steps: int) -> Timing:

@@ -56,6 +56,8 @@ class Lineup:
         if family.endswith("-ranks"):
             most = len(self.gpus) if family == "gpu-ranks" else CORES
             return self.ranks or (doublings(max(most, 1)) if case.scaling or named else [])
+        if family.endswith("-copies") and case.is_alchemical:
+            return self.copies or [1, 12]
         if family.endswith("-copies"):
             return self.copies or (doublings(8) if case.name == "dhfr-nve-4fs" or named else [])
         if family == "openmm-cpu":

@@ -1,0 +1,17 @@
+# Free energies. Add this folder after engine and mpi, whose functions it uses.
+add_command_test(alchemy-potential potential_test.py mdgpu OnePotential EndStates)
+add_command_test(alchemy-runs runs_test.py mdgpu Protocols BadInput)
+add_command_test(alchemy-sampling sampling_test.py mdgpu)
+if(TARGET mdgpu.mpi)
+  add_mpi_command_test(mpi.alchemy runs_test.py OnRanks)
+endif()
+
+if(TARGET mdgpu-emulated)
+  add_command_test(emulated-alchemy potential_test.py mdgpu-emulated OnEmulatedGpu)
+  target_sources(emulated_tests PRIVATE host_test.cpp)
+  target_compile_definitions(emulated_tests PRIVATE MDGPU_INPUTS="${PROJECT_SOURCE_DIR}/inputs")
+  add_emulated_test(alchemy [alchemy] 9)
+endif()
+if(TARGET mdgpu-emulated.mpi)
+  add_mpi_command_test(emulated_mpi.alchemy runs_test.py OnEmulatedGpus)
+endif()

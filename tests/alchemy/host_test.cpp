@@ -1,0 +1,53 @@
+// What a step of a free-energy calculation asks of the host, counted by the emulator.
+#include <unistd.h>
+
+#include <filesystem>
+#include <fstream>
+
+#include "engine/job/job.h"
+#include "kernels/cuda/backend.h"
+#include "tests/emulator/controls.h"
+#include "tests/engine/checks.h"
+
+namespace mdgpu::test {
+namespace {
+
+Job load_chitin(const std::string& keywords) {
+  io::JobOptions options;
+  options.files.mdin = std::filesystem::temp_directory_path() / fmt::format("mdin-{}", getpid());
+  options.files.topology = MDGPU_INPUTS "/chitin/chitin.parm7";
+  options.files.coordinates = MDGPU_INPUTS "/chitin/chitin.rst7";
+  options.files.restart = "/dev/null";
+  std::ofstream(options.files.mdin) << "test\n&cntrl irest=1, ntx=5, ntc=2, cut=6, " << keywords << " /\n";
+  Job job = load_job(options, Communicator::alone());
+  std::filesystem::remove(options.files.mdin);
+  return job;
+}
+
+struct Costs {
+  int64_t longest_path, waits;
+};
+
+Costs costs_of_steps(const std::string& keywords) {
+  const Job job = load_chitin(keywords);
+  const std::unique_ptr<Backend> backend = cuda::make_backend(0, {});
+  Simulation simulation(*backend, job.system, job.start, job.settings);
+  simulation.step(1);
+  const simt::Counters before = simt::counters();
+  simulation.step(3);
+  const simt::Counters after = simt::counters();
+  CHECK(after.graph_launches == before.graph_launches + 3);
+  CHECK(after.allocations == before.allocations);
+  return {before.longest_path, after.host_waits - before.host_waits};
+}
+
+}  // namespace
+
+TEST_CASE("A soft core adds no wait, and one kernel to the longest path", "[alchemy]") {
+  const Costs plain = costs_of_steps(""),
+              mixed = costs_of_steps("icfe=1, ifsc=1, timask1=':2', scmask1=':2', clambda=0.5");
+  CHECK(mixed.waits == plain.waits);
+  CHECK(mixed.longest_path <= plain.longest_path + 1);
+}
+
+}  // namespace mdgpu::test
