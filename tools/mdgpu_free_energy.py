@@ -257,7 +257,7 @@ def draw(title: str, windows: Windows, estimates: list[Estimate], parts: pd.Data
     if best.overlap is not None:
         matrix, labels = best.overlap.to_numpy(), [f"{lam:g}" for lam in best.overlap]
         size = min(10, 130 / len(labels))
-        axes["o"].imshow(matrix, cmap="Blues", vmin=0)
+        axes["o"].imshow(matrix, cmap="Blues", vmin=0, aspect="auto")
         axes["o"].set(title="Overlap", xlabel="λ", ylabel="λ")
         axes["o"].set_xticks(range(len(labels)), labels, rotation=90, size=min(10, 2 * size))
         axes["o"].set_yticks(range(len(labels)), labels, size=min(10, 2 * size))

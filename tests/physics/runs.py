@@ -1,6 +1,7 @@
 """Runs the validation's jobs, and gives estimates their errors."""
 
 import lzma
+import shlex
 import subprocess
 import sys
 from dataclasses import dataclass
@@ -13,6 +14,19 @@ CONFORMANCE = HERE.parent / "conformance"
 BLOCKS = 20
 
 
+def engine_from(command):
+    """The jobs run in folders of their own, so paths are made absolute."""
+    words = shlex.split(command)
+    return [str(Path(word).absolute()) if "/" in word and Path(word).is_file() else word for word in words]
+
+
+def format_table(title, header, rows):
+    """Each row ends with whether it passed."""
+    lines = [[*header, "Holds"], ["---"] * (len(header) + 1)]
+    lines += [[*cells, "yes" if passed else "**NO**"] for *cells, passed in rows]
+    return f"## {title}\n\n" + "".join(f"| {' | '.join(line)} |\n" for line in lines)
+
+
 class Runner:
     def __init__(self, engine, folder, share, pool):
         self.engine, self.folder, self.share, self.pool = engine, folder, share, pool
@@ -21,6 +35,7 @@ class Runner:
         done = subprocess.run([*self.engine, *flags], cwd=folder, capture_output=True, text=True)
         if done.returncode:
             sys.exit(f"{folder}: {done.stderr}")
+        return done.stdout
 
     def dynamics(self, name, system, picoseconds, dt, interval, cntrl, ewald="", settling="", flags=()):
         """Returns a future of the energy log, with a row every `interval` steps.
