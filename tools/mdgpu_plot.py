@@ -12,7 +12,7 @@ from pathlib import Path
 
 Record = dict[str, float]
 
-TERM = re.compile(r"([A-Za-z][\w()]*) *= *(\S+)")
+TERM = re.compile(r"([A-Za-z][\w()/]*) *= *(\S+)")
 CYCLE_HEADER = re.compile(r" +NSTEP +ENERGY ")
 PANELS = {
     "Etot": "Total energy (kcal/mol)",
@@ -20,6 +20,7 @@ PANELS = {
     "TEMP(K)": "Temperature (K)",
     "PRESS": "Pressure (bar)",
     "Density": "Density (g/cm³)",
+    "DV/DL": "dU/dλ (kcal/mol)",
     "ENERGY": "Minimised energy (kcal/mol)",
 }
 
@@ -44,13 +45,18 @@ def number(text: str) -> float:
 
 
 def read_records(lines: Iterable[str]) -> Iterator[Record]:
-    """The printed steps, without averages, the echo of the mdin, or a block that is still being written."""
-    in_results = is_summary = has_cycle = False
+    """The printed steps, without averages, the echo of the mdin, or a block that is still being written.
+
+    A free-energy calculation prints each step for two regions, and this takes the first.
+    """
+    in_results = is_summary = has_cycle = is_repeat = False
     record: Record = {}
     for line in lines:
         if line.startswith(("   4.  RESULTS", " Here is the input file")):
-            in_results, is_summary, record = "RESULTS" in line, False, {}
-        elif not in_results or line.startswith("|") or not line.endswith("\n"):
+            in_results, is_summary, is_repeat, record = "RESULTS" in line, False, False, {}
+        elif line.startswith("| TI region"):
+            is_repeat = line.rstrip().endswith("2")
+        elif not in_results or is_repeat or line.startswith("|") or not line.endswith("\n"):
             continue
         elif re.search("A V E R A G E S|R M S  F L U C|FINAL RESULTS", line):
             is_summary = True

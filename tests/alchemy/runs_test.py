@@ -17,6 +17,7 @@ from transformations import (
     Resumable,
     Transformed,
     energy_blocks,
+    read_log,
 )
 
 DYNAMICS = {"dt": 0.002, "ntc": 2, "ntf": 1, "tempi": 300, "cut": 8, "clambda": 0.3}
@@ -126,6 +127,12 @@ class Protocols(Runs):
         printed = {step: block["DV/DL"] for step, block in energy_blocks(self.folder / "mdout").items() if step}
         self.assertEqual((len(values), len(printed)), (5010, 5))
         self.assertEqual({step: float(values[step - 1]) for step in printed}, printed)
+
+    def test_the_plot_takes_each_step_once(self):
+        self.set_up(**EVERYTHING | {"nstlim": 5})
+        self.mdgpu("--energy-log", "log.csv")
+        printed = [round(row["DV/DL"], 4) for row in self.energy_log()]
+        self.assertEqual([value for _, value in read_log(str(self.folder / "mdout")).series("DV/DL")], printed)
 
     def test_the_ways_to_write_the_list(self):
         for written in (
