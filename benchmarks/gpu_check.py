@@ -29,6 +29,7 @@ from pathlib import Path
 from harness import machine, results
 from harness.cases import CASES, START, TOPOLOGY
 from harness.machine import CORES, MPIRUN, ROOT, TOOLKIT, Failed, Skipped
+from harness.mdin import amend
 from harness.report import format_report
 from harness.timing import positive
 
@@ -57,6 +58,7 @@ SHORT_JOB = """Langevin dynamics with the Monte Carlo barostat
   ntt=3, temp0=300, gamma_ln=2, ig=1, ntb=2, ntp=1, barostat=2, mcbarint=5,
 /
 """
+FADING = "icfe=1, ifsc=1, timask1=':1-3', scmask1=':1-3', clambda=0.4, ifmbar=1, mbar_lambda=0,0.4,0.5,1,"
 
 
 def kill_session(leader: int) -> None:
@@ -281,6 +283,35 @@ def ensemble(stage: Stage) -> str:
     return "a copy has the bits of the job alone; both kinds of exchange the same on one and two ranks"
 
 
+def alchemy(stage: Stage) -> str:
+    """Each run holds its own forces and DV/DL to the CPU's. This adds the MBAR energies, and the bits."""
+    job = stage.short_job(1)
+
+    def write_mdin(steps: int, cntrl: str = "") -> None:
+        (stage.work / "mdin").write_text(amend(SHORT_JOB.format(steps=steps), f"{FADING} {cntrl}"))
+
+    for recipe in ("", "gti_lam_sch=1, gti_scale_beta=1, gti_cut_sc=2, gti_add_sc=25,"):
+        write_mdin(1, recipe)
+        changes = []
+        for program in (stage.mdgpu, [str(stage.program), "--device", "cpu"]):
+            stage.run(*program, *job)
+            found = re.findall(r"Energy at \S+ = *(\S+)", (stage.work / "mdout").read_text())
+            changes.append([float(energy) - float(found[1]) for energy in found])
+        if not changes[0] or max(abs(a - b) for a, b in zip(*changes, strict=True)) > 0.01:
+            raise Failed(f"the MBAR energies are {changes[0]}, but {changes[1]} on the CPU")
+    write_mdin(20, "numexchg=10,")
+    outcomes = set()
+    for program in (stage.mdgpu, [*stage.mdgpu, "--no-graphs"], [*TWO_RANKS, *stage.rank]):
+        stage.run(*program, *job, "--lambdas", "0.4,0.401,0.402,0.403")
+        outcomes.add(tuple(path.read_bytes() for path in sorted(stage.work.glob("restrt.00?"))))
+    write_mdin(100)
+    for name, program in (("one", stage.mdgpu), ("two", [*TWO_RANKS, *stage.rank])):
+        stage.run(*program, *job, "-r", name)
+    if len(outcomes) > 1 or (stage.work / "one").read_bytes() != (stage.work / "two").read_bytes():
+        raise Failed("the restarts depend on graphs, or on the number of ranks")
+    return "the CPU's MBAR energies; the same bits without graphs and on two ranks, with exchanges too"
+
+
 def check_links(stage: Stage) -> str:
     stage.run(*TWO_RANKS, *stage.rank, "--check-links")
     links = re.findall(r"^ +0 +1 +([\d.]+) +([\d.]+) +(.+)", stage.log.read_text(), re.MULTILINE)
@@ -366,21 +397,28 @@ def run_suite(stage: Stage, *arguments: str) -> results.Suite:
 
 def suite(stage: Stage) -> str:
     cases, ours, theirs = ("*", "gpu", "openmm-cuda") if stage.on_gpu else ("chitin", "cpu", "openmm-cpu")
-    ratios = {}
+    rates, ratios = {}, {}
     for case in run_suite(
         stage, cases, "--engines", ours, theirs, "--repeats", "2", "--timeout", "120"
     ).cases:
-        first, second = case.timed(ours, theirs)
-        ratios[case.name] = first.median / second.median
+        rates[case.name] = case.timed(ours)[0].median
+        if not CASES[case.name].is_alchemical:
+            ratios[case.name] = rates[case.name] / case.timed(theirs)[0].median
     ends = (min(ratios, key=ratios.__getitem__), max(ratios, key=ratios.__getitem__))
-    return " to ".join(f"{ratios[name]:.2f} x OpenMM on {name}" for name in ends)
+    outcome = " to ".join(f"{ratios[name]:.2f} x OpenMM on {name}" for name in ends)
+    if "dhfr-ti" in rates:
+        outcome += f"; a soft core costs {rates['dhfr-npt-2fs'] / rates['dhfr-ti']:.2f} x"
+    return outcome
 
 
 def copies(stage: Stage) -> str:
     name, engine = ("dhfr-nve-4fs", "gpu-copies") if stage.on_gpu else ("chitin", "cpu-copies")
-    (case,) = run_suite(stage, name, "--engines", engine, "--repeats", "2", "--timeout", "60").cases
-    one, *more = case.timed(engine)
-    return "; ".join(f"{r.count} copies: {r.median / one.median:.2f} x one" for r in more)
+    outcomes = []
+    for case in run_suite(stage, name, "dhfr-ti", "--engines", engine, "--repeats", "2", "--timeout", "60").cases:
+        one, *more = case.timed(engine)
+        kind = "windows" if CASES[case.name].is_alchemical else "copies"
+        outcomes += [f"{r.count} {kind}: {r.median / one.median:.2f} x one" for r in more]
+    return "; ".join(outcomes)
 
 
 def scaling(stage: Stage) -> str:
@@ -420,10 +458,11 @@ STAGES: list[tuple[str, int, Callable[[Stage], str]]] = [
     ("trial", 10, trial),
     ("split-pme", 25, split_pme),
     ("ensemble", 25, ensemble),
+    ("alchemy", 25, alchemy),
     ("dhfr-mdgpu", 50, partial(speed, "mdgpu")),
     ("dhfr-openmm", 50, partial(speed, "openmm")),
     ("suite", 230, suite),
-    ("copies", 35, copies),
+    ("copies", 50, copies),
     ("sweep", 90, sweep),
     ("scaling", 90, scaling),
     ("memcheck", 35, partial(sanitize, "memcheck", 20)),

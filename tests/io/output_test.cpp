@@ -278,6 +278,7 @@ TEST_CASE("the preamble has what parsers look for, and users' text cannot pose a
                  0.34864,
                  290677,
                  1.3,
+                 "",
                  trap,
                  {"two\nlines", trap}};
   const std::string text = format_preamble(command_line, mdin, topology, setup);

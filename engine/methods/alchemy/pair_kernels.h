@@ -11,7 +11,8 @@ namespace mdgpu::alchemy {
 template <class Real>
 MDGPU_INLINE Energy capped(Real energy) {
   constexpr auto kCap = static_cast<Real>(kLargestEnergy), kScale = static_cast<Real>(Energy::kScale);
-  return {std::llrint(no_less_than(-kCap, energy < kCap ? energy : kCap) * kScale)};
+  const int64_t units = std::llrint(no_less_than(-kCap, energy < kCap ? energy : kCap) * kScale);
+  return Energy{units};
 }
 
 // The shares of some pairs in DV/DL.
