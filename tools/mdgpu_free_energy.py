@@ -42,7 +42,8 @@ BOLTZMANN = 0.0019872043  # kcal/mol/K
 FEW_SAMPLES, POOR_OVERLAP, NO_OVERLAP = 50, 0.03, 0.001
 OPENERS: dict[str, Callable[..., Any]] = {".gz": gzip.open, ".bz2": bz2.open, ".xz": lzma.open}
 SETTING = re.compile(r"(\w+) *= *(-?[\d.]+)")
-MASK = re.compile(r"^ +(\w\w Mask \d) .*matches *(\d+ atoms)", re.M)
+MASK = re.compile(r"^ +(\w\w Mask \d|Zero-charge Mask) (.*)", re.M | re.I)
+LEG = "temp0 NATOM ifsc scalpha scbeta gti_lam_sch gti_vdw_sc gti_ele_sc gti_add_sc gti_scale_beta gti_cut_sc"
 ENTRY = re.compile(
     r"\n(?: +(?P<summary>A V E R A G E S|R M S  F L U C|DV/DL, AVERAGES)"
     r"|Energy at (?P<state>[\d.]+) = *(?P<energy>\S+)"
@@ -119,8 +120,9 @@ def read_run(name: str, text: str) -> Run:
     samples = pd.DataFrame(read_samples(results, lam)).dropna()
     if samples.empty:
         raise Unusable("a run that has not printed a step")
-    leg = {key: f"{float(settings.get(key, 0)):.10g}" for key in ("temp0", "NATOM", "scalpha", "scbeta")}
-    return Run(name, lam, leg | dict(MASK.findall(head)), samples)
+    leg = {key: f"{float(settings.get(key, 0)):.10g}" for key in LEG.split()}
+    masks = {name: " ".join(mask.split()) for name, mask in MASK.findall(head)}
+    return Run(name, lam, leg | masks, samples)
 
 
 def read_runs(path: Path, notes: list[str]) -> Iterator[Run]:

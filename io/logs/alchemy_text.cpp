@@ -119,13 +119,26 @@ std::string format_alchemy_options(const Mdin& mdin, const std::array<RegionSize
     text += fmt::format("     TI region {}:{} atoms\n", k + 1, whole(sizes[k].with_environment, 8));
   add_mask("SC", 1, mdin.scmask1, sizes[0].soft_core);
   add_mask("SC", 2, mdin.scmask2, sizes[1].soft_core);
+  if (!mdin.crgmask.empty()) text += fmt::format("     Zero-charge Mask {}\n", harmless(mdin.crgmask));
+  for (const std::string_view names : {"gti_lam_sch gti_vdw_sc gti_ele_sc gti_add_sc",
+                                       "gti_scale_beta gti_vdw_exp gti_cut_sc gti_chg_keep"}) {
+    text += '|';
+    for (const std::string_view name : split_words(names))
+      text += fmt::format("  {:14} ={:3}", name, value(name));
+    text += '\n';
+  }
   return mdin.mbar_lambda.empty() ? text : text + format_mbar_list(mdin);
 }
 
-std::string format_slope_log(std::span<const double> slopes) {
-  std::string text = fmt::format("\nSummary of dvdl values over {:8} steps:\n", slopes.size());
+std::string format_slopes(std::span<const double> slopes) {
+  std::string text;
   for (const double slope : slopes) text += fixed(slope, 11, 4) + '\n';
-  return text + "End of dvdl summary\n\n";
+  return text;
+}
+
+std::string format_slope_log(std::string_view lines) {
+  return fmt::format("\nSummary of dvdl values over {:8} steps:\n{}End of dvdl summary\n\n",
+                     std::ranges::count(lines, '\n'), lines);
 }
 
 }  // namespace mdgpu::io

@@ -30,7 +30,8 @@ struct RegionSizes {
 // Formats the lines for section 2.
 std::string format_alchemy_options(const Mdin& mdin, const std::array<RegionSizes, 2>& sizes);
 
-// Formats the list that logdvdl asks for.
-std::string format_slope_log(std::span<const double> slopes);
+// These format the lines that logdvdl asks for, and put them between their heading and their end.
+std::string format_slopes(std::span<const double> slopes);
+std::string format_slope_log(std::string_view lines);
 
 }  // namespace mdgpu::io

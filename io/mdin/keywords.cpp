@@ -433,6 +433,7 @@ class Table {
 
   void add_ewald() {
     const Range grid = between(0, 2048);
+    absent("target_a target_b target_c target_n", "scaling to a target volume");
     built("nfft1", &Mdin::nfft1, 0, grid, "PME grid points along a; 0 gives at least one per Å.");
     built("nfft2", &Mdin::nfft2, 0, grid, "The same along b.");
     built("nfft3", &Mdin::nfft3, 0, grid, "The same along c.");

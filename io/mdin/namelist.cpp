@@ -105,7 +105,10 @@ class Parser {
                             printable(parse_value().text));
       }
     }
-    if (rest_.empty() || at_opening()) {
+    if (namelist.name == "wt" && at_opening()) {  // as in FE-Workflow's templates
+      diagnostics_.warn(namelist.line,
+                        "this &wt has no /, and is taken to end where the next namelist opens");
+    } else if (rest_.empty() || at_opening()) {
       diagnostics_.refuse(namelist.line, "&{} is never closed; end it with /", printable(namelist.name));
     } else if (take(1) != "/") {
       take(leading_name(rest_).size());

@@ -84,6 +84,28 @@ class Protocols(Runs):
             for column in (5, 6):
                 self.assertAlmostEqual(float(quick[column]), float(whole[column]), delta=0.011)
 
+    def test_a_swap_keeps_tied_molecules_together(self):
+        """The windows start a cell apart. One water is held in place, and tied to a soft core."""
+        held = {"ntr": 1, "restraint_wt": 1, "restraintmask": "'@50'", "nmropt": 1, "ntp": 0}
+        self.set_up(**LADDER | held)
+        for k in (0, 1):
+            self.write_start([[x + k * self.edges[0], y, z] for x, y, z in self.positions])
+            (self.folder / "inpcrd").rename(self.folder / f"inpcrd.00{k}")
+        self.mdgpu("--lambdas", "0.3,0.301")
+        self.assertIn(" T ", self.read("rem.log"))
+        self.assertLess(max(map(float, re.findall(r"SC_RES_DIST= *(\S+)", self.read("mdout.000")))), 50)
+
+    def test_a_belly_may_name_either_twin(self):
+        self.set_up(**SIDE_CHAINS | {"ibelly": 1, "bellymask": "':4'", "nstlim": 3})
+        self.mdgpu()
+        after = NetCDF(self.folder / "restrt").values("coordinates")[::3]
+        moved = [atom for atom, x in enumerate(after) if abs(x - self.positions[atom][0]) > 1e-5]
+        self.assertEqual(moved, [*range(6), *range(23, 29)])
+
+    def test_a_wt_card_may_end_at_the_next(self):
+        self.write_mdin("&wt type='TEMP0', value1=0, value2=298,\n&wt type='END' /\n", **WHOLE)
+        self.assertIn("this &wt has no /", self.mdgpu().stderr)
+
     def test_energy_is_conserved_and_twins_stay_together(self):
         for masks in (SIDE_CHAINS, SIDE_CHAINS | {"tishake": 1}, WHOLE | ACES | {"gti_add_sc": 25}):
             self.set_up(**masks | DYNAMICS | {"cut": 15.5, "dt": 0.0005, "nstlim": 400, "tol": 1e-8, "nmropt": 1})
@@ -118,7 +140,7 @@ class Protocols(Runs):
         self.assertNotIn("MBAR Energy", self.read("mdout"))
 
     def test_logdvdl_lists_every_step(self):
-        """The run is longer than the device's store of values."""
+        """The run is longer than the device's store of values, and goes on from a checkpoint past that."""
         self.load("gas")
         diatomics = {"icfe": 1, "timask1": "':1'", "timask2": "':2'", "cut": 4, "clambda": 0.5}
         self.set_up(**diatomics | LANGEVIN | {"logdvdl": 1, "nstlim": 5010, "ntpr": 1002})
@@ -127,6 +149,13 @@ class Protocols(Runs):
         printed = {step: block["DV/DL"] for step, block in energy_blocks(self.folder / "mdout").items() if step}
         self.assertEqual((len(values), len(printed)), (5010, 5))
         self.assertEqual({step: float(values[step - 1]) for step in printed}, printed)
+        expected = self.take_results()
+        with self.held() as run:  # It is killed after its last checkpoint, but before the end of mdout.
+            self.read("held")
+            self.wait_for(run, lambda: (self.folder / "restrt").exists() and self.checkpoint_step() == 5010)
+        self.mdgpu("--resume")
+        self.assertIn("Resumed after step 5010", self.read("mdout"))
+        self.assert_results(expected)
 
     def test_the_plot_takes_each_step_once(self):
         self.set_up(**EVERYTHING | {"nstlim": 5})

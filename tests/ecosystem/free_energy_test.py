@@ -248,6 +248,12 @@ class FreeEnergy(unittest.TestCase):
         for error, text in {
             "temp0 is 300 in 1.0000.out, but 310 in bad": mdout(0.6, draws, temp0=310),
             "NATOM is 99 in 1.0000.out, but 7 in bad": mdout(0.6, draws, atoms=7),
+            "Mask is none in 1.0000.out, but :1 in bad": mdout(0.6, draws).replace(
+                "FEP MBAR", "     Zero-charge Mask :1\nFEP MBAR"
+            ),
+            "gti_add_sc is 0 in 1.0000.out, but 5 in bad": mdout(0.6, draws).replace(
+                "FEP MBAR", "|  gti_add_sc     =  5\nFEP MBAR"
+            ),
             "bad: the energies of step 1000 are not numbers": mdout(0.6, [0, np.nan]),
             "bad: one independent sample": mdout(0.6, [0]),
         }.items():

@@ -1,8 +1,6 @@
 // Queues the kernels of a free-energy calculation.
 #include "engine/methods/alchemy/alchemy.h"
 
-#include "io/logs/alchemy_text.h"
-
 namespace mdgpu::alchemy {
 namespace {
 
@@ -116,8 +114,6 @@ void Alchemy::sum_other_states(std::span<const double> lambdas) {
 }
 
 void Alchemy::end_step(const StepEnd& end) {
-  if (end.is_step && fixed_.logs_slopes)
-    backend_.run(LogSlope{simulation_.atoms().step_state, sums_.data(), recent_slopes_.data()});
   if (!end.has_energies) return;
   const double factor = end.is_step ? simulation_.settings().dynamics.kinetic_factor() : 1;
   backend_.run(CoreKinetic{sites(), velocities_.data(), sums_.data(), end.averages_velocities, factor});
@@ -152,27 +148,6 @@ RestraintShare Alchemy::share_of_restraint(std::span<const int> atoms, int point
   const bool rises = (state == 1) != grows;
   return {rises ? weight_.value : 1 - weight_.value, false, &sums_.data()->differences.restraints,
           rises ? 1.0 : -1.0};
-}
-
-void Alchemy::collect_slopes(int64_t step) {
-  if (!fixed_.logs_slopes || step == std::ssize(slopes_)) return;
-  const int64_t first = std::ssize(slopes_) % LogSlope::kSteps, count = step - std::ssize(slopes_);
-  domain_.sum(recent_slopes_.data() + first, recent_slopes_.data() + first + count);
-  for (const LogSlope::Entry& entry : recent_slopes_.download(first, count))
-    slopes_.push_back(entry.slope.value() + weight_.slope * entry.difference.value());
-}
-
-void Alchemy::report(int64_t step, MethodReport& report) {
-  if (!fixed_.logs_slopes || step < simulation_.settings().steps) return;
-  collect_slopes(step);
-  report.summary += io::format_slope_log(slopes_);
-}
-
-void Alchemy::serialize(io::Archive& archive) {
-  if (!fixed_.logs_slopes) return;
-  const int64_t step = simulation_.step_state().step - simulation_.first_step();
-  archive.restores() ? slopes_.resize(step) : collect_slopes(step);
-  for (double& slope : slopes_) archive("alchemy.slopes", slope);
 }
 
 }  // namespace mdgpu::alchemy

@@ -20,10 +20,10 @@ class Alchemy final : public Method {
   void end_step(const StepEnd& end) override;
   void observe(io::EnergyTable& table, bool other_states) const override;
 
-  int64_t interval() const override { return fixed_.logs_slopes ? LogSlope::kSteps : 0; }
-  void between_steps(int64_t step) override { collect_slopes(step); }
-  void report(int64_t step, MethodReport& report) override;
-  void serialize(io::Archive& archive) override;
+  // Of state 1.
+  Sloped<double> weight() const { return weight_; }
+  // This rank's, of the last evaluation that had them. With logdvdl, every step has.
+  const AlchemySums* sums() const { return sums_.data(); }
 
   // Returns how much higher the present energy would be at another λ. It evaluates only PME's potential, the
   // restraints and the regions' terms.
@@ -45,14 +45,13 @@ class Alchemy final : public Method {
   void add_terms(double lambda, bool pushes, BondedSums* totals, AlchemySums* further);
   void sum_other_states(std::span<const double> lambdas);
   std::vector<double> energy_changes(std::span<const double> lambdas, const AlchemySums& sums) const;
-  void collect_slopes(int64_t step);
 
   Simulation& simulation_;
   Backend& backend_ = simulation_.backend();
   Domain& domain_ = simulation_.domain();
   std::shared_ptr<const Transformation> shared_;
   const Transformation& fixed_ = *shared_;
-  Sloped<double> weight_ = fixed_.weight_at(fixed_.lambda);  // of state 1
+  Sloped<double> weight_ = fixed_.weight_at(fixed_.lambda);
 
   Buffer<Site> sites_{backend_, fixed_.sites};
   Buffer<int> site_of_atom_{backend_, fixed_.site_of_atom};
@@ -71,9 +70,6 @@ class Alchemy final : public Method {
   // The terms that are not linear in the weights: at the run's own λ, and then at each other.
   Buffer<BondedSums> other_states_{backend_, fixed_.other_lambdas.size() + 2};
   int kept_term_ = simulation_.add_energy_terms(TermKind::other, {{"kept_in_trial"}});
-
-  Buffer<LogSlope::Entry> recent_slopes_{backend_, fixed_.logs_slopes ? size_t{LogSlope::kSteps} : 0};
-  std::vector<double> slopes_;  // of every step so far
 };
 
 }  // namespace mdgpu::alchemy

@@ -216,6 +216,13 @@ Regions find_regions(const Job& job, const io::Restart& start) {
   return regions;
 }
 
+void add_twins(const Regions& regions, std::vector<int>& atoms) {
+  std::set<int> all(atoms.begin(), atoms.end());
+  for (const auto& [twin, mover] : regions.twins)
+    if (all.contains(twin) || all.contains(mover)) all.insert({twin, mover});
+  atoms.assign(all.begin(), all.end());
+}
+
 double net_charge(const Regions& regions, const io::Topology& topology, int state) {
   double net = 0;
   for (int atom = 0; atom < topology.atom_count(); ++atom)

@@ -44,6 +44,9 @@ Regions find_regions(const Job& job, const io::Restart& start);
 // regions, joins the twins and merges their constraints. Returns the number of constraints on each core.
 std::array<int, 2> edit_topology(const Regions& regions, Job& job, const Starts& starts);
 
+// Where a list of atoms has one of two twins, adds the other.
+void add_twins(const Regions& regions, std::vector<int>& atoms);
+
 double net_charge(const Regions& regions, const io::Topology& topology, int state);
 
 }  // namespace mdgpu::alchemy

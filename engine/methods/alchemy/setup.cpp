@@ -1,7 +1,7 @@
 // Reads and checks the keywords of a free-energy calculation.
 #include <algorithm>
 
-#include "engine/methods/alchemy/alchemy.h"
+#include "engine/methods/alchemy/slope_log.h"
 #include "io/common/text.h"
 #include "io/logs/alchemy_text.h"
 #include "io/mdin/lambda_schedule.h"
@@ -34,6 +34,13 @@ std::string describe(const io::Mdin& mdin) {
 }
 
 class AlchemySetup final : public MethodSetup {
+ public:
+  explicit AlchemySetup(Job& job) {
+    made_.logs_slopes = job.mdin.number("logdvdl") > 0 && !job.settings.minimises();
+    if (made_.logs_slopes) slope_file_ = SlopeLog::plan_file(job).path;
+  }
+
+ private:
   void read_inputs(Job& job, Communicator& communicator) override {
     const std::string path(io::lambda_schedule_file);
     if (job.mdin.number("gti_lam_sch") == 1 &&
@@ -48,19 +55,26 @@ class AlchemySetup final : public MethodSetup {
 
   void edit_topology(Job& job, Starts& starts) override {
     made_.regions = find_regions(job, starts.given);
+    for (auto* groups : {&starts.selections.moving, &starts.selections.unconstrained})
+      for (io::AtomGroup& group : *groups) add_twins(made_.regions, group.atoms);
     const std::array<int, 2> constraints = alchemy::edit_topology(made_.regions, job, starts);
     for (const int state : {0, 1}) made_.core_freedoms[state] = -constraints[state];
     starts.selections.twins = made_.regions.twins;
   }
 
-  void prepare(Job& job, const Starts& /*starts*/, Communicator& /*communicator*/) override {
+  void prepare(Job& job, const Starts& /*starts*/, Communicator& communicator) override {
     read_keywords(job);
     take_terms(made_, job);
     for (const int state : {0, 1})
       for (const int atom : made_.regions.cores[state])
         made_.core_freedoms[state] += job.system.masses[atom] > 0 && !job.system.frozen[atom] ? 3 : 0;
     describe_regions(job);
-    job.add_method<Alchemy>(std::make_shared<const Transformation>(std::move(made_)));
+    const auto transformation = std::make_shared<const Transformation>(std::move(made_));
+    job.add_method<Alchemy>(transformation);
+    if (!transformation->logs_slopes) return;
+    const bool is_root = communicator.is_root();
+    job.add_method<SlopeLog>(SlopeLog::Blocks{
+        slope_file_, is_root && job.options.append ? io::size_of_file(slope_file_) : 0, is_root});
   }
 
   void read_keywords(const Job& job) {
@@ -72,7 +86,6 @@ class AlchemySetup final : public MethodSetup {
     if (number("gti_cut_sc") > 0)
       made_.fade = {true, number("gti_cut_sc") == 2, static_cast<float>(number("gti_cut_sc_on")),
                     static_cast<float>(1 / (number("gti_cut_sc_off") - number("gti_cut_sc_on")))};
-    made_.logs_slopes = number("logdvdl") > 0 && !job.settings.minimises();
   }
 
   void describe_regions(Job& job) const {
@@ -96,6 +109,7 @@ class AlchemySetup final : public MethodSetup {
   }
 
   Transformation made_;
+  std::string slope_file_;
 };
 
 }  // namespace
@@ -109,7 +123,7 @@ std::unique_ptr<MethodSetup> set_up(Job& job) {
   job.settings.forces.neutralises = false;
   job.settings.output.shows_other_states = !mdin.mbar_lambda.empty();
   job.summary.push_back(describe(mdin));
-  return std::make_unique<AlchemySetup>();
+  return std::make_unique<AlchemySetup>(job);
 }
 
 }  // namespace mdgpu::alchemy

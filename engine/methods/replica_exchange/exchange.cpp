@@ -22,12 +22,13 @@ State unpack_configuration(std::string_view payload, State state, int atoms) {
 }
 
 // Shifts each restrained molecule of `offered` to the periodic image that it has in `own`. Positional
-// restraints ignore periodicity, and two replicas may keep a molecule in different images.
+// restraints ignore periodicity, and two replicas may keep a molecule in different images. Molecules that
+// other restraints tie to it go along.
 void match_images(State& offered, const State& own, const System& system, const std::vector<bool>& is_held) {
   if (!system.is_periodic()) return;
-  const Lists& molecules = system.connectivity.molecules;
-  for (int molecule = 0; molecule < molecules.size(); ++molecule) {
-    const auto atoms = molecules[molecule];
+  const Lists& sets = system.connectivity.wrapped_together;
+  for (int set = 0; set < sets.size(); ++set) {
+    const auto atoms = sets[set];
     const auto held = std::ranges::find_if(atoms, [&](int atom) { return is_held[atom]; });
     if (held == atoms.end()) continue;
     const Vec3d away =
