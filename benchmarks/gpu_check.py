@@ -414,7 +414,9 @@ def suite(stage: Stage) -> str:
 def copies(stage: Stage) -> str:
     name, engine = ("dhfr-nve-4fs", "gpu-copies") if stage.on_gpu else ("chitin", "cpu-copies")
     outcomes = []
-    for case in run_suite(stage, name, "dhfr-ti", "--engines", engine, "--repeats", "2", "--timeout", "60").cases:
+    for case in run_suite(
+        stage, name, "dhfr-ti", "--engines", engine, "--repeats", "2", "--timeout", "60"
+    ).cases:
         one, *more = case.timed(engine)
         kind = "windows" if CASES[case.name].is_alchemical else "copies"
         outcomes += [f"{r.count} {kind}: {r.median / one.median:.2f} x one" for r in more]

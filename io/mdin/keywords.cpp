@@ -1,536 +1,279 @@
-// The table of mdin keywords. To support a further keyword, turn its row into a call of built().
+// The keywords of plain runs, and the lookups in the whole table.
 #include "io/mdin/keywords.h"
 
 #include <fmt/ranges.h>
 
-#include <algorithm>
 #include <stdexcept>
 
-#include "io/common/text.h"
+#include "io/mdin/keyword_table.h"
 
 namespace mdgpu::io {
+namespace keyword_table {
 namespace {
-
-Range one_of(std::vector<double> choices) { return {.choices = std::move(choices)}; }
-Range between(double low, double high) { return {low, high}; }
-Range at_least(double low) { return {low}; }
-Range at_most(double high) { return {-Range::unbounded, high}; }
-Range above(double low, double high = Range::unbounded) { return {low, high, true}; }
 
 bool moves(const Mdin& in) { return in.imin == 0 && in.nstlim > 0; }
 bool has_barostat(const Mdin& in, int kind) { return moves(in) && in.ntp > 0 && in.barostat == kind; }
 
-constexpr std::string_view gbn_parameters =
-    "gbneckscale sh sc sn so ss sp gbalphah gbbetah gbgammah gbalphac gbbetac gbgammac gbalphan gbbetan "
-    "gbgamman gbalphaos gbbetaos gbgammaos gbalphap gbbetap gbgammap";
-
-class Table {
- public:
-  Table() {
-    namelist_ = "cntrl";
-    add_run();
-    add_ensemble();
-    add_potential();
-    add_restraints();
-    add_alchemy();
-    add_output();
-    add_unbuilt_cntrl();
-    namelist_ = "ewald";
-    add_ewald();
-    namelist_ = "debugf";
-    off("do_debugf", 0, "sander's force debugging",
-        "atomn nranatm ranseed neglgdel rmsfrc dumpfrc zerochg zerovdw zerodip do_dir do_rec do_adj do_self "
-        "do_bond do_angle do_ephi do_xconst doxconst do_cap do_14 do_tgt do_pbdir do_pbnp do_pbfd chkvir");
-    off("do_charmm_dump_gold", 0, "a dump of forces in CHARMM's format");
-    namelist_ = "lmod";
-    add_lmod();
-    mark_idle();
-  }
-
-  std::vector<Keyword> rows;
-
- private:
-  template <typename Value>
-  void built(std::string_view name, Value Mdin::*field, std::type_identity_t<Value> fallback, Range range,
-             std::string_view meaning, std::vector<Unbuilt> unbuilt = {}) {
-    rows.push_back(
-        {name, namelist_, Support::built, meaning, fallback, std::move(range), field, std::move(unbuilt)});
-  }
-
-  // Adds a keyword with no field in Mdin; a method reads it with Mdin::number. The default gives its type.
-  void built(std::string_view name, Number fallback, Range range, std::string_view meaning,
-             std::vector<Unbuilt> unbuilt = {}) {
-    rows.push_back(
-        {name, namelist_, Support::built, meaning, fallback, std::move(range), {}, std::move(unbuilt)});
-  }
-
-  void text(std::string_view name, std::string Mdin::*field, std::string_view fallback,
-            std::string_view meaning) {
-    rows.push_back({name, namelist_, Support::built, meaning, 0, {}, field, {}, {}, fallback});
-  }
-
-  // Marks keywords that are already in the table as mattering only while `parent`, an earlier row, is on.
-  void only_under(std::string_view parent, std::string_view names) {
-    for (Keyword& row : rows) {
-      if (is_one_of(row.name, names)) row.parent = parent;
-    }
-  }
-
-  // The same for the rows from `first` on, unless they have a parent.
-  void only_under(std::string_view parent, std::size_t first) {
-    for (Keyword& row : std::span(rows).subspan(first)) {
-      if (row.parent.empty()) row.parent = parent;
-    }
-  }
-
-  // Switches for a feature that is not built, and the keywords that matter only when it is on.
-  void off(std::string_view names, Number value, std::string_view feature, std::string_view dependents = "") {
-    off(names, value, one_of({std::visit([](auto x) { return static_cast<double>(x); }, value)}), feature,
-        dependents);
-  }
-
-  void off(std::string_view names, Number value, const Range& range, std::string_view feature,
-           std::string_view dependents = "") {
-    const std::vector<std::string_view> switches = split_words(names);
-    for (const std::string_view name : switches) {
-      rows.push_back({name, namelist_, Support::off_only, feature, value, range});
-    }
-    for (const std::string_view name : split_words(dependents)) {
-      rows.push_back({.name = name,
-                      .namelist = namelist_,
-                      .support = Support::dependent,
-                      .meaning = feature,
-                      .parent = switches.front()});
-    }
-  }
-
-  void absent(std::string_view names, std::string_view feature) {
-    for (const std::string_view name : split_words(names))
-      rows.push_back({name, namelist_, Support::absent, feature});
-  }
-
-  void idle(std::string_view names, std::string_view reason, bool (*holds)(const Mdin&, double)) {
-    for (const std::string_view name : split_words(names)) {
-      rows.at(std::ranges::find(rows, name, &Keyword::name) - rows.begin()).idle.push_back({reason, holds});
-    }
-  }
-
-  void ignored(std::string_view names, std::string_view reason, Number fallback = 0) {
-    for (const std::string_view name : split_words(names)) {
-      rows.push_back({name, namelist_, Support::ignored, reason, fallback});
-    }
-  }
-
-  void add_run() {
-    built("imin", &Mdin::imin, 0, one_of({0, 1}), "0 runs dynamics; 1 minimises the energy.",
-          {{between(5, 7), "analysis of a trajectory"}});
-    built("irest", &Mdin::irest, 0, one_of({0, 1}),
-          "1 continues from the time and velocities of the restart.");
-    built("ntx", &Mdin::ntx, 1, one_of({1, 4, 5, 6, 7}),
-          "1 reads positions; the others read velocities too.");
-    built("nstlim", &Mdin::nstlim, 1, steps_, "Number of steps; under `-rem`, between two exchanges.");
-    built("numexchg", &Mdin::numexchg, 0, steps_,
-          "Attempts at [replica exchange](ensembles.md), each followed by `nstlim` steps. Needs `-rem`.");
-    built("dt", &Mdin::dt, 0.001, above(0), "Time step, ps. Dynamics takes at most 0.05.");
-    built("t", &Mdin::t, 0, {}, "Starting time under `irest=0`, ps.");
-    built("nscm", &Mdin::nscm, 1000, steps_,
-          "Steps between removals of the net momentum; 0 is never, as it is under `ntr=1`, `ibelly=1`, a "
-          "Langevin thermostat or `ischeme=1`. The removal takes 3 degrees of freedom, or 6 without a box.");
-
-    built("maxcyc", &Mdin::maxcyc, 1, steps_, "Most evaluations of the forces in a minimisation.");
-    built("ncyc", &Mdin::ncyc, 10, steps_, "Amber's steps of steepest descent. It has no effect.");
-    built("ntmin", &Mdin::ntmin, 1, between(0, 4),
-          "Amber's method of minimisation. It has no effect, since L-BFGS serves for all.",
-          {{one_of({5}), "DL-FIND's optimisers"}});
-    built("dx0", &Mdin::dx0, 0.01, at_least(0), "Length of Amber's first move, Å. It has no effect.");
-    built("drms", &Mdin::drms, 1e-4, at_least(0), "RMS force at which a minimisation ends, kcal/mol/Å.");
-    only_under("imin", "maxcyc ncyc ntmin dx0 drms");
-  }
-
-  void add_ensemble() {
-    built("ntt", &Mdin::ntt, 0, one_of({0, 1, 2, 3, 11}),
-          "Thermostat: 0 none, 1 Berendsen, 2 Andersen, 3 Langevin, 11 Bussi.",
-          {{between(4, 8), "a Nose-Hoover thermostat"}, {one_of({9, 10}), "an isokinetic thermostat"}});
-    built("tempi", &Mdin::tempi, 0, at_least(0), "Temperature of the velocities drawn under `ntx=1`, K.");
-    built("temp0", &Mdin::temp0, 300, at_least(0), "Target temperature, K.");
-    built("tautp", &Mdin::tautp, 1, at_least(0), "Coupling time under `ntt=1` or 11, ps.");
-    built("gamma_ln", &Mdin::gamma_ln, 0, at_least(0), "Friction under `ntt=3`, 1/ps.");
-    built("vrand", &Mdin::vrand, 1000, steps_, "Steps between fresh velocities under `ntt=2`; 0 is never.");
-    built("ischeme", &Mdin::ischeme, 0, one_of({0, 1}),
-          "0 leap-frog; 1 the middle scheme, which takes no `ntt`.");
-    built("ithermostat", &Mdin::ithermostat, 0, one_of({0, 1, 2}),
-          "Thermostat of the middle scheme: 1 Langevin, 2 Andersen.");
-    built("therm_par", &Mdin::therm_par, 0, at_least(0), "Its friction or collision rate, 1/ps.");
-    only_under("ischeme", "therm_par");
-    built("ig", &Mdin::ig, -1, between(INT32_MIN, INT32_MAX),
-          "Random seed; -1, or any below 0, picks one and prints it.");
-
-    built(
-        "ntb", &Mdin::ntb, 1, one_of({0, 1, 2}),
-        "0 no box, the default if `igb>0`; 1 constant volume; 2 constant pressure, the default if `ntp>0`.");
-    built("ntp", &Mdin::ntp, 0, one_of({0, 1, 2, 3}),
-          "Scaling of the box: 0 none, 1 isotropic, 2 anisotropic, 3 semi-isotropic.",
-          {{one_of({4}), "scaling to a target volume"}});
-    built("barostat", &Mdin::barostat, 1, one_of({1, 2}), "1 Berendsen, 2 Monte Carlo.");
-    built("mcbarint", &Mdin::mcbarint, 100, between(1, INT32_MAX), "Steps between Monte Carlo volume moves.");
-    built("pres0", &Mdin::pres0, 1, {}, "Target pressure, bar.");
-    built("comp", &Mdin::comp, 44.6, at_least(0), "Compressibility under `barostat=1`, 1e-6/bar.");
-    built("taup", &Mdin::taup, 1, at_least(0), "Coupling time under `barostat=1`, ps.");
-    built("csurften", &Mdin::csurften, 0, between(0, 3),
-          "Normal of the interfaces under `ntp=2` or 3: 0 none, 1 x, 2 y, 3 z.");
-    built("gamma_ten", &Mdin::gamma_ten, 0, {}, "Surface tension of each interface, dyn/cm.");
-    built("ninterface", &Mdin::ninterface, 2, between(2, INT32_MAX), "Number of interfaces.");
-    only_under("csurften", "gamma_ten ninterface");
-    built("baroscalingdir", &Mdin::baroscalingdir, 0, between(0, 3),
-          "The one axis that `ntp=2` scales under `barostat=2`: 0 any, 1 x, 2 y, 3 z.");
-  }
-
-  void add_potential() {
-    built("ntc", &Mdin::ntc, 1, one_of({1, 2}), "2 constrains the bonds to hydrogen.",
-          {{one_of({3}), "constraints on all bonds"}});
-    built("ntf", &Mdin::ntf, 1, between(1, 8),
-          "2 leaves out the bonds to hydrogen. A single point may also leave out: 3 all bonds; 4 angles with "
-          "hydrogen too; 5 all angles; 6 dihedrals with hydrogen too; 7 or 8 all dihedrals.");
-    built("tol", &Mdin::tol, 1e-5, above(0, 1), "Relative tolerance of SHAKE.");
-    text("noshakemask", &Mdin::noshakemask, "", "Atoms whose bonds are not constrained; it sets `ntf=1`.");
-    built(
-        "jfastw", &Mdin::jfastw, 0, between(0, 4),
-        "Amber's choice of solver for water. It has no effect, since rigid water is always solved exactly.");
-    text("watnam", &Mdin::watnam, "WAT",
-         "Amber's name for water, which is recognised by its bonds in any case.");
-    text("owtnm", &Mdin::owtnm, "O", "Its oxygen.");
-    text("hwtnm1", &Mdin::hwtnm1, "H1", "Its first hydrogen.");
-    text("hwtnm2", &Mdin::hwtnm2, "H2", "Its second hydrogen.");
-
-    built("cut", &Mdin::cut, 8, above(0), "Cutoff of the pair sums, Å; 9999 by default if `igb>0`.");
-    built("fswitch", &Mdin::fswitch, -1, {},
-          "If above 0, where CHARMM's switch of the Lennard-Jones force starts, Å; it sets `vdwmeth=0`.");
-    built("lj1264", &Mdin::lj1264, -1, one_of({-1, 0, 1}),
-          "The r⁻⁴ term of the 12-6-4 potential: 0 off, 1 on, -1 on if the topology has it.");
-    built("efx", 0.0, {}, "Static electric field along x, kcal/mol/Å/e.");
-    built("efy", 0.0, {}, "The same along y.");
-    built("efz", 0.0, {}, "The same along z.");
-    built("efn", 0, one_of({0, 1}), "1 divides each of these by the box's length along its axis.");
-
-    built("igb", &Mdin::igb, 0, one_of({0, 1, 2, 5, 6, 7, 8}),
-          "Generalised Born model: 0 none, 1 HCT, 2 and 5 OBC, 7 and 8 GBn; 6 is vacuum.",
-          {{one_of({10}), "Poisson-Boltzmann solvent"}});
-    built("saltcon", &Mdin::saltcon, 0, at_least(0), "Concentration of salt, mol/l.");
-    built("rgbmax", &Mdin::rgbmax, 25, above(0), "Cutoff of the sums for the Born radii, Å.");
-    built("intdiel", &Mdin::intdiel, 1, above(0), "Dielectric constant of the solute.");
-    built("extdiel", &Mdin::extdiel, 78.5, above(0), "Dielectric constant of the solvent.");
-    built("offset", &Mdin::offset, 0.09, {},
-          "Accepted only at the model's own value, 0.195141 Å for `igb=8`.");
-    built("gbsa", &Mdin::gbsa, 0, one_of({0, 1}), "1 adds an energy for the surface area, by LCPO.",
-          {{one_of({2, 3}), "another surface area than LCPO's"}});
-    built("surften", &Mdin::surften, 0.005, {}, "Energy of that surface, kcal/mol/Å².");
-    only_under("gbsa", "surften");
-    off("alpb", 0, "the analytical linearised Poisson-Boltzmann model", "arad");
-    off("rdt", 0.0, "Born radii for locally enhanced sampling");
-    off("nrespai", 1, "multiple time steps for implicit solvent", "cut_inner");
-    only_under("igb", "saltcon rgbmax intdiel extdiel offset alpb rdt nrespai");
-  }
-
-  void add_restraints() {
-    built("ntr", &Mdin::ntr, 0, one_of({0, 1}), "1 restrains atoms to their positions in the `-ref` file.");
-    text("restraintmask", &Mdin::restraintmask, "",
-         "The atoms to restrain; without it, GROUP cards are read.");
-    built("restraint_wt", &Mdin::restraint_wt, 0, at_least(0), "Their weight w in E = w d², kcal/mol/Å².");
-    only_under("ntr", "restraintmask restraint_wt");
-    built("ibelly", &Mdin::ibelly, 0, one_of({0, 1}), "1 freezes all atoms but those of the belly.");
-    text("bellymask", &Mdin::bellymask, "", "The atoms that move; without it, GROUP cards are read.");
-    only_under("ibelly", "bellymask");
-    built("ivcap", &Mdin::ivcap, 0, one_of({0, 2}),
-          "2 switches off a topology's solvent cap, which is otherwise refused.",
-          {{one_of({1, 3, 4, 5}), "a solvent cap"}});
-    built("nmropt", &Mdin::nmropt, 0, one_of({0, 1}), "1 reads `&wt` cards and the restraints of DISANG.",
-          {{one_of({2}), "refinement against NOESY volumes, shifts or couplings"}});
-    built("jar", &Mdin::jar, 0, one_of({0, 1}),
-          "1 steers the first restraint from r2 to r2a; it sets `nmropt=1`.");
-    built("infe", 0, one_of({0, 1}), "1 applies the umbrellas of `&pmd`.");
-  }
-
-  void add_alchemy() {
-    const Range on_or_off = one_of({0, 1});
-    built("icfe", &Mdin::icfe, 0, on_or_off,
-          "1 mixes two end states, for [free energies](free-energies.md).");
-    built("ifsc", 0, on_or_off, "1 gives the atoms of `scmask1` and `scmask2` a soft core.");
-    built("ifmbar", 0, on_or_off, "1 prints the energy at other values of λ with each printed step.");
-    const std::size_t first_under_icfe = rows.size();
-    built("clambda", 0.0, between(0, 1), "λ: 0 is the state with region 1, and 1 the state with region 2.");
-    text("timask1", &Mdin::timask1, "", "Region 1: the atoms that exist only at λ = 0.");
-    text("timask2", &Mdin::timask2, "", "Region 2: the atoms that exist only at λ = 1.");
-    text("crgmask", &Mdin::crgmask, "", "Atoms whose charges are set to 0.");
-    built("logdvdl", 0, at_least(0), "1 lists DV/DL of every step at the end of mdout.");
-    built("tishake", 0, one_of({0, 1, 2}),
-          "1 leaves bonds between a soft core and other atoms unconstrained.");
-    built("gti_lam_sch", 0, on_or_off, "1 weighs the states by the smoothstep of λ, and reads `lambda.sch`.");
-    built("gti_chg_keep", 1, on_or_off, "0 spreads a state's net charge, if under 0.01 e, over its region.");
-    built("gti_syn_mass", 1, between(0, 3),
-          "Amber's choice of the common atoms' masses. Region 1's are used.");
-    off("klambda", 1, "a nonlinear mixing of the states");
-    off("dynlmb", 0.0, "a λ that changes during the run", "ntwlambda");
-    off("dvdl_norest", 0, "DV/DL without the restraints");
-    off("gti_add_re", 0, "solute tempering");
-    off("aces26", 0, "the ACES form of Amber 26");
-    absent("scmask", "sander's free energies with two topologies");
-    absent("ti_vdw_mask", "Lennard-Jones terms that are left out between regions");
-    only_under("icfe", first_under_icfe);
-
-    const std::size_t first_under_ifsc = rows.size();
-    text("scmask1", &Mdin::scmask1, "",
-         "The soft core of region 1: its atoms that have no partner in region 2.");
-    text("scmask2", &Mdin::scmask2, "", "The same for region 2.");
-    built("scalpha", 0.5, between(0, 1e3), "α of the soft core; 0.2 by default under `gti_lam_sch=1` alone.");
-    built("scbeta", 12.0, between(0, 1e6),
-          "Its β, Å²; by default 50 under `gti_lam_sch=1`, but 1 under `gti_scale_beta=1`.");
-    built("gti_scale_beta", 0, on_or_off, "1 multiplies β by the pair's σ².");
-    built("gti_vdw_exp", 6, one_of({2, 6}),
-          "The power of r in the soft Lennard-Jones term; 2 by default under `gti_scale_beta=1`.",
-          {{one_of({1, 3, 4, 5}), "another power in the soft core"}});
-    built("gti_vdw_sc", 0, on_or_off,
-          "1 softens that term by the smoothstep of λ; by default as `gti_lam_sch`.");
-    built("gti_ele_sc", 0, on_or_off, "The same for the Coulomb term.");
-    built("gti_cut_sc", 0, one_of({0, 1, 2}),
-          "The softening fades out near the cutoff: 1 for Lennard-Jones, 2 for both terms.");
-    built("gti_cut_sc_on", 0.0, at_least(0), "Where it starts to fade, Å; 0 for 2 Å before its end.");
-    built("gti_cut_sc_off", 0.0, at_least(0), "Where it ends, Å; 0 for `cut`.");
-    built("gti_add_sc", 1, one_of({0, 1, 2, 3, 4, 5, 6, 25}),
-          "Which terms inside a soft core [fade with it](free-energies.md#what-a-ghost-keeps).");
-    built("gti_bat_sc", 0, on_or_off,
-          "1 is accepted, but the bonded terms across a core's edge are all kept.",
-          {{one_of({2}), "bonded terms that are scaled by masks"}});
-    off("gti_ele_exp sceeorder", 2, "another power in the soft Coulomb term");
-    off("gti_cut", 1, "a cutoff inside a soft core");
-    off("gti_ele_gauss", 0, "a Gaussian soft core");
-    off("gti_auto_alpha", 0, "an α that Amber chooses");
-    off("gti_vdw_cap", 0.0, "a cap on the Lennard-Jones energy");
-    absent("sc_bond_mask1 sc_bond_mask2 sc_angle_mask1 sc_angle_mask2 sc_torsion_mask1 sc_torsion_mask2",
-           "bonded terms that are scaled by masks");
-    only_under("ifsc", first_under_ifsc);
-
-    const std::size_t first_under_ifmbar = rows.size();
-    rows.push_back({"mbar_lambda", namelist_, Support::built,
-                    "The values of λ, which must include `clambda`.", 0.0, between(0, 1),
-                    &Mdin::mbar_lambda});
-    built("mbar_states", 0, between(0, most_mbar_states), "How many of them count; 0 is all.");
-    built("bar_l_min", 0.1, between(0, 1), "Without `mbar_lambda`, the first value.");
-    built("bar_l_max", 0.9, between(0, 1), "Likewise the last.");
-    built("bar_l_incr", 0.1, between(1.0 / (most_mbar_states - 1), 1), "Likewise their spacing.");
-    built("bar_intervall", 100, steps_,
-          "Only echoed: as in pmemd.cuda, the energies come every `ntpr` steps.");
-    only_under("ifmbar", first_under_ifmbar);
-    ignored("gti_output gti_cpu_output", "There is no detailed table of the terms.");
-    built("gremd_acyc", 0, on_or_off, "1 keeps the last replica of `-rem 3` from exchanging with the first.");
-  }
-
-  void add_output() {
-    built("ntpr", &Mdin::ntpr, 50, steps_, "Steps between energies in mdout and mdinfo; 0 is never.");
-    built("ntave", &Mdin::ntave, 0, steps_, "Steps between blocks of running averages; 0 is never.");
-    built("ntwe", &Mdin::ntwe, 0, steps_, "Steps between records in the `-e` file; 0 is never.");
-    built("ntwx", &Mdin::ntwx, 0, steps_, "Steps between trajectory frames; 0 is never.");
-    built("ntwr", &Mdin::ntwr, 0, between(-steps_.high, steps_.high),
-          "Steps between restarts; one is written at the end in any case. Below 0 keeps numbered copies.");
-    built("ntwv", &Mdin::ntwv, 0, between(-1, steps_.high),
-          "Steps between frames of velocities in the `-v` file; 0 is never, and -1 adds them to the `-x` "
-          "file.");
-    built("ntwf", &Mdin::ntwf, 0, between(-1, steps_.high), "The same for forces and the `-frc` file.");
-    built("ntwprt", &Mdin::ntwprt, 0, between(0, INT32_MAX),
-          "Frames hold only the first so many atoms; 0 is all.");
-    built("iwrap", &Mdin::iwrap, 0, one_of({0, 1}), "1 wraps molecules into the box in the files written.",
-          {{one_of({2}), "wrapping around a mask"}});
-    built("ntxo", &Mdin::ntxo, 2, one_of({1, 2}), "Format of the restart: 1 ASCII, 2 NetCDF.");
-    built("ioutfm", &Mdin::ioutfm, 1, one_of({0, 1}), "Format of the trajectories: 0 ASCII, 1 NetCDF.");
-  }
-
-  void add_unbuilt_cntrl() {
-    off("iscale", 0, "further variables of an NMR refinement", "scalm");
-    only_under("nmropt", "iscale");
-    off("itgtmd", 0, "targeted MD", "tgtrmsd tgtmdfrc tgtfitmask tgtrmsmask");
-    off("ineb", 0, "the nudged elastic band", "skmin skmax tmode vv vfac nebfreq");
-    off("nrespa", 1, "multiple time steps");
-
-    off("baro_stochastic", 0, "stochastic cell rescaling");
-    absent("therm_vol", "the barostat of the middle scheme");
-    off("mask_from_ref", 0, "distances in masks that are measured in the reference");
-    off("midpoint", 0, "pmemd's midpoint decomposition");
-    off("reweight", 0, "energies of a stored trajectory");
-    off("ntwd", 0, "an output that only pmemd writes");
-    off("idssp", 0, "analysis of secondary structure");
-    off("ndfmin", 0, "a count of degrees of freedom set by hand");
-    off("no_intermolecular_bonds", 1, "bonds between molecules");
-
-    off("ionstepvelocities", 0, "velocities written on the step");
-    only_under("ntwv", "ionstepvelocities");
-    off("idecomp", 0, "energy decomposition", "dec_verbose");
-    off("rbornstat", 0, "statistics of Born radii");
-
-    off("ipb", 0, "Poisson-Boltzmann solvent", "inp");
-    off("irism", 0, "3D-RISM solvent");
-    off("dielc", 1.0, "a scaled dielectric constant");
-    absent("scee scnb", "1-4 scale factors other than the topology's");
-    absent(gbn_parameters, "other parameters of the GBn models");
-    off("vdwmodel", 0, "another form of the van der Waals potential");
-    off("idegauss", 0, "the DEGAUSS potential");
-    off("iyammp", 0, "the YAMMP potential", "imcdo");
-    off("iextpot", 0, "an external potential");
-    off("es_cutoff vdw_cutoff", 0.0, "separate cutoffs");
-    off("plj1264", 0, one_of({-1, 0}), "the pairwise 12-6-4 potential");
-    off("ips", 0, "the isotropic periodic sum", "mipsx mipsy mipsz mipso gridips raips dvbips");
-    off("effreq efphase", 0.0, "an oscillating electric field");
-    off("ipol", 0, "a polarisable force field");
-    off("ipgm", 0, "the polarisable Gaussian multipole model");
-    off("iamoeba", 0, "the AMOEBA force field");
-    off("ifcr", 0, "charge relocation", "cropt crcut crskin crin crprintcharges");
-    off("iesp", 0, "the electrostatic potential at each atom");
-    off("ifqnt", 0, "QM/MM");
-    off("ievb", 0, "the empirical valence bond method");
-    off("ipimd", 0, "path integrals", "itimass adiab_param restart_cmd eq_cmd");
-    off("ilscivr", 0, "semiclassical dynamics", "icorf_lsc");
-    off("iemap", 0, "map restraints", "gammamap");
-    off("temp0les", -1.0, at_most(0), "locally enhanced sampling");
-
-    off("ilrt", 0, "linear response theory", "lrt_interval lrtmask");
-    off("emil_do_calc emil_sc", 0, "absolute free energies by EMIL");
-    off("repcrd", 1, "trajectories that follow a temperature");
-    off("numwatkeep", -1, "replica exchange in hybrid solvent", "hybridgb");
-    off("isynctraj", 0, "synchronised trajectories");
-    absent("mmtsb_switch mmtsb_iterations", "replica exchange through MMTSB");
-    ignored("reservoir_exchange_step", "There is no reservoir.");
-    only_under("numexchg", "repcrd numwatkeep gremd_acyc");
-    off("iamd", 0, "accelerated MD",
-        "ethreshp alphap ethreshd alphad amdlag iamdlag w_amd ethreshp_w alphap_w ethreshd_w alphad_w");
-    off("igamd", 0, "Gaussian accelerated MD",
-        "ie iep ied irest_gamd ntcmd nteb ntcmdprep ntebprep sigma0p sigma0d sigma0b bgpro2atm edpro2atm "
-        "nlig ibblig atom_p atom_l dblig");
-    off("scaledmd", 0, "scaled MD", "scaledmd_lambda");
-    off("isgld", 0, "self-guided dynamics",
-        "isgsta isgend tsgavg tsgavp sgft sgff sgfg tempsg treflf sgmask sgtype sgsize");
-    off("icnstph", 0, "constant pH", "solvph ntcnstph ntrelax mccycles");
-    off("iphmd", 0, "continuous constant pH");
-    off("icnste", 0, "constant redox potential", "solve ntcnste ntrelaxe mccycles_e");
-    off("plumed", 0, "PLUMED", "plumedfile");
-    off("mcwat", 0, "Monte Carlo moves of water",
-        "nmd nmc mcwatmask mcligshift mcresstr mcboxshift mcint mcrescyc mcwatmaxdif mcwatretry");
-    off("ramdint", 0, "random acceleration MD",
-        "ramdboost ramdboostfreq ramdboostrate ramdmaxdist ramdligmask ramdprotmask");
-
-    ignored("dxm dele", "They tune Amber's own minimiser.");
-    ignored("nkija idistr sinrtau nchain", "They apply only to other thermostats.");
-    ignored("fcap cutcap xcap ycap zcap forth xorth yorth zorth xlorth ylorth zlorth",
-            "They apply only to a solvent cap.");
-    ignored("iwrap_mask", "It applies only to `iwrap=2`.");
-    ignored("nsnb", "Pair lists are rebuilt whenever they need it.");
-    ignored("vlimit", "Velocities are never clipped: an unstable run stops.");
-    ignored("pencut ipnlty noeskp mxsub tausw", "They apply only to NMR reports and NOESY volumes.");
-    ignored("ntrx", "Formats are recognised by content.", 1);
-    ignored("ene_avg_sampling", "Averages are over the printed steps.");
-    ignored("mdout_flush_interval mdinfo_flush_interval", "Output is written at once.");
-    ignored("timlim dtemp heat ntpp ntcx ntcc nconp ntn nrc taur", "Amber has retired them.");
-    ignored("lastist lastrst profile_mpi loadbal_verbose dbg_atom_redistribution",
-            "They tune or trace Amber's own code.");
-  }
-
-  void add_ewald() {
-    const Range grid = between(0, 2048);
-    absent("target_a target_b target_c target_n", "scaling to a target volume");
-    built("nfft1", &Mdin::nfft1, 0, grid, "PME grid points along a; 0 gives at least one per Å.");
-    built("nfft2", &Mdin::nfft2, 0, grid, "The same along b.");
-    built("nfft3", &Mdin::nfft3, 0, grid, "The same along c.");
-    built("order", &Mdin::order, 4, one_of({4, 5, 6}), "Order of the B-splines.",
-          {{one_of({3}), "splines below order 4"}, {between(7, 25), "splines above order 6"}});
-    built("dsum_tol", &Mdin::dsum_tol, 1e-5, above(0, 0.01),
-          "erfc(β cut)/cut, which sets the Ewald coefficient β.");
-    built("ew_coeff", &Mdin::ew_coeff, 0, at_least(0), "β in 1/Å; 0 takes it from `dsum_tol`.");
-    built("vdwmeth", &Mdin::vdwmeth, 1, one_of({0, 1}), "1 corrects for dispersion beyond the cutoff.",
-          {{one_of({2}), "Lennard-Jones PME"}});
-    built("netfrc", &Mdin::netfrc, 1, one_of({0, 1}),
-          "1 removes the net force that PME leaves; never under `imin=1` or `ntr=1`.");
-    built("chngmask", &Mdin::chngmask, 1, one_of({0, 1}),
-          "Excluded pairs under `igb=0`: 1 finds them from the bonded terms; 0 takes the topology's list.");
-
-    off("ew_type", 0, "the plain Ewald sum", "rsum_tol maxexp mlimit");
-    off("use_pme", 1, "electrostatics without the reciprocal sum");
-    off("eedmeth", 1, one_of({1, 2, 3}), "another form of the direct sum");
-    off("ee_type", 1, one_of({0, 1}), "another switching function than erfc");
-    off("opt_infl", 1, "PME without the optimised influence function");
-    off("fft_grids_per_ang", 1.0, "another default grid density");
-    off("frameon", 1, "extra points as free atoms");
-    off("a b c alpha beta gamma", 0.0, "a box given in the mdin");
-
-    ignored("skinnb skin_permit nbflag nbtell",
-            "No pair is ever missed; `--skin` sets the skin of the pair list.");
-    ignored("ischrgd", "Amber has retired it.");
-    ignored("eedtbdns", "There is no table of erfc.");
-    ignored("indmeth diptol maxiter dipmass diptau irstdip scaldip nquench",
-            "They apply only to polarisable force fields.");
-    ignored(
-        "verbose gridpointers column_fft use_axis_opt block_fft fft_blk_y_divisor excl_recip excl_master "
-        "atm_redist_freq",
-        "They tune or trace Amber's own code.");
-  }
-
-  void add_lmod() {
-    off("number_lmod_iterations", 0, "a low-mode search for conformations",
-        "arnoldi_dimension conflib_filename conflib_size conf_separation_rms energy_window "
-        "explored_low_modes frequency_eigenvector_recalc frequency_ligand_rotrans lmod_job_title "
-        "lmod_minimize_grms lmod_relax_grms lmod_restart_frequency lmod_step_size_max lmod_step_size_min "
-        "lmod_trajectory_filename lmod_verbosity monte_carlo_method number_free_rotrans_modes "
-        "number_ligand_rotrans number_ligands number_lmod_moves random_seed restart_pool_size rtemperature "
-        "total_low_modes ligcent_list ligend_list ligstart_list rotmax_list rotmin_list trmax_list "
-        "trmin_list");
-    ignored("xmin_method xmin_verbosity lbfgs_memory_depth matrix_vector_product_method",
-            "They tune Amber's own minimiser.");
-  }
-
-  // Lists when each keyword is unused. Scripts fill keywords in whether or not they apply, and often with 0.
-  void mark_idle() {
-    using In = const Mdin&;
-    idle("ncyc dx0 jfastw", "it has no effect", [](In, double) { return true; });
-    idle("irest ntx nstlim tempi ig ntp csurften ntwv ntwf ntwe ntave ndfmin ionstepvelocities",
-         "the run is a minimisation", [](In in, double) { return in.imin == 1; });
-    idle("dt nscm nrespa nrespai ntt tautp gamma_ln vrand ischeme ithermostat therm_par isgld mcwat ramdint",
-         "no time step is taken", [](In in, double) { return !moves(in); });
-    idle("number_lmod_iterations", "ntmin is not 4", [](In in, double) { return in.ntmin != 4; });
-    idle("tempi", "velocities are read", [](In in, double) { return in.ntx > 1; });
-    idle("temp0", "no temperature is held", [](In in, double) {
-      return !moves(in) || (in.ntt == 0 && in.ischeme == 0 && !has_barostat(in, 2));
-    });
-    idle("tautp", "ntt is not 1 or 11", [](In in, double) { return in.ntt != 1 && in.ntt != 11; });
-    idle("gamma_ln", "ntt is not 3", [](In in, double) { return in.ntt != 3; });
-    idle("vrand", "ntt is not 2", [](In in, double) { return in.ntt != 2; });
-    idle("ithermostat therm_vol", "ischeme is off", [](In in, double) { return in.ischeme == 0; });
-    idle("barostat csurften ninterface therm_vol", "there is no barostat",
-         [](In in, double) { return !moves(in) || in.ntp == 0; });
-    idle("comp taup baro_stochastic", "Berendsen's barostat is off",
-         [](In in, double) { return !has_barostat(in, 1); });
-    idle("mcbarint baroscalingdir", "the Monte Carlo barostat is off",
-         [](In in, double) { return !has_barostat(in, 2); });
-    idle("tol", "nothing is constrained", [](In in, double) { return in.ntc == 1; });
-    idle("efn effreq efphase", "there is no electric field",
-         [](In in, double) { return !in.has_electric_field(); });
-    idle("restraint_wt", "there is no restraintmask", [](In in, double) { return in.restraintmask.empty(); });
-    idle("ntwprt ioutfm", "no trajectory is written",
-         [](In in, double) { return in.ntwx == 0 && in.ntwv <= 0 && in.ntwf <= 0; });
-    idle("saltcon rgbmax extdiel alpb rdt rbornstat", "there are no Born radii",
-         [](In in, double) { return in.igb == 0 || in.igb == 6; });
-    idle("gbsa", "igb = 6 is vacuum", [](In in, double) { return in.igb == 6; });
-    idle(gbn_parameters, "igb is not 7 or 8", [](In in, double) { return in.igb != 7 && in.igb != 8; });
-    idle("dielc eedmeth chngmask", "igb is on", [](In in, double) { return in.igb > 0; });
-    idle(
-        "iwrap nfft1 nfft2 nfft3 order dsum_tol ew_coeff vdwmeth netfrc ew_type use_pme ee_type opt_infl "
-        "fft_grids_per_ang a b c alpha beta gamma",
-        "there is no box", [](In in, double) { return in.igb > 0 || in.ntb == 0; });
-    idle("eedmeth", "it is 4, for Coulomb's law, and there is no box",
-         [](In in, double value) { return in.ntb == 0 && value == 4; });
-    idle("dsum_tol", "ew_coeff is given", [](In in, double) { return in.ew_coeff > 0; });
-  }
-
-  const Range steps_ = between(0, 1e15);  // Exact in a double, and far from overflow when added up.
-  std::string_view namelist_;
-};
-
 }  // namespace
+
+Table::Table() {
+  namelist_ = "cntrl";
+  add_run();
+  add_ensemble();
+  add_potential();
+  add_restraints();
+  add_alchemy();
+  add_output();
+  add_unbuilt_cntrl();
+  namelist_ = "ewald";
+  add_ewald();
+  namelist_ = "debugf";
+  off("do_debugf", 0, "sander's force debugging",
+      "atomn nranatm ranseed neglgdel rmsfrc dumpfrc zerochg zerovdw zerodip do_dir do_rec do_adj do_self "
+      "do_bond do_angle do_ephi do_xconst doxconst do_cap do_14 do_tgt do_pbdir do_pbnp do_pbfd chkvir");
+  off("do_charmm_dump_gold", 0, "a dump of forces in CHARMM's format");
+  namelist_ = "lmod";
+  add_lmod();
+  mark_idle();
+}
+
+void Table::add_run() {
+  built("imin", &Mdin::imin, 0, one_of({0, 1}), "0 runs dynamics; 1 minimises the energy.",
+        {{between(5, 7), "analysis of a trajectory"}});
+  built("irest", &Mdin::irest, 0, one_of({0, 1}), "1 continues from the time and velocities of the restart.");
+  built("ntx", &Mdin::ntx, 1, one_of({1, 4, 5, 6, 7}), "1 reads positions; the others read velocities too.");
+  built("nstlim", &Mdin::nstlim, 1, steps_, "Number of steps; under `-rem`, between two exchanges.");
+  built("numexchg", &Mdin::numexchg, 0, steps_,
+        "Attempts at [replica exchange](ensembles.md), each followed by `nstlim` steps. Needs `-rem`.");
+  built("dt", &Mdin::dt, 0.001, above(0), "Time step, ps. Dynamics takes at most 0.05.");
+  built("t", &Mdin::t, 0, {}, "Starting time under `irest=0`, ps.");
+  built("nscm", &Mdin::nscm, 1000, steps_,
+        "Steps between removals of the net momentum; 0 is never, as it is under `ntr=1`, `ibelly=1`, a "
+        "Langevin thermostat or `ischeme=1`. The removal takes 3 degrees of freedom, or 6 without a box.");
+
+  built("maxcyc", &Mdin::maxcyc, 1, steps_, "Most evaluations of the forces in a minimisation.");
+  built("ncyc", &Mdin::ncyc, 10, steps_, "Amber's steps of steepest descent. It has no effect.");
+  built("ntmin", &Mdin::ntmin, 1, between(0, 4),
+        "Amber's method of minimisation. It has no effect, since L-BFGS serves for all.",
+        {{one_of({5}), "DL-FIND's optimisers"}});
+  built("dx0", &Mdin::dx0, 0.01, at_least(0), "Length of Amber's first move, Å. It has no effect.");
+  built("drms", &Mdin::drms, 1e-4, at_least(0), "RMS force at which a minimisation ends, kcal/mol/Å.");
+  only_under("imin", "maxcyc ncyc ntmin dx0 drms");
+}
+
+void Table::add_ensemble() {
+  built("ntt", &Mdin::ntt, 0, one_of({0, 1, 2, 3, 11}),
+        "Thermostat: 0 none, 1 Berendsen, 2 Andersen, 3 Langevin, 11 Bussi.",
+        {{between(4, 8), "a Nose-Hoover thermostat"}, {one_of({9, 10}), "an isokinetic thermostat"}});
+  built("tempi", &Mdin::tempi, 0, at_least(0), "Temperature of the velocities drawn under `ntx=1`, K.");
+  built("temp0", &Mdin::temp0, 300, at_least(0), "Target temperature, K.");
+  built("tautp", &Mdin::tautp, 1, at_least(0), "Coupling time under `ntt=1` or 11, ps.");
+  built("gamma_ln", &Mdin::gamma_ln, 0, at_least(0), "Friction under `ntt=3`, 1/ps.");
+  built("vrand", &Mdin::vrand, 1000, steps_, "Steps between fresh velocities under `ntt=2`; 0 is never.");
+  built("ischeme", &Mdin::ischeme, 0, one_of({0, 1}),
+        "0 leap-frog; 1 the middle scheme, which takes no `ntt`.");
+  built("ithermostat", &Mdin::ithermostat, 0, one_of({0, 1, 2}),
+        "Thermostat of the middle scheme: 1 Langevin, 2 Andersen.");
+  built("therm_par", &Mdin::therm_par, 0, at_least(0), "Its friction or collision rate, 1/ps.");
+  only_under("ischeme", "therm_par");
+  built("ig", &Mdin::ig, -1, between(INT32_MIN, INT32_MAX),
+        "Random seed; -1, or any below 0, picks one and prints it.");
+
+  built("ntb", &Mdin::ntb, 1, one_of({0, 1, 2}),
+        "0 no box, the default if `igb>0`; 1 constant volume; 2 constant pressure, the default if `ntp>0`.");
+  built("ntp", &Mdin::ntp, 0, one_of({0, 1, 2, 3}),
+        "Scaling of the box: 0 none, 1 isotropic, 2 anisotropic, 3 semi-isotropic.",
+        {{one_of({4}), "scaling to a target volume"}});
+  built("barostat", &Mdin::barostat, 1, one_of({1, 2}), "1 Berendsen, 2 Monte Carlo.");
+  built("mcbarint", &Mdin::mcbarint, 100, between(1, INT32_MAX), "Steps between Monte Carlo volume moves.");
+  built("pres0", &Mdin::pres0, 1, {}, "Target pressure, bar.");
+  built("comp", &Mdin::comp, 44.6, at_least(0), "Compressibility under `barostat=1`, 1e-6/bar.");
+  built("taup", &Mdin::taup, 1, at_least(0), "Coupling time under `barostat=1`, ps.");
+  built("csurften", &Mdin::csurften, 0, between(0, 3),
+        "Normal of the interfaces under `ntp=2` or 3: 0 none, 1 x, 2 y, 3 z.");
+  built("gamma_ten", &Mdin::gamma_ten, 0, {}, "Surface tension of each interface, dyn/cm.");
+  built("ninterface", &Mdin::ninterface, 2, between(2, INT32_MAX), "Number of interfaces.");
+  only_under("csurften", "gamma_ten ninterface");
+  built("baroscalingdir", &Mdin::baroscalingdir, 0, between(0, 3),
+        "The one axis that `ntp=2` scales under `barostat=2`: 0 any, 1 x, 2 y, 3 z.");
+}
+
+void Table::add_potential() {
+  built("ntc", &Mdin::ntc, 1, one_of({1, 2}), "2 constrains the bonds to hydrogen.",
+        {{one_of({3}), "constraints on all bonds"}});
+  built("ntf", &Mdin::ntf, 1, between(1, 8),
+        "2 leaves out the bonds to hydrogen. A single point may also leave out: 3 all bonds; 4 angles with "
+        "hydrogen too; 5 all angles; 6 dihedrals with hydrogen too; 7 or 8 all dihedrals.");
+  built("tol", &Mdin::tol, 1e-5, above(0, 1), "Relative tolerance of SHAKE.");
+  text("noshakemask", &Mdin::noshakemask, "", "Atoms whose bonds are not constrained; it sets `ntf=1`.");
+  built("jfastw", &Mdin::jfastw, 0, between(0, 4),
+        "Amber's choice of solver for water. It has no effect, since rigid water is always solved exactly.");
+  text("watnam", &Mdin::watnam, "WAT",
+       "Amber's name for water, which is recognised by its bonds in any case.");
+  text("owtnm", &Mdin::owtnm, "O", "Its oxygen.");
+  text("hwtnm1", &Mdin::hwtnm1, "H1", "Its first hydrogen.");
+  text("hwtnm2", &Mdin::hwtnm2, "H2", "Its second hydrogen.");
+
+  built("cut", &Mdin::cut, 8, above(0), "Cutoff of the pair sums, Å; 9999 by default if `igb>0`.");
+  built("fswitch", &Mdin::fswitch, -1, {},
+        "If above 0, where CHARMM's switch of the Lennard-Jones force starts, Å; it sets `vdwmeth=0`.");
+  built("lj1264", &Mdin::lj1264, -1, one_of({-1, 0, 1}),
+        "The r⁻⁴ term of the 12-6-4 potential: 0 off, 1 on, -1 on if the topology has it.");
+  built("efx", 0.0, {}, "Static electric field along x, kcal/mol/Å/e.");
+  built("efy", 0.0, {}, "The same along y.");
+  built("efz", 0.0, {}, "The same along z.");
+  built("efn", 0, one_of({0, 1}), "1 divides each of these by the box's length along its axis.");
+
+  built("igb", &Mdin::igb, 0, one_of({0, 1, 2, 5, 6, 7, 8}),
+        "Generalised Born model: 0 none, 1 HCT, 2 and 5 OBC, 7 and 8 GBn; 6 is vacuum.",
+        {{one_of({10}), "Poisson-Boltzmann solvent"}});
+  built("saltcon", &Mdin::saltcon, 0, at_least(0), "Concentration of salt, mol/l.");
+  built("rgbmax", &Mdin::rgbmax, 25, above(0), "Cutoff of the sums for the Born radii, Å.");
+  built("intdiel", &Mdin::intdiel, 1, above(0), "Dielectric constant of the solute.");
+  built("extdiel", &Mdin::extdiel, 78.5, above(0), "Dielectric constant of the solvent.");
+  built("offset", &Mdin::offset, 0.09, {}, "Accepted only at the model's own value, 0.195141 Å for `igb=8`.");
+  built("gbsa", &Mdin::gbsa, 0, one_of({0, 1}), "1 adds an energy for the surface area, by LCPO.",
+        {{one_of({2, 3}), "another surface area than LCPO's"}});
+  built("surften", &Mdin::surften, 0.005, {}, "Energy of that surface, kcal/mol/Å².");
+  only_under("gbsa", "surften");
+  off("alpb", 0, "the analytical linearised Poisson-Boltzmann model", "arad");
+  off("rdt", 0.0, "Born radii for locally enhanced sampling");
+  off("nrespai", 1, "multiple time steps for implicit solvent", "cut_inner");
+  only_under("igb", "saltcon rgbmax intdiel extdiel offset alpb rdt nrespai");
+}
+
+void Table::add_restraints() {
+  built("ntr", &Mdin::ntr, 0, one_of({0, 1}), "1 restrains atoms to their positions in the `-ref` file.");
+  text("restraintmask", &Mdin::restraintmask, "", "The atoms to restrain; without it, GROUP cards are read.");
+  built("restraint_wt", &Mdin::restraint_wt, 0, at_least(0), "Their weight w in E = w d², kcal/mol/Å².");
+  only_under("ntr", "restraintmask restraint_wt");
+  built("ibelly", &Mdin::ibelly, 0, one_of({0, 1}), "1 freezes all atoms but those of the belly.");
+  text("bellymask", &Mdin::bellymask, "", "The atoms that move; without it, GROUP cards are read.");
+  only_under("ibelly", "bellymask");
+  built("ivcap", &Mdin::ivcap, 0, one_of({0, 2}),
+        "2 switches off a topology's solvent cap, which is otherwise refused.",
+        {{one_of({1, 3, 4, 5}), "a solvent cap"}});
+  built("nmropt", &Mdin::nmropt, 0, one_of({0, 1}), "1 reads `&wt` cards and the restraints of DISANG.",
+        {{one_of({2}), "refinement against NOESY volumes, shifts or couplings"}});
+  built("jar", &Mdin::jar, 0, one_of({0, 1}),
+        "1 steers the first restraint from r2 to r2a; it sets `nmropt=1`.");
+  built("infe", 0, one_of({0, 1}), "1 applies the umbrellas of `&pmd`.");
+}
+
+void Table::add_output() {
+  built("ntpr", &Mdin::ntpr, 50, steps_, "Steps between energies in mdout and mdinfo; 0 is never.");
+  built("ntave", &Mdin::ntave, 0, steps_, "Steps between blocks of running averages; 0 is never.");
+  built("ntwe", &Mdin::ntwe, 0, steps_, "Steps between records in the `-e` file; 0 is never.");
+  built("ntwx", &Mdin::ntwx, 0, steps_, "Steps between trajectory frames; 0 is never.");
+  built("ntwr", &Mdin::ntwr, 0, between(-steps_.high, steps_.high),
+        "Steps between restarts; one is written at the end in any case. Below 0 keeps numbered copies.");
+  built("ntwv", &Mdin::ntwv, 0, between(-1, steps_.high),
+        "Steps between frames of velocities in the `-v` file; 0 is never, and -1 adds them to the `-x` "
+        "file.");
+  built("ntwf", &Mdin::ntwf, 0, between(-1, steps_.high), "The same for forces and the `-frc` file.");
+  built("ntwprt", &Mdin::ntwprt, 0, between(0, INT32_MAX),
+        "Frames hold only the first so many atoms; 0 is all.");
+  built("iwrap", &Mdin::iwrap, 0, one_of({0, 1}), "1 wraps molecules into the box in the files written.",
+        {{one_of({2}), "wrapping around a mask"}});
+  built("ntxo", &Mdin::ntxo, 2, one_of({1, 2}), "Format of the restart: 1 ASCII, 2 NetCDF.");
+  built("ioutfm", &Mdin::ioutfm, 1, one_of({0, 1}), "Format of the trajectories: 0 ASCII, 1 NetCDF.");
+}
+
+void Table::add_ewald() {
+  const Range grid = between(0, 2048);
+  absent("target_a target_b target_c target_n", "scaling to a target volume");
+  built("nfft1", &Mdin::nfft1, 0, grid, "PME grid points along a; 0 gives at least one per Å.");
+  built("nfft2", &Mdin::nfft2, 0, grid, "The same along b.");
+  built("nfft3", &Mdin::nfft3, 0, grid, "The same along c.");
+  built("order", &Mdin::order, 4, one_of({4, 5, 6}), "Order of the B-splines.",
+        {{one_of({3}), "splines below order 4"}, {between(7, 25), "splines above order 6"}});
+  built("dsum_tol", &Mdin::dsum_tol, 1e-5, above(0, 0.01),
+        "erfc(β cut)/cut, which sets the Ewald coefficient β.");
+  built("ew_coeff", &Mdin::ew_coeff, 0, at_least(0), "β in 1/Å; 0 takes it from `dsum_tol`.");
+  built("vdwmeth", &Mdin::vdwmeth, 1, one_of({0, 1}), "1 corrects for dispersion beyond the cutoff.",
+        {{one_of({2}), "Lennard-Jones PME"}});
+  built("netfrc", &Mdin::netfrc, 1, one_of({0, 1}),
+        "1 removes the net force that PME leaves; never under `imin=1` or `ntr=1`.");
+  built("chngmask", &Mdin::chngmask, 1, one_of({0, 1}),
+        "Excluded pairs under `igb=0`: 1 finds them from the bonded terms; 0 takes the topology's list.");
+
+  off("ew_type", 0, "the plain Ewald sum", "rsum_tol maxexp mlimit");
+  off("use_pme", 1, "electrostatics without the reciprocal sum");
+  off("eedmeth", 1, one_of({1, 2, 3}), "another form of the direct sum");
+  off("ee_type", 1, one_of({0, 1}), "another switching function than erfc");
+  off("opt_infl", 1, "PME without the optimised influence function");
+  off("fft_grids_per_ang", 1.0, "another default grid density");
+  off("frameon", 1, "extra points as free atoms");
+  off("a b c alpha beta gamma", 0.0, "a box given in the mdin");
+
+  ignored("skinnb skin_permit nbflag nbtell",
+          "No pair is ever missed; `--skin` sets the skin of the pair list.");
+  ignored("ischrgd", "Amber has retired it.");
+  ignored("eedtbdns", "There is no table of erfc.");
+  ignored("indmeth diptol maxiter dipmass diptau irstdip scaldip nquench",
+          "They apply only to polarisable force fields.");
+  ignored(
+      "verbose gridpointers column_fft use_axis_opt block_fft fft_blk_y_divisor excl_recip excl_master "
+      "atm_redist_freq",
+      "They tune or trace Amber's own code.");
+}
+
+void Table::add_lmod() {
+  off("number_lmod_iterations", 0, "a low-mode search for conformations",
+      "arnoldi_dimension conflib_filename conflib_size conf_separation_rms energy_window "
+      "explored_low_modes frequency_eigenvector_recalc frequency_ligand_rotrans lmod_job_title "
+      "lmod_minimize_grms lmod_relax_grms lmod_restart_frequency lmod_step_size_max lmod_step_size_min "
+      "lmod_trajectory_filename lmod_verbosity monte_carlo_method number_free_rotrans_modes "
+      "number_ligand_rotrans number_ligands number_lmod_moves random_seed restart_pool_size rtemperature "
+      "total_low_modes ligcent_list ligend_list ligstart_list rotmax_list rotmin_list trmax_list "
+      "trmin_list");
+  ignored("xmin_method xmin_verbosity lbfgs_memory_depth matrix_vector_product_method",
+          "They tune Amber's own minimiser.");
+}
+
+// Lists when each keyword is unused. Scripts fill keywords in whether or not they apply, and often with 0.
+void Table::mark_idle() {
+  using In = const Mdin&;
+  idle("ncyc dx0 jfastw", "it has no effect", [](In, double) { return true; });
+  idle("irest ntx nstlim tempi ig ntp csurften ntwv ntwf ntwe ntave ndfmin ionstepvelocities",
+       "the run is a minimisation", [](In in, double) { return in.imin == 1; });
+  idle("dt nscm nrespa nrespai ntt tautp gamma_ln vrand ischeme ithermostat therm_par isgld mcwat ramdint",
+       "no time step is taken", [](In in, double) { return !moves(in); });
+  idle("number_lmod_iterations", "ntmin is not 4", [](In in, double) { return in.ntmin != 4; });
+  idle("tempi", "velocities are read", [](In in, double) { return in.ntx > 1; });
+  idle("temp0", "no temperature is held",
+       [](In in, double) { return !moves(in) || (in.ntt == 0 && in.ischeme == 0 && !has_barostat(in, 2)); });
+  idle("tautp", "ntt is not 1 or 11", [](In in, double) { return in.ntt != 1 && in.ntt != 11; });
+  idle("gamma_ln", "ntt is not 3", [](In in, double) { return in.ntt != 3; });
+  idle("vrand", "ntt is not 2", [](In in, double) { return in.ntt != 2; });
+  idle("ithermostat therm_vol", "ischeme is off", [](In in, double) { return in.ischeme == 0; });
+  idle("barostat csurften ninterface therm_vol", "there is no barostat",
+       [](In in, double) { return !moves(in) || in.ntp == 0; });
+  idle("comp taup baro_stochastic", "Berendsen's barostat is off",
+       [](In in, double) { return !has_barostat(in, 1); });
+  idle("mcbarint baroscalingdir", "the Monte Carlo barostat is off",
+       [](In in, double) { return !has_barostat(in, 2); });
+  idle("tol", "nothing is constrained", [](In in, double) { return in.ntc == 1; });
+  idle("efn effreq efphase", "there is no electric field",
+       [](In in, double) { return !in.has_electric_field(); });
+  idle("restraint_wt", "there is no restraintmask", [](In in, double) { return in.restraintmask.empty(); });
+  idle("ntwprt ioutfm", "no trajectory is written",
+       [](In in, double) { return in.ntwx == 0 && in.ntwv <= 0 && in.ntwf <= 0; });
+  idle("saltcon rgbmax extdiel alpb rdt rbornstat", "there are no Born radii",
+       [](In in, double) { return in.igb == 0 || in.igb == 6; });
+  idle("gbsa", "igb = 6 is vacuum", [](In in, double) { return in.igb == 6; });
+  idle(gbn_parameters, "igb is not 7 or 8", [](In in, double) { return in.igb != 7 && in.igb != 8; });
+  idle("dielc eedmeth chngmask", "igb is on", [](In in, double) { return in.igb > 0; });
+  idle(
+      "iwrap nfft1 nfft2 nfft3 order dsum_tol ew_coeff vdwmeth netfrc ew_type use_pme ee_type opt_infl "
+      "fft_grids_per_ang a b c alpha beta gamma",
+      "there is no box", [](In in, double) { return in.igb > 0 || in.ntb == 0; });
+  idle("eedmeth", "it is 4, for Coulomb's law, and there is no box",
+       [](In in, double value) { return in.ntb == 0 && value == 4; });
+  idle("dsum_tol", "ew_coeff is given", [](In in, double) { return in.ew_coeff > 0; });
+}
+
+}  // namespace keyword_table
 
 bool Range::holds(double value) const {
   if (!choices.empty()) return std::ranges::find(choices, value) != choices.end();
@@ -550,7 +293,7 @@ std::string Range::describe() const {
 }
 
 std::span<const Keyword> keywords() {
-  static const Table table;
+  static const keyword_table::Table table;
   return table.rows;
 }
 

@@ -82,7 +82,9 @@ class Differences(Transformed, SinglePoints):
 
     def check_lambda(self):
         step, far = 0.005, 0.85
-        listed = ",".join(f"{at:.4f}" for at in (*(self.LAMBDA + k * step for k in STENCIL), self.LAMBDA, far))
+        listed = ",".join(
+            f"{at:.4f}" for at in (*(self.LAMBDA + k * step for k in STENCIL), self.LAMBDA, far)
+        )
         here = self.evaluate(self.keywords, self.ewald, ifmbar=1, mbar_lambda=listed)
         *around, own, beyond = self.other_states()[0].values()
         self.assertAlmostEqual(own, here["EPtot"], delta=1e-7)
@@ -120,8 +122,12 @@ class Differences(Transformed, SinglePoints):
             positions = []
             for atoms in molecules:
                 mass = sum(masses[atom] for atom in atoms)
-                centre = [sum(masses[atom] * self.positions[atom][k] for atom in atoms) / mass for k in range(3)]
-                positions += [[self.positions[atom][k] + (factor - 1) * centre[k] for k in range(3)] for atom in atoms]
+                centre = [
+                    sum(masses[atom] * self.positions[atom][k] for atom in atoms) / mass for k in range(3)
+                ]
+                positions += [
+                    [self.positions[atom][k] + (factor - 1) * centre[k] for k in range(3)] for atom in atoms
+                ]
             self.write_start(positions, factor)
             return self.evaluate(keywords, EWALD.format(0, 4), ntp=1, barostat=1)
 

@@ -95,6 +95,13 @@ class Protocols(Runs):
         self.assertIn(" T ", self.read("rem.log"))
         self.assertLess(max(map(float, re.findall(r"SC_RES_DIST= *(\S+)", self.read("mdout.000")))), 50)
 
+    def test_an_atom_with_the_hydrogens_of_both_cores_holds_region_1s(self):
+        cores = {"scmask1": "':1@H1,H2,H3|:2@OG,HG'", "scmask2": "':4@H1,H2,H3|:5@CG,OD1,ND2,HD21,HD22'"}
+        self.set_up(**SIDE_CHAINS | DYNAMICS | cores | {"nstlim": 20})
+        self.assertRegex(
+            self.mdgpu().stderr, r"CH3 of ACE 1\) has too many hydrogens .* so 3 bonds of region 2"
+        )
+
     def test_a_belly_may_name_either_twin(self):
         self.set_up(**SIDE_CHAINS | {"ibelly": 1, "bellymask": "':4'", "nstlim": 3})
         self.mdgpu()
@@ -108,7 +115,9 @@ class Protocols(Runs):
 
     def test_energy_is_conserved_and_twins_stay_together(self):
         for masks in (SIDE_CHAINS, SIDE_CHAINS | {"tishake": 1}, WHOLE | ACES | {"gti_add_sc": 25}):
-            self.set_up(**masks | DYNAMICS | {"cut": 15.5, "dt": 0.0005, "nstlim": 400, "tol": 1e-8, "nmropt": 1})
+            self.set_up(
+                **masks | DYNAMICS | {"cut": 15.5, "dt": 0.0005, "nstlim": 400, "tol": 1e-8, "nmropt": 1}
+            )
             self.mdgpu("-O", "--energy-log", "log.csv")
             log = self.energy_log()[4:]  # The start does not meet the constraints.
             totals = [row["Etot"] + row["SC_EPtot"] for row in log]
@@ -146,7 +155,9 @@ class Protocols(Runs):
         self.set_up(**diatomics | LANGEVIN | {"logdvdl": 1, "nstlim": 5010, "ntpr": 1002})
         self.mdgpu()
         values = re.search(r"(?s)over +5010 steps:\n(.*)End of dvdl", self.read("mdout"))[1].split()
-        printed = {step: block["DV/DL"] for step, block in energy_blocks(self.folder / "mdout").items() if step}
+        printed = {
+            step: block["DV/DL"] for step, block in energy_blocks(self.folder / "mdout").items() if step
+        }
         self.assertEqual((len(values), len(printed)), (5010, 5))
         self.assertEqual({step: float(values[step - 1]) for step in printed}, printed)
         expected = self.take_results()
@@ -161,7 +172,9 @@ class Protocols(Runs):
         self.set_up(**EVERYTHING | {"nstlim": 5})
         self.mdgpu("--energy-log", "log.csv")
         printed = [round(row["DV/DL"], 4) for row in self.energy_log()]
-        self.assertEqual([value for _, value in read_log(str(self.folder / "mdout")).series("DV/DL")], printed)
+        self.assertEqual(
+            [value for _, value in read_log(str(self.folder / "mdout")).series("DV/DL")], printed
+        )
 
     def test_the_ways_to_write_the_list(self):
         for written in (
@@ -179,7 +192,10 @@ class BadInput(Runs):
         for changes, message in (
             ({"scmask2": "':5@CG'"}, "timask1 has 21 atoms outside the soft core, but timask2 has 25"),
             ({"ifsc": 0}, "timask1 has 23 atoms outside the soft core, but timask2 has 26"),
-            ({"scmask1": "':2@OG,HG|:7'"}, r"scmask1 selects atom 50 \(O of WAT 7\), which is outside timask1"),
+            (
+                {"scmask1": "':2@OG,HG|:7'"},
+                r"scmask1 selects atom 50 \(O of WAT 7\), which is outside timask1",
+            ),
             ({"timask1": "''", "timask2": "''"}, "icfe = 1 has nothing to transform"),
             ({"timask1": "':LIG'"}, "timask1 ':LIG' selects no atoms"),
             ({"timask2": "':3-6'"}, "is in both timask1 and timask2"),

@@ -63,7 +63,9 @@ class Wells(Transformed):
         self.assertGreater(self.read("rem.log").count(" T "), RUN["numexchg"])
 
         windows = [blocks_of(self.other_states(f"mdout.{k:03}")) for k in range(len(LAMBDAS))]
-        estimates = [by_mbar([sample for window in block for sample in window]) for block in zip(*windows, strict=True)]
+        estimates = [
+            by_mbar([sample for window in block for sample in window]) for block in zip(*windows, strict=True)
+        ]
         self.assert_agrees(estimates, exact_free_energy(1) - exact_free_energy(0), 0.025)
         logs = [self.energy_log(f"log.{k:03}") for k in range(len(LAMBDAS))]
         for at, log in zip(LAMBDAS, logs, strict=True):

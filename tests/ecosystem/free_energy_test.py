@@ -67,7 +67,8 @@ Free energy options:\n     icfe    =       1, ifsc    =       1\n     clambda = 
     if states:
         text += f"""FEP MBAR options:\n     ifmbar  =       1,  bar_intervall =        7
      mbar_states = {len(states):7}\n\n    MBAR - lambda values considered:
-{len(states):8} total: {"".join(f"{state:7.4f}" for state in states)}\n    Extra energies will be computed\n"""
+{len(states):8} total: {"".join(f"{state:7.4f}" for state in states)}
+    Extra energies will be computed\n"""
     text += f"\n   3.  ATOMIC COORDINATES\n\n begin time read from input coords ={begin:10.3f} ps\n"
     text += "\n   4.  RESULTS\n\n" + (block(0, begin, 555) if extras else "")
     s, rate = schedule(lam)

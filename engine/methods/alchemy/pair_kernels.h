@@ -40,17 +40,18 @@ struct PairSlopes {
 // fall into another charge.
 template <class Real>
 MDGPU_INLINE Vec3<Force> pair_force(const SoftPair<Real>& pair, Real weight, const Vec3<Real>& d, AtomId self,
-                                    AtomId other, StepState& step_state, BondedSums* sums) {
+                                    AtomId other, StepState& step_state, BondedSums& sums,
+                                    bool has_sums = true) {
   constexpr Real kStrongestPull = 1000, kLargest = static_cast<Real>(kLargestForce);  // kcal/mol/Å
   const Real force_over_r = weight * pair.force_over_r;
   const Vec3<Real> force = d * force_over_r;
   const Real limit = step_state.minimising && force_over_r < 0 ? kStrongestPull : kLargest;
   if (norm2(force) < square(limit) && weight * pair.vdw < static_cast<Real>(kLargestEnergy)) {
-    if (sums) sums->virial += to_fixed<Energy>(each_times(d, force));
+    if (has_sums) sums.virial += to_fixed<Energy>(each_times(d, force));
     return to_fixed<Force>(force);
   }
   if (!step_state.minimising) step_state.fault.raise(FaultKind::overlap, self, other);
-  if (sums) ++sums->clashes;
+  ++sums.clashes;
   return to_fixed<Force>(push_apart(d.template as<double>(), self, other));
 }
 
@@ -192,8 +193,7 @@ struct SiteTerms {
       slopes.add_to(*further, is_14);
     }
     if (!pushes) return;
-    const Vec3<Force> force =
-        pair_force(pair, weight.value, d, term.atom[1], term.atom[0], step_state, &sums);
+    const Vec3<Force> force = pair_force(pair, weight.value, d, term.atom[1], term.atom[0], step_state, sums);
     atomic_add(&sites.force[site[1]], force);
     atomic_add(&sites.force[site[0]], -force);
   }
@@ -287,7 +287,7 @@ struct EnvironmentPairs {
     }
     if (!pushes) return {};
     return pair_force(pair, weight.value, d, sites.atoms.parameters[slot].id, sites.site[site].mover,
-                      *sites.atoms.step_state, totals ? &sums : nullptr);
+                      *sites.atoms.step_state, sums, totals != nullptr);
   }
 };
 

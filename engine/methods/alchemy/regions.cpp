@@ -96,9 +96,8 @@ class Constraints {
   std::array<int, 2> merge() {
     for (io::Bond& bond : bonds_)
       if (job_.mdin.number("tishake") == 1 && crosses_edge(bond)) bond.has_hydrogen = false;
-    const size_t own_bonds = bonds_.size();
     move_to_region_1();
-    release_crowded(own_bonds);
+    release_crowded();
     std::array<int, 2> on_cores{};
     for (const io::Bond& bond : bonds_) {
       const auto soft = std::ranges::find_if(bond.atoms, [&](int atom) { return regions_.is_soft[atom]; });
@@ -153,22 +152,26 @@ class Constraints {
   }
 
   // One atom may hold the hydrogens of both cores, which can be more than a constraint group has room for.
-  void release_crowded(size_t first_added) {
+  void release_crowded() {
     std::vector<AtomPair> held;
     for (const io::Bond& bond : bonds_)
       if (held_length(bond) > 0) held.push_back(bond.atoms);
     const Lists groups = connected_sets(job_.topology.atom_count(), held);
     for (int group = 0; group < groups.size(); ++group) {
       if (groups[group].size() <= kMostGroupAtoms) continue;
-      int released = 0;
-      for (io::Bond& bond : std::span(bonds_).subspan(first_added))
-        if (std::ranges::binary_search(groups[group], bond.atoms[0]))
-          released += std::exchange(bond.has_hydrogen, false);
+      int released = 0, holder = 0;
+      for (io::Bond& bond : bonds_) {
+        if (held_length(bond) == 0 || !regions_.touched_by(bond.atoms).state[1] ||
+            !std::ranges::binary_search(groups[group], bond.atoms[0]))
+          continue;
+        bond.has_hydrogen = false;
+        holder = bond.atoms[regions_.is_soft[bond.atoms[0]]];
+        ++released;
+      }
       if (released > 0)
         job_.warnings.push_back(fmt::format(
             "{}: {} has too many hydrogens in the two regions together, so {} of region 2 stay flexible",
-            job_.mdin.where("ntc"), describe_atom(job_.topology, groups[group][0]),
-            io::counted(released, "bond")));
+            job_.mdin.where("ntc"), describe_atom(job_.topology, holder), io::counted(released, "bond")));
     }
   }
 
