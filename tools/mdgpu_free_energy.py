@@ -12,11 +12,12 @@ import lzma
 import math
 import os
 import re
+import signal
 import sys
 import warnings
 import zlib
 from collections.abc import Callable, Iterable, Iterator
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import partial
 from itertools import pairwise
 from pathlib import Path
@@ -79,6 +80,9 @@ class Estimate:
         """Neighbours that overlap too little. In a dense ladder every entry is small, the diagonal too."""
         at, pairs = self.overlap.at, pairwise(self.overlap)
         return [(a, b) for a, b in pairs if max(at[a, b], at[b, a]) < min(limit, at[a, a] / 4, at[b, b] / 4)]
+
+
+Estimator = Callable[[Windows], Estimate]
 
 
 def number(text: str) -> float:
@@ -161,7 +165,10 @@ def join(runs: list[Run]) -> pd.DataFrame:
 
 
 def decorrelate(samples: pd.DataFrame, lam: float) -> pd.DataFrame:
-    """Cuts each series' equilibration, then thins them together, so that repeats that differ count less."""
+    """Cuts each series' equilibration, and marks the independent samples among the rest.
+
+    The series are judged together, so that repeats that differ count less.
+    """
     states = sorted((key for key in samples if isinstance(key, float)), key=lambda state: abs(state - lam))
     # At the ends of a smoothstep dU/dλ is 0, and the energy of the nearest state has to tell.
     probe = next((key for key in ("dHdl", *states) if samples[key].nunique() > 1), "dHdl")
@@ -171,9 +178,25 @@ def decorrelate(samples: pd.DataFrame, lam: float) -> pd.DataFrame:
         start = timeseries.detect_equilibration(values, nskip=len(values) // 50 + 1)[0]
         parts.append(series.iloc[start:].assign(time=np.linspace(0, 1, len(series) - start), lambdas=lam))
     kept = pd.concat(parts)
-    if kept[probe].nunique() > 1:
-        kept = kept.iloc[timeseries.subsample_correlated_data(kept[probe], fast=True)]
-    return kept.set_index(["time", "lambdas"]).sort_index()
+    places = np.arange(len(kept))
+    chosen = (
+        timeseries.subsample_correlated_data(kept[probe], fast=True) if kept[probe].nunique() > 1 else places
+    )
+    return kept.assign(independent=np.isin(places, chosen)).set_index(["time", "lambdas"]).sort_index()
+
+
+def thinned(windows: Windows) -> Windows:
+    return {lam: window[window.independent] for lam, window in windows.items()}
+
+
+def estimate(estimator: Estimator, windows: Windows, percent: int = 100, from_end: bool = False) -> Estimate:
+    """The error needs independent samples. The value takes all, since thinning would add noise to it."""
+
+    def part(whole: Windows) -> Windows:
+        take = pd.DataFrame.tail if from_end else pd.DataFrame.head
+        return {lam: take(w, max(2, len(w) * percent // 100)) for lam, w in whole.items()}
+
+    return replace(estimator(part(thinned(windows))), value=estimator(part(windows)).value)
 
 
 def by_ti(windows: Windows) -> Estimate:
@@ -198,7 +221,11 @@ def for_mbar(windows: Windows) -> Windows:
     listing = {lam: window.dropna(subset=[lam]) for lam, window in windows.items() if lam in window}
     lams = [lam for lam in listing if all(lam in w and w[lam].count() for w in listing.values())]
     usable = {lam: listing[lam].dropna(subset=lams) for lam in lams}
-    return usable if {min(windows), max(windows)} <= set(lams) and all(map(len, usable.values())) else {}
+    return (
+        usable
+        if {min(windows), max(windows)} <= set(lams) and all(map(len, thinned(usable).values()))
+        else {}
+    )
 
 
 def listed(lams: Iterable[float]) -> str:
@@ -212,7 +239,7 @@ def advise(runs: list[Run], windows: Windows, estimates: list[Estimate]) -> Iter
         yield f"The ladder does not reach {listed(ends)}, so this is only a part of ΔG. Add windows there."
     if absent := sorted(states - {*windows, *ends}):
         yield f"No file has {listed(absent)}, which the MBAR energies list."
-    if few := [lam for lam, window in windows.items() if len(window) < FEW_SAMPLES]:
+    if few := [lam for lam, window in thinned(windows).items() if len(window) < FEW_SAMPLES]:
         yield f"Fewer than {FEW_SAMPLES} independent samples at {listed(few)}. Run longer there."
     if not states:
         yield "TI alone: the files hold no MBAR energies. Set ifmbar=1, and list each clambda in mbar_lambda."
@@ -228,12 +255,12 @@ def advise(runs: list[Run], windows: Windows, estimates: list[Estimate]) -> Iter
         yield f"TI and MBAR disagree by {gap:.2f} kcal/mol. Add windows where dU/dλ bends most."
 
 
-def converge(estimator: Callable[[Windows], Estimate], windows: Windows) -> pd.DataFrame:
+def converge(estimator: Estimator, windows: Windows) -> pd.DataFrame:
     """alchemlyb's own function rounds the lengths down, which empties short windows and misses the whole."""
     rows = []
-    for direction, take in (("Forward", pd.DataFrame.head), ("Backward", pd.DataFrame.tail)):
+    for direction in ("Forward", "Backward"):
         for percent in range(20, 101, 20):
-            part = estimator({lam: take(w, max(2, len(w) * percent // 100)) for lam, w in windows.items()})
+            part = estimate(estimator, windows, percent, direction == "Backward")
             rows.append((direction, percent, part.value, part.error))
     return pd.DataFrame(rows, columns=["direction", "percent", "value", "error"])
 
@@ -244,7 +271,9 @@ def draw(title: str, windows: Windows, estimates: list[Estimate], parts: pd.Data
     figure = Figure(figsize=(8 if best.overlap is None else 13, 7), layout="constrained")
     figure.suptitle("\n".join([title, "      ".join(" ".join(str(each).split()) for each in estimates)]))
     axes = figure.subplot_mosaic("s;c" if best.overlap is None else "so;co")
-    means, errors = zip(*((w.dHdl.mean(), w.dHdl.sem()) for w in windows.values()), strict=True)
+    means, errors = zip(
+        *((w.dHdl.mean(), w.dHdl[w.independent].sem()) for w in windows.values()), strict=True
+    )
     axes["s"].errorbar(list(windows), means, errors, marker="o", markersize=4, capsize=3)
     axes["s"].fill_between(list(windows), means, alpha=0.15)
     axes["s"].set(title="Mean dU/dλ", xlabel="λ", ylabel="kcal/mol", xlim=(-0.03, 1.03))
@@ -284,16 +313,17 @@ def analyse(paths: list[Path], output: Path, notes: list[str]) -> None:
         raise ValueError(f"found {'only ' + listed(lams) if lams else 'no window'}; give all those of a leg")
     samples = {lam: join([run for run in runs if run.lam == lam]) for lam in lams}
     windows = {lam: decorrelate(samples[lam], lam) for lam in lams}
-    if lone := [run for run in runs if len(windows[run.lam]) < 2]:
+    if lone := [run for run in runs if windows[run.lam].independent.sum() < 2]:
         raise ValueError(f"{lone[0].name}: one independent sample gives no error; run longer")
     mbar = partial(by_mbar, kt=BOLTZMANN * float(runs[0].leg["temp0"]))
     usable = for_mbar(windows)
-    estimates = [mbar(usable), by_ti(windows)] if usable else [by_ti(windows)]
+    estimates = [*([estimate(mbar, usable)] if usable else []), estimate(by_ti, windows)]
     best = estimates[0]
     overlaps = {a: f"{best.overlap.at[a, b]:19.3f}" for a, b in pairwise(usable)}
-    print(*estimates, "\n     λ  samples   kept  mean dU/dλ  overlap with next", sep="\n")
+    print(*estimates, "\n     λ  samples  independent  mean dU/dλ  overlap with next", sep="\n")
     for lam, kept in windows.items():
-        print(f"{lam:6.4f}{len(samples[lam]):9}{len(kept):7}{kept.dHdl.mean():12.3f}{overlaps.get(lam, '')}")
+        counts = f"{len(samples[lam]):9}{kept.independent.sum():13}"
+        print(f"{lam:6.4f}{counts}{kept.dHdl.mean():12.3f}{overlaps.get(lam, '')}")
     notes += advise(runs, windows, estimates)
     names = sorted({run.name for run in runs})
     parts = converge(mbar, usable) if usable else converge(by_ti, windows)
@@ -332,4 +362,5 @@ def main() -> None:
 
 
 if __name__ == "__main__":
+    signal.signal(signal.SIGPIPE, signal.SIG_DFL)  # For `| head`.
     main()

@@ -70,10 +70,11 @@ TEST_CASE("The minimiser parts two waters that lie on each other", "[protocols]"
   CAPTURE(gap, constrained);
   Sample sample = tangled_mixture(gap, constrained);
   sample.settings.steps = 400;
+  sample.settings.final_force = 1;  // The force at any one later cycle may be larger again.
   Run run(sample);
   const double first = run->evaluate(Detail::energy).energies["eptot"];
   CHECK((first > kLargestEnergy / 2 && first < 10 * kLargestEnergy));
-  const io::EnergyTable last = minimise(run, io::MinimisationEnd::out_of_cycles);
+  const io::EnergyTable last = minimise(run, io::MinimisationEnd::converged);
   CHECK(last["rms_force"] < 1);
   const State state = run->state();
   CHECK(norm(state.positions[0] - state.positions[3]) > 2.4);

@@ -22,7 +22,8 @@ class Alchemy final : public Method {
 
   // Of state 1.
   Sloped<double> weight() const { return weight_; }
-  // This rank's, of the last evaluation that had them. With logdvdl, every step has.
+  // Of the last evaluation that had them; with logdvdl, every step has. They are only this rank's share,
+  // unless that step had energies.
   const AlchemySums* sums() const { return sums_.data(); }
 
   // Returns how much higher the present energy would be at another λ. It evaluates only PME's potential, the

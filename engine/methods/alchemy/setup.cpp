@@ -73,8 +73,9 @@ class AlchemySetup final : public MethodSetup {
     job.add_method<Alchemy>(transformation);
     if (!transformation->logs_slopes) return;
     const bool is_root = communicator.is_root();
-    job.add_method<SlopeLog>(SlopeLog::Blocks{
-        slope_file_, is_root && job.options.append ? io::size_of_file(slope_file_) : 0, is_root});
+    job.add_method<SlopeLog>(
+        SlopeLog::Blocks{slope_file_, is_root && job.options.append ? io::size_of_file(slope_file_) : 0},
+        is_root);
   }
 
   void read_keywords(const Job& job) {

@@ -127,13 +127,15 @@ struct LogSlope {
 
   const StepState* step_state;
   const AlchemySums* sums;
+  bool counts;  // false on all ranks but one, if they have already added up their sums
   Entry* entries;
 
   MDGPU_INLINE int items() const { return 1; }
 
   MDGPU_INLINE void operator()(int /*item*/) const {
     if (!step_state->halted())
-      entries[(step_state->targets.counter - 1) % kSteps] = {total_of(sums->slopes), sums->differences.all()};
+      entries[(step_state->targets.counter - 1) % kSteps] =
+          counts ? Entry{total_of(sums->slopes), sums->differences.all()} : Entry{};
   }
 };
 

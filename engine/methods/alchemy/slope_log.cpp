@@ -22,7 +22,8 @@ io::Output SlopeLog::plan_file(Job& job) {
 
 void SlopeLog::end_step(const StepEnd& end) {
   if (end.is_step)
-    simulation_.backend().run(LogSlope{simulation_.atoms().step_state, alchemy_.sums(), recent_.data()});
+    simulation_.backend().run(LogSlope{simulation_.atoms().step_state, alchemy_.sums(),
+                                       is_root_ || !end.has_energies, recent_.data()});
 }
 
 void SlopeLog::collect(int64_t step) {
@@ -40,7 +41,7 @@ void SlopeLog::report(int64_t step, MethodReport& report) {
   }
   if (step < simulation_.settings().steps) return;
   collect(step);
-  if (!blocks_.is_read_here) return;
+  if (!is_root_) return;
   const std::string file = in_file_only_ > 0 ? io::read_file(blocks_.path).substr(blocks_.start) : "";
   std::string_view later = file;
   for (int64_t line = 0; line < in_file_only_; ++line) io::take_line(later);

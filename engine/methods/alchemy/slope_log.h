@@ -13,13 +13,13 @@ class SlopeLog final : public Method {
   struct Blocks {
     std::string path;   // empty if the run has no checkpoint
     int64_t start = 0;  // the bytes that earlier jobs left in the file
-    bool is_read_here = false;
   };
 
   // Lists the file among the job's outputs.
   static io::Output plan_file(Job& job);
 
-  SlopeLog(Simulation& simulation, Blocks blocks) : simulation_(simulation), blocks_(std::move(blocks)) {}
+  SlopeLog(Simulation& simulation, Blocks blocks, bool is_root)
+      : simulation_(simulation), blocks_(std::move(blocks)), is_root_(is_root) {}
 
   bool pushes() const override { return false; }
   void end_step(const StepEnd& end) override;
@@ -34,6 +34,7 @@ class SlopeLog final : public Method {
   Simulation& simulation_;
   const Alchemy& alchemy_ = *simulation_.find_method<Alchemy>();
   Blocks blocks_;
+  bool is_root_;
   Buffer<LogSlope::Entry> recent_{simulation_.backend(), size_t{LogSlope::kSteps}};
   int64_t in_file_only_ = 0;    // the steps of the whole blocks before this run resumed
   std::vector<double> slopes_;  // of the steps after those
