@@ -11,7 +11,7 @@ namespace mdgpu::alchemy {
 struct Regions {
   std::vector<int8_t> state;  // for each atom: 0, 1 or kEnvironment
   std::vector<bool> is_soft;
-  std::vector<int> atoms[2], cores[2];
+  std::array<std::vector<int>, 2> atoms, cores;
   std::map<int, int> twins;  // from region 2 to region 1
 
   // What a term or restraint on some atoms touches.

@@ -168,7 +168,7 @@ class TermTaker {
   // Whether it is a proper torsion whose middle bond is in no ring.
   bool is_rotatable(const Dihedral& term) const {
     const auto atom = [&](int k) { return index_of(term.atom[k]); };
-    const int state = regions_.state[atom(0)];
+    const int8_t state = regions_.state[atom(0)];
     for (int k = 0; k < 3; ++k)
       if (std::ranges::count(bonded_to(atom(k), state), atom(k + 1)) == 0) return false;
     std::set<int> reached{atom(1)};
