@@ -1,5 +1,5 @@
 # The methods, by their folders in methods/. A method may use those before it.
-set(MDGPU_METHODS alchemy restraints electric_field replica_exchange)
+set(MDGPU_METHODS alchemy restraints electric_field acceleration constant_ph plumed replica_exchange)
 set(MDGPU_METHODS ${MDGPU_METHODS} PARENT_SCOPE)
 write_method_list(methods.cpp ${MDGPU_METHODS})
 set_source_files_properties(${CMAKE_CURRENT_BINARY_DIR}/methods.cpp PROPERTIES SKIP_UNITY_BUILD_INCLUSION ON)
@@ -14,7 +14,7 @@ target_link_libraries(mdgpu_engine PUBLIC mdgpu_io mdgpu_kernels)
 find_package(OpenMP REQUIRED COMPONENTS CXX)
 find_package(PkgConfig REQUIRED)
 pkg_check_modules(HWLOC REQUIRED IMPORTED_TARGET hwloc>=2.5)
-target_link_libraries(mdgpu_engine PRIVATE OpenMP::OpenMP_CXX PkgConfig::HWLOC)
+target_link_libraries(mdgpu_engine PRIVATE OpenMP::OpenMP_CXX PkgConfig::HWLOC ${CMAKE_DL_LIBS})
 
 add_library(mdgpu_main OBJECT run/main.cpp)
 target_link_libraries(mdgpu_main PUBLIC mdgpu_engine)

@@ -98,16 +98,16 @@ void Halo::exchange_positions(const Work& meanwhile) {
   backend_.run(ImportPositions{store_.atoms(), import_count_.count(), relay_.there.inbox<Vec3d>()});
 }
 
-void Halo::return_forces() {
+void Halo::return_forces(const Atoms& atoms) {
   relay_.back.start(kPairs, [&](const Outbox& outbox) {
-    backend_.run(PackForces{store_.atoms(), import_count_.count(), outbox});
+    backend_.run(PackForces{atoms, import_count_.count(), outbox});
   });
 }
 
-void Halo::receive_forces() {
+void Halo::receive_forces(const Atoms& atoms) {
   relay_.back.finish({kPme, kHaloWait});
-  backend_.run(AddForces{store_.atoms(), export_count_.count(), exports_.chosen().data(),
-                         relay_.back.inbox<Vec3<Force>>()});
+  backend_.run(
+      AddForces{atoms, export_count_.count(), exports_.chosen().data(), relay_.back.inbox<Vec3<Force>>()});
 }
 
 }  // namespace mdgpu::mpi

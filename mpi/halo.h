@@ -27,8 +27,8 @@ class Halo {
 
   // The three parts of a step, in order.
   void exchange_positions(const Work& meanwhile);
-  void return_forces();
-  void receive_forces();
+  void return_forces(const Atoms& atoms);
+  void receive_forces(const Atoms& atoms);
 
   Relay& relay() { return relay_; }
 

@@ -85,6 +85,12 @@ void Subdomain::add_forces(Detail detail, ForceGroups groups) {
   count_evaluations(1);
 }
 
+void Subdomain::add_dihedral_forces() {
+  force_field_.add_dihedral_forces();
+  halo_.return_forces(store_.dihedral_forces());
+  halo_.receive_forces(store_.dihedral_forces());
+}
+
 // The exchanges are, in order: positions, charges, two transposes, the potential, forces and the all-reduce.
 // Every wait follows this rank's sends for the exchanges up to its own, whichever branch a GPU runs first.
 void Subdomain::evaluate(Detail detail, ForceGroups groups) {
@@ -111,13 +117,13 @@ void Subdomain::evaluate(Detail detail, ForceGroups groups) {
     pme_.gather();
   };
   const Work receive_forces = [&] {
-    halo_.receive_forces();
+    halo_.receive_forces(store_.atoms());
     StepState* step_state = store_.step_state();
     all_reduce_(words_between(&step_state->totals.gather, &step_state->totals + 1),
                 {&step_state->halt.word, StepState::kAgreedWords});
   };
   const HaloWork work{.during_pairs = [&] { pme_.nudge(); },
-                      .return_forces = [&] { halo_.return_forces(); },
+                      .return_forces = [&] { halo_.return_forces(store_.atoms()); },
                       .finish_pme = finish_pme,
                       .receive_forces = receive_forces};
   force_field_.add_forces(detail, groups, &work);

@@ -22,6 +22,7 @@ class Subdomain final : public Domain {
   void sort() override {}  // Migration sorts the atoms.
   void discard_lists() override;
   void add_forces(Detail detail, ForceGroups groups) override;
+  void add_dihedral_forces() override;
   void set_grid(const Vec3i& grid) override;
   PmePotential potential() const override { return pme_.potential(); }
   void sum(void* begin, const void* end) override;

@@ -39,6 +39,7 @@ Vec3i BinStore::shape_for(const Vec3i& extent, double volume_per_atom, int bins_
 AtomStore::AtomStore(Backend& backend, const System& system, const State& state,
                      const ForceSettings& settings, const std::function<bool(const Vec3d&)>& is_own)
     : backend_(backend),
+      separates_dihedrals_(settings.separates_dihedrals),
       owned_(backend, is_own != nullptr),
       count_(backend, is_own != nullptr),
       group_count_(backend, is_own != nullptr),
@@ -94,6 +95,7 @@ void AtomStore::reserve(int slots) {
   const auto reserve_all = [&](auto&... buffers) { (buffers.reserve(slots), ...); };
   reserve_all(position_, parameters_, pair_atom_, pme_point_, anchor_);
   force_.make_room(3 * position_.size());
+  if (separates_dihedrals_) dihedral_force_.make_room(3 * position_.size());
 }
 
 Atoms AtomStore::atoms() const {
@@ -109,6 +111,12 @@ Atoms AtomStore::atoms() const {
           .anchor = anchor_.data(),
           .force = force_.data(),
           .step_state = step_state()};
+}
+
+Atoms AtomStore::dihedral_forces() const {
+  Atoms apart = atoms();
+  apart.force = dihedral_force_.data();
+  return apart;
 }
 
 ConstraintGroups AtomStore::groups() const {

@@ -53,6 +53,9 @@ class AtomStore {
   int owned() const { return owned_.value(); }
   int halo() const { return count_.value() - owned(); }
   Atoms atoms() const;
+  // The atoms with a second array of forces, which exists only under ForceSettings::separates_dihedrals.
+  // Whoever reads it must clear it.
+  Atoms dihedral_forces() const;
   ConstraintGroups groups() const;
   // There are two sets of sums for the molecules' centres: from before a step moves the atoms, and from
   // after.
@@ -71,6 +74,8 @@ class AtomStore {
   Vec3d* export_buffer() const { return spare_velocity_.data(); }
 
   void clear_forces();
+  // The shapes must have the same sizes as those that they replace.
+  void set_shapes(const std::vector<GroupShape>& shapes) { shapes_.upload(shapes); }
   // Takes effect at the next sort. It is needed only after the back end has been retuned.
   void choose_bins(const Cell& cell);
   // The slots of atoms that have just arrived follow those of the owned atoms.
@@ -99,6 +104,7 @@ class AtomStore {
   void reserve_owned(int slots, int groups);
 
   Backend& backend_;
+  bool separates_dihedrals_;
   CountStore owned_, count_, group_count_;
   Buffer<StepState> step_state_;
   Buffer<Vec3d> position_{backend_}, velocity_{backend_};
@@ -107,7 +113,7 @@ class AtomStore {
   Buffer<PairAtom> pair_atom_{backend_};
   Buffer<PmePoint> pme_point_{backend_};
   Buffer<Anchor> anchor_{backend_};
-  Buffer<Force> force_{backend_};
+  Buffer<Force> force_{backend_}, dihedral_force_{backend_};
   Buffer<ConstraintGroup> groups_{backend_};
   Buffer<GroupShape> shapes_;
   Buffer<int> sites_of_kind_;

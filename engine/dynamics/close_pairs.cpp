@@ -109,7 +109,9 @@ std::vector<ClosePair> take_close_pairs(System& system, const State& state, cons
   std::vector<ClosePair> pairs = find_close_pairs(system, state, topology, files.coordinates, settings);
   if (!pairs.empty()) {
     exclude(pairs, system);
-    if (system.solvent) system.solvent = make_implicit_solvent(topology, files.topology, system, settings);
+    if (system.solvent)
+      system.solvent =
+          make_implicit_solvent(topology, files.topology, system, settings, topology.atom_count());
   }
   std::erase_if(std::get<std::vector<Pair14>>(system.bonded.lists), [&](const Pair14& term) {
     const ClosePair close{{index_of(term.atom[0]), index_of(term.atom[1])}, term.pair, 0, true};

@@ -44,6 +44,9 @@ class Domain {
   // Computes the forces on the owned atoms, and this rank's share of StepState::totals. Both must be zero
   // beforehand.
   virtual void add_forces(Detail detail, ForceGroups groups) { force_field_.add_forces(detail, groups); }
+  // Finds the dihedrals' part of the forces that were last evaluated; see AtomStore::dihedral_forces. An
+  // all-reduce must follow before the next evaluation.
+  virtual void add_dihedral_forces() { force_field_.add_dihedral_forces(); }
   virtual void set_grid(const Vec3i& grid) { force_field_.set_grid(grid); }
   // As of the last evaluation of the forces, and only near the owned atoms.
   virtual PmePotential potential() const { return force_field_.potential(); }

@@ -40,7 +40,7 @@ ForceField::ForceField(Backend& backend, const System& system, const ForceSettin
   if (system.is_periodic())
     pairs_.emplace(backend, system);
   else
-    tiles_.emplace(backend, system, store.step_state(), communicator);
+    tiles_.emplace(backend, *system.solvent, store.step_state(), communicator);
 }
 
 // PME is a chain of small kernels and takes longest, so the first branch (the pairs) has a lower priority.
@@ -88,18 +88,24 @@ void ForceField::add_bonded_forces(Detail detail, ForceGroups groups) {
                             detail == Detail::energy});
 }
 
+void ForceField::add_dihedral_forces() {
+  BondedSpans dihedrals{};
+  static_cast<TermSpan<Dihedral>&>(dihedrals) = terms_.own();
+  backend_.run(BondedForces{dihedrals, store_.dihedral_forces(), table_.data(), nullptr, false});
+}
+
 void ForceField::set_charges(const std::vector<double>& charges) {
   charges_.upload(charges);
-  apply_charges();
+  apply_charges(charges_.data());
 }
 
 void ForceField::add_terms(std::span<const AtomParameters> atoms) {
   terms_.add(atoms);
-  if (charges_.size() > 0) apply_charges();
+  if (charges_.size() > 0) apply_charges(charges_.data());
 }
 
-void ForceField::apply_charges() {
-  backend_.run(SetCharges{charges_.data(), store_.atoms(), terms_.held(), tiles_ ? tiles_->tiles() : Tiles{},
+void ForceField::apply_charges(const double* charges) {
+  backend_.run(SetCharges{charges, store_.atoms(), terms_.held(), tiles_ ? tiles_->tiles() : Tiles{},
                           tiles_ ? sqrt(settings_.solvent->inner_dielectric) : 1});
 }
 

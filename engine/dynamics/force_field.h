@@ -40,6 +40,10 @@ class ForceField {
   void add_forces(Detail detail, ForceGroups groups, const HaloWork* halo = nullptr);
   void set_charges(const std::vector<double>& charges);
   void set_grid(const Vec3i& grid);
+  // As set_charges, from an array in the back end's memory. Without a box, the atoms need no sorting.
+  void apply_charges(const double* charges);
+  // Adds the forces of the dihedrals, without the correction maps, to AtomStore::dihedral_forces.
+  void add_dihedral_forces();
 
   const ForceSettings& settings() const { return settings_; }
   std::optional<PairStore>& pairs() { return pairs_; }
@@ -52,7 +56,6 @@ class ForceField {
  private:
   void add_bonded_forces(Detail detail, ForceGroups groups);
   void add_pme_forces(Detail detail);
-  void apply_charges();
 
   Backend& backend_;
   ForceSettings settings_;

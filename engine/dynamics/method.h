@@ -6,6 +6,7 @@
 
 #include "io/common/archive.h"
 #include "io/common/replica.h"
+#include "io/coordinates/restart.h"
 #include "io/logs/energy_table.h"
 #include "kernels/backend.h"
 
@@ -15,6 +16,7 @@ struct ForceRequest {
   MethodSums* sums;           // in the back end's memory; null if no energies are wanted
   bool is_trial;              // A Monte Carlo volume move wants only the energy, so no force may be added.
   bool other_states = false;  // as Request::other_states
+  bool is_step = false;       // false for a trial, and for an evaluation that moves no atom
 
   // Returns the `totals` pointer for a kernel that sums the energy terms from `first_term` on.
   template <class Sums = Energy>
@@ -31,7 +33,11 @@ struct StepEnd {
 
 // What methods add to the outputs of a step.
 struct MethodReport {
-  std::map<std::string_view, std::string> logs;  // the text to append, by the flag of its file
+  bool is_saved = false;  // Tells the methods that a checkpoint of this step is being written.
+  std::map<std::string_view, std::string> logs;     // the text to append, by the flag of its file
+  std::map<std::string_view, std::string> states;   // the whole new text of each of FilePlan::states
+  std::map<std::string, io::OutputOffset> offsets;  // of files that a library writes, for the checkpoint
+  std::string notes;                                // for mdout, after the step's energies
   std::optional<io::ReplicaStamp> replica;
   std::string summary;  // for mdout, after the averages
 };
@@ -55,6 +61,16 @@ class Method {
   // Whether add_forces changes any force. If no method's does, a step needs one kernel less.
   virtual bool pushes() const { return true; }
 
+  // Queues kernels once the potential energy is known, and StepState::totals are summed over the ranks. That
+  // is so in each trial, and after all the forces of any evaluation if a method `needs_potential`. What the
+  // kernels add to the request's sums, every rank must add.
+  virtual void use_potential(const ForceRequest& /*request*/) {}
+  virtual bool needs_potential() const { return false; }
+
+  // Queues kernels after the forces of every so many steps. The host does not wait. 0 means never.
+  virtual int64_t stage_interval() const { return 0; }
+  virtual void add_stage() {}
+
   // Queues kernels at the end of a step, before any scaling, or after an evaluation outside a step.
   virtual void end_step(const StepEnd& /*end*/) {}
   // Adds terms to the table of the last step or evaluation with energies. Ranks may call this on their own.
@@ -64,12 +80,27 @@ class Method {
   // between_steps. An interval of 0 means never. The call comes after that step's report, and not after the
   // last step or in a minimisation.
   virtual int64_t interval() const { return 0; }
+  virtual int64_t lead() const { return 0; }  // The calls come this many steps early.
   virtual void between_steps(int64_t /*step*/) {}
 
   // Called after any step at which an output is due, and after some others.
   virtual void report(int64_t /*step*/, MethodReport& /*report*/) {}
   // Saves or restores what the method must keep when a run is resumed.
   virtual void serialize(io::Archive& /*archive*/) {}
+};
+
+// A method whose forces the host computes between steps, from the positions. A simulation has at most one.
+// Monte Carlo volume moves are then made outside the steps, so that use_potential may wait for the back end.
+class HostMethod : public Method {
+ public:
+  // Called before the first forces of a job's own simulation, but not of those that check a GPU.
+  virtual void open(const io::Checkpoint* resumed) = 0;
+  // Prepares the forces of the step after `step`. Returns the step after which it must be called again, which
+  // is at most `end`.
+  virtual int64_t prepare_steps(int64_t step, int64_t end) = 0;
+  // Whether the run is to end with the last step that was prepared.
+  virtual bool ends_run() const = 0;
+  virtual void close() = 0;
 };
 
 }  // namespace mdgpu

@@ -79,6 +79,11 @@ void Minimiser::cycle() {
   if (!untangling_) choose_direction();
 }
 
+void Minimiser::only_evaluate() {
+  cycles_ = 1;
+  energies_ = evaluate();
+}
+
 void Minimiser::try_step() {
   move(length_, kLongestStep);
   const io::EnergyTable energies = evaluate();
@@ -136,7 +141,7 @@ void Minimiser::choose_direction() {
 std::optional<io::MinimisationEnd> Minimiser::end() const {
   if (!untangling_ && force2_ <= square(settings_.final_force.value()) * degrees_of_freedom_)
     return io::MinimisationEnd::converged;
-  if (cycles_ >= settings_.steps) return io::MinimisationEnd::out_of_cycles;
+  if (cycles_ >= settings_.cycles) return io::MinimisationEnd::out_of_cycles;
   if (failures_ >= kFailuresToStall) return io::MinimisationEnd::stalled;
   return std::nullopt;
 }

@@ -17,6 +17,13 @@ class Minimiser {
   // Evaluates the forces once. Afterwards the atoms are at the last accepted point, which the other functions
   // describe.
   void cycle();
+  // Cycles to the end.
+  void finish() {
+    while (!end()) cycle();
+  }
+  // Serves as the only cycle, and moves no atom.
+  void only_evaluate();
+  int64_t cycles() const { return cycles_; }
   std::optional<io::MinimisationEnd> end() const;
   // Returns the energies with the RMS force, the largest force component and its atom. These three are valid
   // on rank 0 only.

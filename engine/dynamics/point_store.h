@@ -1,5 +1,6 @@
-// Points that are weighted means of atomic positions, such as centres of mass, and the lone pairs (virtual
-// sites that are not on water) that are placed from such points. The atoms may belong to any rank.
+// Points that are weighted means of atomic positions, such as centres of mass; lists of single atoms; and the
+// lone pairs (virtual sites that are not on water) that are placed from points. The atoms may belong to any
+// rank.
 #pragma once
 
 #include "engine/dynamics/domain.h"
@@ -30,6 +31,43 @@ class PointStore {
   Domain& domain_;
   Buffer<Member> members_;
   Buffer<Vec3<Mean>> sums_;
+};
+
+// Gives every rank the exact positions or velocities of some atoms, whichever ranks own them.
+class ChosenAtoms {
+ public:
+  explicit ChosenAtoms(Domain& domain) : domain_(domain) {}
+
+  // Takes the atoms' input indices.
+  void choose(std::span<const int> atoms) {
+    count_ = static_cast<int>(atoms.size());
+    ids_.upload(mapped(atoms, [](int atom) { return AtomId{atom}; }));
+    list_.make_room(count_);
+  }
+
+  // The list stays in the back end's memory until the next call.
+  const Vec3d* gather(const Vec3d* by_slot) {
+    if (count_ == 0) return nullptr;
+    domain_.backend().run(GatherVectors{domain_.store().atoms(), count_, ids_.data(), by_slot, list_.data()});
+    domain_.sum(list_.data(), list_.data() + count_);
+    return list_.data();
+  }
+
+  // Waits for the back end.
+  std::vector<Vec3d> read(const Vec3d* by_slot) {
+    gather(by_slot);
+    return list_.download(0, count_);
+  }
+
+  void set_velocities(const Vec3d* list) {
+    domain_.backend().run(SetVelocities{domain_.store().atoms(), count_, ids_.data(), list});
+  }
+
+ private:
+  Domain& domain_;
+  int count_ = 0;
+  Buffer<AtomId> ids_{domain_.backend()};
+  Buffer<Vec3d> list_{domain_.backend()};
 };
 
 class LonePairStore {

@@ -32,6 +32,8 @@ Simulation::Simulation(Backend& backend, const System& system, const State& stat
                      : std::make_unique<Domain>(backend, system, state, settings.forces)) {
   if (!system.lone_pairs.pairs.empty()) lone_pairs_.emplace(*domain_, system.lone_pairs);
   for (const MethodFactory& make : settings.methods) methods_.push_back(make(*this));
+  host_method_ = find_method<HostMethod>();
+  if (system.held_atoms > 0) held_.emplace(*domain_).choose(first_indices(system.held_atoms));
   backend_.run(update_targets(false));
   place_extra_points();
 }
@@ -92,29 +94,43 @@ Simulation::Plan Simulation::plan_for(int64_t step, Request request) const {
           is_due(step, dynamics_.recentre_interval), is_due(step, dynamics_.redraw_interval)};
 }
 
+int64_t Simulation::next_special_step() const {
+  const DynamicsSettings& d = dynamics_;
+  int64_t next = next_due(queued_step_, {d.volume_interval, d.drift_interval, d.recentre_interval,
+                                         d.redraw_interval, kSortInterval}) -
+                 first_step_;
+  for (const auto& method : methods_)
+    next = std::min(next, next_due(queued_step_ - first_step_, {method->stage_interval()}));
+  return first_step_ + next;
+}
+
 void Simulation::queue_step(const Plan& plan) {
   const bool stops_drift = plan.remove_drift && system_.is_periodic();
   const bool stops_spin = plan.remove_drift && !system_.is_periodic();
   const bool scales_velocities = dynamics_.has_scaling_thermostat() || stops_drift;
   const bool scales_cell = dynamics_.barostat == Barostat::berendsen;
   const bool energies = plan.request.energies;
-  const Detail detail = energies ? Detail::energy : scales_cell ? Detail::virial : Detail::forces;
+  const bool needs_energy =
+      energies || (!plan.relaxes && std::ranges::any_of(methods_, &Method::needs_potential));
+  const Detail detail = needs_energy ? Detail::energy : scales_cell ? Detail::virial : Detail::forces;
   const bool has_sums = energies || scales_velocities || scales_cell;
   const bool has_centres = !store_.centre_sums(AtomStore::kAfter).empty();
 
   // The leap-frog takes along its neighbouring stages, unless something else must come in between.
   const bool is_pushed = std::ranges::any_of(methods_, &Method::pushes);
   const Update<false> update{
-      .virial = {needs_molecular_virial(detail) && !is_pushed && !lone_pairs_ && !plan.redraw,
+      .virial = {needs_molecular_virial(detail, plan) && !is_pushed && !lone_pairs_ && !plan.redraw,
                  molecular_virial()},
       .leapfrog = {},
       .new_centres = {scales_cell && has_centres, {store_.molecules(AtomStore::kAfter)}},
-      .finish = {!lone_pairs_ && !(has_sums && domain_->has_partial_sums()), finish_step(stops_drift)}};
+      .finish = {!lone_pairs_ && !(has_sums && domain_->has_partial_sums()), finish_step(plan, stops_drift)}};
   add_all_forces(detail, plan, kAllForces, update.virial.runs);
+  for (size_t k = 0; k < methods_.size(); ++k)
+    if (plan.stages >> k & 1) methods_[k]->add_stage();
   if (plan.request.forces) export_forces();
   if (plan.redraw) redraw_velocities();
   move_atoms(update, energies || scales_velocities, plan.redraw);
-  if (has_sums) sum_totals(plan.volume_move);
+  if (has_sums) sum_totals(&totals_.gather);
   if (!update.finish.runs) backend_.run(update.finish.kernel);
   for (const auto& method : methods_) method->end_step({energies, true, !plan.redraw});
   if (scales_cell) share_centres(AtomStore::kAfter);
@@ -132,33 +148,43 @@ void Simulation::add_field_forces(Detail detail, ForceGroups groups, bool is_tri
 
 void Simulation::add_all_forces(Detail detail, const Plan& plan, ForceGroups groups, bool leaves_virial) {
   const bool volume_move = plan.volume_move;
+  unsummed_ = &totals_;
   const Work add_forces = [&] { add_field_forces(volume_move ? Detail::energy : detail, groups, false); };
   const Work centres = [&] { sum_centres(AtomStore::kBefore); }, nothing = [] {};
-  if (needs_molecular_virial(detail) && !volume_move)
+  if (needs_molecular_virial(detail, plan) && !volume_move)
     backend_.side_by_side(add_forces, centres, nothing, {});
   else
     add_forces();
-  if (volume_move) try_volume_move();
-  if (needs_molecular_virial(detail)) {
+  if (volume_move) try_volume_move(plan);
+  if (needs_molecular_virial(detail, plan)) {
     if (volume_move) centres();
     share_centres(AtomStore::kBefore);
     if (!leaves_virial) backend_.run(molecular_virial());
   }
+  const ForceRequest request{detail == Detail::energy ? &totals_.methods : nullptr, false,
+                             plan.request.other_states, plan.is_step};
   if (groups & kMethodForces)
-    for (const auto& method : methods_)
-      method->add_forces(
-          {detail == Detail::energy ? &totals_.methods : nullptr, false, plan.request.other_states});
+    for (const auto& method : methods_) method->add_forces(request);
+  if (groups == kAllForces && !plan.relaxes && std::ranges::any_of(methods_, &Method::needs_potential)) {
+    if (settings_.forces.separates_dihedrals) domain_->add_dihedral_forces();
+    sum_totals(&totals_.molecules);
+    for (const auto& method : methods_) method->use_potential(request);
+  }
   if (lone_pairs_) lone_pairs_->pass_forces_on();
 }
 
 // One Monte Carlo volume move. The step's own force evaluation has given the old energy. The step then goes
 // on with the new forces if the move is accepted, and with the old forces if not.
-void Simulation::try_volume_move() {
+void Simulation::try_volume_move(const Plan& plan) {
+  const double molecules = plan.relaxes ? system_.relaxation.moving_molecules : system_.moving_molecules;
   const MonteCarloBarostat barostat{dynamics_.pressure * kMonteCarloPressureUnitsPerBar, dynamics_.freedom,
-                                    system_.moving_molecules, volume_terms_, key_};
+                                    molecules, volume_terms_, key_};
   const auto sum_energy = [&] {
     for (const auto& method : methods_) method->add_forces({&totals_.in_trial, true});
-    domain_->sum(&totals_, &totals_.molecules);
+    unsummed_ = &totals_;
+    sum_totals(&totals_.methods);
+    if (!plan.relaxes)
+      for (const auto& method : methods_) method->use_potential({&totals_.in_trial, true});
   };
   sum_energy();
   backend_.run(store_.trial_copy(false));
@@ -207,10 +233,8 @@ void Simulation::move_atoms(const Update<false>& update, bool with_sums, bool re
   place_lone_pairs();
 }
 
-// Sums the totals over the ranks. A volume move has already summed the force field's part.
-void Simulation::sum_totals(bool after_volume_move) {
-  domain_->sum(after_volume_move ? static_cast<void*>(&totals_.molecules) : &totals_, &totals_.gather);
-}
+// Sums the totals up to `end` over the ranks, except those that have been summed since the forces were found.
+void Simulation::sum_totals(void* end) { domain_->sum(std::exchange(unsummed_, end), end); }
 
 // It clears both sets of sums, so that the leap-frog can add to the second.
 void Simulation::sum_centres(AtomStore::When when) {
@@ -241,30 +265,76 @@ void Simulation::stop_spin(bool only_recentres) {
 int64_t Simulation::call_methods(int64_t last) {
   const int64_t step = queued_step_ - first_step_;
   for (const auto& method : methods_) {
-    last = first_step_ + std::min(last - first_step_, next_due(step, {method->interval()}));
-    if (!is_due(step, method->interval())) continue;
+    const int64_t lead = method->lead();
+    last = first_step_ + std::min(last - first_step_, next_due(step + lead, {method->interval()}) - lead);
+    if (!is_due(step + lead, method->interval())) continue;
     wait();
     method->between_steps(step);
   }
   return last;
 }
 
-void Simulation::step(int64_t steps, Request request) {
-  const DynamicsSettings& d = dynamics_;
-  request_ = request;
-  for (const int64_t last = queued_step_ + steps; queued_step_ < last;) {
-    const int64_t halt = call_methods(last);
+// Makes the next step's volume move, if it has one, and lets the host prepare as many steps as it can.
+int64_t Simulation::call_host_method(int64_t halt) {
+  if (is_due(queued_step_ + 1, dynamics_.volume_interval)) {
+    add_field_forces(Detail::energy, kAllForces, true);
+    try_volume_move({});
+    store_.clear_forces();
+  }
+  halt = std::min(halt, next_due(queued_step_ + 1, {dynamics_.volume_interval}) - 1);
+  return first_step_ + host_method_->prepare_steps(queued_step_ - first_step_, halt - first_step_);
+}
+
+int64_t Simulation::step(int64_t steps, Request request) {
+  const int64_t first = queued_step_;
+  const Plan plain{{.energies = records_.size() > 0}};
+  request.energies |= plain.request.energies;
+  for (int64_t last = first + steps; queued_step_ < last;) {
+    int64_t halt = call_methods(last);
     if (is_due(queued_step_, kSortInterval)) domain_->sort();
-    const int64_t special =
-        std::min(halt, next_due(queued_step_, {d.volume_interval, d.drift_interval, d.recentre_interval,
-                                               d.redraw_interval, kSortInterval}));
-    domain_->repeat(Plan{}.key(), special - queued_step_ - 1, [&] { queue_step({}); });
-    const Plan plan = plan_for(special, special == last ? request : Request{});
+    if (host_method_) halt = call_host_method(halt);
+    if (host_method_ && host_method_->ends_run()) last = halt, request.energies = true;
+    const int64_t special = std::min(halt, next_special_step());
+    domain_->repeat(plain.key(), special - queued_step_ - 1, [&] { queue_step(plain); });
+    Plan plan = plan_for(special, special == last ? request : plain.request);
+    plan.volume_move &= !host_method_;
+    for (size_t k = 0; k < methods_.size(); ++k)
+      plan.stages |= is_due(special - first_step_, methods_[k]->stage_interval()) << k;
     domain_->repeat(plan.key(), 1, [&] { queue_step(plan); });
     queued_step_ = special;
     review_grid();
   }
+  request_ = request;
   wait();
+  return queued_step_ - first;
+}
+
+// The steps get negative numbers that no other relaxation has, and so random numbers of their own.
+void Simulation::relax(int64_t steps) {
+  const auto set_step = [&](int64_t step) {
+    backend_.upload(&store_.step_state()->step, &step, sizeof step);
+    backend_.clear(&store_.step_state()->memory.previous_kinetic, sizeof(double));
+  };
+  ChosenAtoms& held = held_.value();
+  const Vec3d* velocities = held.gather(store_.atoms().velocity);
+  held.set_velocities(nullptr);
+  store_.set_shapes(system_.relaxation.shapes);
+  set_step(-(queued_step_ + 1) * (steps + 1));
+  const Plan plain{.request = {}, .relaxes = true};
+  for (int64_t done = 0; done < steps;) {
+    const int64_t special =
+        std::min(steps, next_due(done, {dynamics_.volume_interval, dynamics_.redraw_interval}));
+    domain_->repeat(plain.key(), special - done - 1, [&] { queue_step(plain); });
+    Plan plan = plain;
+    plan.volume_move = is_due(special, dynamics_.volume_interval);
+    plan.redraw = is_due(special, dynamics_.redraw_interval);
+    domain_->repeat(plan.key(), 1, [&] { queue_step(plan); });
+    done = special;
+  }
+  wait();
+  set_step(queued_step_);
+  store_.set_shapes(system_.layout.shapes);
+  held.set_velocities(velocities);
 }
 
 void Simulation::step(const CheckStep& kind, Request request) {
@@ -295,7 +365,8 @@ void Simulation::fit_grid(const Cell& cell) {
 void Simulation::wait() {
   step_state_ = domain_->wait();
   const Fault fault = step_state_.halted() ? step_state_.halt : step_state_.fault;
-  if (fault.kind() != FaultKind::none) throw Instability(fault, step_state_.step - first_step_ + 1);
+  const int64_t step = step_state_.step < 0 ? queued_step_ : step_state_.step;
+  if (fault.kind() != FaultKind::none) throw Instability(fault, step - first_step_ + 1);
 }
 
 io::EnergyTable Simulation::with_methods(io::EnergyTable table, bool other_states) const {
@@ -305,7 +376,7 @@ io::EnergyTable Simulation::with_methods(io::EnergyTable table, bool other_state
 
 io::EnergyTable Simulation::read_and_clear(Detail detail, ForceGroups groups) {
   for (const auto& method : methods_) method->end_step({detail == Detail::energy, false, false});
-  sum_totals(false);
+  sum_totals(&totals_.gather);
   wait();
   store_.clear_forces();
   return with_methods(
@@ -315,13 +386,14 @@ io::EnergyTable Simulation::read_and_clear(Detail detail, ForceGroups groups) {
 }
 
 io::EnergyTable Simulation::probe(Detail detail, ForceGroups groups) {
-  add_all_forces(detail, {}, groups);
+  if (std::ranges::any_of(methods_, &Method::needs_potential)) detail = Detail::energy;
+  add_all_forces(detail, {.request = {}, .is_step = false}, groups);
   export_forces();
   return read_and_clear(detail, groups);
 }
 
 io::EnergyTable Simulation::start(bool velocities_in_step) {
-  add_all_forces(Detail::energy, {});
+  add_all_forces(Detail::energy, {.request = {}, .is_step = false});
   backend_.run(HalfStepBack{moving(), velocities_in_step ? dynamics_.step() : 0, 0, key_, &totals_.motion});
   return read_and_clear(Detail::energy, kAllForces);
 }
@@ -346,8 +418,9 @@ State Simulation::state() {
           step_state_.memory};
 }
 
-MethodReport Simulation::report(int64_t step) {
+MethodReport Simulation::report(int64_t step, bool is_saved) {
   MethodReport report;
+  report.is_saved = is_saved;
   for (const auto& method : methods_) method->report(step, report);
   return report;
 }
@@ -365,22 +438,37 @@ io::EnergyTable Simulation::energies() const {
       request_.other_states);
 }
 
+std::vector<io::EnergyTable> Simulation::earlier_energies(int64_t count) const {
+  std::vector<io::EnergyTable> tables;
+  if (count == 0) return tables;
+  const std::vector<StepRecord> records = records_.download();
+  for (int64_t step = queued_step_ - 1 - count; step < queued_step_ - 1; ++step)
+    tables.push_back(observe(records[step % kRecordedSteps], dynamics_.kinetic_factor(), volume_terms_,
+                             method_terms_, system_, settings_));
+  return tables;
+}
+
 MovingAtoms Simulation::moving() const {
   return {store_.atoms(), store_.groups(), settings_.forces.remove_net_force ? 1 / system_.total_mass : 0};
 }
 
 UpdateTargets Simulation::update_targets(bool counts_a_step) const {
-  const Ramps temperature{temperature_ramps_.data(), static_cast<int>(temperature_ramps_.size()),
-                          dynamics_.temperature};
-  return {store_.step_state(), first_step_, temperature, counts_a_step};
+  return {store_.step_state(), first_step_, ramps_of(temperature_ramps_, dynamics_.temperature),
+          ramps_of(thermostat_time_ramps_, dynamics_.thermostat_time), counts_a_step};
 }
 
-FinishStep Simulation::finish_step(bool remove_drift) const {
+FinishStep Simulation::finish_step(const Plan& plan, bool remove_drift) const {
   const DynamicsSettings& d = dynamics_;
-  FinishStep finish{update_targets(true), volume_terms_, {}, {}, remove_drift ? 1 / system_.total_mass : 0};
+  FinishStep finish{update_targets(true),
+                    volume_terms_,
+                    {},
+                    {},
+                    remove_drift ? 1 / system_.total_mass : 0,
+                    records_.size() > 0 && !plan.relaxes ? records_.data() : nullptr};
   if (d.has_scaling_thermostat())
-    finish.thermostat = {d.time_step / d.thermostat_time, d.thermostat == Thermostat::bussi,
-                         system_.degrees_of_freedom, key_};
+    finish.thermostat = {d.time_step, d.thermostat == Thermostat::bussi,
+                         plan.relaxes ? system_.relaxation.degrees_of_freedom : system_.degrees_of_freedom,
+                         key_};
   if (d.barostat == Barostat::berendsen)
     finish.barostat = {d.compressibility * d.time_step / d.barostat_time, d.pressure, d.freedom};
   return finish;

@@ -37,6 +37,10 @@ struct Evaluation {
   std::vector<Vec3d> forces;
 };
 
+inline Ramps ramps_of(const Buffer<Ramp>& ramps, double otherwise) {
+  return {ramps.data(), static_cast<int>(ramps.size()), otherwise};
+}
+
 struct AtomCharge {
   int atom;       // its input index
   double charge;  // in the topology's unit, which is 1/18.2223 e
@@ -60,7 +64,8 @@ class Simulation {
   // Returns the energies at the present positions. If the velocities belong to the same time as the
   // positions, this call moves them half a step back, as leap-frog needs.
   io::EnergyTable start(bool velocities_in_step);
-  void step(int64_t steps, Request request = {});
+  // Returns the number of steps taken, which is less if a HostMethod ends the run.
+  int64_t step(int64_t steps, Request request = {});
   void step(const CheckStep& kind, Request request);
   State state();
 
@@ -75,15 +80,19 @@ class Simulation {
   void set_charges(std::span<const AtomCharge> changes);
   void set_temperature(double kelvin);
   void scale_velocities(double factor);
+  // Moves all but the first System::held_atoms for some steps, which count neither as steps nor as time.
+  void relax(int64_t steps);
   // Changes only the speed. The skin is in Å.
   void retune(const cuda::Tuning& tuning, double skin);
 
   // The energies and forces that the last Request asked for. Both belong to the positions before that step.
   io::EnergyTable energies() const;
+  // Under OutputSettings::records_steps: the energies of up to kRecordedSteps - 1 steps before the last.
+  std::vector<io::EnergyTable> earlier_energies(int64_t count) const;
   std::vector<Vec3d> forces() { return in_input_order(store_.export_buffer()); }
   // As Domain::in_input_order, but each of System::twins gets the value of the atom that moves for it.
   std::vector<Vec3d> in_input_order(const Vec3d* by_slot);
-  MethodReport report(int64_t step);
+  MethodReport report(int64_t step, bool is_saved = false);
 
   // Saves or restores what a resumed run needs besides the State: the barostat's counts of moves, and the
   // methods' own data.
@@ -92,6 +101,7 @@ class Simulation {
   // The host's copy, as of the last time that the host waited for the back end.
   const StepState& step_state() const { return step_state_; }
   const Vec3i& grid() const { return grid_; }
+  HostMethod* host_method() const { return host_method_; }  // or null
 
   // For methods.
   Backend& backend() const { return backend_; }
@@ -100,6 +110,7 @@ class Simulation {
   Domain& domain() { return *domain_; }
   Atoms atoms() const { return store_.atoms(); }
   const RandomKey& random_key() const { return key_; }
+  const VolumeTerms& volume_terms() const { return volume_terms_; }
   int64_t first_step() const { return first_step_; }  // where this run began, counted through all restarts
   // Reserves consecutive entries of MethodSums for the terms, and returns the index of the first. Only a
   // method's constructor may call this.
@@ -127,30 +138,36 @@ class Simulation {
   struct Plan {
     Request request;
     bool volume_move = false, remove_drift = false, recentre = false, redraw = false;
+    bool is_step = true, relaxes = false;
+    int stages = 0;  // a bit for each method whose add_stage is due
 
     int key() const {
       return request.energies | request.forces << 1 | volume_move << 2 | remove_drift << 3 | recentre << 4 |
-             redraw << 5 | request.other_states << 6;
+             redraw << 5 | request.other_states << 6 | relaxes << 7 | stages << 8;
     }
   };
 
   Plan plan_for(int64_t step, Request request) const;
   void queue_step(const Plan& plan);
   int64_t call_methods(int64_t last);
+  int64_t call_host_method(int64_t halt);
+  int64_t next_special_step() const;
   void add_all_forces(Detail detail, const Plan& plan, ForceGroups groups = kAllForces,
                       bool leaves_virial = false);
   void add_field_forces(Detail detail, ForceGroups groups, bool is_trial);
-  bool needs_molecular_virial(Detail detail) const {
-    return detail >= Detail::virial && dynamics_.barostat != Barostat::none;
+  bool needs_molecular_virial(Detail detail, const Plan& plan) const {
+    const bool is_reported = plan.is_step ? plan.request.energies : detail >= Detail::virial;
+    return dynamics_.barostat == Barostat::berendsen ? detail >= Detail::virial
+                                                     : is_reported && dynamics_.barostat != Barostat::none;
   }
   MolecularVirial molecular_virial() const {
     return {store_.molecules(AtomStore::kBefore), &totals_.molecules};
   }
-  void try_volume_move();
+  void try_volume_move(const Plan& plan);
   void export_forces() { backend_.run(ExportForces{moving(), store_.export_buffer()}); }
   void redraw_velocities();
   void move_atoms(const Update<false>& update, bool with_sums, bool redrawn);
-  void sum_totals(bool after_volume_move);
+  void sum_totals(void* end);
   void rescale(bool velocities, bool positions);
   void stop_spin(bool only_recentres);
   void sum_centres(AtomStore::When when);
@@ -163,7 +180,7 @@ class Simulation {
   void wait();
 
   UpdateTargets update_targets(bool counts_a_step) const;
-  FinishStep finish_step(bool remove_drift) const;
+  FinishStep finish_step(const Plan& plan, bool remove_drift) const;
 
   Backend& backend_;
   const System& system_;
@@ -176,15 +193,20 @@ class Simulation {
   std::unique_ptr<Domain> domain_;
   AtomStore& store_ = domain_->store();
   Totals& totals_ = store_.step_state()->totals;  // in the back end's memory
+  void* unsummed_ = &totals_;  // while work is queued: where the totals begin that are not yet all-reduced
   std::optional<LonePairStore> lone_pairs_;
+  std::optional<ChosenAtoms> held_;
   std::vector<double> charges_;  // like System::charges, but empty until set_charges is called
   VolumeTerms volume_terms_ = system_.volume_terms;
   Buffer<Ramp> temperature_ramps_{backend_, dynamics_.temperature_ramps};
+  Buffer<Ramp> thermostat_time_ramps_{backend_, dynamics_.thermostat_time_ramps};
+  Buffer<StepRecord> records_{backend_, settings_.output.records_steps() ? size_t{kRecordedSteps} : 0};
   Buffer<SpinSums> spin_{backend_, 1};
   StepState step_state_{};
   Request request_{};  // of the last step
   MethodTerms method_terms_{};
   std::vector<std::unique_ptr<Method>> methods_;
+  HostMethod* host_method_ = nullptr;
 };
 
 }  // namespace mdgpu

@@ -6,11 +6,11 @@
 
 namespace mdgpu {
 
-TileStore::TileStore(Backend& backend, const System& system, StepState* step_state,
+TileStore::TileStore(Backend& backend, const ImplicitSolvent& solvent, StepState* step_state,
                      Communicator& communicator)
-    : backend_(backend), communicator_(communicator), solvent_(*system.solvent) {
+    : backend_(backend), communicator_(communicator), solvent_(solvent) {
   const auto blocks = static_cast<int>(blocks_.size());
-  tiles_ = {.atoms = system.atom_count(),
+  tiles_ = {.atoms = solvent.atoms,
             .blocks = blocks,
             .block = blocks_.data(),
             .bounds = bounds_.data(),
@@ -48,16 +48,25 @@ void TileStore::sum_pairs(const Atoms& atoms, bool energies) {
     const SumIntegralForces last{tiles_, model};
     return has_added_forces_ ? run(PassThen{last, AddTileSums{tiles_, atoms}}) : run(last);
   }
-  if (model.solvated) {
-    run(SumIntegrals{tiles_, model});
-    all_reduce(sums.column(TileSums::kIntegral), sums.column(TileSums::kIntegral + 1));
-    backend_.run(FindBornRadii{tiles_, rescaling_.data()});
-  }
+  if (model.solvated) sum_born_radii();
   energies ? run(SumPairForces<true>{tiles_, model}) : run(SumPairForces<false>{tiles_, model});
   if (!model.solvated) return;
   all_reduce(sums.column(TileSums::kPull), sums.column(TileSums::kPull + 1));
   backend_.run(WeighIntegrals{tiles_, model, energies ? &tiles_.step_state->totals.solvent : nullptr});
   run(SumIntegralForces{tiles_, model});
+}
+
+void TileStore::sum_born_radii() {
+  const TileSums& sums = tiles_.tile_sums;
+  run(SumIntegrals{tiles_, solvent_.model});
+  all_reduce(sums.column(TileSums::kIntegral), sums.column(TileSums::kIntegral + 1));
+  backend_.run(FindBornRadii{tiles_, rescaling_.data()});
+}
+
+void TileStore::find_born_radii(const Vec3d* positions) {
+  backend_.run(LoadBlocks{tiles_, positions, nullptr});
+  sum_born_radii();
+  tile_sums_.clear();
 }
 
 void TileStore::sum_surface(bool energies) {

@@ -11,18 +11,27 @@ namespace mdgpu {
 
 class TileStore {
  public:
-  TileStore(Backend& backend, const System& system, StepState* step_state, Communicator& communicator);
+  // The solvent must outlive the store.
+  TileStore(Backend& backend, const ImplicitSolvent& solvent, StepState* step_state,
+            Communicator& communicator);
 
   const Tiles& tiles() const { return tiles_; }
+  const BornModel& model() const { return solvent_.model; }
   double seconds_waited() const { return seconds_waited_; }  // for other ranks
 
   // A force evaluation makes these four calls in order. The middle two may run concurrently.
-  void load_positions(const Atoms& atoms) { backend_.run(LoadBlocks{tiles_, atoms}); }
+  void load_positions(const Atoms& atoms) {
+    backend_.run(LoadBlocks{tiles_, atoms.position, atoms.slot_by_id});
+  }
   void sum_pairs(const Atoms& atoms, bool energies);
   void sum_surface(bool energies);
   void add_to_forces(const Atoms& atoms);
 
+  // Finds only the Born radii, of positions in input order.
+  void find_born_radii(const Vec3d* positions);
+
  private:
+  void sum_born_radii();
   void run(const auto& kernel);
   void all_reduce(int64_t* begin, const int64_t* end,
                   void (Communicator::*reduce)(std::span<uint64_t>) = &Communicator::all_reduce_sum);

@@ -35,6 +35,13 @@ std::string explain(const Instability& instability, const Job& job) {
   return fmt::format("step {}: {}", instability.step, cause());
 }
 
+std::string explain_in_frame(const Instability& instability, const Job& job) {
+  return fmt::format(
+      "{} and {} overlap, or their bonds are broken; check that the frames belong to this topology",
+      describe_atom(job.topology, instability.fault.first_atom()),
+      describe_atom(job.topology, instability.fault.second_atom()));
+}
+
 std::string save_last_good(const Instability& instability, Simulation& simulation, const Job& job,
                            const Communicator& communicator) {
   const Atoms atoms = simulation.moving().atoms;

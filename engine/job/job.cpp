@@ -1,6 +1,7 @@
 // Reads a job's files, cheapest checks first.
 #include "engine/job/job.h"
 
+#include "engine/job/frames.h"
 #include "engine/job/resume.h"
 #include "io/common/digest.h"
 #include "io/coordinates/fingerprint.h"
@@ -96,7 +97,8 @@ void build_system(Starts& starts, Job& job, Communicator& communicator) {
   job.start = make_state(starts.given, files.coordinates, job.topology, job.system, job.settings);
   job.start_title = starts.given.title;
   job.start_time = job.settings.start.continues ? starts.given.time : job.settings.start.time;
-  for (const auto* groups : {&selections.restrained, &selections.moving, &selections.unconstrained})
+  for (const auto* groups : {&selections.restrained, &selections.moving, &selections.unconstrained,
+                             &selections.centred, &selections.fitted, &selections.targeted})
     for (const io::AtomGroup& group : *groups) job.system.notes.push_back(group.summary);
   for (const auto& setup : job.setups) setup->prepare(job, starts, communicator);
   if (job.settings.forces.single_point)
@@ -111,7 +113,8 @@ std::string read_shared(const std::string& path, const io::SizeLimit& limit, Com
 }
 
 io::Output Job::add_log(io::NamedFile file, int64_t interval, int64_t lag, std::string heading) {
-  if (options.numbers_outputs()) file.path = io::numbered(file.path, options.replica.value());
+  if (options.numbers_outputs() && !file.flag.starts_with('-'))
+    file.path = io::numbered(file.path, options.replica.value());
   io::Output log{std::move(file), settings.forces.single_point ? interval > 0 : interval, lag};
   log.heading = std::move(heading);
   return interval > 0 ? files.outputs.emplace_back(log) : log;
@@ -149,6 +152,7 @@ Job load_job(const io::JobOptions& options, Communicator& communicator) {
 
   std::optional<io::Restart> found = find_checkpoint(job, communicator);
   Starts starts = read_starts(found, job, communicator);
+  if (job.settings.scores_frames) count_frames(job, starts.given, communicator);
   if (!confirm_checkpoint(found, job, communicator) && found) {
     found.reset();
     // The run starts afresh, so it reads the files as they are now, and not the checkpoint's copies.

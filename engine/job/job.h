@@ -66,6 +66,7 @@ struct Job {
         [=](Simulation& simulation) { return std::make_unique<Kind>(simulation, arguments...); });
   }
   // Lists a method's log among the outputs, unless the interval is 0. io::Output describes the arguments.
+  // The file gets the replica's number if all replicas share one mdin, unless a flag names it.
   io::Output add_log(io::NamedFile file, int64_t interval, int64_t lag = 0, std::string heading = "");
 
   // The time in ps. It is rounded so that a run in several parts reaches the same time as an unbroken run.

@@ -113,6 +113,7 @@ void Reporter::report_start(const Snapshot& snapshot) {
 
 void Reporter::report(int64_t step, const Snapshot& snapshot) {
   if (snapshot.energies) report_energies(step, snapshot);
+  if (!snapshot.methods.notes.empty()) mdout_.append(snapshot.methods.notes);
   if (const Vec3i grid = snapshot.grid; !(grid == std::exchange(grid_, grid)))
     note(fmt::format("The box has grown, and the PME grid is now {} x {} x {}", grid.x, grid.y, grid.z));
   write_records(step, snapshot);
@@ -127,7 +128,13 @@ void Reporter::write_records(int64_t step, const Snapshot& snapshot) {
   if (table_ && table_plan_->is_due(step))
     table_->write(latest_, job_.system.is_periodic() ? to_array(snapshot.cell.lengths) : io::Vector{});
   for (const auto& [flag, text] : snapshot.methods.logs) logs_.at(flag).append(text);
+  write_states(snapshot);
   states_.write_frames(step, snapshot);
+}
+
+void Reporter::write_states(const Snapshot& snapshot) {
+  for (const auto& [flag, text] : snapshot.methods.states)
+    io::replace_file(std::ranges::find(job_.files.states, flag, &io::NamedFile::flag)->path, text);
 }
 
 void Reporter::report_progress(int64_t step) {
@@ -146,8 +153,17 @@ void Reporter::report_progress(int64_t step) {
 void Reporter::report_energies(int64_t step, const Snapshot& snapshot) {
   const bool minimises = job_.settings.minimises();
   record(step, snapshot.energies.value());
-  if (is_due(step, output_.energy_interval) || (minimises && step == 1)) print_latest(snapshot);
+  if (job_.settings.scores_frames) {
+    mdout_.append(io::format_scored_frame(step, *snapshot.energies, snapshot.end, job_.topology.atom_names));
+    if (energy_log_) energy_log_->write(latest_);
+  } else if (is_due(step, output_.energy_interval) || (minimises && step == 1)) {
+    print_latest(snapshot);
+  }
   if (minimises) return;
+  for (const io::EnergyTable& earlier : snapshot.earlier_energies) {
+    statistics_.add(earlier);
+    window_.add(earlier);
+  }
   if (is_due(step, output_.sample_interval())) {
     statistics_.add(latest_);
     window_.add(latest_);
@@ -168,6 +184,7 @@ void Reporter::close_files(int64_t step, const Snapshot& snapshot, bool with_cop
   if (table_) table_->close();
   for (auto& [flag, log] : logs_) log.close();
   if (energy_log_) energy_log_->close();
+  write_states(snapshot);
   states_.write_restart(step, snapshot, save_averages(), with_copy);
   write_info(step);
   progress_.clear();
@@ -195,9 +212,10 @@ void Reporter::finish(int64_t step, const Snapshot& snapshot, const StepState& s
   const io::Timings of_steps = timings(step);
   close_files(step, snapshot, true);
   if (statistics_.count() == 0) statistics_.add(latest_);
-  mdout_.append(end ? io::format_minimisation_end(*end) +
-                          io::format_minimisation(latest_, job_.topology.atom_names)
-                    : io::format_averages(statistics_));
+  if (end)
+    mdout_.append(io::format_minimisation_end(*end) +
+                  io::format_minimisation(latest_, job_.topology.atom_names));
+  if (!job_.settings.minimises()) mdout_.append(io::format_averages(statistics_));
   mdout_.append(snapshot.methods.summary);
   if (job_.settings.dynamics.barostat == Barostat::monte_carlo)
     mdout_.append(io::format_barostat_counts(step_state.trial.attempts, step_state.trial.successes));

@@ -45,6 +45,7 @@ class Reporter {
   io::NamedNumbers save_averages();
   void record(int64_t step, const io::EnergyTable& energies);
   void print_latest(const Snapshot& snapshot);
+  void write_states(const Snapshot& snapshot);
   void write_records(int64_t step, const Snapshot& snapshot);
   void report_energies(int64_t step, const Snapshot& snapshot);
   void report_progress(int64_t step);

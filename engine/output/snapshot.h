@@ -3,12 +3,15 @@
 #pragma once
 
 #include "engine/job/job.h"
+#include "io/logs/energy_text.h"
 
 namespace mdgpu {
 
 // The data that the writers get after a step. Only the parts that are due are filled in.
 struct Snapshot {
   std::optional<io::EnergyTable> energies{};
+  std::vector<io::EnergyTable> earlier_energies{};  // of the steps since the last snapshot, for the averages
+  io::MinimisationEnd end{};                        // of a scored frame
   std::optional<State> state{};
   std::vector<Vec3d> forces{};
   Cell cell{};

@@ -60,6 +60,7 @@ void StateWriter::write_checkpoint(int64_t step, const Snapshot& snapshot, io::N
     restart.checkpoint->restart_digests = digests_of(job_.options.files.restart, ascii_to_follow);
   for (const io::Output& output : job_.files.outputs)
     restart.checkpoint->offsets.emplace(output.flag, io::offset_of_file(output.path));
+  restart.checkpoint->offsets.insert(snapshot.methods.offsets.begin(), snapshot.methods.offsets.end());
   replace_checkpoint(restart);
   last_checkpoint_ = step;
 }
@@ -104,7 +105,11 @@ io::Restart StateWriter::restart_at(int64_t step, const Snapshot& snapshot, io::
                                        format == io::RestartFormat::ascii ? io::fits_ascii : nullptr);
   restart.title = job_.topology.title;
   restart.time = job_.time_at(step);
-  if (snapshot.methods.replica) restart.temperature = snapshot.methods.replica->temperature;
+  if (const auto& replica = snapshot.methods.replica) {
+    if (!replica->ph) restart.temperature = replica->temperature;
+    restart.ph = replica->ph;
+    restart.rung = replica->rung;
+  }
   if (job_.settings.minimises()) restart.velocities.clear();
   if (job_.settings.minimises() && !resumable) restart.continuation.reset();
   return restart;

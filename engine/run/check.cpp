@@ -59,6 +59,9 @@ void describe_settings(const Job& job, Lines& lines) {
   const Settings& settings = job.settings;
   if (job.mdin.is_single_point())
     lines.emplace_back("It would compute the energy of its start, and move no atom.");
+  else if (settings.scores_frames)
+    lines.push_back(fmt::format("It would score each frame of {}, after up to {} of minimisation.",
+                                job.options.files.frames, io::counted(settings.cycles, "cycle")));
   else if (settings.minimises())
     lines.push_back(
         fmt::format("It would minimise for up to {} cycles, or until the RMS force is {:g} kcal/mol/Å.",

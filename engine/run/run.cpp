@@ -7,6 +7,7 @@
 #include "engine/devices/profiler.h"
 #include "engine/dynamics/minimiser.h"
 #include "engine/job/diagnosis.h"
+#include "engine/job/frames.h"
 #include "engine/job/resume.h"
 #include "engine/output/reporter.h"
 #include "engine/run/cross_check.h"
@@ -38,7 +39,7 @@ class Run {
     std::string failure;
     try {
       const bool began = begin();
-      if (began) minimiser_ ? minimise() : take_steps();
+      if (began) job_.settings.scores_frames ? score_frames() : minimiser_ ? minimise() : take_steps();
       return leave(end(began));
     } catch (const Instability& instability) {
       failure = post_mortem(instability);
@@ -91,6 +92,8 @@ class Run {
                         launcher_.make_domain(*device_.backend, job_, device_report));
     warn(device_report.warnings);
     if (!communicator_.is_root()) job_.start = {};
+    if (HostMethod* method = simulation_->host_method())
+      method->open(job_.resumes ? &job_.checkpoint : nullptr);
     return device_report;
   }
 
@@ -98,7 +101,7 @@ class Run {
   std::optional<Snapshot> take_up_start() {
     std::optional<Snapshot> first;
     if (job_.settings.minimises()) {
-      minimiser_.emplace(*simulation_);
+      if (!job_.settings.scores_frames) minimiser_.emplace(*simulation_);
     } else {
       if (is_single_point()) simulation_->probe(Detail::energy);
       const io::EnergyTable energies = simulation_->start(!job_.settings.start.continues && !job_.resumes);
@@ -123,8 +126,8 @@ class Run {
       if (first) reporter_->report_start(*first);
     }
     // A checkpoint of step 0 records the seed and, under -A, where this run's outputs begin. Replicas in
-    // lockstep may have to fall back on it.
-    if ((command_line_.resume || in_lockstep_) && !job_.resumes) {
+    // lockstep may have to fall back on it. So may a library that adds to the files of an earlier run.
+    if ((command_line_.resume || in_lockstep_ || simulation_->host_method()) && !job_.resumes) {
       const Snapshot snapshot = take_snapshot(false, true);
       if (reporter_) reporter_->write_checkpoint(0, snapshot);
     }
@@ -153,7 +156,7 @@ class Run {
   // energies.
   Snapshot take_snapshot(bool for_outputs, bool for_checkpoint) {
     const OutputNeeds needs = for_outputs ? needs_of_outputs(job_, step_) : OutputNeeds{};
-    Snapshot snapshot{.methods = simulation_->report(step_)};
+    Snapshot snapshot{.methods = simulation_->report(step_, for_checkpoint)};
     if (needs.forces) snapshot.forces = simulation_->forces();
     if (needs.state || for_checkpoint) snapshot.state = simulation_->state();
     snapshot.cell = simulation_->step_state().cell;
@@ -190,29 +193,38 @@ class Run {
       int64_t halt =
           std::min(next_output(job_, step_), step_ + std::min(wall_clock_.stretch(), tuner.stretch()));
       if (in_lockstep_) halt = std::ranges::min(ensemble_->all_gather(halt));
-      const int64_t steps = halt - std::exchange(step_, halt);
+      const int64_t asked = halt - std::exchange(step_, halt);
       Request request = needs_of_outputs(job_, step_);
       request.energies |= wall_clock_.wants_energies();
       if (profiler_) profiler_->resume();
-      step_and_tune(steps, request, tuner);
+      const int64_t steps = step_and_tune(asked, request, tuner);
+      if (const HostMethod* method = simulation_->host_method(); method && method->ends_run()) {
+        finish_writing();
+        job_.settings.steps = step_ += steps - asked;
+        request.energies = true;
+        notes_.push_back(fmt::format("PLUMED ended the run after step {}", step_));
+      }
       if (in_lockstep_) finish_writing();  // No replica may get two checkpoints ahead of another.
       wall_clock_.review(steps, request.energies);
       Snapshot snapshot = take_snapshot(true, is_checkpoint_due());
       if (request.energies) snapshot.energies = simulation_->energies();
+      if (job_.settings.output.records_steps())
+        snapshot.earlier_energies = simulation_->earlier_energies(steps - 1);
       report(std::move(snapshot));
     }
     if (tuner.has_searched()) notes_.push_back("Chosen for speed: " + flags_for(tuner.best()));
   }
 
   // All ranks tell their tuners the same time, so that all make the same choices.
-  void step_and_tune(int64_t steps, Request request, Tuner& tuner) {
+  int64_t step_and_tune(int64_t steps, Request request, Tuner& tuner) {
     const Clock::time_point began = Clock::now();
     tuner.prepare();
-    simulation_->step(steps, request);
-    if (!tuner.is_searching()) return;
+    steps = simulation_->step(steps, request);
+    if (!tuner.is_searching()) return steps;
     auto nanoseconds = static_cast<uint64_t>(1e9 * seconds_since(began));
     communicator_.all_reduce_max({&nanoseconds, 1});
     tuner.review(steps, 1e-9 * static_cast<double>(nanoseconds));
+    return steps;
   }
 
   // Another thread formats and writes while the next steps run.
@@ -247,6 +259,29 @@ class Run {
                       minimiser_->last_clash()));
   }
 
+  // A single cycle scores the frame as it is, without imposing constraints on it.
+  void score_frames() {
+    FrameStates frames(job_, communicator_, step_);
+    while (step_ < job_.settings.steps && !wall_clock_.reason_to_stop()) {
+      simulation_->set_state(frames.next());
+      ++step_;
+      Minimiser minimiser(*simulation_);
+      try {
+        job_.settings.cycles > 1 ? minimiser.finish() : minimiser.only_evaluate();
+      } catch (const Instability& instability) {
+        throw io::Error(fmt::format("{}, frame {}", command_line_.files.frames, step_), "{}",
+                        communicator_.is_root() ? explain_in_frame(instability, job_) : instability.what());
+      }
+      const io::EnergyTable energies = minimiser.record();
+      wall_clock_.review(1, true);
+      Snapshot snapshot = take_snapshot(true, is_checkpoint_due());
+      snapshot.energies = energies;
+      snapshot.energies->step = minimiser.cycles();
+      snapshot.end = minimiser.end().value();
+      report(std::move(snapshot));
+    }
+  }
+
   Outcome end(bool began) {
     finish_writing();
     if (const int64_t steps = step_ - job_.checkpoint.step; profiler_ && steps > 0) {
@@ -259,6 +294,7 @@ class Run {
     std::ranges::move(launcher_.describe_timings(simulation_->domain().finish()), std::back_inserter(notes_));
     const auto minimum = minimiser_ ? minimiser_->end() : std::nullopt;
     const bool finished = began && (minimum || step_ == job_.settings.steps);
+    if (HostMethod* method = simulation_->host_method(); method && finished) method->close();
     if (!began) say("stopped on request before the first step, with nothing written");
     if (in_lockstep_ && began) {  // Closing writes further checkpoints, so all replicas save this step first.
       ensemble_->barrier();

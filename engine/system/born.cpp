@@ -61,7 +61,7 @@ BornParameters parameters_of(const io::Topology& topology, int atom, int model, 
 
 void add_necks(const io::Topology& topology, const std::string& path, double scale,
                ImplicitSolvent& solvent) {
-  for (int atom = 0; atom < topology.atom_count(); ++atom) {
+  for (int atom = 0; atom < solvent.atoms; ++atom) {
     const double row = round((topology.radii[atom] - kLeastNeckRadius) * (1 / kNeckRadiusStep));
     if (!(row >= 0 && row < kNeckRadii))
       throw io::Error(
@@ -99,7 +99,8 @@ void add_born_model(const io::Topology& topology, const std::string& path, const
   double largest_screened = 0;
   for (size_t residue = 0; residue < topology.residues.size(); ++residue) {
     const bool nucleic = is_nucleic(topology.residues[residue].name);
-    for (int atom = topology.residues[residue].first_atom; atom < topology.residue_end(residue); ++atom) {
+    const int end = std::min(topology.residue_end(residue), solvent.atoms);
+    for (int atom = topology.residues[residue].first_atom; atom < end; ++atom) {
       const BornParameters p = parameters_of(topology, atom, settings.model, nucleic);
       const double radius = topology.radii[atom], screened = p.screen * (radius - offset);
       if (!(radius > offset))

@@ -169,7 +169,9 @@ GroupLayout make_group_layout(const io::Topology& topology, const std::string& p
   for (int set = 0; set < sets.size(); ++set) {
     members.assign(sets[set].begin(), sets[set].end());
     const GroupShape shape = builder.describe(members);
-    const auto [known, is_new] = shape_index.try_emplace(signature(shape), layout.shapes.size());
+    std::vector<double> key = signature(shape);
+    key.push_back(members[0] < system.held_atoms);
+    const auto [known, is_new] = shape_index.try_emplace(std::move(key), layout.shapes.size());
     if (is_new) layout.shapes.push_back(shape);
     const int kind =
         kind_index.try_emplace({shape.atoms, shape.extra_points, shape.rigid_water}, kind_index.size())
@@ -195,6 +197,26 @@ GroupLayout make_group_layout(const io::Topology& topology, const std::string& p
     layout.atom_in_slot.insert(layout.atom_in_slot.end(), from, from + layout.shapes[group.shape].sites());
   }
   return layout;
+}
+
+Relaxation make_relaxation(const System& system) {
+  const GroupLayout& layout = system.layout;
+  Relaxation relaxation{layout.shapes};
+  int freedoms = 0;
+  for (const ConstraintGroup& group : layout.groups) {
+    GroupShape& shape = relaxation.shapes[group.shape];
+    if (layout.atom_in_slot[group.first] < system.held_atoms) {
+      shape.rigid_water = false;
+      for (int k = 0; k < shape.atoms; ++k) {
+        shape.inverse_mass[k] = shape.root_inverse_mass[k] = 0;
+        std::ranges::fill(shape.length2[k], 0);
+      }
+    }
+    freedoms += 3 * static_cast<int>(std::ranges::count_if(shape.inverse_mass, std::identity{})) -
+                constraint_count(shape);
+  }
+  relaxation.degrees_of_freedom = std::max(1, freedoms);
+  return relaxation;
 }
 
 }  // namespace mdgpu

@@ -31,11 +31,18 @@ void wrap_molecules(const Connectivity& links, const Cell& cell, Wrap wrap, io::
   }
 }
 
+void shift_to_middle(const Vec3d& point, const Cell& cell, Wrap wrap, io::Restart& restart) {
+  const Vec3d middle = wrap == Wrap::into_cell ? cell.cartesian({0.5, 0.5, 0.5}) : Vec3d{};
+  const Vec3d shift = snap_position(middle - point);
+  for (io::Vector& x : restart.positions) x = to_array(to_vec3(x) + shift);
+  restart.continuation.value().shift = to_array(shift);
+}
+
 void undo_wrapping(const io::Restart& restart, const Cell& cell, std::vector<Vec3d>& positions) {
   if (!restart.continuation) return;
   for (size_t atom = 0; atom < restart.continuation->image_offsets.size(); ++atom) {
     const auto& [a, b, c] = restart.continuation->image_offsets[atom];
-    positions[atom] += cell.cartesian(Vec3i{a, b, c}.as<double>());
+    positions[atom] += cell.cartesian(Vec3i{a, b, c}.as<double>()) - to_vec3(restart.continuation->shift);
   }
 }
 

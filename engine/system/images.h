@@ -16,7 +16,11 @@ enum class Wrap { none, into_cell, around_origin };
 // the restart's continuation.
 void wrap_molecules(const Connectivity& links, const Cell& cell, Wrap wrap, io::Restart& restart);
 
-// Takes back whatever wrapping the restart records.
+// Shifts all atoms so that `point` comes to the middle of the shape that they are to be wrapped into, and
+// records that too.
+void shift_to_middle(const Vec3d& point, const Cell& cell, Wrap wrap, io::Restart& restart);
+
+// Takes back whatever shift and wrapping the restart records.
 void undo_wrapping(const io::Restart& restart, const Cell& cell, std::vector<Vec3d>& positions);
 
 // Makes molecules whole that are split across the cell's faces, without moving the first atom of each.

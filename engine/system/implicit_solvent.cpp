@@ -7,7 +7,7 @@ namespace mdgpu {
 namespace {
 
 void add_pair_terms(const io::Topology& topology, double dielectric, ImplicitSolvent& solvent) {
-  for (int atom = 0; atom < topology.atom_count(); ++atom) {
+  for (int atom = 0; atom < solvent.atoms; ++atom) {
     solvent.set(AtomBlock::kCharge, atom, topology.charges[atom] / sqrt(dielectric));
     solvent.set_type(AtomBlock::kLennardJones, atom, topology.lj_types[atom]);
   }
@@ -20,7 +20,7 @@ void add_pair_terms(const io::Topology& topology, double dielectric, ImplicitSol
 
 void add_exclusions(const Lists& exclusions, ImplicitSolvent& solvent) {
   std::vector<TileExclusions>& tiles = solvent.exclusions;
-  for (int atom = 0; atom < exclusions.size(); ++atom) {
+  for (int atom = 0; atom < solvent.atoms; ++atom) {
     if (atom % kBlockAtoms == 0) solvent.first_exclusions.push_back(static_cast<int>(tiles.size()));
     for (const int other : exclusions[atom]) {
       const int partner = other / kBlockAtoms;
@@ -37,10 +37,11 @@ void add_exclusions(const Lists& exclusions, ImplicitSolvent& solvent) {
 
 std::shared_ptr<const ImplicitSolvent> make_implicit_solvent(const io::Topology& topology,
                                                              const std::string& path, const System& system,
-                                                             const ForceSettings& settings) {
+                                                             const ForceSettings& settings, int atoms) {
   const SolventSettings& wanted = settings.solvent.value();
-  const int atoms = topology.atom_count(), blocks = divide_up(atoms, kBlockAtoms);
+  const int blocks = divide_up(atoms, kBlockAtoms);
   ImplicitSolvent solvent;
+  solvent.atoms = atoms;
   solvent.model.cutoff = static_cast<float>(fmin(settings.cutoff, kLongestReach));
   solvent.blocks.resize(blocks);
   for (int padding = atoms; padding < blocks * kBlockAtoms; ++padding) {

@@ -13,6 +13,7 @@ struct ImplicitSolvent {
     std::vector<Couple<float>> entries;
   };
 
+  int atoms = 0;
   BornModel model{};
   std::vector<AtomBlock> blocks;
   Table tables[AtomBlock::kTables];
@@ -32,10 +33,11 @@ struct ImplicitSolvent {
   }
 };
 
-// Throws io::Error, naming `path`, for a topology that the model does not fit.
+// Covers the topology's first `atoms`, which must be whole molecules. Throws io::Error, naming `path`, for a
+// topology that the model does not fit.
 std::shared_ptr<const ImplicitSolvent> make_implicit_solvent(const io::Topology& topology,
                                                              const std::string& path, const System& system,
-                                                             const ForceSettings& settings);
+                                                             const ForceSettings& settings, int atoms);
 
 // The parts of make_implicit_solvent.
 void add_born_model(const io::Topology& topology, const std::string& path, const SolventSettings& settings,

@@ -24,7 +24,7 @@ DynamicsSettings dynamics_of(const io::Mdin& mdin) {
   const Barostat barostat = mdin.ntp == 0        ? Barostat::none
                             : mdin.barostat == 1 ? Barostat::berendsen
                                                  : Barostat::monte_carlo;
-  return {.time_step = mdin.imin == 1 ? 0 : mdin.dt,
+  return {.time_step = mdin.minimises() ? 0 : mdin.dt,
           .constrain_hydrogens = mdin.ntc == 2,
           .shake_tolerance = mdin.tol,
           .drift_interval = has_friction ? 0 : mdin.nscm,  // friction removes the drift
@@ -45,7 +45,8 @@ DynamicsSettings dynamics_of(const io::Mdin& mdin) {
           .interfaces = mdin.ninterface,
           .redraw_interval = mdin.ntt == 2 ? mdin.vrand : 0,
           .recentre_interval = has_friction && mdin.ntb == 0 ? mdin.nscm : 0,
-          .temperature_ramps = to_ramps(mdin.temp0_ramps)};
+          .temperature_ramps = to_ramps(mdin.temp0_ramps),
+          .thermostat_time_ramps = to_ramps(mdin.tautp_ramps)};
 }
 
 std::optional<SolventSettings> solvent_of(const io::Mdin& mdin) {
@@ -86,7 +87,7 @@ ForceSettings forces_of(const io::Mdin& mdin, const io::JobOptions& options) {
           .skin = options.skin,
           .switch_start = std::max(0.0, mdin.fswitch),
           .r4_terms = mdin.lj1264 != 0,
-          .minimising = mdin.imin == 1 && !mdin.is_single_point(),
+          .minimising = mdin.minimises() && mdin.maxcyc > 1,
           .single_point = mdin.is_single_point(),
           .solvent = solvent_of(mdin)};
 }
@@ -94,8 +95,8 @@ ForceSettings forces_of(const io::Mdin& mdin, const io::JobOptions& options) {
 StartSettings start_of(const io::Mdin& mdin, const std::optional<io::Replica>& replica) {
   return {.continues = mdin.irest == 1,
           .reads_velocities = mdin.ntx == 5,
-          .reads_reference = mdin.ntr == 1,
-          .time = mdin.imin == 1 ? 0 : mdin.t,
+          .reads_reference = mdin.reads_reference(),
+          .time = mdin.minimises() ? 0 : mdin.t,
           .temperature = mdin.tempi,
           .seed = mdin.ig >= 0 ? mdin.ig
                   : replica    ? static_cast<int>((int64_t{replica->drawn_seed} + replica->index) & INT32_MAX)
@@ -107,7 +108,7 @@ OutputSettings output_of(const io::Mdin& mdin) {
   return {.energy_interval = mdin.ntpr,
           .restart_interval = std::abs(mdin.ntwr),
           .restart_format = mdin.ntxo == 1 ? io::RestartFormat::ascii : io::RestartFormat::netcdf,
-          .wrap = mdin.iwrap == 1,
+          .wrap = mdin.iwrap > 0,
           .window_interval = mdin.ntave <= mdin.total_steps() ? mdin.ntave : 0,
           .keeps_restarts = (mdin.ntwr < 0),
           .shows_born_energy = (mdin.igb > 0)};
@@ -137,12 +138,14 @@ int draw_seed() {
 
 Settings make_settings(const io::Mdin& mdin, const io::JobOptions& options, io::Warnings& warnings) {
   check_mdin(mdin, warnings);
-  return {.steps = mdin.imin == 1 ? mdin.maxcyc : mdin.total_steps(),
+  return {.steps = mdin.minimises() ? mdin.maxcyc : mdin.total_steps(),
           .forces = forces_of(mdin, options),
           .dynamics = dynamics_of(mdin),
           .start = start_of(mdin, options.replica),
           .output = output_of(mdin),
-          .final_force = mdin.imin == 1 ? std::optional(mdin.drms) : std::nullopt};
+          .final_force = mdin.minimises() ? std::optional(mdin.drms) : std::nullopt,
+          .cycles = mdin.maxcyc,
+          .scores_frames = mdin.imin == 5};
 }
 
 }  // namespace mdgpu

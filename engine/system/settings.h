@@ -47,13 +47,14 @@ struct ForceSettings {
   bool neutralises = true;  // If false, a method sees to the net charge.
   bool remove_net_force = true;
   Omitted omitted = Omitted::nothing;
-  bool rebuilds_exclusions = true;  // from the bonded terms, in place of the topology's list
-  std::optional<double> skin;       // Å; the neighbour list's reach beyond the cutoff; affects speed only
-  double switch_start = 0;          // Å; where the Lennard-Jones force switch starts, or 0
-  bool r4_terms = true;             // of the 12-6-4 potential, if the topology has them
-  bool minimising = false;          // as StepState::minimising
-  bool single_point = false;        // no atom moves after the first forces; see close_pairs.h
-  double largest_charge = 0;        // lets Simulation::set_charges exceed the topology's largest charge
+  bool rebuilds_exclusions = true;   // from the bonded terms, in place of the topology's list
+  std::optional<double> skin;        // Å; the neighbour list's reach beyond the cutoff; affects speed only
+  double switch_start = 0;           // Å; where the Lennard-Jones force switch starts, or 0
+  bool r4_terms = true;              // of the 12-6-4 potential, if the topology has them
+  bool minimising = false;           // as StepState::minimising
+  bool single_point = false;         // no atom moves after the first forces; see close_pairs.h
+  bool separates_dihedrals = false;  // see AtomStore::dihedral_forces
+  double largest_charge = 0;         // lets Simulation::set_charges exceed the topology's largest charge
   std::optional<double>
       halo_margin{};              // Å; how far a rank's halo reaches past the cutoff; affects speed only
   int gpu_slab_points = 1 << 20;  // the fewest points for which a GPU cuts a slab from the PME grid
@@ -84,7 +85,7 @@ struct DynamicsSettings {
 
   int64_t redraw_interval = 0;    // steps between the redraws of Andersen's thermostat
   int64_t recentre_interval = 0;  // for a system with no box, which diffuses away under friction
-  std::vector<Ramp> temperature_ramps{};
+  std::vector<Ramp> temperature_ramps{}, thermostat_time_ramps{};
 
   // The time step in Amber's unit of time, 1/20.455 ps.
   double step() const { return time_step * kTimeUnitsPerPs; }
@@ -116,19 +117,24 @@ struct OutputSettings {
   bool keeps_restarts = false;      // keeps a numbered copy of each restart
   bool shows_born_energy = false;   // even in vacuum
   bool shows_other_states = false;  // with each step that is printed
+  bool methods_observe = false;     // A method adds terms to the energies, or changes them, on the host.
 
   bool has_ascii_restart() const { return restart_format == io::RestartFormat::ascii; }
   // The steps between samples for the averages. As in Amber, running averages sample every step.
   int64_t sample_interval() const { return window_interval > 0 ? 1 : energy_interval; }
+  // Whether the back end keeps those samples, so that the host need not wait for each.
+  bool records_steps() const { return window_interval > 0 && !methods_observe; }
 };
 
 struct Settings {
-  int64_t steps = 0;  // or the most cycles of a minimisation
+  int64_t steps = 0;  // or the most cycles of a minimisation, or the frames to score
   ForceSettings forces;
   DynamicsSettings dynamics;
   StartSettings start;
   OutputSettings output;
   std::optional<double> final_force{};  // the RMS force at which a minimisation ends, kcal/mol/Å
+  int64_t cycles = 0;                   // the most of a minimisation
+  bool scores_frames = false;           // Each frame of a trajectory is minimised in turn.
   std::vector<MethodFactory> methods{};
 
   bool minimises() const { return final_force.has_value(); }

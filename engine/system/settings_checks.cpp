@@ -33,7 +33,7 @@ void check_box(const io::Mdin& mdin, const io::FileNames& files, const io::Box& 
 }  // namespace
 
 void check_mdin(const io::Mdin& mdin, io::Warnings& warnings) {
-  if (mdin.ntave > 0 && mdin.ntave <= mdin.total_steps())
+  if (mdin.ntave > 0 && mdin.ntave <= mdin.total_steps() && !mdin.is_boosted())
     warnings.push_back(mdin.where("ntave") +
                        ": running averages need the energies of every step, which slows the run; leave ntave "
                        "out unless you read them");

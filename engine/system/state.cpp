@@ -103,6 +103,8 @@ io::Restart to_restart(const State& state, const System& system, Wrap wrap) {
                           .barostat_successes = state.memory.successes,
                           .previous_kinetic_energy = state.memory.previous_kinetic,
                           .image_offsets = {}};
+  if (wrap != Wrap::none && !system.centred.empty())
+    shift_to_middle(system.centre_of(system.centred, state.positions), state.cell, wrap, restart);
   if (wrap != Wrap::none) wrap_molecules(system.connectivity, state.cell, wrap, restart);
   return restart;
 }

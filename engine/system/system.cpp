@@ -38,12 +38,13 @@ std::vector<bool> membership(const std::vector<io::AtomGroup>& groups, int atom_
   return is_member;
 }
 
-double count_moving_molecules(const System& system) {
+double count_moving_molecules(const System& system, int first_atom) {
   const Lists& molecules = system.connectivity.molecules;
   double count = 0;
   for (int molecule = 0; molecule < molecules.size(); ++molecule) {
     double moving = 0;
-    for (const int atom : molecules[molecule]) moving += system.frozen[atom] ? 0 : system.masses[atom];
+    for (const int atom : molecules[molecule])
+      moving += system.frozen[atom] || atom < first_atom ? 0 : system.masses[atom];
     count += moving / system.mass_of(molecules[molecule]);
   }
   return count;
@@ -99,6 +100,8 @@ System make_system(const io::Topology& topology, const std::string& path, const 
   system.frozen = membership(selections.moving, topology.atom_count());
   if (!selections.moving.empty()) system.frozen.flip();
   system.twins = selections.twins;
+  system.held_atoms = selections.held_atoms;
+  if (!selections.centred.empty()) system.centred = selections.centred[0].atoms;
   int moving_atoms = 0;
   std::vector<double> charges = system.charges = topology.charges;
   if (!forces.solvent && forces.neutralises) {
@@ -126,16 +129,21 @@ System make_system(const io::Topology& topology, const std::string& path, const 
     moving_atoms += massive && !system.frozen[atom];
     largest_charge = std::max(largest_charge, fabs(charges[atom]));
   }
-  system.moving_molecules = count_moving_molecules(system);
+  system.moving_molecules = count_moving_molecules(system, 0);
   system.volume_terms.dispersion =
       forces.dispersion_correction ? dispersion_tail(topology, topology.lj_types, forces.cutoff) : 0;
 
   system.pair_model = make_pair_model(forces.cutoff, split, largest_charge, lj, system.lj_table);
 
   system.layout = make_group_layout(topology, path, system, settings.dynamics.constrain_hydrogens);
+  if (system.held_atoms > 0) {
+    system.relaxation = make_relaxation(system);
+    system.relaxation.moving_molecules = count_moving_molecules(system, system.held_atoms);
+  }
   system.bonded = make_bonded_terms(topology, path, system, charges, forces);
   system.lone_pairs = make_lone_pairs(topology, path, system.connectivity);
-  if (forces.solvent) system.solvent = make_implicit_solvent(topology, path, system, forces);
+  if (forces.solvent)
+    system.solvent = make_implicit_solvent(topology, path, system, forces, topology.atom_count());
   system.removed_freedoms = settings.dynamics.drift_interval == 0 ? 0 : forces.solvent ? 6 : 3;
   system.degrees_of_freedom =
       std::max(1, 3 * moving_atoms - system.layout.constraints - system.removed_freedoms);

@@ -35,6 +35,13 @@ struct GroupLayout {
   int constraints = 0, rigid_waters = 0;
 };
 
+// What differs while the first System::held_atoms stand still.
+struct Relaxation {
+  std::vector<GroupShape> shapes;
+  int degrees_of_freedom = 0;
+  double moving_molecules = 0;
+};
+
 struct LonePairTables {
   std::vector<LonePair> pairs;
   std::vector<Member> members;
@@ -51,6 +58,9 @@ struct System {
   // takes no part in the dynamics.
   std::map<int, int> twins;
   std::vector<bool> frozen, unconstrained;
+  std::vector<int> centred;  // the atoms whose centre of mass is put in the middle of the box in files
+  int held_atoms = 0;        // whole molecules; see Simulation::relax
+  Relaxation relaxation;
   GroupLayout layout;
   LonePairTables lone_pairs;
   BondedTerms bonded;
@@ -105,6 +115,7 @@ LonePairTables make_lone_pairs(const io::Topology& topology, const std::string& 
                                const Connectivity& links);
 GroupLayout make_group_layout(const io::Topology& topology, const std::string& path, const System& system,
                               bool constrain_hydrogens);
+Relaxation make_relaxation(const System& system);
 BondedTerms make_bonded_terms(const io::Topology& topology, const std::string& path, const System& system,
                               std::span<const double> charges, const ForceSettings& settings);
 // The coefficients that CorrectionMap reads.

@@ -72,8 +72,9 @@ bool check_suffix(Text value, CommandLine& /*result*/) {
 bool set_exchange(Text value, CommandLine& result) {
   result.exchange = value == "1"   ? ExchangeKind::temperature
                     : value == "3" ? ExchangeKind::hamiltonian
+                    : value == "4" ? ExchangeKind::ph
                                    : ExchangeKind::none;
-  return is_one_of(value, "0 1 3");
+  return is_one_of(value, "0 1 3 4");
 }
 
 bool set_device(Text value, CommandLine& result) {
@@ -148,6 +149,13 @@ constexpr Flag flags[] = {
     {"-inf", "FILE", "latest energies and speed", names<&FileNames::mdinfo>},
     {"-v", "FILE", "trajectory of velocities", names<&FileNames::velocities>},
     {"-e", "FILE", "table of energies", names<&FileNames::energies>},
+    {"-y", "FILE", "trajectory whose frames imin=5 scores", names<&FileNames::frames>},
+    {"-gamd", "FILE", "log of Gaussian accelerated MD", names<&FileNames::gamd_log>},
+    {"-amd", "FILE", "log of accelerated MD", names<&FileNames::amd_log>},
+    {"-scaledMD", "FILE", "log of scaled MD", names<&FileNames::scaled_md_log>},
+    {"-cpin", "FILE", "residues that titrate at constant pH", names<&FileNames::titration_input>},
+    {"-cpout", "FILE", "log of their states", names<&FileNames::titration_log>},
+    {"-cprestrt", "FILE", "the cpin to write for the next run", names<&FileNames::titration_restart>},
     {"-suffix", "TEXT", "add .TEXT to the outputs that keep their default names",
      Effect{check_suffix, "the end of a file name"}},
     {"-groupfile", "FILE", "run several replicas, with the flags of each on a line of this file",
@@ -158,8 +166,8 @@ constexpr Flag flags[] = {
     {"--lambdas", "N", "run N evenly spaced windows of a free-energy calculation, or those of a list",
      Effect{set_lambdas,
             "2 to 1000 windows, as a number or as rising values from 0 to 1, as in 0,0.3,0.7,1"}},
-    {"-rem", "KIND", "the replicas exchange temperatures (1) or Hamiltonians (3)",
-     Effect{set_exchange, "1 for temperatures, 3 for Hamiltonians or 0; no other kind is built"}},
+    {"-rem", "KIND", "the replicas exchange temperatures (1), Hamiltonians (3) or pH values (4)",
+     Effect{set_exchange, "1 for temperatures, 3 for Hamiltonians, 4 for pH or 0; no other kind is built"}},
     {"-remlog", "FILE", "log of the exchanges", names<&FileNames::exchange_log>},
     {"-remtype", "FILE", "ignored"},
     {"-l", "FILE", "ignored"},
@@ -208,13 +216,9 @@ constexpr std::pair<std::string_view, std::string_view> unbuilt_flags[] = {
     {"-remd-file", "replica exchange in several dimensions"},
     {"-remrandompartner", "replica exchange between random partners"},
     {"-rremd -reservoir", "replica exchange with a reservoir"},
-    {"-amd", "accelerated MD"},
-    {"-gamd", "Gaussian accelerated MD"},
-    {"-scaledMD", "scaled MD"},
-    {"-cpin -cpout -cprestrt -phmdin -phmdout -phmdparm -phmdstrt -phmdrestrt", "constant pH"},
+    {"-phmdin -phmdout -phmdparm -phmdstrt -phmdrestrt", "continuous constant pH"},
     {"-cein -ceout -cerestrt -cpein -cpeout -cperestrt", "constant redox potential"},
-    {"-y", "analysis of a trajectory"},
-    {"-mtmd", "targeted MD"},
+    {"-mtmd", "targeted MD with several targets"},
     {"-idip -rdip -mdip", "polarisable force fields"},
 };
 
@@ -296,14 +300,15 @@ void name_files(GivenFlags given, CommandLine& result) {
   result.check_mdin_only = result.check && !result.resume && !given.contains("-p") && !given.contains("-c");
   const std::string suffix = given["-suffix"];
   const bool is_replica = result.numbers_outputs();
-  for (const std::string_view output : split_words("-o -r -x -frc -inf -v -e --energy-log")) {
+  for (const std::string_view output :
+       split_words("-o -r -x -frc -inf -v -e --energy-log -gamd -amd -scaledMD -cpout -cprestrt")) {
     std::string& path = result.files.*find_flag(output)->effect.file;
     const bool by_default = !given.contains(output) && !path.empty();
     if (by_default && !suffix.empty()) path += suffix[0] == '.' ? suffix : '.' + suffix;
     if (result.replica && (by_default || is_replica)) path = numbered(path, *result.replica);
   }
   if (!is_replica) return;
-  for (const std::string_view input : split_words("-i -p -c -ref")) {
+  for (const std::string_view input : split_words("-i -p -c -ref -cpin -y")) {
     std::string& path = result.files.*find_flag(input)->effect.file;
     const bool has_plain = is_plain_file(path);
     if (!is_plain_file(numbered(path, {})) || (has_plain && path == given["-r"] && is_resumed(result)))
@@ -333,8 +338,8 @@ CommandLine parse_command_line(int count, const char* const* words) {
   result.words.assign(words + std::min(count, 1), words + count);
   const GivenFlags given = apply_all(result.words, result);
   complete(given, result);
-  if (!result.lambdas.empty() &&
-      (given.contains("--replicas") || result.exchange == ExchangeKind::temperature))
+  if (!result.lambdas.empty() && (given.contains("--replicas") ||
+                                  (result.in_lockstep() && result.exchange != ExchangeKind::hamiltonian)))
     throw Error("--lambdas", "makes a replica for each window; leave out --replicas and -rem");
   if (result.replicas > 0 && (result.groups > 0 || !result.groupfile.empty()))
     throw Error(result.lambdas.empty() ? "--replicas" : "--lambdas",

@@ -4,11 +4,12 @@
 #include <fmt/format.h>
 
 #include <cstdint>
+#include <optional>
 #include <string>
 
 namespace mdgpu::io {
 
-enum class ExchangeKind { none, temperature, hamiltonian };
+enum class ExchangeKind { none, temperature, hamiltonian, ph };
 
 struct Replica {
   int index = 0, count = 1;
@@ -24,7 +25,11 @@ struct ReplicaStamp {
   int number = 0;              // Counts from 1.
   std::int64_t exchanges = 0;  // The number attempted so far.
   std::int64_t step = 0;
-  double temperature = 0;  // The thermostat's target, in K.
+  double temperature = 0;      // The thermostat's target, in K.
+  std::optional<double> ph{};  // Under pH exchange, which moves this in place of the temperature.
+  int rung = 0;                // Its place in the ladder, from 1.
+
+  double exchanged() const { return ph.value_or(temperature); }
 };
 
 }  // namespace mdgpu::io

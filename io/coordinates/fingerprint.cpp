@@ -48,6 +48,9 @@ Digest digest_of_cards(const Mdin& mdin) {
     d.add(ramps->size());
     for (const Ramp& ramp : *ramps) add_schedule(d.add(ramp.from, ramp.to), ramp.steps);
   }
+  for (const auto* ramps :
+       {&mdin.tautp_ramps, &mdin.tgtrmsd_ramps})  // Without them, older digests stay valid.
+    for (const Ramp& ramp : *ramps) add_schedule(d.add(ramp.from, ramp.to), ramp.steps);
   for (const auto* groups : {&mdin.restraint_groups, &mdin.belly_groups}) {
     for (const GroupCards& group : *groups) {
       d.add(group.weight, group.filters);
@@ -88,6 +91,7 @@ std::string fingerprint_of(std::span<const NmrRestraint> restraints) {
     d.add(r.steered, r.axes, r.dumps_components, r.levels_off);
     if (r.averages_r6) d.add(r.averages_r6);  // Added only if set, so that older digests stay valid.
     if (r.image_width > 0) d.add(r.image_width);
+    d.add(r.pair_weights);
   }
   return text_of(d);
 }
@@ -116,6 +120,10 @@ std::vector<std::string> list_changes(Fingerprint before, Fingerprint now, const
       {"-c", files.coordinates, "the starting coordinates have"},
       {"-ref", files.reference, "the reference coordinates have"},
       {"DISANG", mdin.where("disang"), "the DISANG restraints have"},
+      {"-y", files.frames, "the frames have"},
+      {"-cpin", files.titration_input, "the titrating residues have"},
+      {"gamd-restart.dat", mdin.where("irest_gamd"), "the statistics in gamd-restart.dat have"},
+      {"plumedfile contents", mdin.plumedfile, "the input of PLUMED has"},
       {"cv_file", mdin.where("infe"), "the umbrellas of &pmd, or its output_freq, have"}};
   for (const auto& [name, where, what] : parts) {
     if (now.contains(name) && now[name] != before[name])

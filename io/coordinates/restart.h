@@ -25,6 +25,7 @@ struct Continuation {
   int barostat_successes = 0;
   double previous_kinetic_energy = 0;             // The Berendsen thermostat needs it.
   std::vector<std::array<int, 3>> image_offsets;  // One per atom under iwrap=1, else empty.
+  Vector shift{};                                 // Å; what iwrap=2 added to every position.
 
   bool operator==(const Continuation&) const = default;
 };
@@ -65,6 +66,8 @@ struct Restart {
   std::optional<Continuation> continuation;
   std::optional<Checkpoint> checkpoint{};
   std::optional<double> temperature{};  // K; the thermostat's target, in a replica-exchange run.
+  std::optional<double> ph{};  // Under pH exchange. An ASCII file has it in the place of the temperature.
+  int rung = 0;                // The place of that pH in the ladder, from 1; only written.
 
   bool operator==(const Restart&) const = default;
 };

@@ -142,10 +142,11 @@ Restart parse_ascii_restart(std::string_view text, const std::string& path) {
 
 std::string format_ascii_restart(const Restart& restart) {
   // Coordinates without velocities are written with no time, as Amber does after a minimisation.
-  const bool timeless = restart.velocities.empty() && restart.time == 0 && !restart.temperature;
+  const std::optional<double> exchanged = restart.ph ? restart.ph : restart.temperature;
+  const bool timeless = restart.velocities.empty() && restart.time == 0 && !exchanged;
   std::string text = fmt::format("{:<80}\n{:5}{}{}\n", printable(restart.title), restart.positions.size(),
                                  timeless ? "" : fmt::format("{:15.7E}", restart.time),
-                                 restart.temperature ? fmt::format("{:15.7E}", *restart.temperature) : "");
+                                 exchanged ? fmt::format("{:15.7E}", *exchanged) : "");
   append_vectors(text, restart.positions);
   append_vectors(text, restart.velocities);
   if (restart.box) append_vectors(text, {restart.box->lengths, restart.box->angles});

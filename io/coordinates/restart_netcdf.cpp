@@ -16,7 +16,7 @@ namespace mdgpu::io {
 namespace {
 
 // Version 1 has the continuation. Version 2 may also have a checkpoint, which stands alone after a
-// minimisation. Version 3 adds keys to the checkpoint's numbers.
+// minimisation. Version 3 adds keys to the checkpoint's numbers, and the shift of iwrap=2.
 constexpr int format_version = 3;
 
 // The time is left out: users reset it, and no step depends on it.
@@ -111,7 +111,7 @@ Checkpoint read_checkpoint(const NetcdfImage& file, double version, std::size_t 
   std::string_view keys = offsets.keys;
   for (std::size_t at = 0; at + 1 < offsets.numbers.size(); at += 2) {
     const std::string_view line = take_line(keys);
-    run.offsets[std::string(line.substr(0, line.find(' ')))] = {
+    run.offsets[std::string(line.substr(0, line.rfind(' ')))] = {
         exactly<std::int64_t>(offsets.numbers[at], "mdgpu_output_marks", path),
         exactly<std::uint32_t>(offsets.numbers[at + 1], "mdgpu_output_marks", path)};
   }
@@ -123,6 +123,7 @@ Continuation read_continuation(const NetcdfImage& file, const Restart& restart, 
   for_each_scalar(state, [&]<typename Number>(const char* name, Number& field) {
     field = exactly<Number>(file.values(name, 1)[0], name, path);
   });
+  if (file.has("mdgpu_shift")) state.shift = read_vectors(file, "mdgpu_shift", 1)[0];
   if (const char* name = "mdgpu_image_offsets"; file.has(name)) {
     const std::vector<double> values = file.values(name, 3 * restart.positions.size());
     state.image_offsets.resize(restart.positions.size());
@@ -176,6 +177,7 @@ Restart parse_netcdf_restart(std::string bytes, const std::string& path, Warning
   }
   // Other programs may define temp0 and leave it unwritten, which is no reason to refuse the file.
   restart.temperature = file.scalar("temp0");
+  if (file.scalar("remd_dimtype") == ph_dimension) restart.ph = file.scalar("remd_values");
   read_additions(file, restart, path, warnings);
   return restart;
 }
@@ -198,6 +200,12 @@ std::string format_netcdf_restart(const Restart& restart, const std::string& pat
     file.add_variable("cell_angles", NC_DOUBLE, {"cell_angular"}, "degree", restart.box->angles.data());
   }
   if (restart.temperature) file.add_variable("temp0", NC_DOUBLE, {}, "kelvin", &*restart.temperature);
+  if (restart.ph) {
+    file.add_dimension("remd_dimension", 1);
+    file.add_variable("remd_dimtype", NC_INT, {"remd_dimension"}, "", &ph_dimension);
+    file.add_variable("remd_indices", NC_INT, {"remd_dimension"}, "", &restart.rung);
+    file.add_variable("remd_values", NC_DOUBLE, {"remd_dimension"}, "", &*restart.ph);
+  }
 
   std::deque<double> scalars;  // Unlike a vector, it leaves its elements in place as it grows.
   const auto add_scalar = [&](const char* name, auto value) {
@@ -210,6 +218,8 @@ std::string format_netcdf_restart(const Restart& restart, const std::string& pat
   if (const auto& state = restart.continuation) {
     for_each_scalar(*state, add_scalar);
     if (!state->image_offsets.empty()) add_per_atom("mdgpu_image_offsets", NC_INT, "", state->image_offsets);
+    if (state->shift != Vector{})
+      file.add_variable("mdgpu_shift", NC_DOUBLE, {"spatial"}, "angstrom", state->shift.data());
   }
   std::string fingerprint;
   NamedNumbers offsets;

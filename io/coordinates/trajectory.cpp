@@ -33,7 +33,14 @@ std::string netcdf_header(const std::string& path, const FrameLayout& layout, st
     header.add_variable("cell_lengths", NC_DOUBLE, {"frame", "cell_spatial"}, "angstrom");
     header.add_variable("cell_angles", NC_DOUBLE, {"frame", "cell_angular"}, "degree");
   }
-  if (layout.replica) header.add_variable("temp0", NC_DOUBLE, {"frame"}, "kelvin");
+  if (layout.ph) {
+    header.add_dimension("remd_dimension", 1);
+    header.add_variable("remd_dimtype", NC_INT, {"remd_dimension"}, "", &ph_dimension);
+    header.add_variable("remd_indices", NC_INT, {"frame", "remd_dimension"}, "");
+    header.add_variable("remd_values", NC_DOUBLE, {"frame", "remd_dimension"}, "");
+  } else if (layout.replica) {
+    header.add_variable("temp0", NC_DOUBLE, {"frame"}, "kelvin");
+  }
   return header.finish();
 }
 
@@ -54,7 +61,7 @@ bool append_lines(std::string& text, std::span<const Vector> vectors) {
 std::string replica_line(const ReplicaStamp& replica) {
   constexpr std::int64_t too_wide = 100'000'000;
   return fmt::format("REMD {:9}{:9}{:9} {:8.8}\n", replica.number, replica.exchanges % too_wide,
-                     replica.step % too_wide, fmt::format("{:8.3f}", replica.temperature));
+                     replica.step % too_wide, fmt::format("{:8.3f}", replica.exchanged()));
 }
 
 // The part of an existing file that appending keeps.
@@ -118,7 +125,7 @@ std::int64_t frame_size(const FrameLayout& layout) {
   }
   const int kinds = int{layout.coordinates} + int{layout.velocities} + int{layout.forces};
   return sizeof(float) * (1 + kinds * values) + (layout.box ? sizeof(Box) : 0) +
-         (layout.replica ? sizeof(double) : 0);
+         (layout.replica ? sizeof(double) : 0) + (layout.ph ? sizeof(std::int32_t) : 0);
 }
 
 void check_appendable(const std::string& path, const FrameLayout& layout) { inspect(path, layout); }
@@ -173,7 +180,8 @@ void TrajectoryWriter::encode_netcdf(const Frame& frame) {
     for (const double length : frame.box.lengths) frame_ += big_endian(length);
     for (const double angle : frame.box.angles) frame_ += big_endian(angle);
   }
-  if (layout_.replica) frame_ += big_endian(frame.replica.temperature);
+  if (layout_.ph) frame_ += big_endian<std::int32_t>(frame.replica.rung);
+  if (layout_.replica) frame_ += big_endian(frame.replica.exchanged());
 }
 
 void TrajectoryWriter::write_frame(const Frame& frame) {

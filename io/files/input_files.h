@@ -9,6 +9,7 @@ inline constexpr SizeLimit largest_mdin{16 << 20, "an mdin; check -i"};
 inline constexpr SizeLimit largest_groupfile{16 << 20, "a groupfile; check -groupfile"};
 inline constexpr SizeLimit largest_disang{256 << 20, "a list of restraints; check DISANG"};
 inline constexpr SizeLimit largest_cv_file{256 << 20, "a list of umbrellas; check cv_file"};
+inline constexpr SizeLimit largest_cpin{64 << 20, "a list of titrating residues; check -cpin"};
 inline constexpr SizeLimit largest_topology{std::size_t{32} << 30, "a topology; check -p"};
 
 // The largest restart is the checkpoint of a minimisation, at some 500 bytes an atom.

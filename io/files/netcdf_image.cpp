@@ -8,11 +8,14 @@
 #include <cerrno>
 #include <cmath>
 #include <cstdlib>
+#include <filesystem>
 #include <memory>
+#include <numeric>
 
 #include "io/common/error.h"
 #include "io/common/text.h"
 #include "io/common/version.h"
+#include "io/files/files.h"
 #include "io/files/netcdf_records.h"
 
 namespace mdgpu::io {
@@ -118,6 +121,15 @@ NetcdfImage::NetcdfImage(std::string path, std::string bytes)
   check(nc_open_mem(name_in_memory, NC_NOWRITE, bytes_.size(), bytes_.data(), &id_));
 }
 
+// The library takes an absolute path for no URL.
+NetcdfImage::NetcdfImage(std::string path) : path_(std::move(path)) {
+  if (const std::string header = read_part(path_, 0, largest_netcdf_header); header.starts_with("CDF")) {
+    const std::optional<NetcdfRecords> records = find_netcdf_records(header);
+    check(records && records->fit_in(size_of_file(path_)) ? NC_NOERR : EPERM);
+  }
+  check(nc_open(std::filesystem::canonical(path_).c_str(), NC_NOWRITE, &id_));
+}
+
 NetcdfImage::~NetcdfImage() { nc_close(id_); }
 
 void NetcdfImage::check(int status) const {
@@ -162,18 +174,20 @@ std::optional<double> NetcdfImage::scale_factor(const char* variable) const {
   return factor;
 }
 
+std::vector<std::size_t> NetcdfImage::shape_of(int variable) const {
+  int rank = 0;
+  check(nc_inq_varndims(id_, variable, &rank));
+  std::vector<int> dimensions(rank);
+  check(nc_inq_vardimid(id_, variable, dimensions.data()));
+  std::vector<std::size_t> shape(rank);
+  for (int k = 0; k < rank; ++k) check(nc_inq_dimlen(id_, dimensions[k], &shape[k]));
+  return shape;
+}
+
 int NetcdfImage::find_sized(const char* variable, std::size_t count) const {
   const int id = find(variable);
-  int rank = 0;
-  check(nc_inq_varndims(id_, id, &rank));
-  std::vector<int> shape(rank);
-  check(nc_inq_vardimid(id_, id, shape.data()));
   double stored = 1;  // A double cannot overflow.
-  for (const int each : shape) {
-    std::size_t length = 0;
-    check(nc_inq_dimlen(id_, each, &length));
-    stored *= static_cast<double>(length);
-  }
+  for (const std::size_t length : shape_of(id)) stored *= static_cast<double>(length);
   if (stored != static_cast<double>(count)) {
     throw Error(path_, "{} holds {} values instead of {}; use a restart in Amber's convention", variable,
                 stored, count);
@@ -182,6 +196,23 @@ int NetcdfImage::find_sized(const char* variable, std::size_t count) const {
   constexpr std::size_t most_values_per_byte = 16;
   check(count <= most_values_per_byte * bytes_.size() ? NC_NOERR : EPERM);
   return id;
+}
+
+std::vector<double> NetcdfImage::frame(const char* variable, std::size_t index, std::size_t count) const {
+  const int id = find(variable);
+  std::vector<std::size_t> shape = shape_of(id), start(shape.size());
+  if (shape.empty() || std::accumulate(shape.begin() + 1, shape.end(), 1.0, std::multiplies<double>{}) !=
+                           static_cast<double>(count))
+    throw Error(path_, "{} does not hold {} values in each frame; use a trajectory in Amber's convention",
+                variable, count);
+  start[0] = index;
+  shape[0] = 1;
+  std::vector<double> result(count);
+  check(nc_get_vara_double(id_, id, start.data(), shape.data(), result.data()));
+  if (!std::ranges::all_of(result, [](double value) { return std::abs(value) < NC_FILL_FLOAT; }))
+    throw Error(path_, "frame {} has {} that are unwritten or not finite; leave it out with cpptraj",
+                index + 1, variable);
+  return result;
 }
 
 std::string NetcdfImage::text(const char* variable, std::size_t count) const {

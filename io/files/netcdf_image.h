@@ -1,5 +1,6 @@
-// Builds and reads NetCDF files in memory. The library never sees a path, so it cannot remove or half-write a
-// file. A truncated file is refused, whereas from the disk the library would read zeros for the missing part.
+// Builds and reads NetCDF files in memory. The library never sees the path of an output, so it cannot remove
+// or half-write a file. A truncated file is refused, whereas from the disk the library would read zeros for
+// the missing part.
 #pragma once
 
 #include <netcdf.h>
@@ -15,6 +16,7 @@
 namespace mdgpu::io {
 
 inline constexpr double velocity_unit = 20.455;  // Amber's unit of velocity, in Å/ps.
+inline constexpr int ph_dimension = 4;           // Amber's remd_dimtype for pH.
 
 // The library is not thread-safe, so a thread holds this lock for as long as it has a file open.
 std::unique_lock<std::recursive_mutex> lock_netcdf();
@@ -52,6 +54,8 @@ class NetcdfImage {
   static bool recognises(std::string_view bytes);
 
   NetcdfImage(std::string path, std::string bytes);
+  // Reads a file that may be too large for memory, from the disk.
+  explicit NetcdfImage(std::string path);
   NetcdfImage(const NetcdfImage&) = delete;
   NetcdfImage& operator=(const NetcdfImage&) = delete;
   ~NetcdfImage();
@@ -62,12 +66,15 @@ class NetcdfImage {
   std::optional<double> scale_factor(const char* variable) const;
   // Requires exactly `count` values. Each must be finite, and not the fill value that marks unwritten data.
   std::vector<double> values(const char* variable, std::size_t count) const;
+  // The same for one frame of a variable, which must have `count` values in each.
+  std::vector<double> frame(const char* variable, std::size_t index, std::size_t count) const;
   std::optional<double> scalar(const char* variable) const;  // Empty where values() would throw.
   std::string text(const char* variable, std::size_t count) const;
 
  private:
   void check(int status) const;
   int find(const char* variable) const;
+  std::vector<std::size_t> shape_of(int variable) const;
   int find_sized(const char* variable, std::size_t count) const;
 
   std::unique_lock<std::recursive_mutex> turn_ = lock_netcdf();

@@ -74,6 +74,7 @@ std::vector<NamedFile> list_outputs(const FileNames& files, const FilePlan& plan
   std::vector<NamedFile> outputs(plan.outputs.begin(), plan.outputs.end());
   outputs.insert(outputs.begin() + 1, {{"-r", files.restart}, {"-inf", files.mdinfo}});
   if (plan.ascii_restart) outputs.push_back({checkpoint_flag, checkpoint_of(files.restart, true)});
+  outputs.insert(outputs.end(), plan.states.begin(), plan.states.end());
   std::erase_if(outputs, [](const NamedFile& output) { return output.path.empty(); });
   return outputs;
 }
@@ -83,7 +84,8 @@ void check_outputs(const FileNames& files, const FilePlan& plan) {
   const bool may_replace_reference = !plan.needs_reference || same_file(files.reference, files.coordinates);
   for (const NamedFile& output : list_outputs(files, plan)) {
     const bool holds_state = output.flag == "-r" || output.flag == checkpoint_flag;
-    check_writable(output.path, holds_state || output.flag == "-inf");
+    check_writable(output.path, holds_state || output.flag == "-inf" ||
+                                    std::ranges::count(plan.states, output.flag, &NamedFile::flag) > 0);
     std::error_code missing;
     const fs::file_status status = fs::status(output.path, missing);
     if (fs::is_character_file(status)) continue;
@@ -98,6 +100,7 @@ void check_outputs(const FileNames& files, const FilePlan& plan) {
     for (const NamedFile& other : taken) {
       const bool chained =
           holds_state && (other.flag == "-c" || (other.flag == "-ref" && may_replace_reference));
+      if (output.flag == "-cprestrt" && other.flag == "-cpin") continue;
       if (!chained && !(stream && is_stream(other.path)) && same_file(output.path, other.path)) {
         throw Error(output.path, "{} and {} name the same file; give {} another name", other.flag,
                     output.flag, output.flag);

@@ -11,19 +11,26 @@ namespace mdgpu::io {
 
 // The files of one run, with Amber's default names.
 struct FileNames {
-  std::string mdin = "mdin";             // -i
-  std::string topology = "prmtop";       // -p
-  std::string coordinates = "inpcrd";    // -c
-  std::string reference = "refc";        // -ref
-  std::string mdout = "mdout";           // -o
-  std::string restart = "restrt";        // -r
-  std::string trajectory = "mdcrd";      // -x
-  std::string forces = "mdfrc";          // -frc
-  std::string mdinfo = "mdinfo";         // -inf
-  std::string velocities = "mdvel";      // -v
-  std::string energies = "mden";         // -e
-  std::string energy_log{};              // --energy-log; empty if there is none
-  std::string exchange_log = "rem.log";  // -remlog
+  std::string mdin = "mdin";                   // -i
+  std::string topology = "prmtop";             // -p
+  std::string coordinates = "inpcrd";          // -c
+  std::string reference = "refc";              // -ref
+  std::string mdout = "mdout";                 // -o
+  std::string restart = "restrt";              // -r
+  std::string trajectory = "mdcrd";            // -x
+  std::string forces = "mdfrc";                // -frc
+  std::string mdinfo = "mdinfo";               // -inf
+  std::string velocities = "mdvel";            // -v
+  std::string energies = "mden";               // -e
+  std::string energy_log{};                    // --energy-log; empty if there is none
+  std::string exchange_log = "rem.log";        // -remlog
+  std::string gamd_log = "gamd.log";           // -gamd
+  std::string amd_log = "amd.log";             // -amd
+  std::string scaled_md_log = "scaledMD.log";  // -scaledMD
+  std::string titration_input = "cpin";        // -cpin
+  std::string titration_log = "cpout";         // -cpout
+  std::string titration_restart = "cprestrt";  // -cprestrt
+  std::string frames = "inptraj";              // -y
 };
 
 // What a job needs to know besides the contents of its files. The program fills it in from its flags.
@@ -75,6 +82,7 @@ struct FrameLayout {
   bool coordinates = false, velocities = false, forces = false;
   bool box = false;
   bool replica = false;  // Frames include the temperature of a replica-exchange run.
+  bool ph = false;       // They include its pH instead.
 };
 
 // A file that a run adds records to.
@@ -93,7 +101,8 @@ struct Output : NamedFile {
 // their sizes under --check follow from this.
 struct FilePlan {
   std::vector<NamedFile> inputs;
-  std::vector<Output> outputs;  // mdout comes first.
+  std::vector<Output> outputs;      // mdout comes first.
+  std::vector<NamedFile> states{};  // Methods' small restarts, each of which is replaced whole.
   bool overwrite = false, append = false;
   bool ascii_restart = false;
   bool needs_reference = false;
@@ -101,13 +110,15 @@ struct FilePlan {
   std::int64_t steps = 0;
 };
 
-// Lists the plan's outputs, together with the files that are replaced whole: restart, mdinfo and checkpoint.
+// Lists the plan's outputs, together with the files that are replaced whole: restart, mdinfo, checkpoint and
+// states.
 std::vector<NamedFile> list_outputs(const FileNames& files, const FilePlan& plan);
 
 // Refuses outputs that exist (without -O; mdinfo is exempt, as in Amber), that cannot be written, that
 // another run is writing, or that name an input or each other. The restart may replace -c, and -ref if that
-// is the same file or is unused. /dev/null may be named several times. Under -A outputs may exist, except for
-// numbered restarts; check_appendable() checks the contents of trajectories. Changes no file.
+// is the same file or is unused; -cprestrt may replace -cpin. /dev/null may be named several times. Under -A
+// outputs may exist, except for numbered restarts; check_appendable() checks the contents of trajectories.
+// Changes no file.
 void check_outputs(const FileNames& files, const FilePlan& plan);
 
 }  // namespace mdgpu::io

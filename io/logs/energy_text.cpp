@@ -41,6 +41,12 @@ std::string format_nmr(const EnergyTable& e) {
                      "");
 }
 
+std::string format_target(const EnergyTable& e) {
+  if (!e.has("rmsd")) return "";
+  return fmt::format("Current RMSD from reference: {}\nCurrent target RMSD:         {}\n",
+                     fixed(e["rmsd"], 8, 3), fixed(e["target_rmsd"], 8, 3));
+}
+
 std::string format_block(const EnergyTable& e, const std::optional<ReplicaStamp>& replica = {}) {
   std::string text =
       fmt::format("\n NSTEP ={}   TIME(PS) ={}  TEMP(K) ={}  PRESS ={}\n", whole(e.step, 9),
@@ -63,9 +69,10 @@ std::string format_block(const EnergyTable& e, const std::optional<ReplicaStamp>
   }
   // Further terms come after Density, because process_mdout.perl counts the lines down to it.
   text += format_further_terms(e, false);
+  text += format_target(e);
   if (replica) {
-    text += fmt::format(" TEMP0  ={}  REPNUM  ={:15}  EXCHANGE#  ={}\n", fixed(replica->temperature, 15, 4),
-                        replica->number, whole(replica->exchanges, 15));
+    text += fmt::format(" {:<7}={}  REPNUM  ={:15}  EXCHANGE#  ={}\n", replica->ph ? "SOLVPH" : "TEMP0",
+                        fixed(replica->exchanged(), 15, 4), replica->number, whole(replica->exchanges, 15));
   }
   return text + fmt::format(" {:-<78}\n\n", "") + format_soft_core(e) + format_nmr(e);
 }
@@ -84,7 +91,7 @@ std::string format_cycle(const EnergyTable& e, const Names& atom_names) {
   if (e.shows("esurf")) add({{"ESURF", e["esurf"]}});
   text += format_further_terms(e, true);
   if (e["restraint"] != 0) add({{"EAMBER", e["eptot"] - e["restraint"]}});
-  return text + format_soft_core(e) + format_nmr(e);
+  return text + format_target(e) + format_soft_core(e) + format_nmr(e);
 }
 
 }  // namespace
@@ -130,6 +137,13 @@ std::string format_minimisation_end(MinimisationEnd end) {
       : end == MinimisationEnd::stalled     ? "\n| The energy falls no further at this precision.\n"
                                             : "";
   return fmt::format("{}\n\n{:20}FINAL RESULTS\n\n", reason, "");
+}
+
+std::string format_scored_frame(std::int64_t frame, const EnergyTable& e, MinimisationEnd end,
+                                const Names& atom_names) {
+  return fmt::format("minimizing coord set #{}\n{}{}minimization completed, ENE={:15.7E} RMS={:13.5E}\n",
+                     whole(frame, 6), format_minimisation_end(end), format_minimisation(e, atom_names),
+                     e["eptot"], e["rms_force"]);
 }
 
 }  // namespace mdgpu::io

@@ -29,6 +29,10 @@ enum class MinimisationEnd { converged, out_of_cycles, stalled };
 // Formats the reason why the minimisation ended, and the heading of its last block.
 std::string format_minimisation_end(MinimisationEnd end);
 
+// Formats all that imin=5 prints of one frame. Frames count from 1.
+std::string format_scored_frame(std::int64_t frame, const EnergyTable& e, MinimisationEnd end,
+                                const Names& atom_names);
+
 // The lines that follow the energies of a step, but not their averages, in a run with umbrellas; else "".
 std::string format_umbrella_energy(const EnergyTable& e);
 

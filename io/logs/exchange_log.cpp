@@ -26,6 +26,8 @@ std::string format_exchange_header(ExchangeKind kind, std::int64_t attempts, con
       attempts, printable(path),
       kind == ExchangeKind::temperature
           ? "Velocity Scaling, T, Eptot, Temp0, NewTemp0, Success rate (i,i+1), ResStruct#"
+      : kind == ExchangeKind::ph
+          ? "N_prot, old_pH, new_pH, Success rate (i,i+1)"
           : "Neibr#, Temp0, PotE(x_1), PotE(x_2), left_fe, right_fe, Success, Success rate (i,i+1)");
 }
 
@@ -33,6 +35,9 @@ std::string format_exchange_title(std::int64_t attempt) { return fmt::format("# 
 
 std::string format_exchange_row(ExchangeKind kind, const ExchangeRow& row) {
   const auto columns = [](auto... values) { return (in_ten_columns(values) + ...); };
+  if (kind == ExchangeKind::ph)
+    return fmt::format("{:6} {:7} {}{} {:8.4f}\n", row.number, row.protons, fixed(row.ph, 7, 3),
+                       fixed(row.new_ph, 7, 3), row.success_rate);
   if (kind == ExchangeKind::temperature) {
     const double scaling = row.accepted ? std::sqrt(row.new_temperature / row.temperature) : -1;
     // A number over 99 is written as asterisks, as in Fortran; cpptraj expects that.

@@ -10,6 +10,8 @@ struct ExchangeRow {
   int number = 0, partner = 0;  // These count from 1, and are equal if the replica has no partner.
   bool accepted = false;
   double temperature = 0, new_temperature = 0;  // The thermostat's target before and after.
+  double ph = 0, new_ph = 0;
+  int protons = 0;
   double kinetic_temperature = 0;
   double potential = 0, potential_of_partner = 0;  // Both under this replica's Hamiltonian.
   double over_left = 0, over_right = 0;            // Its free energy minus that of each neighbour.

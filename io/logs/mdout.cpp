@@ -121,6 +121,7 @@ std::string format_potential(const Mdin& mdin) {
   const auto line = [&](std::string_view names) { return format_settings(mdin, names); };
   std::string text = "\nPotential function:\n" + line("ntf ntb igb") + line("dielc cut");
   if (mdin.igb > 0) text += line("intdiel extdiel saltcon") + line("rgbmax offset") + line("gbsa surften");
+  if (mdin.itgtmd > 0) text += line("itgtmd tgtrmsd tgtmdfrc");
   if (mdin.fswitch > 0) text += line("fswitch");
   if (mdin.lj1264 >= 0) text += line("lj1264");
   if (mdin.has_electric_field()) text += line("efx efy efz efn");
@@ -148,6 +149,15 @@ std::string format_dynamics(const Mdin& mdin) {
             line(mdin.baroscalingdir > 0 ? "ntp barostat baroscalingdir" : "ntp barostat") +
             line(mdin.barostat == 1 ? "pres0 comp taup" : "pres0 mcbarint");
   }
+  if (mdin.number("igamd") > 0)
+    text += "\nGaussian accelerated MD:\n" + line("igamd iep ied irest_gamd") +
+            format_settings(mdin, "ntcmdprep ntcmd ntebprep nteb", 10) + line("sigma0p sigma0d");
+  if (mdin.number("iamd") > 0)
+    text += "\nAccelerated MD:\n" + line("iamd ethreshp alphap") + line("ethreshd alphad");
+  if (mdin.number("scaledmd") > 0) text += "\nScaled MD:\n" + line("scaledmd scaledmd_lambda");
+  if (mdin.number("icnstph") > 0)
+    text += "\nConstant pH options:\n" +
+            line(mdin.ntb > 0 ? "icnstph ntcnstph ntrelax" : "icnstph ntcnstph") + line("solvph");
   if (mdin.csurften > 0) text += "\nConstant surface tension:\n" + line("csurften gamma_ten ninterface");
   return text;
 }
@@ -160,8 +170,8 @@ std::string format_control_data(Mdin mdin, const RunSetup& setup) {
   text += "\nNature and format of output:\n" + line("ntxo ntpr ntrx ntwr") + line("iwrap ntwx ntwv ntwe") +
           line("ioutfm ntwprt idecomp ntwf") + (mdin.ntave > 0 ? line("ntave") : "");
   text += format_potential(mdin);
-  text += mdin.imin == 1 ? "\nEnergy minimization:\n" + line("maxcyc ncyc ntmin") + line("dx0 drms")
-                         : format_dynamics(mdin);
+  text += mdin.minimises() ? "\nEnergy minimization:\n" + line("maxcyc ncyc ntmin") + line("dx0 drms")
+                           : format_dynamics(mdin);
   if (mdin.ntc > 1) text += "\nSHAKE:\n" + line("ntc jfastw") + line("tol");
   if (mdin.ntb == 0) return text;
 

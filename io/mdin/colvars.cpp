@@ -204,10 +204,10 @@ std::optional<Pmd> parse_pmd(const Mdin& mdin, Warnings& warnings) {
     diagnostics.refuse(colvar->line, "this &colvar would not be read; move it to the cv_file of &pmd");
   if (!pmd)
     diagnostics.warn(mdin.line_of("infe"), "infe = 1 does nothing, since there is no &pmd");
-  else if (mdin.imin == 1)
+  else if (mdin.minimises())
     diagnostics.warn(mdin.line_of("infe"), "a minimisation ignores the umbrellas of &pmd, as in sander");
   diagnostics.finish(warnings);
-  return mdin.imin == 1 ? std::nullopt : pmd;
+  return mdin.minimises() ? std::nullopt : pmd;
 }
 
 std::vector<NmrRestraint> parse_colvars(std::string_view text, const std::string& path, const Mdin& mdin,

@@ -21,13 +21,11 @@ constexpr std::pair<std::string_view, double Well::*> well_numbers[] = {
 // Amber's keywords that mdgpu does not support, with the feature that each asks for. They are accepted at 0.
 constexpr std::pair<std::string_view, std::string_view> unbuilt_keywords[] = {
     {"restraint", "a restraint given in words (use iat)"},
-    {"r0 k0 r0a k0a", "a well given by its centre (use r1 to r4, rk2 and rk3)"},
-    {"rstwt", "a weighted sum of coordinates"},
     {"rjcoef", "a J-coupling"},
     {"irstyp", "targets relative to the start"},
     {"ifntyp", "time averaging"},
     {"iconstr", "a constraint"},
-    {"igr5 igr6 igr7 igr8 grnam5 grnam6 grnam7 grnam8", "an angle between planes"}};
+    {"igr5 igr6 igr7 igr8 grnam5 grnam6 grnam7 grnam8", "a group at the fifth or a later site"}};
 
 // The values that a record inherits from the record before, unless it sets them.
 struct Inherited {
@@ -41,6 +39,8 @@ struct RstRecord {
   std::vector<std::string> atnam;
   std::array<std::vector<std::int64_t>, 4> igr;
   std::array<std::vector<std::string>, 4> grnam;
+  std::vector<double> rstwt;
+  double r0 = 0, k0 = 0, r0a = 0, k0a = 0;
   std::int64_t nstep1 = 0, nstep2 = 0, ifvari = 0, iresid = 0;
   std::set<std::string, std::less<>> given;
   int line = 0;
@@ -145,6 +145,11 @@ class DisangReader {
                                       {"outxyz", &kept_.outxyz}}) {
       one(name, *value);
     }
+    one("r0", record_.r0);
+    one("k0", record_.k0);
+    one("r0a", record_.r0a);
+    one("k0a", record_.k0a);
+    list("rstwt", record_.rstwt, 4);
     list("iat", record_.iat, 8);
     list("atnam", record_.atnam, 8);
     list("fxyz", kept_.fxyz, 3);
@@ -180,6 +185,8 @@ class DisangReader {
         break;
     }
     set_sites(restraint);
+    centre_well(restraint, kept_.well, record_.r0, record_.k0, "");
+    centre_well(restraint, kept_.final_well, record_.r0a, record_.k0a, "a");
     if (steered) prepare_steering();
     set_wells(restraint);
 
@@ -210,18 +217,27 @@ class DisangReader {
   void set_sites(NmrRestraint& restraint) {
     const std::size_t count = length_of(record_.iat);
     const auto zeros = static_cast<std::size_t>(std::ranges::count(record_.iat, 0));
-    if (check(count < 2 || count > 4 || count + zeros != record_.iat.size(),
-              "iat must list 2, 3 or 4 atoms, for a distance, angle or torsion; angles of planes are not "
-              "built")) {
+    std::vector<double>& weights = record_.rstwt;
+    while (!weights.empty() && weights.back() == 0) weights.pop_back();
+    const bool has_gap = count + zeros != record_.iat.size();
+    if (weights.empty()
+            ? check(
+                  count < 2 || count > 4 || has_gap,
+                  "iat must list 2, 3 or 4 atoms, for a distance, angle or torsion; angles of planes are not "
+                  "built")
+            : check(weights.size() < 2 || count != 2 * weights.size() || has_gap,
+                    "rstwt weighs 2 to 4 distances; give it a weight for each pair of atoms in iat")) {
       return;
     }
+    restraint.pair_weights = weights;
     record_.atnam.resize(count);
     for (std::size_t site = 0; site < count; ++site) {
       std::vector<int> atoms = record_.iat[site] > 0
                                    ? std::vector{find_atom(record_.iat[site], record_.atnam[site])}
                                    : find_group(site);
       if (atoms.empty() || atoms[0] < 0) return;
-      check(std::ranges::count(restraint.sites, atoms) > 0,
+      check(weights.empty() ? std::ranges::count(restraint.sites, atoms) > 0
+                            : site % 2 == 1 && restraint.sites.back() == atoms,
             "iat names the same atom or group twice; mend it");
       restraint.sites.push_back(std::move(atoms));
     }
@@ -256,6 +272,10 @@ class DisangReader {
   }
 
   std::vector<int> find_group(std::size_t site) {
+    if (check(site >= record_.igr.size(),
+              "iat({}) is negative, but only the first four sites may be groups; put that pair first",
+              site + 1))
+      return {};
     const std::vector<std::int64_t>& numbers = record_.igr[site];
     const std::size_t count = length_of(numbers);
     if (check(count == 0 || count + std::ranges::count(numbers, 0) != numbers.size(),
@@ -277,6 +297,21 @@ class DisangReader {
     return {atoms.begin(), atoms.end()};
   }
 
+  // r0 and k0 stand for a harmonic well. Templates set both to 0 beside r1 to r4, which then count instead.
+  void centre_well(const NmrRestraint& restraint, Well& well, double centre, double stiffness,
+                   const std::string& suffix) {
+    const bool has_bounds = is_given("r2" + suffix) || is_given("r3" + suffix);
+    check(centre != 0 && has_bounds, "r0{0} and r2{0} or r3{0} both give the well; remove one of them",
+          suffix);
+    if (stiffness != 0) well.rk2 = well.rk3 = stiffness;
+    if (has_bounds || (centre == 0 && (stiffness == 0 || !is_given("r0" + suffix)))) return;
+    const double reach = restraint.is_length() ? 500 : 180;
+    const bool is_angle = restraint.sites.size() == 3;
+    well.r2 = well.r3 = centre;
+    well.r1 = is_angle || restraint.sites.size() == 2 ? std::min(0.0, centre) : centre - reach;
+    well.r4 = is_angle ? 180 : centre + reach;
+  }
+
   // Sets up the moving harmonic well of jar=1. As in Amber, the next record inherits that well.
   void prepare_steering() {
     Well &start = kept_.well, &end = kept_.final_well;
@@ -291,9 +326,14 @@ class DisangReader {
             spellings.begin()->first);
       return values.empty() ? 0 : *values.begin();
     };
-    const double from = agreed({{"r2", start.r2}, {"r3", start.r3}}),
-                 to = agreed({{"r2a", end.r2}, {"r3a", end.r3}});
-    const double k = agreed({{"rk2", start.rk2}, {"rk3", start.rk3}, {"rk2a", end.rk2}, {"rk3a", end.rk3}});
+    const double from = agreed({{"r2", start.r2}, {"r3", start.r3}, {"r0", record_.r0}}),
+                 to = agreed({{"r2a", end.r2}, {"r3a", end.r3}, {"r0a", record_.r0a}});
+    const double k = agreed({{"rk2", start.rk2},
+                             {"rk3", start.rk3},
+                             {"rk2a", end.rk2},
+                             {"rk3a", end.rk3},
+                             {"k0", record_.k0},
+                             {"k0a", record_.k0a}});
     constexpr double reach = 100;
     start = {from - reach, from, from, from + reach, k, k};
     end = {to - reach, to, to, to + reach, k, k};
@@ -323,7 +363,8 @@ class DisangReader {
                 start.*number * end.*number <= 0,
             "imult = 1 multiplies, so it cannot take {} to or through 0; set imult = 0", name);
     }
-    if (!varies && !restraint.steered && (is_given("r2a") || is_given("rk2a")) && kept_.final_well != start) {
+    if (!varies && !restraint.steered && (is_given("r2a") || is_given("rk2a") || record_.r0a != 0) &&
+        kept_.final_well != start) {
       diagnostics_.warn(record_.line,
                         "r1a to rk3a are ignored; they need ifvari = 1 and nstep2 in this &rst");
     }

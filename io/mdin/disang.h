@@ -34,6 +34,8 @@ struct NmrRestraint {
   // Two sites make a distance, three an angle and four a torsion. A site is the centre of mass of its atoms,
   // whose indices count from 0 and ascend. A site of several atoms has a total mass above 0.
   std::vector<std::vector<int>> sites;
+  // rstwt: if not empty, the sites are pairs, and y is the sum of their distances, each times its weight.
+  std::vector<double> pair_weights;
 
   // Outside `steps` there is no energy, and DUMPAVE shows 0. Within them, each of the six parameters is
   // interpolated separately from `well` to `final_well`. The two wells are equal if nothing varies.
@@ -59,6 +61,8 @@ struct NmrRestraint {
   double image_width = 0;
 
   int line = 0;
+
+  bool is_length() const { return sites.size() == 2 || !pair_weights.empty(); }
 };
 
 // A file with no records gives no restraints. Throws one Error that lists every problem, a line each.

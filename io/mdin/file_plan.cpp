@@ -13,13 +13,14 @@ FilePlan plan_files(const JobOptions& options, const Mdin& mdin) {
                 .overwrite = options.overwrite,
                 .append = options.append,
                 .ascii_restart = mdin.ntxo == 1,
-                .needs_reference = mdin.ntr == 1,
+                .needs_reference = mdin.reads_reference(),
                 .copy_interval = std::max<std::int64_t>(-mdin.ntwr, 0),
-                .steps = mdin.imin == 1 ? mdin.maxcyc : mdin.total_steps()};
+                .steps = mdin.minimises() ? mdin.maxcyc : mdin.total_steps()};
   const auto add_trajectory = [&](NamedFile file, std::int64_t interval, FrameLayout layout) {
     layout.atom_count = mdin.ntwprt > 0 ? mdin.ntwprt : SIZE_MAX;
     layout.ascii = mdin.ioutfm == 0;
     layout.replica = mdin.numexchg > 0;
+    layout.ph = options.exchange == ExchangeKind::ph;
     if (interval > 0) plan.outputs.push_back({std::move(file), interval, 0, false, 0, layout});
   };
   add_trajectory(
@@ -29,7 +30,8 @@ FilePlan plan_files(const JobOptions& options, const Mdin& mdin) {
   add_trajectory({"-v", files.velocities}, mdin.ntwv, {.velocities = true});
   if (mdin.ntwe > 0) plan.outputs.push_back({{"-e", files.energies}, mdin.ntwe, 0, true, 760});
   if (!files.energy_log.empty()) plan.outputs.push_back({{"--energy-log", files.energy_log}});
-  if (mdin.is_single_point())  // Its only record is due in every file.
+  if (mdin.imin == 5) plan.inputs.push_back({"-y", files.frames});
+  if (mdin.is_single_point() || mdin.imin == 5)  // Each result is due in every file.
     for (Output& output : plan.outputs) output.interval = output.interval > 0;
   return plan;
 }

@@ -1,5 +1,5 @@
-// The builder of the table of keywords. Its rows are in keywords.cpp, alchemy_keywords.cpp and
-// unbuilt_keywords.cpp.
+// The builder of the table of keywords. Its rows are in keywords.cpp, alchemy_keywords.cpp,
+// sampling_keywords.cpp and unbuilt_keywords.cpp.
 #pragma once
 
 #include <algorithm>
@@ -31,6 +31,8 @@ class Table {
   void add_potential();
   void add_restraints();
   void add_alchemy();
+  void add_boosts();
+  void add_constant_ph();
   void add_output();
   void add_unbuilt_cntrl();
   void add_ewald();

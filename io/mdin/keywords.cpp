@@ -23,6 +23,8 @@ Table::Table() {
   add_potential();
   add_restraints();
   add_alchemy();
+  add_boosts();
+  add_constant_ph();
   add_output();
   add_unbuilt_cntrl();
   namelist_ = "ewald";
@@ -38,8 +40,9 @@ Table::Table() {
 }
 
 void Table::add_run() {
-  built("imin", &Mdin::imin, 0, one_of({0, 1}), "0 runs dynamics; 1 minimises the energy.",
-        {{between(5, 7), "analysis of a trajectory"}});
+  built("imin", &Mdin::imin, 0, one_of({0, 1, 5}),
+        "0 runs dynamics; 1 minimises the energy; 5 does so for [each frame](scoring.md) of `-y`.",
+        {{one_of({6, 7}), "dynamics from the frames of a trajectory"}});
   built("irest", &Mdin::irest, 0, one_of({0, 1}), "1 continues from the time and velocities of the restart.");
   built("ntx", &Mdin::ntx, 1, one_of({1, 4, 5, 6, 7}), "1 reads positions; the others read velocities too.");
   built("nstlim", &Mdin::nstlim, 1, steps_, "Number of steps; under `-rem`, between two exchanges.");
@@ -139,7 +142,7 @@ void Table::add_potential() {
   off("alpb", 0, "the analytical linearised Poisson-Boltzmann model", "arad");
   off("rdt", 0.0, "Born radii for locally enhanced sampling");
   off("nrespai", 1, "multiple time steps for implicit solvent", "cut_inner");
-  only_under("igb", "saltcon rgbmax intdiel extdiel offset alpb rdt nrespai");
+  only_under("igb", "intdiel offset alpb rdt nrespai");
 }
 
 void Table::add_restraints() {
@@ -158,6 +161,18 @@ void Table::add_restraints() {
   built("jar", &Mdin::jar, 0, one_of({0, 1}),
         "1 steers the first restraint from r2 to r2a; it sets `nmropt=1`.");
   built("infe", 0, one_of({0, 1}), "1 applies the umbrellas of `&pmd`.");
+  built("itgtmd", &Mdin::itgtmd, 0, one_of({0, 1}),
+        "1 restrains the RMSD from the `-ref` file, for [targeted MD](sampling.md#targeted-md).",
+        {{one_of({2}), "targeted MD with several targets"}});
+  built("tgtrmsd", 0.0, at_least(0), "The RMSD to aim at, Å.");
+  built("tgtmdfrc", 0.0, {}, "The force constant for each atom, kcal/mol/Å².");
+  text("tgtfitmask", &Mdin::tgtfitmask, "",
+       "The atoms by which the reference is fitted; leave it out under `ntr=1`.");
+  text("tgtrmsmask", &Mdin::tgtrmsmask, "", "The atoms whose RMSD is taken.");
+  only_under("itgtmd", "tgtrmsd tgtmdfrc tgtfitmask tgtrmsmask");
+  built("plumed", 0, one_of({0, 1}), "1 adds the biases of [PLUMED](plumed.md).");
+  text("plumedfile", &Mdin::plumedfile, "plumed.dat", "Its input.");
+  only_under("plumed", "plumedfile");
 }
 
 void Table::add_output() {
@@ -173,8 +188,9 @@ void Table::add_output() {
   built("ntwf", &Mdin::ntwf, 0, between(-1, steps_.high), "The same for forces and the `-frc` file.");
   built("ntwprt", &Mdin::ntwprt, 0, between(0, INT32_MAX),
         "Frames hold only the first so many atoms; 0 is all.");
-  built("iwrap", &Mdin::iwrap, 0, one_of({0, 1}), "1 wraps molecules into the box in the files written.",
-        {{one_of({2}), "wrapping around a mask"}});
+  built("iwrap", &Mdin::iwrap, 0, one_of({0, 1, 2}),
+        "1 wraps molecules into the box in the files written; 2 first puts `iwrap_mask` in its middle.");
+  text("iwrap_mask", &Mdin::iwrap_mask, "", "The atoms whose centre of mass goes there.");
   built("ntxo", &Mdin::ntxo, 2, one_of({1, 2}), "Format of the restart: 1 ASCII, 2 NetCDF.");
   built("ioutfm", &Mdin::ioutfm, 1, one_of({0, 1}), "Format of the trajectories: 0 ASCII, 1 NetCDF.");
 }
@@ -236,9 +252,11 @@ void Table::mark_idle() {
   using In = const Mdin&;
   idle("ncyc dx0 jfastw", "it has no effect", [](In, double) { return true; });
   idle("irest ntx nstlim tempi ig ntp csurften ntwv ntwf ntwe ntave ndfmin ionstepvelocities",
-       "the run is a minimisation", [](In in, double) { return in.imin == 1; });
+       "the run is a minimisation", [](In in, double) { return in.minimises(); });
   idle("dt nscm nrespa nrespai ntt tautp gamma_ln vrand ischeme ithermostat therm_par isgld mcwat ramdint",
        "no time step is taken", [](In in, double) { return !moves(in); });
+  idle("igamd iamd scaledmd", "the run is a minimisation", [](In in, double) { return in.minimises(); });
+  idle("ntrelax", "icnstph is not 2", [](In in, double) { return in.number("icnstph") != 2; });
   idle("number_lmod_iterations", "ntmin is not 4", [](In in, double) { return in.ntmin != 4; });
   idle("tempi", "velocities are read", [](In in, double) { return in.ntx > 1; });
   idle("temp0", "no temperature is held",
@@ -260,7 +278,7 @@ void Table::mark_idle() {
   idle("ntwprt ioutfm", "no trajectory is written",
        [](In in, double) { return in.ntwx == 0 && in.ntwv <= 0 && in.ntwf <= 0; });
   idle("saltcon rgbmax extdiel alpb rdt rbornstat", "there are no Born radii",
-       [](In in, double) { return in.igb == 0 || in.igb == 6; });
+       [](In in, double) { return (in.igb == 0 && in.number("icnstph") != 2) || in.igb == 6; });
   idle("gbsa", "igb = 6 is vacuum", [](In in, double) { return in.igb == 6; });
   idle(gbn_parameters, "igb is not 7 or 8", [](In in, double) { return in.igb != 7 && in.igb != 8; });
   idle("dielc eedmeth chngmask", "igb is on", [](In in, double) { return in.igb > 0; });
@@ -310,7 +328,7 @@ std::span<const OtherNamelists> other_namelists() {
       {"pb", "ipb"},
       {"rism", "irism"},
       {"pmd smd abmd bbmd stsm colvar", "infe"},
-      {"tgt", "itgtmd"},
+      {"tgt", "", "targeted MD with several targets"},
       {"emap", "iemap"},
       {"amoeba", "iamoeba"},
       {"pol_gauss", "ipgm"},

@@ -86,7 +86,7 @@ inline constexpr int most_mbar_states = 1000;
 inline constexpr std::string_view wt_keywords = "type istep1 istep2 value1 value2 iinc imult";
 inline constexpr std::string_view rst_keywords =
     "iat igr1 igr2 igr3 igr4 r1 r2 r3 r4 rk2 rk3 r1a r2a r3a r4a rk2a rk3a fxyz outxyz atnam grnam1 grnam2 "
-    "grnam3 grnam4 nstep1 nstep2 ifvari iresid ninc imult ialtd ir6";
+    "grnam3 grnam4 nstep1 nstep2 ifvari iresid ninc imult ialtd ir6 r0 k0 r0a k0a rstwt";
 inline constexpr std::string_view pmd_keywords = "cv_file output_file output_freq";
 inline constexpr std::string_view colvar_keywords =
     "cv_type cv_ni cv_i cv_nr cv_r anchor_position anchor_strength";

@@ -27,7 +27,8 @@ struct Schedule {
   bool operator==(const Schedule&) const = default;
 };
 
-// An &wt card. Of the cards in force the last counts; with none, the value is temp0 or a weight of 1.
+// An &wt card. Of the cards in force the last counts; with none, the value is the keyword's, or a weight
+// of 1.
 struct Ramp {
   Schedule steps;
   double from = 0;
@@ -127,10 +128,12 @@ struct Mdin {  // NOLINT(clang-analyzer-optin.performance.Padding): ordered by t
   // The other members of this block are empty or 0 while nmropt is 0.
   int nmropt{};  // 1 under jar=1
   int jar{};
-  std::vector<Ramp> temp0_ramps;   // K
-  std::vector<Ramp> weight_ramps;  // REST: a factor on the &rst energies only
-  std::string disang;              // The file that holds the &rst records, which may be the mdin itself
-  std::string dumpave;             // Empty if and only if dumpfreq is 0
+  std::vector<Ramp> temp0_ramps;    // K
+  std::vector<Ramp> tautp_ramps;    // ps
+  std::vector<Ramp> tgtrmsd_ramps;  // Å
+  std::vector<Ramp> weight_ramps;   // REST: a factor on the &rst energies only
+  std::string disang;               // The file that holds the &rst records, which may be the mdin itself
+  std::string dumpave;              // Empty if and only if dumpfreq is 0
   std::int64_t dumpfreq{};
 
   // Free energies. The other keywords of this kind are read with number().
@@ -142,6 +145,11 @@ struct Mdin {  // NOLINT(clang-analyzer-optin.performance.Padding): ordered by t
   std::string crgmask;
   std::vector<double> mbar_lambda;  // Empty unless ifmbar=1, in dynamics
 
+  int itgtmd{};
+  std::string tgtfitmask;
+  std::string tgtrmsmask;
+  std::string plumedfile;
+
   // An interval of 0 means never; the restart is written at the end all the same.
   std::int64_t ntpr{};
   std::int64_t ntave{};
@@ -151,7 +159,8 @@ struct Mdin {  // NOLINT(clang-analyzer-optin.performance.Padding): ordered by t
   std::int64_t ntwv{};  // -1 only with ntwx > 0 and ioutfm=1, as for ntwf
   std::int64_t ntwf{};
   int ntwprt{};
-  int iwrap{};  // 0 without a box
+  int iwrap{};             // 0 without a box
+  std::string iwrap_mask;  // Empty unless iwrap=2
   int ntxo{};
   int ioutfm{};
 
@@ -173,8 +182,11 @@ struct Mdin {  // NOLINT(clang-analyzer-optin.performance.Padding): ordered by t
   std::map<std::string, int, std::less<>> lines;  // The line of each keyword that the file sets.
 
   std::int64_t total_steps() const { return numexchg > 0 ? numexchg * nstlim : nstlim; }
+  bool minimises() const { return imin > 0; }  // under imin=5, each frame of a trajectory
+  bool reads_reference() const { return ntr == 1 || itgtmd == 1; }
+  bool is_boosted() const { return number("igamd") + number("iamd") + number("scaledmd") > 0; }
   // Whether the run only computes the energy of its starting coordinates.
-  bool is_single_point() const { return imin == 1 ? maxcyc <= 1 : nstlim == 0; }
+  bool is_single_point() const { return imin == 1 ? maxcyc <= 1 : imin == 0 && nstlim == 0; }
   // A method reads its numeric keywords this way, so that adding one changes no header.
   double number(std::string_view keyword) const { return numbers.at(keyword); }
   bool has_electric_field() const { return number("efx") != 0 || number("efy") != 0 || number("efz") != 0; }

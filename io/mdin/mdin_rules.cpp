@@ -16,7 +16,7 @@ class Rules {
       : in_(mdin), refused_(refused), diagnostics_(diagnostics) {}
 
   void apply() {
-    if (in_.imin == 1) drop_dynamics();
+    if (in_.minimises()) drop_dynamics();
     check_exchange();
     resolve_defaults();
     check_start();
@@ -26,6 +26,9 @@ class Rules {
     check_potential();
     check_solvent();
     check_alchemy();
+    check_boost();
+    check_constant_ph();
+    check_target();
     check_selections();
     check_output();
   }
@@ -54,6 +57,10 @@ class Rules {
   // Turns off the settings of dynamics, since a minimisation's input is often an edited input for dynamics.
   void drop_dynamics() {
     check(in_.jar == 1, {"jar"}, "jar = 1 steers dynamics, but imin = 1 minimises; set one of them to 0");
+    check(in_.number("plumed") == 1, {"plumed", "imin"},
+          "PLUMED is built only for dynamics; set plumed = 0, or imin = 0");
+    for (const std::string_view name : {"igamd", "iamd", "scaledmd"})
+      ignore(true, in_.numbers.at(name), name, "it applies only to dynamics");
     ignore(true, in_.ntp, "ntp", "a minimisation keeps its box");
     for (const auto& [name, interval] :
          {std::pair{"ntwv", &in_.ntwv}, {"ntwf", &in_.ntwf}, {"ntwe", &in_.ntwe}, {"ntave", &in_.ntave}}) {
@@ -70,7 +77,7 @@ class Rules {
 
   void check_exchange() {
     if (in_.numexchg == 0) return;
-    check(in_.imin == 1, {"numexchg", "imin"},
+    check(in_.minimises(), {"numexchg", "imin"},
           "a minimisation cannot exchange; set imin = 0, or numexchg = 0");
     check(in_.jar == 1, {"numexchg", "jar"},
           "a steered run cannot exchange; set one of jar and numexchg to 0");
@@ -84,12 +91,13 @@ class Rules {
   void resolve_defaults() {
     if (!is_set("ntb")) in_.ntb = in_.ntp > 0 ? 2 : in_.igb > 0 ? 0 : 1;
     if (!is_set("cut") && in_.igb > 0) in_.cut = 9999;
-    if (!is_set("ntwr")) in_.ntwr = in_.imin == 1 ? in_.maxcyc : in_.total_steps();
+    if (!is_set("ntwr")) in_.ntwr = in_.minimises() ? in_.maxcyc : in_.total_steps();
+    if (in_.imin == 5) in_.ntwr = 0;
     if (in_.ntx > 1) in_.ntx = 5;
     if (in_.jar == 1) in_.nmropt = 1;
     // Amber overrules these even where they are set.
     if (in_.ntr == 1 || in_.ibelly == 1) in_.nscm = 0;
-    if (in_.ntb == 0 || in_.imin == 1 || in_.ntr == 1) in_.netfrc = 0;
+    if (in_.ntb == 0 || in_.minimises() || in_.ntr == 1) in_.netfrc = 0;
     if (in_.ntb == 0 || in_.fswitch > 0) in_.vdwmeth = 0;
   }
 
@@ -104,7 +112,7 @@ class Rules {
   // or seconds.
   void check_time_step() {
     constexpr double shortest = 1e-12, longest = 0.05;
-    if (in_.imin == 1 || (in_.dt >= shortest && in_.dt <= longest)) return;
+    if (in_.minimises() || (in_.dt >= shortest && in_.dt <= longest)) return;
     const std::string text = fmt::format(
         "dt = {} is no time step that dynamics can take; give it in ps, up to {}, as in dt = 0.002 for 2 fs",
         in_.dt, longest);
@@ -158,13 +166,14 @@ class Rules {
   }
 
   void check_potential() {
+    const bool moves_atoms = in_.minimises() ? in_.maxcyc > 1 : in_.nstlim > 0;
     check(
-        in_.ntf > 2 && !in_.is_single_point(), {"ntf"},
+        in_.ntf > 2 && moves_atoms, {"ntf"},
         fmt::format(
             "ntf = {} leaves out terms that nothing constrains, which suits only a single point; use 1 or 2",
             in_.ntf));
     check(
-        in_.ntf == 2 && in_.ntc == 1 && !in_.is_single_point(), {"ntf", "ntc"},
+        in_.ntf == 2 && in_.ntc == 1 && moves_atoms, {"ntf", "ntc"},
         "ntf = 2 drops the bonds to hydrogen, and ntc = 1 does not constrain them; set ntc = 2, or ntf = 1");
     check(in_.fswitch >= in_.cut, {"fswitch", "cut"},
           fmt::format("fswitch = {} is not under cut = {}; lower it, or raise cut", in_.fswitch, in_.cut));
@@ -194,6 +203,13 @@ class Rules {
     check(is_set("offset") && in_.igb != 0 && in_.igb != 6 && in_.offset != offset, {"offset", "igb"},
           fmt::format("igb = {} is built only with offset = {}; remove offset", in_.igb, offset));
     in_.offset = offset;
+    if (in_.igb > 0 || in_.number("icnstph") == 2) return;
+    for (const auto& [name, value] :
+         {std::pair{"saltcon", &in_.saltcon}, {"rgbmax", &in_.rgbmax}, {"extdiel", &in_.extdiel}}) {
+      const double fallback = std::get<double>(find_keyword(name)->fallback);
+      warn(std::exchange(*value, fallback) != fallback, name,
+           fmt::format("ignored: {}, since igb is off", name));
+    }
   }
 
   void check_alchemy() {
@@ -206,6 +222,9 @@ class Rules {
             fmt::format("icfe = 1 is not built for {}; run without one of them", feature));
     };
     refuse_with(in_.ntb == 0, "ntb", "a system without a box");
+    refuse_with(in_.is_boosted(), "icfe", "a boost");
+    refuse_with(in_.number("icnstph") > 0, "icnstph", "constant pH");
+    refuse_with(in_.itgtmd > 0, "itgtmd", "targeted MD");
     refuse_with(in_.fswitch > 0, "fswitch", "fswitch");
     refuse_with(in_.has_electric_field(), "icfe", "an electric field");
     check(in_.timask1.empty() && in_.timask2.empty(), {"icfe", "timask1", "timask2"},
@@ -238,7 +257,7 @@ class Rules {
     std::vector<double>& list = in_.mbar_lambda;
     double& count = in_.numbers.at("mbar_states");
     const bool is_listed = !list.empty();
-    if (in_.imin == 1 || in_.number("ifmbar") == 0) return list.clear();
+    if (in_.minimises() || in_.number("ifmbar") == 0) return list.clear();
     const double first = in_.number("bar_l_min"), spacing = in_.number("bar_l_incr");
     for (int k = 0; !is_listed && first + k * spacing < in_.number("bar_l_max") + 1e-9; ++k)
       list.push_back(std::round((first + k * spacing) * 1e9) / 1e9);
@@ -252,7 +271,72 @@ class Rules {
     list.resize(static_cast<std::size_t>(count));
   }
 
+  void check_boost() {
+    if (!in_.is_boosted()) return;
+    const auto is_on = [&](std::string_view name) { return in_.number(name) > 0; };
+    const std::string_view name = is_on("igamd") ? "igamd" : is_on("iamd") ? "iamd" : "scaledmd";
+    check(is_on("igamd") + is_on("iamd") + is_on("scaledmd") > 1, {name},
+          "a run can have only one boost; keep one of igamd, iamd and scaledMD");
+    check(is_on("plumed"), {name, "plumed"},
+          "a boost is not built for use with PLUMED; run without one of them");
+    check(is_on("icnstph"), {name, "icnstph"},
+          "a boost is not built for use with constant pH; run without one of them");
+    warn(in_.ntp > 0 && in_.barostat == 1, name,
+         "as in Amber, Berendsen's barostat does not feel the boost; barostat = 2 does");
+    warn(in_.ntwx == 0, name, "ntwx = 0 writes no frames, and so no log of the boost to reweight them with");
+    const double kind = in_.number("iamd");
+    check((kind == 1 || kind == 3) && in_.number("alphap") == 0, {"iamd", "alphap"},
+          "iamd boosts the whole potential, which needs EthreshP and alphaP above 0; set them");
+    check(kind >= 2 && in_.number("alphad") == 0, {"iamd", "alphad"},
+          "iamd boosts the dihedrals, which needs EthreshD and alphaD above 0; set them");
+    for (const std::string_view part : {"iep", "ied"})
+      if (!is_set(part)) in_.numbers.at(part) = in_.number("ie");
+    if (is_on("igamd") && !is_on("irest_gamd")) check_gamd_stages();
+  }
+
+  void check_gamd_stages() {
+    const auto first = static_cast<std::int64_t>(in_.number("ntcmdprep")),
+               last = static_cast<std::int64_t>(in_.number("ntcmd"));
+    check(in_.ntave < 2, {"igamd", "ntave"},
+          "GaMD takes its statistics over ntave steps; set ntave, as in ntave = 50000");
+    check(in_.ntave >= 2 && (last < in_.ntave || last - last % in_.ntave < first),
+          {"igamd", "ntave", "ntcmd", "ntcmdprep"},
+          fmt::format("no multiple of ntave = {} lies from ntcmdprep = {} to ntcmd = {}, so GaMD would have "
+                      "no statistics; "
+                      "raise ntcmd, or set irest_gamd = 1 to read them",
+                      in_.ntave, first, last));
+    warn(in_.total_steps() < last, "ntcmd",
+         "the run ends before ntcmd, so it has no boost and writes no gamd-restart.dat");
+  }
+
+  void check_constant_ph() {
+    const double kind = in_.number("icnstph");
+    check(kind == 1 && (in_.igb == 0 || in_.igb == 6), {"icnstph", "igb"},
+          "icnstph = 1 needs generalised Born solvent; set igb = 2, or icnstph = 2 for a box of water");
+    check(kind == 2 && in_.ntb == 0, {"icnstph", "ntb", "igb"},
+          "icnstph = 2 needs a box of water; set icnstph = 1 for implicit solvent");
+    check(kind > 0 && !in_.minimises() && in_.temp0 == 0, {"temp0"},
+          "constant pH needs a temperature; set temp0 above 0");
+    warn(kind > 0 && !in_.minimises() && in_.saltcon != 0.1, "icnstph",
+         fmt::format("the reference energies of cpinutil.py are for saltcon = 0.1, but it is {}",
+                     in_.saltcon));
+  }
+
+  void check_target() {
+    if (in_.itgtmd == 0) return;
+    check(in_.tgtrmsmask.empty(), {"itgtmd", "tgtrmsmask"},
+          "itgtmd = 1 has no atoms to steer; set tgtrmsmask");
+    check(in_.ntr == 1 && !in_.tgtfitmask.empty(), {"tgtfitmask", "ntr"},
+          "under ntr = 1 the reference stays where it is; remove tgtfitmask, or set ntr = 0");
+    check(in_.ntr == 0 && in_.tgtfitmask.empty(), {"itgtmd", "tgtfitmask", "ntr"},
+          "itgtmd = 1 has no atoms to fit the reference by; set tgtfitmask");
+  }
+
   void check_selections() {
+    ignore(in_.iwrap != 2 || in_.ntb == 0, in_.iwrap_mask, "iwrap_mask",
+           "it applies only to iwrap = 2, in a box");
+    check(in_.iwrap == 2 && in_.ntb > 0 && in_.iwrap_mask.empty(), {"iwrap", "iwrap_mask"},
+          "iwrap = 2 has no atoms to centre; set iwrap_mask, or iwrap = 1");
     ignore(in_.ntc == 1, in_.noshakemask, "noshakemask", "ntc = 1 constrains nothing");
     if (!in_.noshakemask.empty() && in_.ntf > 1) {
       warn(true, "ntf", "ntf is taken as 1, as in Amber, since the bonds of noshakemask need their forces");
@@ -265,7 +349,10 @@ class Rules {
                                      {"timask2", &in_.timask2},
                                      {"scmask1", &in_.scmask1},
                                      {"scmask2", &in_.scmask2},
-                                     {"crgmask", &in_.crgmask}}) {
+                                     {"crgmask", &in_.crgmask},
+                                     {"tgtfitmask", &in_.tgtfitmask},
+                                     {"tgtrmsmask", &in_.tgtrmsmask},
+                                     {"iwrap_mask", &in_.iwrap_mask}}) {
       const std::string problem = mask->empty() ? "" : mask_problem(*mask);
       check(!problem.empty(), {name}, fmt::format("{} {}", name, problem));
     }
@@ -299,7 +386,7 @@ void choose_window(Mdin& mdin, const std::vector<double>& lambdas, int index) {
   if (mdin.icfe == 0)
     throw Error(mdin.where("icfe"), "--lambdas needs a transformation; set icfe = 1 and its masks");
   mdin.numbers.at("clambda") = lambdas[index];
-  if (mdin.imin == 1) return;
+  if (mdin.minimises()) return;
   mdin.mbar_lambda = lambdas;
   mdin.numbers.at("ifmbar") = mdin.numbers.at("gremd_acyc") = 1;
   mdin.numbers.at("bar_intervall") = static_cast<double>(mdin.ntpr);

@@ -118,8 +118,9 @@ class Parser {
 
   Assignment parse_assignment() {
     Assignment assignment{assigned_name(rest_), "", line_, {}};
-    const std::string_view subscript = trim(take(rest_.find('=')).substr(assignment.name.size()));
-    if (!subscript.empty()) assignment.subscript = trim(subscript.substr(1, subscript.size() - 2));
+    const std::string_view left = take(rest_.find('='));
+    if (const std::size_t open = left.find('('); open != std::string_view::npos)
+      assignment.subscript = trim(left.substr(open + 1, left.find(')') - open - 1));
     take(1);
 
     bool value_due = true;
@@ -250,13 +251,19 @@ template void read_values(const Assignment&, std::vector<std::string>&, std::siz
 
 std::string assigned_name(std::string_view text) {
   const std::string_view name = leading_name(text);
+  std::string_view component;
   std::size_t next = text.find_first_not_of(blanks, name.size());
   if (next != std::string_view::npos && text[next] == '(') {
     next = text.find_first_not_of("0123456789:, ", next + 1);
     if (next == std::string_view::npos || text[next] != ')') return "";
     next = text.find_first_not_of(blanks, next + 1);
+    if (next != std::string_view::npos && text[next] == '%') {
+      component = text.substr(next, 1 + leading_name(text.substr(next + 1)).size());
+      next = text.find_first_not_of(blanks, next + component.size());
+    }
   }
-  return next != std::string_view::npos && text[next] == '=' ? lower_case(name) : "";
+  const bool is_assigned = !name.empty() && next != std::string_view::npos && text[next] == '=';
+  return is_assigned ? lower_case(name) + lower_case(component) : "";
 }
 
 }  // namespace mdgpu::io

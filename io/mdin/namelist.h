@@ -49,7 +49,7 @@ struct NamelistValue {
 };
 
 struct Assignment {
-  std::string name;       // In lower case.
+  std::string name;       // In lower case; `stateinf%num_atoms` for `STATEINF(2)%NUM_ATOMS`.
   std::string subscript;  // `2` in `iat(2)`; usually empty.
   int line = 0;
   std::vector<NamelistValue> values;  // The last is never null.

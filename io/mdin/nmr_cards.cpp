@@ -46,7 +46,7 @@ Ramp ramp_of(const Card& card, Diagnostics& diagnostics) {
   };
   check(card.istep1 < 0 || (card.istep2 != 0 && card.istep2 < card.istep1) || card.iinc < 0,
         "this &wt has no steps; keep 0 <= istep1 <= istep2 and iinc >= 0, or set istep2 = 0 for no end");
-  check(ramp.from < 0 || ramp.to < 0, "a temperature or weight cannot be negative; mend value1 or value2");
+  check(ramp.from < 0 || ramp.to < 0, "the value of an &wt cannot be negative; mend value1 or value2");
   check(card.imult != 0 && card.imult != 1, "imult is out of range; use 0 or 1");
   check(ramp.steps.geometric && (ramp.from == 0) != (ramp.to == 0),
         "imult = 1 multiplies, so it cannot start or end at 0; set imult = 0");
@@ -66,6 +66,12 @@ void apply(const Card& card, Mdin& mdin, Diagnostics& diagnostics) {
       card.value1 == 1 && (card.value2 == 1 || card.istep2 == 0);
   if (type == "temp0") {
     mdin.temp0_ramps.push_back(ramp_of(card, diagnostics));
+  } else if (type == "tautp") {
+    const Ramp& ramp = mdin.tautp_ramps.emplace_back(ramp_of(card, diagnostics));
+    if (ramp.from == 0 || ramp.to == 0)
+      diagnostics.refuse(card.line, "a coupling time cannot be 0; give value1 and value2");
+  } else if (type == "tgtrmsd") {
+    mdin.tgtrmsd_ramps.push_back(ramp_of(card, diagnostics));
   } else if (type == "rest") {
     mdin.weight_ramps.push_back(ramp_of(card, diagnostics));
   } else if (type == "dumpfreq") {
@@ -75,8 +81,10 @@ void apply(const Card& card, Mdin& mdin, Diagnostics& diagnostics) {
   } else if (unit_weight || is_one_of(type, "noesy shifts")) {
     diagnostics.warn(card.line, "&wt type = '{}' is ignored, since it changes nothing", card.type);
   } else {
-    diagnostics.refuse(card.line, "&wt type = '{}' is not built; use 'TEMP0', 'REST', 'DUMPFREQ' or 'END'",
-                       printable(card.type));
+    diagnostics.refuse(
+        card.line,
+        "&wt type = '{}' is not built; use 'TEMP0', 'TAUTP', 'TGTRMSD', 'REST', 'DUMPFREQ' or 'END'",
+        printable(card.type));
   }
 }
 

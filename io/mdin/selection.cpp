@@ -85,6 +85,16 @@ Selections resolve_selections(const Mdin& mdin, const Topology& topology, std::s
   add_mask("restraintmask", mdin.restraintmask, mdin.restraint_wt, selections.restrained);
   add_mask("bellymask", mdin.bellymask, 0, selections.moving);
   add_mask("noshakemask", mdin.noshakemask, 0, selections.unconstrained);
+  for (const auto& [keyword, mask, groups] : {std::tuple{"iwrap_mask", &mdin.iwrap_mask, &selections.centred},
+                                              {"tgtfitmask", &mdin.tgtfitmask, &selections.fitted},
+                                              {"tgtrmsmask", &mdin.tgtrmsmask, &selections.targeted}}) {
+    add_mask(keyword, *mask, 0, *groups);
+    const auto is_massless = [&](int atom) { return topology.masses[atom] == 0; };
+    if (!groups->empty() && !groups->front().atoms.empty() &&
+        std::ranges::all_of(groups->front().atoms, is_massless))
+      problems +=
+          fmt::format("\n{}: {} selects only virtual sites; add real atoms", mdin.where(keyword), keyword);
+  }
   if (!problems.empty()) throw Error(problems.substr(1));
   return selections;
 }

@@ -21,9 +21,13 @@ struct AtomGroup {
 // group takes the atom.
 struct Selections {
   std::vector<AtomGroup> restrained;
-  std::vector<AtomGroup> moving;         // The belly
-  std::vector<AtomGroup> unconstrained;  // noshakemask
-  std::map<int, int> twins{};            // as System::twins; a method fills this in
+  std::vector<AtomGroup> moving;                // The belly
+  std::vector<AtomGroup> unconstrained;         // noshakemask
+  std::vector<AtomGroup> centred{};             // iwrap_mask
+  std::vector<AtomGroup> fitted{}, targeted{};  // tgtfitmask and tgtrmsmask
+  // Methods fill in these two.
+  std::map<int, int> twins{};  // as System::twins
+  int held_atoms = 0;          // as System::held_atoms
 };
 
 // As in Amber, distances in masks are measured in the starting coordinates, not in those of -ref.

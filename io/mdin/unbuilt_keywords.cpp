@@ -6,7 +6,6 @@ namespace mdgpu::io::keyword_table {
 void Table::add_unbuilt_cntrl() {
   off("iscale", 0, "further variables of an NMR refinement", "scalm");
   only_under("nmropt", "iscale");
-  off("itgtmd", 0, "targeted MD", "tgtrmsd tgtmdfrc tgtfitmask tgtrmsmask");
   off("ineb", 0, "the nudged elastic band", "skmin skmax tmode vv vfac nebfreq");
   off("nrespa", 1, "multiple time steps");
 
@@ -58,18 +57,10 @@ void Table::add_unbuilt_cntrl() {
   absent("mmtsb_switch mmtsb_iterations", "replica exchange through MMTSB");
   ignored("reservoir_exchange_step", "There is no reservoir.");
   only_under("numexchg", "repcrd numwatkeep gremd_acyc");
-  off("iamd", 0, "accelerated MD",
-      "ethreshp alphap ethreshd alphad amdlag iamdlag w_amd ethreshp_w alphap_w ethreshd_w alphad_w");
-  off("igamd", 0, "Gaussian accelerated MD",
-      "ie iep ied irest_gamd ntcmd nteb ntcmdprep ntebprep sigma0p sigma0d sigma0b bgpro2atm edpro2atm "
-      "nlig ibblig atom_p atom_l dblig");
-  off("scaledmd", 0, "scaled MD", "scaledmd_lambda");
   off("isgld", 0, "self-guided dynamics",
       "isgsta isgend tsgavg tsgavp sgft sgff sgfg tempsg treflf sgmask sgtype sgsize");
-  off("icnstph", 0, "constant pH", "solvph ntcnstph ntrelax mccycles");
   off("iphmd", 0, "continuous constant pH");
   off("icnste", 0, "constant redox potential", "solve ntcnste ntrelaxe mccycles_e");
-  off("plumed", 0, "PLUMED", "plumedfile");
   off("mcwat", 0, "Monte Carlo moves of water",
       "nmd nmc mcwatmask mcligshift mcresstr mcboxshift mcint mcrescyc mcwatmaxdif mcwatretry");
   off("ramdint", 0, "random acceleration MD",
@@ -79,7 +70,6 @@ void Table::add_unbuilt_cntrl() {
   ignored("nkija idistr sinrtau nchain", "They apply only to other thermostats.");
   ignored("fcap cutcap xcap ycap zcap forth xorth yorth zorth xlorth ylorth zlorth",
           "They apply only to a solvent cap.");
-  ignored("iwrap_mask", "It applies only to `iwrap=2`.");
   ignored("nsnb", "Pair lists are rebuilt whenever they need it.");
   ignored("vlimit", "Velocities are never clipped: an unstable run stops.");
   ignored("pencut ipnlty noeskp mxsub tausw", "They apply only to NMR reports and NOESY volumes.");

@@ -44,4 +44,34 @@ struct SumPoints {
   }
 };
 
+// Copies the positions or velocities of chosen atoms into a list. An atom of another rank gets bits that are
+// all 0, so an all-reduce completes the list exactly.
+struct GatherVectors {
+  Atoms atoms;
+  int count;
+  const AtomId* ids;
+  const Vec3d* by_slot;
+  Vec3d* list;
+
+  MDGPU_INLINE int items() const { return count; }
+
+  MDGPU_INLINE void operator()(int k) const {
+    list[k] = atoms.owns(ids[k]) ? by_slot[atoms.slot_of(ids[k])] : Vec3d{};
+  }
+};
+
+// Sets the velocities of chosen atoms from a list, or to 0 if that is null.
+struct SetVelocities {
+  Atoms atoms;
+  int count;
+  const AtomId* ids;
+  const Vec3d* list;
+
+  MDGPU_INLINE int items() const { return count; }
+
+  MDGPU_INLINE void operator()(int k) const {
+    if (atoms.owns(ids[k])) atoms.velocity[atoms.slot_of(ids[k])] = list ? list[k] : Vec3d{};
+  }
+};
+
 }  // namespace mdgpu

@@ -50,16 +50,17 @@ struct Ramps {
 struct UpdateTargets {
   StepState* step_state;
   int64_t first_step;
-  Ramps temperature;
+  Ramps temperature, thermostat_time;
   bool counts_a_step;
 
   MDGPU_INLINE int items() const { return 1; }
 
   MDGPU_INLINE void operator()(int /*item*/) const {
     step_state->step += counts_a_step;
+    if (step_state->step < 0) return;
     const int64_t counter = step_state->step - first_step;
     const double kelvin = temperature.at(counter);
-    step_state->targets = {counter, kelvin, sqrt(kBoltzmann * kelvin)};
+    step_state->targets = {counter, kelvin, sqrt(kBoltzmann * kelvin), thermostat_time.at(counter)};
   }
 };
 

@@ -17,7 +17,8 @@ enum class Purpose : uint32_t {
   langevin = 1,
   volume_move = 2,
   collision = 3,
-  kinetic_energy = 4
+  kinetic_energy = 4,
+  protonation = 5
 };
 
 // Three unit Gaussians from four uniform numbers.

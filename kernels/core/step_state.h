@@ -88,9 +88,9 @@ struct Totals {
   PmeSums pme;
   SolventSums solvent;
   MethodSums in_trial;  // the methods' energies in a Monte Carlo volume move
+  MethodSums methods;
   MoleculeSums molecules;
   MotionSums motion;
-  MethodSums methods;
   GatherSums gather;  // all-reduced with each evaluation of the forces, so it is already complete
 };
 
@@ -233,10 +233,11 @@ struct StepRecord {
 struct Targets {
   int64_t counter;                          // the steps that this run has finished
   double temperature, root_thermal_energy;  // K, and √kT
+  double thermostat_time;                   // ps
 };
 
 struct StepState {
-  int64_t step;  // finished steps, counted through all restarts
+  int64_t step;  // finished steps, counted through all restarts; below 0 in Simulation::relax
   Cell cell;
   Targets targets;
   int minimising;  // nonzero in a minimisation; see clashes.h

@@ -55,6 +55,7 @@ class CpuPairForces final : public PairForces {
       const int thread = omp_get_thread_num();
       LoopScratch& loop = workers_[thread].loop;
       loop.sums = {};
+      loop.takes_census = detail >= Detail::energy && backend_.profile();
       loop.census = {};
       loop.shift[kDistantImage] = {kDistantShift, 0};
       for (int image = 0; image < kImages; ++image)
@@ -70,8 +71,7 @@ class CpuPairForces final : public PairForces {
         add_chunk_forces(context(), chunks_[chunk], detail >= Detail::virial, detail >= Detail::energy, loop);
       });
       if (detail >= Detail::virial) SumWords(loop.sums).add_to(&step_state.totals.pairs);
-      if (detail >= Detail::energy && backend_.profile())
-        SumWords(loop.census).add_to(backend_.profile()->census);
+      if (loop.takes_census) SumWords(loop.census).add_to(backend_.profile()->census);
 #pragma omp barrier
 #pragma omp for schedule(static) nowait
       for (int block = 0; block < blocks_; ++block) collect(block);

@@ -124,7 +124,8 @@ struct LoopScratch {
   std::vector<Entry> queue, candidates, lj_only;
   std::vector<LennardJones> lj_rows;  // for each type, its coefficients with each of the cluster's atoms
   PairSums sums;
-  PairCounts census;  // complete only in evaluations with energies
+  bool takes_census;
+  PairCounts census;
 };
 
 // Both pick the best instruction set at run time.

@@ -1,6 +1,7 @@
 // The CPU's pair loop, for the interactions of pair_model.h. A batch of list entries lies across the SIMD
 // lanes, and is paired with four cluster atoms at a time.
 #include <algorithm>
+#include <bit>
 #include <utility>
 
 #include "kernels/cpu/pair_list.h"
@@ -28,8 +29,44 @@ struct Batch {
   FloatVector pair[kClusterSize];  // first r², then force over distance
 };
 
-// The general form also serves for energies, and for offsets too large for a float.
-template <PairForm kForm>
+// Rounds pair energies to the units of Energy and sums them, without leaving 32-bit lanes. Adding a large
+// constant rounds an energy to a coarse unit, and adding another rounds what is left.
+class SplitEnergySum {
+ public:
+  static constexpr float kCoarseUnit = 0x1p-4F * kPairForceScale, kLargest = 0x1p21F * kCoarseUnit;
+
+  SplitEnergySum() : coarse_(hn::Zero(Ints())), fine_(hn::Zero(Ints())) {}
+
+  void add(FloatVector energy) {
+    const FloatVector coarse_rounder = hn::Set(Floats(), kRounder * kCoarseUnit),
+                      coarse = energy + coarse_rounder;
+    const FloatVector fine =
+        energy - (coarse - coarse_rounder) + hn::Set(Floats(), kRounder / kPairEnergyScale);
+    coarse_ += hn::BitCast(Ints(), coarse);
+    fine_ += hn::BitCast(Ints(), fine);
+  }
+
+  // Adds twice the sum, and starts again. There must have been `terms` calls of `add`, under 1,024.
+  void move_to(hn::Vec<Doubles>& twice_sum, uint32_t terms) {
+    const auto take = [&](IntVector& word, float unit) HWY_ATTR {
+      const hn::Half<Ints> half;
+      const IntVector units =
+          std::exchange(word, hn::Zero(Ints())) -
+          hn::Set(Ints(), static_cast<int32_t>(terms * std::bit_cast<uint32_t>(kRounder * unit)));
+      twice_sum += (hn::PromoteTo(Doubles(), hn::LowerHalf(half, units)) +
+                    hn::PromoteTo(Doubles(), hn::UpperHalf(half, units))) *
+                   hn::Set(Doubles(), 2 * unit * kPairEnergyScale);
+    };
+    take(coarse_, kCoarseUnit);
+    take(fine_, 1 / kPairEnergyScale);
+  }
+
+ private:
+  IntVector coarse_, fine_;
+};
+
+// The general form also serves for offsets too large for a float. It decides on energies at run time.
+template <PairForm kForm, bool kEnergies = kForm == PairForm::general>
 class ClusterLoop {
   static constexpr bool kGeneral = kForm == PairForm::general;
 
@@ -66,18 +103,20 @@ class ClusterLoop {
       IntVector most = hn::Zero(Ints());
       for (int i = 0; i < list_.atoms; i += kPackAtoms) {
         const int with_lj = i < list_.lj_atoms ? batches_before(queue.lj_end) : 0;
+        SplitEnergySum coulomb;
         int b = 0;
-        for (; b < std::min(masked_, with_lj); ++b) interact<true, true>(i, b, most);
-        for (; b < masked_; ++b) interact<true, false>(i, b, most);
-        for (; b < with_lj; ++b) interact<false, true>(i, b, most);
+        for (; b < std::min(masked_, with_lj); ++b) interact<true, true>(i, b, most, coulomb);
+        for (; b < masked_; ++b) interact<true, false>(i, b, most, coulomb);
+        for (; b < with_lj; ++b) interact<false, true>(i, b, most, coulomb);
         for (; b < with_coulomb_; ++b, next_list += 2 * kLanes) {
           // The lists outgrow the caches. The next list is prefetched bit by bit, since a burst would stall.
           for (int k = 0; k < 2 * kLanes; k += kCacheLine / sizeof(Entry))
             __builtin_prefetch(next_list + k, 0, 2);
-          interact<false, false>(i, b, most);
+          interact<false, false>(i, b, most, coulomb);
         }
+        if (kEnergies && !kGeneral) coulomb.move_to(coulomb_, kPackAtoms * (b - masked_));
         if (kForm != PairForm::usual && i < list_.lj_atoms)
-          for (; b < count; ++b) interact<false, true, false>(i, b, most);
+          for (; b < count; ++b) interact<false, true, false>(i, b, most, coulomb);
       }
       if (HWY_UNLIKELY(is_unusual(most))) take_unusual(count);
       for (int i = 0; i < list_.atoms; i += 2) accumulate(i, i < list_.lj_atoms ? count : with_coulomb_);
@@ -143,7 +182,7 @@ class ClusterLoop {
   }
 
   template <bool kMasked, bool kLj, bool kCoulomb = true>
-  void interact(int first, int b, IntVector& most) {
+  void interact(int first, int b, IntVector& most, SplitEnergySum& unmasked_coulomb) {
     Batch& batch = tile_[b];
     const Quad r2 = filled<Quad>([&](int k) HWY_ATTR { return batch.pair[first + k]; });
     Quad inverse_r = inverse_sqrt(r2);
@@ -169,18 +208,27 @@ class ClusterLoop {
           return r4_attraction;
         });
         f = inside(mul_add(charges, coulomb, lj.force_over_r));
-        if (energy_) add_energy(vdw_, inside(lj.energy), b);
+        if (energy_) add_energy(vdw_, inside(lj.energy), kLargestPairEnergy, b);
       } else {
         const Quad lj = lj_force(repulsion, attraction, inverse_r);
         f = inside(kCoulomb ? mul_add(charges, coulomb, lj) : lj);
+        if constexpr (kEnergies)
+          add_energy(vdw_, inside(lj_energy(repulsion, attraction, inverse_r)), kLargestPairEnergy, b);
       }
     } else {
       f = inside(charges * coulomb);
     }
-    if (kGeneral && energy_) {
-      add_energy(coulomb_, inside(charges * coulomb_energy(model_, r2, inverse_r)), b);
-      count_slots(first, b, inside(r2));
+    if (kEnergies && kCoulomb && (!kGeneral || energy_)) {
+      const Quad energy = inside(charges * coulomb_energy<kForm>(model_, r2, inverse_r));
+      if constexpr (kGeneral || kMasked) {
+        add_energy(coulomb_, energy, SplitEnergySum::kLargest, b);
+      } else {
+        MDGPU_UNROLL
+        for (const FloatVector& lanes : energy.v)
+          unmasked_coulomb.add(capped(lanes, SplitEnergySum::kLargest));
+      }
     }
+    if (kGeneral && scratch_.takes_census) count_slots(first, b, inside(r2));
     MDGPU_UNROLL
     for (int k = 0; k < kPackAtoms; ++k) {
       batch.pair[first + k] = f.v[k];
@@ -273,16 +321,18 @@ class ClusterLoop {
       }
   }
 
+  static FloatVector capped(FloatVector energy, float largest) {
+    return hn::IfThenElse(hn::Abs(energy) < hn::Set(Floats(), largest), energy, hn::Set(Floats(), largest));
+  }
+
   // The terms are whole numbers, so their sum in double is exact.
-  void add_energy(hn::Vec<Doubles>& twice_sum, const Quad& energy, int b) const {
+  void add_energy(hn::Vec<Doubles>& twice_sum, const Quad& energy, float largest, int b) const {
     const hn::Half<Floats> half;
     const FloatVector weight =
         hn::IfThenElse(hn::RebindMask(Floats(), is_own(b)), hn::Set(Floats(), 1), hn::Set(Floats(), 2));
     for (const FloatVector& lanes : energy.v) {
-      const FloatVector most = hn::Set(Floats(), kLargestPairEnergy);
-      const FloatVector units = hn::Round(hn::IfThenElse(hn::Abs(lanes) < most, lanes, most) *
-                                          hn::Set(Floats(), kPairEnergyScale)) *
-                                weight;
+      const FloatVector units =
+          hn::Round(capped(lanes, largest) * hn::Set(Floats(), kPairEnergyScale)) * weight;
       twice_sum += hn::PromoteTo(Doubles(), hn::LowerHalf(half, units)) +
                    hn::PromoteTo(Doubles(), hn::UpperHalf(half, units));
     }
@@ -322,7 +372,7 @@ class ClusterLoop {
     if (virial)
       for (int axis = 0; axis < 3; ++axis)
         sums.virial[axis] = sums.virial[axis] + PairVirial{sum_of(Longs(), entry_virial_[axis])};
-    if (kGeneral && energy_) {
+    if (kEnergies && energy_) {
       sums.twice_vdw = sums.twice_vdw + Energy{llrint(sum_of(Doubles(), vdw_))};
       sums.twice_coulomb = sums.twice_coulomb + Energy{llrint(sum_of(Doubles(), coulomb_))};
     }
@@ -364,10 +414,14 @@ HWY_FLATTEN void add_forces(const PairContext& context, const Chunk& chunk, bool
     const Queue queue = fill_queue(context, chunk, list, probes, move_nearby, scratch);
     const auto run = [&](auto&& loop)
                          HWY_ATTR { loop.run(queue, &chunk.entries[list.start[kParts]], virial, energy); };
-    if (energy || context.model.form == PairForm::general || !has_exact_offsets(probes.radius(), cutoff))
+    const PairForm form = context.model.form;
+    if (form == PairForm::general || (energy && form != PairForm::usual) || scratch.takes_census ||
+        !has_exact_offsets(probes.radius(), cutoff))
       run(ClusterLoop<PairForm::general>(context, list, own, scratch));
-    else if (context.model.form == PairForm::two_cutoffs)
+    else if (form == PairForm::two_cutoffs)
       run(ClusterLoop<PairForm::two_cutoffs>(context, list, own, scratch));
+    else if (energy)
+      run(ClusterLoop<PairForm::usual, true>(context, list, own, scratch));
     else
       run(ClusterLoop<PairForm::usual>(context, list, own, scratch));
   }

@@ -112,8 +112,8 @@ template <int N>
 inline Pack<N> inverse_sqrt(const Pack<N>& x) {
   auto y = filled<Pack<N>>([&](int k) HWY_ATTR { return hn::ApproximateReciprocalSqrt(x.v[k]); });
   for (int step = 0; step < (HWY_ARCH_X86 ? 1 : 2); ++step) {
-    const Pack<N> error = mul_add(x * y, y, Pack<N>(-3.0F));
-    y = y * Pack<N>(-0.5F) * error;
+    const Pack<N> error = mul_add(x * y, y, Pack<N>(-1.0F));
+    y = mul_add(y * Pack<N>(-0.5F), error, y);
   }
   return y;
 }

@@ -12,7 +12,8 @@ namespace mdgpu {
 // Brings the blocks' positions and bounds up to date.
 struct LoadBlocks {
   Tiles tiles;
-  Atoms atoms;
+  const Vec3d* positions;
+  const int* slot_by_id;  // null if the positions are in input order
 
   MDGPU_INLINE int items() const { return tiles.blocks + tiles.atoms; }
 
@@ -29,7 +30,7 @@ struct LoadBlocks {
   }
 
  private:
-  MDGPU_INLINE Vec3d position(int atom) const { return atoms.position[atoms.slot_of(AtomId{atom})]; }
+  MDGPU_INLINE Vec3d position(int atom) const { return positions[slot_by_id ? slot_by_id[atom] : atom]; }
 
   MDGPU_INLINE void bound(int block) const {
     const int first = block * kBlockAtoms;

@@ -11,20 +11,22 @@
 namespace mdgpu {
 
 struct ScalingThermostat {
-  double rate;  // time step over coupling time; 0 when off
+  double time_step;  // ps; 0 when off
   bool stochastic;
   int degrees_of_freedom;
   RandomKey key;
 
   MDGPU_INLINE double velocity_scale(StepState& c) const {
-    return rate == 0 ? 1 : stochastic ? bussi(c) : berendsen(c);
+    if (time_step == 0) return 1;
+    const double rate = time_step / c.targets.thermostat_time;
+    return stochastic ? bussi(c, rate) : berendsen(c, rate);
   }
 
  private:
   MDGPU_INLINE double kinetic_at(double kelvin) const { return degrees_of_freedom * kBoltzmann / 2 * kelvin; }
 
   // Berendsen et al., J. Chem. Phys. 81, 3684 (1984), in Amber's form for the leap-frog step.
-  MDGPU_INLINE double berendsen(StepState& c) const {
+  MDGPU_INLINE double berendsen(StepState& c, double rate) const {
     const MotionSums& motion = c.totals.motion;
     const double after = motion.kinetic_after.value();
     const double before =
@@ -36,7 +38,7 @@ struct ScalingThermostat {
   }
 
   // Bussi, Donadio and Parrinello, J. Chem. Phys. 126, 014101 (2007), equation A7.
-  MDGPU_INLINE double bussi(const StepState& c) const {
+  MDGPU_INLINE double bussi(const StepState& c, double rate) const {
     const double kinetic = c.totals.motion.kinetic_after.value(), kept = exp(-rate);
     if (kinetic == 0) return 1;
     const double gain = (1 - kept) * kinetic_at(c.targets.temperature) / (degrees_of_freedom * kinetic);
@@ -86,6 +88,8 @@ struct BerendsenBarostat {
   }
 };
 
+inline constexpr int kRecordedSteps = 1000;
+
 // Ends a step: decides the scaling, records the sums and clears them.
 struct FinishStep {
   UpdateTargets next;
@@ -93,6 +97,7 @@ struct FinishStep {
   ScalingThermostat thermostat;
   BerendsenBarostat barostat;
   double drift_per_momentum;  // 1/mass on the steps that remove the drift, otherwise 0
+  StepRecord* records;        // of the last kRecordedSteps steps, if this is not null
 
   MDGPU_INLINE int items() const { return 1; }
 
@@ -100,6 +105,7 @@ struct FinishStep {
     StepState& c = *next.step_state;
     if (c.halted()) return;
     c.last = {c.totals, c.cell.volume, c.cell.lengths};
+    if (records) records[c.step % kRecordedSteps] = c.last;
     c.scaling.velocity = thermostat.velocity_scale(c);
     c.scaling.drift = value_of(c.totals.motion.momentum) * (c.scaling.velocity * drift_per_momentum);
     if (barostat.rate > 0)

@@ -25,6 +25,8 @@ template void back_end::launch(Backend&, const JudgeVolume&);
 template void back_end::launch(Backend&, const TrialCopy&);
 template void back_end::launch(Backend&, const UpdateTargets&);
 template void back_end::launch(Backend&, const SumPoints&);
+template void back_end::launch(Backend&, const GatherVectors&);
+template void back_end::launch(Backend&, const SetVelocities&);
 template void back_end::launch(Backend&, const LonePairs&);
 template void back_end::launch(Backend&, const SumSpin&);
 template void back_end::launch(Backend&, const StopSpin&);

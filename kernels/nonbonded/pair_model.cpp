@@ -53,7 +53,8 @@ bool fit_screening(const EwaldSplit& split, int few_terms, PairModel& model) {
   const auto energy = [&](double u) { return -split.smooth(distance(u)); };
   std::ranges::copy(substituted(is_short ? few : fit_polynomial(force, kMostTerms), scale, shift),
                     model.force);
-  std::ranges::copy(substituted(fit_polynomial(energy, kMostTerms), scale, shift), model.energy);
+  std::ranges::copy(substituted(fit_polynomial(energy, is_short ? kEnergyTerms : kMostTerms), scale, shift),
+                    model.energy);
   if (is_short) model.force[degree] = 1, model.force[degree - 1] = 0;
   return is_short;
 }

@@ -26,6 +26,8 @@ enum class PairForm { usual, two_cutoffs, general };
 // The numbers of coefficients in the polynomials. Each is even. With 10 for Amber's split, the pressure would
 // differ from sander's by 0.5 bar.
 inline constexpr int kUsualTerms = 12, kSplitTerms = 10, kMostTerms = 20;
+// The energy of the first two forms has this many, whose error is far below a float's.
+inline constexpr int kEnergyTerms = 14;
 
 // Pair forces are rounded to multiples of 2^-14 kcal/mol/Å.
 inline constexpr float kPairForceScale = 1 << kPairForceBits;
@@ -108,12 +110,12 @@ MDGPU_INLINE T distance2(const Vec3<T>& d) {
 }
 
 // Evaluates a polynomial of the erf part. Leading zero coefficients change no bit, so kMostTerms serves for
-// any. The variable is such that a shorter one leads with the coefficients 1 and 0, which saves a step.
+// any. The variable is such that a shorter force leads with the coefficients 1 and 0, which saves a step.
 template <int Terms, class T>
 MDGPU_INLINE T screening(const float* coefficient, const PairModel& model, const T& r2) {
   const T t = mul_add(r2, T(model.per_r2), T(model.offset));
-  constexpr int kFirst = Terms < kMostTerms ? Terms - 2 : Terms - 1;
-  T sum = Terms < kMostTerms ? t : T(coefficient[kFirst]);
+  constexpr int kFirst = Terms <= kUsualTerms ? Terms - 2 : Terms - 1;
+  T sum = Terms <= kUsualTerms ? t : T(coefficient[kFirst]);
   MDGPU_UNROLL
   for (int k = kFirst - 1; k >= 0; --k) sum = mul_add(sum, t, T(coefficient[k]));
   return sum;
@@ -133,9 +135,10 @@ MDGPU_INLINE T coulomb_force(const PairModel& model, const T& r2, const T& inver
     return only_if(r2 < T(model.coulomb_cutoff2), force);
 }
 
-template <class T>
+template <PairForm kForm = PairForm::general, class T>
 MDGPU_INLINE T coulomb_energy(const PairModel& model, const T& r2, const T& inverse_r) {
-  return only_if(r2 < T(model.coulomb_cutoff2), inverse_r + screening<kMostTerms>(model.energy, model, r2));
+  constexpr int kTerms = kForm == PairForm::general ? kMostTerms : kEnergyTerms;
+  return only_if(r2 < T(model.coulomb_cutoff2), inverse_r + screening<kTerms>(model.energy, model, r2));
 }
 
 template <class T>

@@ -123,6 +123,7 @@ std::unique_ptr<MethodSetup> set_up(Job& job) {
   check_states(mdin, job.warnings);
   job.settings.forces.neutralises = false;
   job.settings.output.shows_other_states = !mdin.mbar_lambda.empty();
+  job.settings.output.methods_observe = true;
   job.summary.push_back(describe(mdin));
   return std::make_unique<AlchemySetup>(job);
 }

@@ -56,30 +56,44 @@ double potential_of(const State& state, Simulation& simulation) {
 
 void Exchange::serialize(io::Archive& archive) {
   ladder_.serialize(archive);
-  if (archive.restores()) simulation_.set_temperature(ladder_.temperature_of(replica_));
+  if (archive.restores()) enter_bath();
+}
+
+void Exchange::enter_bath() {
+  simulation_.set_temperature(ladder_.temperature_of(replica_));
+  if (ladder_.kind() == io::ExchangeKind::ph) titration_->set_ph(ladder_.bath_of(replica_).ph);
 }
 
 void Exchange::report(int64_t step, MethodReport& report) {
-  report.replica = {replica_ + 1, (step + interval_ - 1) / interval_, step, ladder_.temperature_of(replica_)};
+  report.replica = {
+      replica_ + 1,
+      (step + interval_ - 1) / interval_,
+      step,
+      ladder_.temperature_of(replica_),
+      ladder_.kind() == io::ExchangeKind::ph ? std::optional(ladder_.bath_of(replica_).ph) : std::nullopt,
+      ladder_.rung_of(replica_) + 1};
   if (replica_ == 0) report.logs[kLogFlag] = std::exchange(log_, {});
 }
 
 // The last step's energy belongs to the positions before that step, so the present positions are evaluated
 // afresh.
-Candidate Exchange::evaluate() {
+Candidate Exchange::evaluate(int64_t step) {
   const io::EnergyTable now = simulation_.start(false);
-  return {.potential = now.potential(),
+  return {.potential = now.potential() - (titration_ ? titration_->sums_after(step).model_energy : 0),
           .volume = now["volume"],
           .area = simulation_.settings().dynamics.freedom.area(simulation_.step_state().cell),
           .kinetic_temperature = now["temperature"]};
 }
 
+std::vector<io::ExchangeRow> Exchange::attempt(int64_t step) {
+  if (ladder_.kind() == io::ExchangeKind::ph) return swap_ph(step);
+  if (ladder_.kind() == io::ExchangeKind::temperature) return swap_temperatures(step, evaluate(step));
+  return lambdas_.empty() ? swap_configurations(step, evaluate(step)) : swap_over_lambda(step);
+}
+
 void Exchange::between_steps(int64_t step) {
-  if (step == 0) simulation_.set_temperature(ladder_.temperature_of(replica_));
-  const std::vector<io::ExchangeRow> rows = ladder_.kind() == io::ExchangeKind::temperature
-                                                ? swap_temperatures(step, evaluate())
-                                            : lambdas_.empty() ? swap_configurations(step, evaluate())
-                                                               : swap_over_lambda(step);
+  if (step == 0) enter_bath();
+  const std::vector<io::ExchangeRow> rows = attempt(step);
   if (replica_ > 0) return;
   log_ += io::format_exchange_title(attempt_at(step));
   for (const io::ExchangeRow& row : rows) log_ += io::format_exchange_row(ladder_.kind(), row);
@@ -106,6 +120,14 @@ std::vector<io::ExchangeRow> Exchange::swap_temperatures(int64_t step, const Can
     simulation_.scale_velocities(sqrt(row.new_temperature / row.temperature));
     simulation_.set_temperature(row.new_temperature);
   }
+  return rows;
+}
+
+// The replicas have one Hamiltonian and one temperature, so their energies cancel in the rule of acceptance.
+std::vector<io::ExchangeRow> Exchange::swap_ph(int64_t step) {
+  std::vector<io::ExchangeRow> rows =
+      decide(step, {.potential = 0, .protons = titration_->sums_after(step).protons});
+  titration_->set_ph(rows[replica_].new_ph);
   return rows;
 }
 

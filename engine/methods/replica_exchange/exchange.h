@@ -1,10 +1,10 @@
 // One replica's part in replica exchange; ladder.h has the rule of acceptance. As in Amber, each cycle is an
-// exchange attempt followed by MD steps. Under temperature exchange the temperatures move between replicas,
+// exchange attempt followed by MD steps. Under temperature or pH exchange those values move between replicas,
 // so a trajectory follows one configuration. Under Hamiltonian exchange the Hamiltonians stay, and the
 // configurations move.
 #pragma once
 
-#include "engine/dynamics/simulation.h"
+#include "engine/methods/constant_ph/constant_ph.h"
 #include "engine/methods/replica_exchange/ladder.h"
 #include "engine/parallel/replica_communicator.h"
 
@@ -24,7 +24,9 @@ class Exchange final : public Method {
         replica_(replica),
         interval_(interval),
         is_held_(std::move(is_held)),
-        lambdas_(std::move(lambdas)) {}
+        lambdas_(std::move(lambdas)) {
+    if (ladder_.kind() == io::ExchangeKind::ph) titration_->set_ph(ladder_.bath_of(replica_).ph);
+  }
 
   bool pushes() const override { return false; }
   int64_t interval() const override { return interval_; }
@@ -33,7 +35,10 @@ class Exchange final : public Method {
   void serialize(io::Archive& archive) override;
 
  private:
-  Candidate evaluate();
+  Candidate evaluate(int64_t step);
+  void enter_bath();
+  std::vector<io::ExchangeRow> attempt(int64_t step);
+  std::vector<io::ExchangeRow> swap_ph(int64_t step);
   std::pair<State, State> trade_with(int partner);
   std::vector<io::ExchangeRow> decide(int64_t step, const Candidate& own);
   std::vector<io::ExchangeRow> swap_temperatures(int64_t step, const Candidate& own);
@@ -44,6 +49,7 @@ class Exchange final : public Method {
   Simulation& simulation_;
   Communicator& communicator_;
   ReplicaCommunicator& ensemble_ = *communicator_.ensemble;
+  constant_ph::ConstantPh* titration_ = simulation_.find_method<constant_ph::ConstantPh>();
   Ladder ladder_;
   int replica_;
   int64_t interval_;

@@ -3,6 +3,7 @@
 
 #include <algorithm>
 #include <cmath>
+#include <numbers>
 
 #include "kernels/core/units.h"
 
@@ -15,7 +16,8 @@ double thermal_energy(const Bath& bath) { return kBoltzmann * bath.temperature; 
 double cost_of_swap(const Bath& bath, const Candidate& own, const Candidate& other) {
   return (own.potential_of_partner - own.potential + bath.pressure * (other.volume - own.volume) -
           bath.tension * (other.area - own.area)) /
-         thermal_energy(bath);
+             thermal_energy(bath) +
+         std::numbers::ln10 * bath.ph * (other.protons - own.protons);
 }
 
 }  // namespace
@@ -44,14 +46,14 @@ int Ladder::partner_of(int replica, int64_t attempt) const {
 
 std::vector<io::ExchangeRow> Ladder::decide(int64_t attempt, std::vector<Candidate> candidates,
                                             std::span<const double> chances) {
-  const bool by_temperature = kind_ == io::ExchangeKind::temperature;
+  const bool swaps_baths = kind_ != io::ExchangeKind::hamiltonian;
   std::vector<io::ExchangeRow> rows(size());
   std::vector<int> next_holders = holders_;
   for (int low = 0; low < size(); ++low) {
     if (!looks_up(low, attempt)) continue;
     const int high = (low + 1) % size();
     Candidate &a = candidates[holders_[low]], &b = candidates[holders_[high]];
-    if (by_temperature) {
+    if (swaps_baths) {
       a.potential_of_partner = b.potential;
       b.potential_of_partner = a.potential;
     } else {
@@ -61,7 +63,7 @@ std::vector<io::ExchangeRow> Ladder::decide(int64_t attempt, std::vector<Candida
     if (!(chances[low] < exp(-cost_of_swap(baths_[low], a, b) - cost_of_swap(baths_[high], b, a)))) continue;
     ++tallies_[low].successes;
     rows[holders_[low]].accepted = rows[holders_[high]].accepted = true;
-    if (by_temperature) std::swap(next_holders[low], next_holders[high]);
+    if (swaps_baths) std::swap(next_holders[low], next_holders[high]);
   }
   for (int rung = 0; rung < size(); ++rung) {
     const int replica = holders_[rung], partner = partner_of(replica, attempt);
@@ -73,6 +75,9 @@ std::vector<io::ExchangeRow> Ladder::decide(int64_t attempt, std::vector<Candida
                      .accepted = rows[replica].accepted,
                      .temperature = baths_[rung].temperature,
                      .new_temperature = temperature_of(next_holders[rung]),
+                     .ph = baths_[rung].ph,
+                     .new_ph = bath_of(next_holders[rung]).ph,
+                     .protons = own.protons,
                      .kinetic_temperature = own.kinetic_temperature,
                      .potential = own.potential,
                      .potential_of_partner = partner == replica ? own.potential : own.potential_of_partner,

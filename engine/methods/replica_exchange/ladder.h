@@ -1,9 +1,12 @@
 // The decisions of replica exchange, which every replica computes identically. The ladder is the list of
-// thermodynamic states, and a rung is one such state. Rungs are temperatures in rising order, or Hamiltonians
-// in the order of the replicas. Neighbouring rungs i and j, which hold the configurations a and b, swap them
-// with the probability
+// thermodynamic states, and a rung is one such state. Rungs are temperatures or pH values in rising order, or
+// Hamiltonians in the order of the replicas. Neighbouring rungs i and j, which hold the configurations a and
+// b, swap them with the probability
 //
 //   min(1, exp[u_i(a) + u_j(b) - u_i(b) - u_j(a)]),   where   u_i(x) = [U_i(x) + P_i V(x) - γ_i A(x)] / kT_i.
+//
+// At constant pH, U is less the energies of the model compounds, and u_i gains ln 10 × pH_i × the number of
+// protons (Itoh, Damjanović and Brooks, Proteins 79, 3420, 2011).
 //
 // Sugita and Okamoto, Chem. Phys. Lett. 314, 141 (1999); for constant pressure, Okabe, Kawata, Okamoto and
 // Mikami, Chem. Phys. Lett. 335, 435 (2001); for Hamiltonians, Sugita, Kitao and Okamoto, J. Chem. Phys. 113,
@@ -15,10 +18,11 @@
 
 namespace mdgpu::replica_exchange {
 
-// The temperature, pressure and surface tension of a rung.
+// The temperature, pressure, surface tension and pH of a rung.
 struct Bath {
   double temperature;                // K
   double pressure = 0, tension = 0;  // kcal/mol/Å³ and kcal/mol/Å²; 0 without a barostat
+  double ph = 0;
 };
 
 // One replica's data for an exchange attempt, in kcal/mol, Å and K.
@@ -27,6 +31,7 @@ struct Candidate {
   double potential_of_partner = 0;  // the partner's configuration under this replica's Hamiltonian
   double volume = 0, area = 0;
   double kinetic_temperature = 0;
+  int protons = 0;
 };
 
 class Ladder {
@@ -36,7 +41,9 @@ class Ladder {
 
   io::ExchangeKind kind() const { return kind_; }
   int size() const { return static_cast<int>(baths_.size()); }
-  double temperature_of(int replica) const { return baths_[rung_of(replica)].temperature; }
+  int rung_of(int replica) const;
+  const Bath& bath_of(int replica) const { return baths_[rung_of(replica)]; }
+  double temperature_of(int replica) const { return bath_of(replica).temperature; }
   // Attempts count from 1. A replica that takes no part in an attempt is its own partner.
   int partner_of(int replica, int64_t attempt) const;
 
@@ -61,7 +68,6 @@ class Ladder {
     Perturbation left, right;
   };
 
-  int rung_of(int replica) const;
   bool looks_up(int rung, int64_t attempt) const;
 
   io::ExchangeKind kind_;

@@ -1,6 +1,5 @@
 // Checks that the replicas of an ensemble can exchange, and finds the rung of the ladder that each starts on.
 #include <algorithm>
-#include <numeric>
 
 #include "engine/job/job.h"
 #include "engine/methods/replica_exchange/exchange.h"
@@ -12,7 +11,22 @@
 namespace mdgpu::replica_exchange {
 namespace {
 
-bool same_temperature(double a, double b) { return fabs(a - b) < 0.0099; }  // rem.log has two decimals
+// What the replicas swap, if they keep their configurations.
+struct Swapped {
+  int kind;  // as -rem has it
+  std::string_view keyword, name, unit;
+  double Bath::*value;
+  double resolution;  // just under the last decimal in rem.log
+
+  bool are_same(double a, double b) const { return fabs(a - b) < resolution; }
+};
+
+std::optional<Swapped> swapped_under(io::ExchangeKind kind) {
+  if (kind == io::ExchangeKind::temperature)
+    return Swapped{1, "temp0", "temperature", " K", &Bath::temperature, 0.0099};
+  if (kind == io::ExchangeKind::ph) return Swapped{4, "solvph", "pH", "", &Bath::ph, 0.00099};
+  return std::nullopt;
+}
 
 // The rule of acceptance assumes that each replica samples one fixed ensemble.
 void check_exchange(Job& job) {
@@ -28,6 +42,8 @@ void check_exchange(Job& job) {
   if (job.settings.dynamics.thermostat == Thermostat::none || mdin.temp0 <= 0)
     throw io::Error(mdin.where("ntt"),
                     "replica exchange needs a temperature; set ntt = 3, gamma_ln and temp0");
+  if (job.options.exchange == io::ExchangeKind::ph && mdin.number("icnstph") == 0)
+    throw io::Error(mdin.where("icnstph"), "-rem 4 exchanges pH values; set icnstph and solvph");
   if (!mdin.temp0_ramps.empty())
     throw io::Error(mdin.path, "replica exchange needs a fixed temperature; remove the TEMP0 cards");
   if (mdin.ntt == 1)
@@ -40,16 +56,17 @@ void check_exchange(Job& job) {
         ": Berendsen's barostat does not give the volumes that exchanges assume; use barostat = 2");
 }
 
-// The keywords in which all replicas must agree. Under temperature exchange these include every keyword that
-// affects the Hamiltonian.
+// The keywords in which all replicas must agree. Under temperature or pH exchange these include every keyword
+// that affects the Hamiltonian.
 std::vector<std::string_view> common_keywords(io::ExchangeKind kind) {
   constexpr std::string_view kOutsideHamiltonian =
-      "irest ntx t nscm ig ntt tempi temp0 tautp gamma_ln vrand ischeme ithermostat therm_par barostat "
-      "mcbarint comp taup tol ntpr ntave ntwe ntwx ntwr ntwv ntwf ntwprt iwrap ntxo ioutfm";
+      "irest ntx t nscm ig ntt tempi tautp gamma_ln vrand ischeme ithermostat therm_par barostat "
+      "mcbarint comp taup tol ntpr ntave ntwe ntwx ntwr ntwv ntwf ntwprt iwrap iwrap_mask ntxo ioutfm";
   std::vector<std::string_view> names = io::split_words("nstlim numexchg dt ntb ntp csurften gremd_acyc");
-  if (kind == io::ExchangeKind::temperature)
+  if (const auto swapped = swapped_under(kind))
     for (const io::Keyword& keyword : io::keywords())
-      if (!io::is_one_of(keyword.name, kOutsideHamiltonian)) names.push_back(keyword.name);
+      if (!io::is_one_of(keyword.name, kOutsideHamiltonian) && keyword.name != swapped->keyword)
+        names.push_back(keyword.name);
   return names;
 }
 
@@ -78,13 +95,16 @@ std::vector<Requirement> requirements_of(const Job& job) {
         {job.mdin.where(name), std::string(name), io::printable(io::text_of(job.mdin, name), 1000)});
   };
   std::ranges::for_each(common_keywords(job.options.exchange), add_keyword);
-  if (job.options.exchange == io::ExchangeKind::temperature) {
-    all.push_back({job.mdin.path, "the &wt or GROUP cards", job.checkpoint.fingerprint.at("-i"), true});
-    all.push_back({files.topology, "the topologies", job.checkpoint.fingerprint.at("-p"), true});
-    all.push_back({job.mdin.path, "the DISANG restraints", job.checkpoint.fingerprint.at("DISANG"), true});
-    const auto umbrellas = job.checkpoint.fingerprint.find("cv_file");
-    all.push_back({job.mdin.path, "the umbrellas of &pmd",
-                   umbrellas == job.checkpoint.fingerprint.end() ? "" : umbrellas->second, true});
+  if (swapped_under(job.options.exchange)) {
+    for (const auto& [entry, where, what] : {std::tuple{"-i", job.mdin.path, "the &wt or GROUP cards"},
+                                             {"-p", files.topology, "the topologies"},
+                                             {"DISANG", job.mdin.path, "the DISANG restraints"},
+                                             {"cv_file", job.mdin.path, "the umbrellas of &pmd"},
+                                             {"-cpin", files.titration_input, "the titrating residues"},
+                                             {"gamd-restart.dat", job.mdin.path, "the statistics of GaMD"}}) {
+      const auto digest = job.checkpoint.fingerprint.find(entry);
+      all.push_back({where, what, digest == job.checkpoint.fingerprint.end() ? "" : digest->second, true});
+    }
   } else {
     const Vec3d& angles = job.start.angles;
     all.push_back({files.coordinates, "the shape of the box",
@@ -102,9 +122,10 @@ void check_alike(const Job& job, ReplicaCommunicator& ensemble) {
   for (const Requirement& each : own) values += each.value + '\n';
   const std::string first = ensemble.all_gather_texts(values)[0];
   std::string_view rest = first;
-  const std::string_view remedy = job.options.exchange == io::ExchangeKind::temperature
-                                      ? "under -rem 1 the replicas must agree in this"
-                                      : "replicas that swap coordinates must agree in this";
+  const auto swapped = swapped_under(job.options.exchange);
+  const std::string remedy = swapped
+                                 ? fmt::format("under -rem {} the replicas must agree in this", swapped->kind)
+                                 : "replicas that swap coordinates must agree in this";
   for (const auto& [where, what, value, is_digest] : own) {
     const std::string_view wanted = io::take_line(rest);
     if (value == wanted) continue;
@@ -113,80 +134,81 @@ void check_alike(const Job& job, ReplicaCommunicator& ensemble) {
   }
 }
 
+constexpr double kUnrecorded = -HUGE_VAL;
+
 struct Entrant {
   Bath bath;
-  double earlier_temperature;  // K; as recorded in the restart that the replica continues from, or 0
+  double earlier;  // the temperature or pH in the restart that the replica continues from
 };
 
-void check_temperature_is_new(const Job& job, const std::vector<Entrant>& entrants) {
-  const double own = job.settings.dynamics.temperature;
-  for (int replica = 0; replica < job.options.replica.value().index; ++replica)
-    if (same_temperature(entrants[replica].bath.temperature, own))
-      throw io::Error(
-          job.mdin.where("temp0"),
-          "temp0 = {} is also that of {}; under -rem 1, give each replica a temperature of its own", own,
-          io::Replica{replica}.name());
+void check_value_is_new(const Job& job, const Swapped& swapped, const std::vector<Entrant>& entrants) {
+  const int index = job.options.replica.value().index;
+  const double own = entrants[index].bath.*swapped.value;
+  for (int replica = 0; replica < index; ++replica)
+    if (swapped.are_same(entrants[replica].bath.*swapped.value, own))
+      throw io::Error(job.mdin.where(swapped.keyword),
+                      "{} = {} is also that of {}; under -rem {}, give each replica a {} of its own",
+                      swapped.keyword, own, io::Replica{replica}.name(), swapped.kind, swapped.name);
 }
 
-void compare_references(const Job& job, ReplicaCommunicator& ensemble, io::Warnings& warnings) {
+void compare_references(const Job& job, const Swapped& swapped, ReplicaCommunicator& ensemble,
+                        io::Warnings& warnings) {
   const std::vector<std::string> references = ensemble.all_gather_texts(
       job.settings.start.reads_reference ? job.checkpoint.fingerprint.at("-ref") : "");
   if (references[job.options.replica.value().index] != references[0])
     warnings.push_back(
-        job.options.files.reference +
-        ": is not the reference of replica 000, but -rem 1 takes the restraints to be the same; "
-        "give all one -ref");
+        fmt::format("{}: is not the reference of replica 000, but -rem {} takes the restraints to be the "
+                    "same; give all one -ref",
+                    job.options.files.reference, swapped.kind));
 }
 
 // Returns the replicas' indices sorted by the key. Replicas with equal keys keep their order.
 template <class Key>
 std::vector<int> order_by(const std::vector<Entrant>& entrants, Key key) {
-  std::vector<int> order(entrants.size());
-  std::iota(order.begin(), order.end(), 0);
+  std::vector<int> order = first_indices(static_cast<int>(entrants.size()));
   std::ranges::stable_sort(order, {}, [&](int replica) { return key(entrants[replica]); });
   return order;
 }
 
-// In a run that continues another, each replica starts at the temperature that its restart records, provided
-// that these temperatures are the ladder's.
-std::vector<int> order_to_start_in(const Job& job, const std::vector<Entrant>& entrants, double own_earlier,
-                                   const std::vector<int>& as_given, io::Warnings& warnings) {
-  std::vector<int> as_left = order_by(entrants, [](const Entrant& each) { return each.earlier_temperature; });
+// In a run that continues another, each replica starts at the value that its restart records, provided
+// that these values are the ladder's.
+std::vector<int> order_to_start_in(const Job& job, const Swapped& swapped,
+                                   const std::vector<Entrant>& entrants, const std::vector<int>& as_given,
+                                   io::Warnings& warnings) {
+  std::vector<int> as_left = order_by(entrants, [](const Entrant& each) { return each.earlier; });
   if (std::ranges::equal(as_left, as_given, [&](int left, int given) {
-        return same_temperature(entrants[left].earlier_temperature, entrants[given].bath.temperature);
+        return swapped.are_same(entrants[left].earlier, entrants[given].bath.*swapped.value);
       }))
     return as_left;
-  if (own_earlier > 0)
+  if (const double own = entrants[job.options.replica.value().index].earlier; own > 0)
     warnings.push_back(
-        fmt::format("{}: was left at {} K, but the restarts' temperatures are not those of the mdin files, "
-                    "so this replica "
-                    "starts at its temp0",
-                    job.options.files.coordinates, own_earlier));
+        fmt::format("{}: was left at {}{}, but the restarts' {} are not those of the mdin files, so this "
+                    "replica starts at its {}",
+                    job.options.files.coordinates, own, swapped.unit,
+                    swapped.kind == 1 ? "temperatures" : "pH values", swapped.keyword));
   return as_given;
 }
 
 // Throws io::Error on the replicas that do not match replica 0. The other replicas learn of that at their
 // next collective operation.
-Ladder make_ladder(const Job& job, double earlier_temperature, ReplicaCommunicator& ensemble,
-                   io::Warnings& warnings) {
+Ladder make_ladder(const Job& job, double earlier, ReplicaCommunicator& ensemble, io::Warnings& warnings) {
   const DynamicsSettings& d = job.settings.dynamics;
   const bool pressed = d.barostat != Barostat::none;
   const Bath own{d.temperature, pressed ? d.pressure * kMonteCarloPressureUnitsPerBar : 0,
-                 d.freedom.tension * kEnergyPerTensionArea};
-  const std::vector<Entrant> entrants = ensemble.all_gather(Entrant{own, earlier_temperature});
+                 d.freedom.tension * kEnergyPerTensionArea, job.mdin.number("solvph")};
+  const std::vector<Entrant> entrants = ensemble.all_gather(Entrant{own, earlier});
   check_alike(job, ensemble);
 
   const io::ExchangeKind kind = job.options.exchange;
-  const bool by_temperature = kind == io::ExchangeKind::temperature;
+  const auto swapped = swapped_under(kind);
   const std::vector<int> order =
-      order_by(entrants, [&](const Entrant& each) { return by_temperature ? each.bath.temperature : 0; });
+      order_by(entrants, [&](const Entrant& each) { return swapped ? each.bath.*swapped->value : 0; });
   const std::vector<Bath> baths = mapped(order, [&](int replica) { return entrants[replica].bath; });
-  if (!by_temperature)
-    return {kind, baths, order, baths.size() % 2 == 0 && job.mdin.number("gremd_acyc") == 0};
+  if (!swapped) return {kind, baths, order, baths.size() % 2 == 0 && job.mdin.number("gremd_acyc") == 0};
 
-  compare_references(job, ensemble, warnings);
-  check_temperature_is_new(job, entrants);
-  return {kind, baths, order_to_start_in(job, entrants, earlier_temperature, order, warnings)};
+  compare_references(job, *swapped, ensemble, warnings);
+  check_value_is_new(job, *swapped, entrants);
+  return {kind, baths, order_to_start_in(job, *swapped, entrants, order, warnings)};
 }
 
 // Returns each replica's λ if the replicas differ in no other part of the potential, nor in their baths.
@@ -212,7 +234,10 @@ class ExchangeSetup final : public MethodSetup {
     for (const io::AtomGroup& group : starts.selections.restrained)
       for (const int atom : group.atoms)
         is_held[atom] = group.weight != 0 && !job.system.connectivity.is_extra_point[atom];
-    const double earlier = job.settings.start.continues ? starts.given.temperature.value_or(0) : 0;
+    const io::Restart& given = starts.given;
+    const auto recorded =
+        job.options.exchange == io::ExchangeKind::ph && given.ph ? given.ph : given.temperature;
+    const double earlier = job.settings.start.continues ? recorded.value_or(kUnrecorded) : kUnrecorded;
     const Ladder ladder = make_ladder(job, earlier, *communicator.ensemble, job.warnings);
     job.add_method<Exchange>(&communicator, ladder, job.options.replica->index, job.mdin.nstlim, is_held,
                              lambdas_if_alike(job, *communicator.ensemble));
@@ -220,10 +245,10 @@ class ExchangeSetup final : public MethodSetup {
 
   void read_inputs(Job& job, Communicator& /*communicator*/) override {
     const io::Replica& replica = job.options.replica.value();
+    const auto swapped = swapped_under(job.options.exchange);
     // Stored checkpoints hold this text, so it must not change.
-    job.checkpoint.fingerprint["-rem"] =
-        fmt::format("copy {} of {} under -rem {}", replica.number(), replica.count,
-                    job.options.exchange == io::ExchangeKind::temperature ? 1 : 3);
+    job.checkpoint.fingerprint["-rem"] = fmt::format("copy {} of {} under -rem {}", replica.number(),
+                                                     replica.count, swapped ? swapped->kind : 3);
   }
 };
 

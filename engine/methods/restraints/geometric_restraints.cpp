@@ -6,7 +6,7 @@ namespace {
 
 // The factor that converts a restraint's coordinate from the file's Å or degrees to the kernel's Å or
 // radians.
-double unit_of(const io::NmrRestraint& record) { return record.sites.size() == 2 ? 1 : kPi / 180; }
+double unit_of(const io::NmrRestraint& record) { return record.is_length() ? 1 : kPi / 180; }
 
 std::string format_dump_line(std::span<const io::NmrRestraint> records,
                              std::span<const RestraintValue> restraint_values, int64_t counter) {
@@ -59,12 +59,15 @@ GeometricRestraints::GeometricRestraints(Simulation& simulation, std::vector<io:
                           record.levels_off,
                           {averaged(0), averaged(1)},
                           record.is_umbrella,
-                          record.image_width});
+                          record.image_width,
+                          !record.pair_weights.empty()});
+    std::ranges::copy(record.pair_weights, restraints.back().pair_weight);
     // An umbrella has its full strength at every λ.
     if (const auto* mixture = simulation.find_method<alchemy::Alchemy>(); mixture && !record.is_umbrella) {
       std::vector<int> atoms;
       for (const std::vector<int>& site : record.sites) atoms.insert(atoms.end(), site.begin(), site.end());
-      restraints.back().share = mixture->share_of_restraint(atoms, restraints.back().points);
+      restraints.back().share =
+          mixture->share_of_restraint(atoms, record.is_length() ? 2 : restraints.back().points);
     }
     const auto add_point = [&](std::span<const int> named) {
       const std::vector<int> atoms = mapped(named, [&](int atom) { return system.mover_of(atom); });
@@ -87,12 +90,8 @@ GeometricRestraints::GeometricRestraints(Simulation& simulation, std::vector<io:
 
 void GeometricRestraints::add_forces(const ForceRequest& request) {
   if (!points_) return;
-  backend_.run(RestraintForces{points_->locate(),
-                               {weights_.data(), static_cast<int>(weights_.size()), 1},
-                               restraints_.data(),
-                               restraint_of_point_.data(),
-                               values_.data(),
-                               !request.is_trial,
+  backend_.run(RestraintForces{points_->locate(), ramps_of(weights_, 1), restraints_.data(),
+                               restraint_of_point_.data(), values_.data(), !request.is_trial,
                                request.sums_at<RestraintForces::Sums>(terms_)});
 }
 

@@ -71,7 +71,9 @@ struct Restraint {
   bool levels_off;
   int averaged[2];  // for an r⁻⁶ mean, the number of atoms at each end (each is a point); otherwise 0
   bool is_umbrella;
-  double image_width;  // If above 0, the distance is an image_distance.
+  double image_width;           // If above 0, the distance is an image_distance.
+  bool sums_distances = false;  // of the pairs of points, each times its weight
+  double pair_weight[4]{};
   alchemy::RestraintShare share{};
 
   MDGPU_INLINE Well well_at(int64_t counter) const {
@@ -108,6 +110,18 @@ struct Restraint {
     MDGPU_UNROLL
     for (int k = 0; k < 4; ++k) gradient[k] = torsion.gradient[k];
     return middle + torsion.angle_from(middle);
+  }
+
+  // Returns the weighted sum of distances, and sets its gradient at the point `own`.
+  MDGPU_INLINE double distance_sum(const Points& all, int own, Vec3d& gradient) const {
+    double sum = 0;
+    for (int first = first_point; first < first_point + points; first += 2) {
+      const Vec3d d = all.at(first) - all.at(first + 1);
+      const double r = norm(d), weight = pair_weight[(first - first_point) / 2];
+      sum += weight * r;
+      if (r > 0 && (own == first || own == first + 1)) gradient = d * ((own == first ? weight : -weight) / r);
+    }
+    return sum;
   }
 
   // Returns ⟨r⁻⁶⟩^(-1/6), the distance that an NOE reports, and sets its gradient at the point `own`.
@@ -168,6 +182,8 @@ struct RestraintForces {
     double value = 0;
     if (averages) {
       value = restraint.r6_mean(points, member.point, gradient[0]);
+    } else if (restraint.sums_distances) {
+      value = restraint.distance_sum(points, member.point, gradient[0]);
     } else if (restraint.image_width > 0) {
       const Vec3d span = points.at(restraint.first_point) - points.at(restraint.first_point + 1);
       value = image_distance(points.atoms.step_state->cell, span, restraint.image_width, gradient[0]);
@@ -184,12 +200,14 @@ struct RestraintForces {
     const double force = -factor * slope * restraint.share.weight;
     if (is_first && points.atoms.owns(member.id))
       restraint.share.add(energy, !pushes,
-                          restraint.is_umbrella   ? sums.umbrellas
-                          : restraint.points == 2 ? sums.distances
-                          : restraint.points == 3 ? sums.angles
-                                                  : sums.torsions);
+                          restraint.is_umbrella                               ? sums.umbrellas
+                          : restraint.points == 2 || restraint.sums_distances ? sums.distances
+                          : restraint.points == 3                             ? sums.angles
+                                                                              : sums.torsions);
     if (!pushes) return;
-    points.push(member, gradient[averages ? 0 : member.point - restraint.first_point] * force);
+    points.push(
+        member,
+        gradient[averages || restraint.sums_distances ? 0 : member.point - restraint.first_point] * force);
     if (!is_first || points.atoms.step_state->halted()) return;
     RestraintValue& current = restraint_values[index];
     const double work =

@@ -7,28 +7,6 @@
 namespace mdgpu::restraints {
 namespace {
 
-// Returns the reference positions, with each molecule made whole and put in the same image as in `start`.
-std::vector<Vec3d> place_reference(const io::Restart& reference, const io::Restart& given, const State& start,
-                                   const io::Topology& topology, const System& system) {
-  std::vector<Vec3d> places = mapped(reference.positions, to_vec3);
-  if (!system.is_periodic()) return places;
-  // A ring of bonds through the periodic boundary is no error here: it may lie among unrestrained atoms.
-  join_molecules(topology, system.connectivity, reference.box ? to_cell(*reference.box) : start.cell, places);
-  // If the starting coordinates were wrapped, the reference may date from before or after the wrapping. Each
-  // molecule takes whichever reading lies closer.
-  std::vector<Vec3d> unwrapped = places;
-  undo_wrapping(given, start.cell, unwrapped);
-  const Lists& molecules = system.connectivity.molecules;
-  for (int molecule = 0; molecule < molecules.size(); ++molecule) {
-    double gain = 0;
-    for (const int atom : molecules[molecule])
-      gain += norm2(start.positions[atom] - places[atom]) - norm2(start.positions[atom] - unwrapped[atom]);
-    if (gain > 0)
-      for (const int atom : molecules[molecule]) places[atom] = unwrapped[atom];
-  }
-  return places;
-}
-
 class PositionRestraints final : public Method {
  public:
   PositionRestraints(Simulation& simulation, std::vector<PositionRestraint> restraints)
@@ -56,16 +34,39 @@ class PositionRestraints final : public Method {
 
 }  // namespace
 
-size_t add_position_restraints(Job& job, const Starts& starts) {
+std::vector<Vec3d> place_reference(const Job& job, const Starts& starts) {
   const System& system = job.system;
   const State& start = job.start;
   const io::Restart& reference = starts.reference;
-  const std::string& path = job.options.files.reference;
   if (std::ssize(reference.positions) != system.atom_count())
-    throw io::Error(path,
+    throw io::Error(job.options.files.reference,
                     "holds {} atoms, but the topology has {}; give -ref the coordinates that belong to it",
                     reference.positions.size(), system.atom_count());
-  const std::vector<Vec3d> places = place_reference(reference, starts.given, start, job.topology, system);
+  std::vector<Vec3d> places = mapped(reference.positions, to_vec3);
+  if (!system.is_periodic()) return places;
+  // A ring of bonds through the periodic boundary is no error here: it may lie among unrestrained atoms.
+  join_molecules(job.topology, system.connectivity, reference.box ? to_cell(*reference.box) : start.cell,
+                 places);
+  // If the starting coordinates were wrapped, the reference may date from before or after the wrapping. Each
+  // molecule takes whichever reading lies closer.
+  std::vector<Vec3d> unwrapped = places;
+  undo_wrapping(starts.given, start.cell, unwrapped);
+  const Lists& molecules = system.connectivity.molecules;
+  for (int molecule = 0; molecule < molecules.size(); ++molecule) {
+    double gain = 0;
+    for (const int atom : molecules[molecule])
+      gain += norm2(start.positions[atom] - places[atom]) - norm2(start.positions[atom] - unwrapped[atom]);
+    if (gain > 0)
+      for (const int atom : molecules[molecule]) places[atom] = unwrapped[atom];
+  }
+  return places;
+}
+
+size_t add_position_restraints(Job& job, const Starts& starts) {
+  const System& system = job.system;
+  const State& start = job.start;
+  const std::string& path = job.options.files.reference;
+  const std::vector<Vec3d> places = place_reference(job, starts);
   std::vector<double> weights(system.atom_count());
   for (const io::AtomGroup& group : starts.selections.restrained)
     for (const int atom : group.atoms) weights[atom] = group.weight;

@@ -1,5 +1,6 @@
-// Restraints of atoms to reference positions (ntr = 1), and restraints on distances, angles and torsions from
-// a DISANG file or from the cv_file of &pmd (umbrellas). kernels.h has the equations.
+// Restraints of atoms to reference positions (ntr = 1) or to an RMSD from them (itgtmd = 1), and restraints
+// on distances, angles and torsions from a DISANG file or from the cv_file of &pmd (umbrellas). kernels.h has
+// the equations.
 #pragma once
 
 #include "engine/methods/alchemy/alchemy.h"
@@ -7,6 +8,11 @@
 #include "io/mdin/disang.h"
 
 namespace mdgpu::restraints {
+
+// Returns the reference positions, with each molecule made whole and put in the same image as at the start.
+// Throws io::Error for a reference of another system.
+std::vector<Vec3d> place_reference(const Job& job, const Starts& starts);
+void add_targeted_md(Job& job, const Starts& starts);
 
 // Adds positional restraints to the job, and returns the number of restrained atoms. Throws io::Error for a
 // reference that does not fit.

@@ -1,5 +1,5 @@
-// Reads a job's restraints: on positions under ntr = 1, from DISANG under nmropt = 1, and the umbrellas of
-// &pmd under infe = 1.
+// Reads a job's restraints: on positions under ntr = 1 or itgtmd = 1, from DISANG under nmropt = 1, and the
+// umbrellas of &pmd under infe = 1.
 #include "engine/methods/restraints/restraints.h"
 #include "io/common/text.h"
 #include "io/coordinates/fingerprint.h"
@@ -30,6 +30,7 @@ class RestraintSetup final : public MethodSetup {
     if (!starts.selections.restrained.empty())
       job.summary.push_back(fmt::format("Restraints hold {} to the reference.",
                                         io::counted(add_position_restraints(job, starts), "atom")));
+    if (!starts.selections.targeted.empty()) add_targeted_md(job, starts);
     if (job.mdin.nmropt == 0 && umbrellas_.empty()) return;
     std::vector<io::NmrRestraint> all = records_;
     all.insert(all.end(), umbrellas_.begin(), umbrellas_.end());
@@ -83,6 +84,13 @@ std::unique_ptr<MethodSetup> set_up(Job& job) {
   const io::Mdin& mdin = job.mdin;
   if (mdin.ntr == 1 && job.options.check_mdin_only)
     job.summary.emplace_back("Some atoms are restrained to their reference positions.");
+  if (mdin.itgtmd == 1) {
+    job.summary.push_back(fmt::format("Targeted MD holds the RMSD from the reference {}.",
+                                      mdin.tgtrmsd_ramps.empty()
+                                          ? fmt::format("at {:g} Å", mdin.number("tgtrmsd"))
+                                          : "to the TGTRMSD cards"));
+    job.settings.output.methods_observe = true;
+  }
   if (!mdin.disang.empty()) job.files.inputs.push_back({"DISANG", mdin.disang});
   const io::Pmd pmd = io::parse_pmd(mdin, job.warnings).value_or(io::Pmd{"", "", 0});
   if (!pmd.cv_file.empty()) job.files.inputs.push_back({"cv_file", pmd.cv_file});
