@@ -312,6 +312,29 @@ def alchemy(stage: Stage) -> str:
     return "the CPU's MBAR energies; the same bits without graphs and on two ranks, with exchanges too"
 
 
+def sampling(stage: Stage) -> str:
+    """Each run holds its boosted forces to the CPU's. This adds the bits, and the moves of constant pH."""
+    job = stage.short_job(1)
+    boost = "igamd=3, ntave=20, ntpr=20, ntcmdprep=0, ntcmd=40, ntebprep=0, nteb=100, ntwx=20,"
+    (stage.work / "mdin").write_text(amend(SHORT_JOB.format(steps=200), boost))
+    outcomes = set()
+    for program in (stage.mdgpu, [*stage.mdgpu, "--no-graphs"], [*TWO_RANKS, *stage.rank]):
+        stage.run(*program, *job)
+        outcomes.add(tuple((stage.work / name).read_bytes() for name in ("restrt", "gamd.log")))
+    if len(outcomes) > 1:
+        raise Failed("GaMD depends on graphs, or on the number of ranks")
+    case = CASES["implicit-ph"].amended("nstlim=40, ntcnstph=1,")
+    case.system.write(stage.work)
+    (stage.work / "mdin").write_text(case.mdin)
+    logs = []
+    for program in (stage.mdgpu, [str(stage.program), "--device", "cpu"]):
+        stage.run(*program, "-O", "-p", TOPOLOGY, "-c", START, "-cpin", case.companions["cpin"])
+        logs.append((stage.work / "cpout").read_text())
+    if logs[0] != logs[1] or "State:  1" not in logs[0]:
+        raise Failed("40 moves of constant pH end in other states than on the CPU, or change none")
+    return "GaMD has the same bits without graphs and on two ranks; constant pH makes the CPU's moves"
+
+
 def check_links(stage: Stage) -> str:
     stage.run(*TWO_RANKS, *stage.rank, "--check-links")
     links = re.findall(r"^ +0 +1 +([\d.]+) +([\d.]+) +(.+)", stage.log.read_text(), re.MULTILINE)
@@ -402,12 +425,17 @@ def suite(stage: Stage) -> str:
         stage, cases, "--engines", ours, theirs, "--repeats", "2", "--timeout", "120"
     ).cases:
         rates[case.name] = case.timed(ours)[0].median
-        if not CASES[case.name].is_alchemical:
+        if not CASES[case.name].physics.beyond_peers:
             ratios[case.name] = rates[case.name] / case.timed(theirs)[0].median
     ends = (min(ratios, key=ratios.__getitem__), max(ratios, key=ratios.__getitem__))
     outcome = " to ".join(f"{ratios[name]:.2f} x OpenMM on {name}" for name in ends)
-    if "dhfr-ti" in rates:
-        outcome += f"; a soft core costs {rates['dhfr-npt-2fs'] / rates['dhfr-ti']:.2f} x"
+    for name, plain in (
+        ("dhfr-ti", "dhfr-npt-2fs"),
+        ("dhfr-gamd", "dhfr-npt-2fs"),
+        ("implicit-ph", "implicit"),
+    ):
+        if name in rates:
+            outcome += f"; {name} {rates[plain] / rates[name]:.2f} x"
     return outcome
 
 
@@ -461,6 +489,7 @@ STAGES: list[tuple[str, int, Callable[[Stage], str]]] = [
     ("split-pme", 25, split_pme),
     ("ensemble", 25, ensemble),
     ("alchemy", 25, alchemy),
+    ("sampling", 15, sampling),
     ("dhfr-mdgpu", 50, partial(speed, "mdgpu")),
     ("dhfr-openmm", 50, partial(speed, "openmm")),
     ("suite", 230, suite),

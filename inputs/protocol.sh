@@ -21,7 +21,7 @@ if [[ . -ef $inputs ]]; then
   exit 2
 fi
 cp "$inputs"/*.in .
-for file in system.parm7 system.rst7; do xz --decompress --stdout "$inputs/$file.xz" >"$file"; done
+for file in system.parm7 system.rst7; do xz --decompress --stdout --force "$inputs/$file"* >"$file"; done
 latest=system.rst7
 
 # stage NAME: runs NAME.in from the latest coordinates, which are also the reference for positional restraints.

@@ -3,6 +3,12 @@
 set -euo pipefail
 cd "$(dirname "${BASH_SOURCE[0]}")/.."
 
+# Makes mdgpu use the PLUMED of scripts/ecosystem, if that is there.
+find_plumed() {
+  local kernel=$PWD/build/plumed/lib/libplumedKernel.so
+  if [[ -f $kernel ]]; then export PLUMED_KERNEL=$kernel; fi
+}
+
 heading() { printf '\n== %s (at %d s)\n' "$1" "$SECONDS"; }
 
 # configure FOLDER [OPTION...]: a folder that already has another generator keeps it.

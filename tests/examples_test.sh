@@ -5,7 +5,7 @@ set -euo pipefail
 
 work=$(mktemp -d)
 trap 'rm -rf "$work"' EXIT
-cp -r "$(dirname "$0")"/../inputs/{protocol.sh,chignolin,umbrella} "$work"
+cp -r "$(dirname "$0")"/../inputs/{protocol.sh,chignolin,umbrella,gamd,constant-ph,metadynamics} "$work"
 sed -i -E 's/nstlim=[0-9]+/nstlim=30/; s/maxcyc=[0-9]+/maxcyc=60/; s/ntpr=[0-9]+/ntpr=10/; s/ig=-1/ig=1/; s/numexchg=[0-9]+/numexchg=8/' "$work"/*/*.in
 
 # within PATTERN LOW HIGH: the number that follows PATTERN in the latest log.
@@ -29,3 +29,18 @@ within 'Phi: mean' -120 -80
 
 "$work/umbrella/exchange.sh" "$work/windows" "$@" | tee "$work/log"
 within 'Windows 2 and 3:' 25 100
+
+sed -i -E 's/(ntave|ntwx|ntcmdprep|ntebprep)=[0-9]+/\1=10/g; s/(ntcmd|nteb)=[0-9]+/\1=20/g' "$work"/gamd/*.in
+sed -i 's/nstlim=30/nstlim=300/' "$work/gamd/produce.in"
+"$work/gamd/run.sh" "$work/boosted" "$@" | tee "$work/log"
+within 'Boost: .* from' 30 30
+
+sed -i 's/numexchg=8/numexchg=500/' "$work/constant-ph/titrate.in"
+"$work/constant-ph/run.sh" "$work/titrated" "$@" | tee "$work/log"
+within 'pH 10.10: .* is' 10 10.8
+
+if [[ -v PLUMED_KERNEL ]]; then
+  sed -i 's/nstlim=30/nstlim=300/' "$work/metadynamics/produce.in"
+  "$work/metadynamics/run.sh" "$work/hills" "$@" | tee "$work/log"
+  within 'Phi: .* of' 3 3
+fi

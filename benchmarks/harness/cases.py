@@ -123,6 +123,9 @@ SOFT_CORE = "icfe=1, ifsc=1, timask1='@1-30', scmask1='@1-30', clambda=0.5,"
 MBAR = f"ifmbar=1, mbar_lambda={','.join(f'{k / 20:g}' for k in range(1, 21))},"
 ALCHEMY = f"{NPT}\n  {SOFT_CORE}\n  ntpr=500, {MBAR}"
 IMPLICIT = "ntb=0, igb=5, cut=999, rgbmax=999, ntpr=1000,"
+GAMD, GAMD_FILES = "igamd=3, irest_gamd=1,", {"gamd-restart.dat": INPUTS / "dhfr/gamd-restart.dat"}
+CONSTANT_PH, PH_FILES = "icnstph=1, ntcnstph=10, solvph=10,", {"cpin": INPUTS / "dhfr/protein.cpin"}
+SALINE = f"{IMPLICIT} saltcon=0.1, {LANGEVIN}"
 
 
 def built_in(name: str, title: str, system: System, fs: int, cntrl: str, grid: tuple[int, ...] = ()) -> Case:
@@ -142,10 +145,20 @@ CASES = {
     case.name: case
     for case in (
         built_in("implicit", "DHFR's protein, igb=5, NVE", PROTEIN, 4, IMPLICIT),
+        replace(
+            built_in(
+                "implicit-ph", "DHFR's protein, igb=5, constant pH", PROTEIN, 4, f"{SALINE} {CONSTANT_PH}"
+            ),
+            companions=PH_FILES,
+        ),
         built_in("chitin", "Chitin, NPT", CHITIN, 2, NPT, (32, 48, 48)),
         built_in("opc", "A peptide in 4-site water, octahedron, NPT", OPC, 2, NPT, (36, 36, 36)),
         built_in("dhfr-usual", "DHFR, 10 A, Langevin, Berendsen barostat", DHFR, 2, USUAL, DHFR_GRID),
         built_in("dhfr-ti", "DHFR, a 30-atom soft core, MBAR, NPT", DHFR, 2, ALCHEMY, DHFR_GRID),
+        replace(
+            built_in("dhfr-gamd", "DHFR, dual GaMD, NPT", DHFR, 2, f"{NPT} {GAMD}", DHFR_GRID),
+            companions=GAMD_FILES,
+        ),
         built_in("dhfr-npt-2fs", "DHFR, NPT", DHFR, 2, NPT, DHFR_GRID),
         built_in("dhfr-npt-4fs", "DHFR, NPT", DHFR_HMR, 4, NPT, DHFR_GRID),
         built_in("dhfr-nve-2fs", "DHFR, NVE", DHFR, 2, NVE, DHFR_GRID),

@@ -8,7 +8,10 @@ from .machine import Failed
 
 QUOTED = r"""'[^']*'|"[^"]*\""""
 # Keywords that, unless they are off, ask for forces or schemes that the peers are not set up for.
-BEYOND_PEERS = "ntr ibelly nmropt jar gbsa ischeme csurften efx efy efz noshakemask fswitch lj1264 icfe infe"
+BEYOND_PEERS = (
+    "ntr ibelly nmropt jar gbsa ischeme csurften efx efy efz noshakemask fswitch lj1264 icfe infe "
+    "igamd iamd scaledmd icnstph itgtmd plumed"
+)
 
 
 def namelist(text: str, name: str) -> re.Match[str] | None:

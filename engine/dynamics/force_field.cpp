@@ -85,7 +85,7 @@ void ForceField::add_bonded_forces(Detail detail, ForceGroups groups) {
   keep.operator()<Pair14, DistantExclusion>(kPairForces);
   backend_.run(BondedForces{terms, store_.atoms(), table_.data(),
                             detail >= Detail::virial ? &store_.step_state()->totals.bonded : nullptr,
-                            detail == Detail::energy});
+                            detail == Detail::energy, settings_.float_energies});
 }
 
 void ForceField::add_dihedral_forces() {

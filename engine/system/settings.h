@@ -54,6 +54,7 @@ struct ForceSettings {
   bool minimising = false;           // as StepState::minimising
   bool single_point = false;         // no atom moves after the first forces; see close_pairs.h
   bool separates_dihedrals = false;  // see AtomStore::dihedral_forces
+  bool float_energies = false;       // as BondedForces::float_energies
   double largest_charge = 0;         // lets Simulation::set_charges exceed the topology's largest charge
   std::optional<double>
       halo_margin{};              // Å; how far a rank's halo reaches past the cutoff; affects speed only

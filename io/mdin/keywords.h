@@ -83,6 +83,14 @@ bool is_namelist(std::string_view name);  // Whether it is in the table or among
 
 inline constexpr int most_mbar_states = 1000;
 
+// The types of &wt card, with what each sets.
+inline constexpr std::pair<std::string_view, std::string_view> wt_types[] = {
+    {"TEMP0", "The target temperature, K"},
+    {"TAUTP", "The thermostat's coupling time, ps"},
+    {"TGTRMSD", "The RMSD that targeted MD aims at, Å"},
+    {"REST", "A factor on the energies of the `&rst` records"},
+    {"DUMPFREQ", "The steps between lines of DUMPAVE, as `istep1`"},
+    {"END", "The end of the cards"}};
 inline constexpr std::string_view wt_keywords = "type istep1 istep2 value1 value2 iinc imult";
 inline constexpr std::string_view rst_keywords =
     "iat igr1 igr2 igr3 igr4 r1 r2 r3 r4 rk2 rk3 r1a r2a r3a r4a rk2a rk3a fxyz outxyz atnam grnam1 grnam2 "

@@ -1,6 +1,9 @@
 // Reads what nmropt=1 adds to an mdin: &wt cards, and redirections, the lines such as `DISANG=file`.
+#include <fmt/ranges.h>
+
 #include <algorithm>
 
+#include "io/common/mapped.h"
 #include "io/common/text.h"
 #include "io/mdin/keywords.h"
 #include "io/mdin/mdin_parts.h"
@@ -81,10 +84,8 @@ void apply(const Card& card, Mdin& mdin, Diagnostics& diagnostics) {
   } else if (unit_weight || is_one_of(type, "noesy shifts")) {
     diagnostics.warn(card.line, "&wt type = '{}' is ignored, since it changes nothing", card.type);
   } else {
-    diagnostics.refuse(
-        card.line,
-        "&wt type = '{}' is not built; use 'TEMP0', 'TAUTP', 'TGTRMSD', 'REST', 'DUMPFREQ' or 'END'",
-        printable(card.type));
+    diagnostics.refuse(card.line, "&wt type = '{}' is not built; use one of '{}'", printable(card.type),
+                       fmt::join(mapped(wt_types, [](const auto& each) { return each.first; }), "', '"));
   }
 }
 

@@ -1,5 +1,6 @@
 // The kernel that evaluates all bonded terms, with one term as an item. Angles, dihedrals and 1-4 pairs get
-// their forces in float, from differences of positions that are taken in double. Every energy is in double.
+// their forces in float, from differences of positions that are taken in double. Energies are in double,
+// unless speed matters more.
 #pragma once
 
 #include "kernels/bonded/bonded_terms.h"
@@ -88,11 +89,12 @@ MDGPU_INLINE Vec3<Force> from_float_units(const Vec3l& f) {
 template <class Term, class T>
 struct FloatTerm {
   Vec3<T> force[kAtomsIn<Term>], virial{};
+  T energy[2] = {T(0), T(0)};
   decltype(std::declval<T>() < std::declval<T>()) is_usual;
 
   template <class Terms>
   MDGPU_INLINE FloatTerm(const Terms& terms, const Vec3<T>* x, const Shared& shared)
-      : is_usual(Term::evaluate(terms, x, shared, force)) {
+      : is_usual(Term::evaluate(terms, x, shared, force, energy)) {
     T size2(0);
     MDGPU_UNROLL
     for (int k = 1; k < kAtomsIn<Term>; ++k) {
@@ -130,8 +132,9 @@ struct BondedForces {
   BondedSpans terms;
   Atoms atoms;
   const double* table;
-  Sums* totals;   // null when only forces are wanted
-  bool energies;  // false if only the virial is wanted
+  Sums* totals;                 // null when only forces are wanted
+  bool energies;                // false if only the virial is wanted
+  bool float_energies = false;  // for the terms whose forces are in float
 
   template <class Term>
   struct Placed {
@@ -147,7 +150,7 @@ struct BondedForces {
       const Placed<Term> placed = place(term);
       bool has_forces = false;
       if constexpr (HasFloatForm<Term>) has_forces = add_in_float(term, placed, sums);
-      if (!has_forces || energies) evaluate_in_double(term, placed, has_forces, sums);
+      if (!has_forces || (energies && !float_energies)) evaluate_in_double(term, placed, has_forces, sums);
     });
   }
 
@@ -180,6 +183,7 @@ struct BondedForces {
     }
     atoms.add_force(placed.slot[0], from_float_units(total.as<int64_t>()));
     if (totals) sums.virial += to_fixed<Energy>(result.virial);
+    if (energies && float_energies) term.add_energies(result.energy[0], result.energy[1], shared(), sums);
     return true;
   }
 

@@ -4,6 +4,7 @@
 //
 // The commonest terms have their formula in a template, `evaluate`, which also serves floats and SIMD lanes
 // of terms. It returns whether the geometry is usual, so that a float gives the forces to 1e-6 of their size.
+// It also gives up to two energies, which `add_energies` enters in the sums.
 #pragma once
 
 #include "kernels/nonbonded/pair_model.h"
@@ -60,7 +61,7 @@ struct Angle {
 
   template <class Terms, class T>
   MDGPU_INLINE static auto evaluate(const Terms& terms, const Vec3<T>* x, const Shared& /*shared*/,
-                                    Vec3<T>* f, T* energy = nullptr) {
+                                    Vec3<T>* f, T* energy) {
     const T stiffness = terms.each([](const Angle&term) { return term.stiffness; }), most(kStraightCosine);
     const Vec3<T> u = x[0] - x[1], v = x[2] - x[1];
     const T u2 = norm2(u), v2 = norm2(v), inverse_uv = inverse_sqrt(u2 * v2), raw = dot(u, v) * inverse_uv;
@@ -70,7 +71,7 @@ struct Angle {
     const Vec3<T> first = plus_times(v, u, -cosine * v2 * inverse_uv) * pull;
     f[2] = plus_times(u, v, -cosine * u2 * inverse_uv) * pull;
     f[1] = -(first + f[2]);
-    if (energy) *energy = stiffness * bend * bend;
+    energy[0] = stiffness * bend * bend;
     return square(raw) < T(kUsualCosine * kUsualCosine);
   }
 
@@ -78,6 +79,11 @@ struct Angle {
     double energy = 0;
     evaluate(OneTerm<Angle, double>{*this}, x, shared, f, &energy);
     sums.angle.add(energy);
+  }
+
+  MDGPU_INLINE void add_energies(float first, float /*second*/, const Shared& /*shared*/,
+                                 BondedSums& sums) const {
+    sums.angle.add(first);
   }
 };
 
@@ -168,10 +174,16 @@ struct Dihedral {
   }
 
   template <class Terms, class T>
-  MDGPU_INLINE static auto evaluate(const Terms& all, const Vec3<T>* x, const Shared& shared, Vec3<T>* f) {
+  MDGPU_INLINE static auto evaluate(const Terms& all, const Vec3<T>* x, const Shared& shared, Vec3<T>* f,
+                                    T* energy) {
     const Torsion torsion(x);
-    sum_series(all, torsion, shared, f);
+    energy[0] = sum_series(all, torsion, shared, f);
     return torsion.is_usual;
+  }
+
+  MDGPU_INLINE void add_energies(float first, float /*second*/, const Shared& shared,
+                                 BondedSums& sums) const {
+    sums.dihedral.add(shared.table[series] + first);
   }
 
   MDGPU_INLINE void operator()(const Vec3d* x, const Shared& shared, Vec3d* f, BondedSums& sums) const {
@@ -286,13 +298,22 @@ struct Pair14 {
 
   template <class Terms, class T>
   MDGPU_INLINE static auto evaluate(const Terms& terms, const Vec3<T>* x, const Shared& /*shared*/,
-                                    Vec3<T>* f) {
+                                    Vec3<T>* f, T* energy) {
     const Vec3<T> d = x[1] - x[0];
     const T r2 = norm2(d), qq = terms.each([](const Pair14&term) { return term.pair.charges; });
     const T a = terms.each([](const Pair14& term) { return term.pair.a; });
     const T b = terms.each([](const Pair14& term) { return term.pair.b; });
-    f[1] = d * PlainPair::Parts(r2, qq, a, b).force_over_r;
+    const PlainPair::Parts parts(r2, qq, a, b);
+    f[1] = d * parts.force_over_r;
+    energy[0] = parts.coulomb;
+    energy[1] = parts.vdw;
     return T(0) < r2;
+  }
+
+  MDGPU_INLINE void add_energies(float first, float second, const Shared& /*shared*/,
+                                 BondedSums& sums) const {
+    sums.coulomb_14.add(first);
+    sums.vdw_14.add(second);
   }
 
   MDGPU_INLINE void operator()(const Vec3d* x, const Shared& /*shared*/, Vec3d* f, BondedSums& sums) const {

@@ -107,12 +107,16 @@ HWY_NOINLINE HWY_FLATTEN void add_terms(const BondedForces& kernel, Range range,
       hn::StoreU(total, Ints(), force[0][axis]);
       hn::StoreU(result.virial[axis].v[0], Floats(), virial[axis]);
     }
+    float energy[2][kLanes];
+    for (int k = 0; k < 2; ++k) hn::StoreU(result.energy[k].v[0], Floats(), energy[k]);
     const uint32_t usual = result.is_usual.bits();
     for (int lane = 0; lane < count; ++lane) {
       const bool is_usual = usual >> lane & 1;
-      if (!is_usual || kernel.energies)
+      if (!is_usual || (kernel.energies && !kernel.float_energies))
         in_double(kernel, kernel.terms.first_item<Term>() + first + lane, is_usual, sums);
       if (!is_usual) continue;
+      if (kernel.energies && kernel.float_energies)
+        lanes.term[lane]->add_energies(energy[0][lane], energy[1][lane], kernel.shared(), sums);
       MDGPU_UNROLL
       for (int k = 0; k < kAtoms; ++k)
         cache.add(lanes.term[lane]->atom[k], slot[lane][k],

@@ -33,36 +33,46 @@ struct Batch {
 // constant rounds an energy to a coarse unit, and adding another rounds what is left.
 class SplitEnergySum {
  public:
-  static constexpr float kCoarseUnit = 0x1p-4F * kPairForceScale, kLargest = 0x1p21F * kCoarseUnit;
+  // While force over distance is below this, an energy is far below the 2^17 kcal/mol that the sum can take.
+  static constexpr float kSafeForceOverR = 0x1p14F * kPairForceScale;
 
   SplitEnergySum() : coarse_(hn::Zero(Ints())), fine_(hn::Zero(Ints())) {}
 
-  void add(FloatVector energy) {
-    const FloatVector coarse_rounder = hn::Set(Floats(), kRounder * kCoarseUnit),
-                      coarse = energy + coarse_rounder;
-    const FloatVector fine =
-        energy - (coarse - coarse_rounder) + hn::Set(Floats(), kRounder / kPairEnergyScale);
-    coarse_ += hn::BitCast(Ints(), coarse);
-    fine_ += hn::BitCast(Ints(), fine);
+  void add(const Quad& energies) {
+    const FloatVector rounder = hn::Set(Floats(), kRounder * kCoarseUnit);
+    MDGPU_UNROLL
+    for (const FloatVector& energy : energies.v) {
+      const FloatVector coarse = energy + rounder;
+      coarse_ += hn::BitCast(Ints(), coarse);
+      fine_ += hn::BitCast(Ints(), energy - (coarse - rounder) + hn::Set(Floats(), kRounder * kFineUnit));
+    }
+    terms_ += kPackAtoms;
   }
 
-  // Adds twice the sum, and starts again. There must have been `terms` calls of `add`, under 1,024.
-  void move_to(hn::Vec<Doubles>& twice_sum, uint32_t terms) {
-    const auto take = [&](IntVector& word, float unit) HWY_ATTR {
+  void add_twice_to(hn::Vec<Doubles>& sum) const {
+    static_assert(kTileBatches * kClusterSize < 1024, "or a lane could overflow");
+    const auto add_word = [&](IntVector word, float unit) HWY_ATTR {
       const hn::Half<Ints> half;
       const IntVector units =
-          std::exchange(word, hn::Zero(Ints())) -
-          hn::Set(Ints(), static_cast<int32_t>(terms * std::bit_cast<uint32_t>(kRounder * unit)));
-      twice_sum += (hn::PromoteTo(Doubles(), hn::LowerHalf(half, units)) +
-                    hn::PromoteTo(Doubles(), hn::UpperHalf(half, units))) *
-                   hn::Set(Doubles(), 2 * unit * kPairEnergyScale);
+          word - hn::Set(Ints(), static_cast<int32_t>(terms_ * std::bit_cast<uint32_t>(kRounder * unit)));
+      sum += (hn::PromoteTo(Doubles(), hn::LowerHalf(half, units)) +
+              hn::PromoteTo(Doubles(), hn::UpperHalf(half, units))) *
+             hn::Set(Doubles(), 2 * unit / kFineUnit);
     };
-    take(coarse_, kCoarseUnit);
-    take(fine_, 1 / kPairEnergyScale);
+    add_word(coarse_, kCoarseUnit);
+    add_word(fine_, kFineUnit);
   }
 
  private:
+  static constexpr float kFineUnit = 1 / kPairEnergyScale, kCoarseUnit = 0x1p20F * kFineUnit;
+
   IntVector coarse_, fine_;
+  uint32_t terms_ = 0;
+};
+
+struct TileSums {
+  IntVector most;
+  SplitEnergySum vdw, coulomb;
 };
 
 // The general form also serves for offsets too large for a float. It decides on energies at run time.
@@ -97,26 +107,12 @@ class ClusterLoop {
 
       for (int b = 0; b < count; ++b) at_[b].decode(entries_ + b * kLanes);
       for (int b = 0; b < count; ++b) load(b);
-      const int measured = list_.lj_atoms > kPackAtoms ? count : with_coulomb_;
-      for (int b = 0; b < measured; ++b) measure<kClusterSize>(tile_[b]);
-      for (int b = measured; b < count; ++b) measure<kPackAtoms>(tile_[b]);
-      IntVector most = hn::Zero(Ints());
-      for (int i = 0; i < list_.atoms; i += kPackAtoms) {
-        const int with_lj = i < list_.lj_atoms ? batches_before(queue.lj_end) : 0;
-        SplitEnergySum coulomb;
-        int b = 0;
-        for (; b < std::min(masked_, with_lj); ++b) interact<true, true>(i, b, most, coulomb);
-        for (; b < masked_; ++b) interact<true, false>(i, b, most, coulomb);
-        for (; b < with_lj; ++b) interact<false, true>(i, b, most, coulomb);
-        for (; b < with_coulomb_; ++b, next_list += 2 * kLanes) {
-          // The lists outgrow the caches. The next list is prefetched bit by bit, since a burst would stall.
-          for (int k = 0; k < 2 * kLanes; k += kCacheLine / sizeof(Entry))
-            __builtin_prefetch(next_list + k, 0, 2);
-          interact<false, false>(i, b, most, coulomb);
-        }
-        if (kEnergies && !kGeneral) coulomb.move_to(coulomb_, kPackAtoms * (b - masked_));
-        if (kForm != PairForm::usual && i < list_.lj_atoms)
-          for (; b < count; ++b) interact<false, true, false>(i, b, most, coulomb);
+      const auto vdw_before = vdw_, coulomb_before = coulomb_;
+      IntVector most;
+      for (splits_energies_ = !kGeneral;; splits_energies_ = false) {
+        most = interact_all(count, batches_before(queue.lj_end), next_list);
+        if (!kEnergies || !splits_energies_ || !exceeds(most, SplitEnergySum::kSafeForceOverR)) break;
+        vdw_ = vdw_before, coulomb_ = coulomb_before;
       }
       if (HWY_UNLIKELY(is_unusual(most))) take_unusual(count);
       for (int i = 0; i < list_.atoms; i += 2) accumulate(i, i < list_.lj_atoms ? count : with_coulomb_);
@@ -130,6 +126,34 @@ class ClusterLoop {
   }
 
  private:
+  // Leaves each pair's force over distance in the tile, and returns the largest size_bits.
+  IntVector interact_all(int count, int lj_batches, const Entry*& next_list) {
+    const int measured = list_.lj_atoms > kPackAtoms ? count : with_coulomb_;
+    for (int b = 0; b < measured; ++b) measure<kClusterSize>(tile_[b]);
+    for (int b = measured; b < count; ++b) measure<kPackAtoms>(tile_[b]);
+    TileSums sums{hn::Zero(Ints()), {}, {}};
+    for (int i = 0; i < list_.atoms; i += kPackAtoms) {
+      const int with_lj = i < list_.lj_atoms ? lj_batches : 0;
+      int b = 0;
+      for (; b < std::min(masked_, with_lj); ++b) interact<true, true>(i, b, sums);
+      for (; b < masked_; ++b) interact<true, false>(i, b, sums);
+      for (; b < with_lj; ++b) interact<false, true>(i, b, sums);
+      for (; b < with_coulomb_; ++b, next_list += 2 * kLanes) {
+        // The lists outgrow the caches. The next list is prefetched bit by bit, since a burst would stall.
+        for (int k = 0; k < 2 * kLanes; k += kCacheLine / sizeof(Entry))
+          __builtin_prefetch(next_list + k, 0, 2);
+        interact<false, false>(i, b, sums);
+      }
+      if (kForm != PairForm::usual && i < list_.lj_atoms)
+        for (; b < count; ++b) interact<false, true, false>(i, b, sums);
+    }
+    if constexpr (kEnergies && !kGeneral) {
+      sums.vdw.add_twice_to(vdw_);
+      sums.coulomb.add_twice_to(coulomb_);
+    }
+    return sums.most;
+  }
+
   void fill_lj_rows(int table) const {
     const int types = model_.lj_types;
     LennardJones* rows = scratch_.lj_rows.data() + table * types * kClusterSize;
@@ -182,7 +206,7 @@ class ClusterLoop {
   }
 
   template <bool kMasked, bool kLj, bool kCoulomb = true>
-  void interact(int first, int b, IntVector& most, SplitEnergySum& unmasked_coulomb) {
+  void interact(int first, int b, TileSums& sums) {
     Batch& batch = tile_[b];
     const Quad r2 = filled<Quad>([&](int k) HWY_ATTR { return batch.pair[first + k]; });
     Quad inverse_r = inverse_sqrt(r2);
@@ -208,31 +232,24 @@ class ClusterLoop {
           return r4_attraction;
         });
         f = inside(mul_add(charges, coulomb, lj.force_over_r));
-        if (energy_) add_energy(vdw_, inside(lj.energy), kLargestPairEnergy, b);
+        if (energy_) add_energy<kMasked>(inside(lj.energy), b, vdw_, sums.vdw);
       } else {
         const Quad lj = lj_force(repulsion, attraction, inverse_r);
         f = inside(kCoulomb ? mul_add(charges, coulomb, lj) : lj);
         if constexpr (kEnergies)
-          add_energy(vdw_, inside(lj_energy(repulsion, attraction, inverse_r)), kLargestPairEnergy, b);
+          add_energy<kMasked>(inside(lj_energy(repulsion, attraction, inverse_r)), b, vdw_, sums.vdw);
       }
     } else {
       f = inside(charges * coulomb);
     }
-    if (kEnergies && kCoulomb && (!kGeneral || energy_)) {
-      const Quad energy = inside(charges * coulomb_energy<kForm>(model_, r2, inverse_r));
-      if constexpr (kGeneral || kMasked) {
-        add_energy(coulomb_, energy, SplitEnergySum::kLargest, b);
-      } else {
-        MDGPU_UNROLL
-        for (const FloatVector& lanes : energy.v)
-          unmasked_coulomb.add(capped(lanes, SplitEnergySum::kLargest));
-      }
-    }
+    if (kEnergies && kCoulomb && (!kGeneral || energy_))
+      add_energy<kMasked>(inside(charges * coulomb_energy<kForm>(model_, r2, inverse_r)), b, coulomb_,
+                          sums.coulomb);
     if (kGeneral && scratch_.takes_census) count_slots(first, b, inside(r2));
     MDGPU_UNROLL
     for (int k = 0; k < kPackAtoms; ++k) {
       batch.pair[first + k] = f.v[k];
-      most = hn::Max(most, size_bits(f.v[k]));
+      sums.most = hn::Max(sums.most, size_bits(f.v[k]));
     }
   }
 
@@ -295,9 +312,10 @@ class ClusterLoop {
   // The bits of |f| as integers, which are ordered as the magnitudes are, with NaN above them all.
   static IntVector size_bits(FloatVector f) { return hn::BitCast(Ints(), hn::Abs(f)); }
 
-  bool is_unusual(IntVector size) const {
-    return !hn::AllFalse(Ints(), size > size_bits(hn::Set(Floats(), model_.rounding_limit)));
+  static bool exceeds(IntVector size, float limit) {
+    return !hn::AllFalse(Ints(), size > size_bits(hn::Set(Floats(), limit)));
   }
+  bool is_unusual(IntVector size) const { return exceeds(size, model_.rounding_limit); }
 
   // Applies the forces that are too large for kRounder, and leaves 0 in their place.
   HWY_NOINLINE void take_unusual(int count) {
@@ -321,18 +339,18 @@ class ClusterLoop {
       }
   }
 
-  static FloatVector capped(FloatVector energy, float largest) {
-    return hn::IfThenElse(hn::Abs(energy) < hn::Set(Floats(), largest), energy, hn::Set(Floats(), largest));
-  }
-
-  // The terms are whole numbers, so their sum in double is exact.
-  void add_energy(hn::Vec<Doubles>& twice_sum, const Quad& energy, float largest, int b) const {
+  // The terms are whole numbers, so their sum in double is exact. The split sum is the same, and faster.
+  template <bool kMasked>
+  void add_energy(const Quad& energy, int b, hn::Vec<Doubles>& twice_sum, SplitEnergySum& split_sum) const {
+    if (!kGeneral && !kMasked && HWY_LIKELY(splits_energies_)) return split_sum.add(energy);
     const hn::Half<Floats> half;
     const FloatVector weight =
         hn::IfThenElse(hn::RebindMask(Floats(), is_own(b)), hn::Set(Floats(), 1), hn::Set(Floats(), 2));
     for (const FloatVector& lanes : energy.v) {
-      const FloatVector units =
-          hn::Round(capped(lanes, largest) * hn::Set(Floats(), kPairEnergyScale)) * weight;
+      const FloatVector most = hn::Set(Floats(), kLargestPairEnergy);
+      const FloatVector units = hn::Round(hn::IfThenElse(hn::Abs(lanes) < most, lanes, most) *
+                                          hn::Set(Floats(), kPairEnergyScale)) *
+                                weight;
       twice_sum += hn::PromoteTo(Doubles(), hn::LowerHalf(half, units)) +
                    hn::PromoteTo(Doubles(), hn::UpperHalf(half, units));
     }
@@ -390,7 +408,7 @@ class ClusterLoop {
   const Vec3f* own_;
   LoopScratch& scratch_;
   float charge_[kClusterSize];
-  bool energy_ = false;
+  bool energy_ = false, splits_energies_ = false;
   // These describe the current tile of batches.
   const Entry* entries_ = nullptr;
   const int32_t* masks_ = nullptr;

@@ -138,7 +138,11 @@ MDGPU_INLINE T coulomb_force(const PairModel& model, const T& r2, const T& inver
 template <PairForm kForm = PairForm::general, class T>
 MDGPU_INLINE T coulomb_energy(const PairModel& model, const T& r2, const T& inverse_r) {
   constexpr int kTerms = kForm == PairForm::general ? kMostTerms : kEnergyTerms;
-  return only_if(r2 < T(model.coulomb_cutoff2), inverse_r + screening<kTerms>(model.energy, model, r2));
+  const T energy = inverse_r + screening<kTerms>(model.energy, model, r2);
+  if constexpr (kForm == PairForm::usual)
+    return energy;
+  else
+    return only_if(r2 < T(model.coulomb_cutoff2), energy);
 }
 
 template <class T>

@@ -6,7 +6,10 @@ add_test(NAME ecosystem.free_energy
                  --verbose)
 add_test(NAME ecosystem.hydration
          COMMAND env python3 -B ${CMAKE_CURRENT_SOURCE_DIR}/hydration_test.py $<TARGET_FILE:mdgpu> --verbose)
-set_tests_properties(ecosystem.programs ecosystem.free_energy ecosystem.hydration PROPERTIES SKIP_RETURN_CODE 77)
+add_test(NAME ecosystem.sampling
+         COMMAND env python3 -B ${CMAKE_CURRENT_SOURCE_DIR}/sampling_test.py $<TARGET_FILE:mdgpu> --verbose)
+set_tests_properties(ecosystem.programs ecosystem.free_energy ecosystem.hydration ecosystem.sampling
+                     PROPERTIES SKIP_RETURN_CODE 77)
 
 add_python_test(ecosystem.install install_test.py ${CMAKE_COMMAND} ${PROJECT_BINARY_DIR})
 add_python_test(ecosystem.links links_test.py)

@@ -6,6 +6,7 @@
 
 #include "io/coordinates/restart_formats.h"
 #include "io/logs/mdout.h"
+#include "io/mdin/cpin.h"
 #include "io/mdin/disang.h"
 #include "io/mdin/selection.h"
 #include "io/topology/mask.h"
@@ -48,7 +49,7 @@ const Sample sample;
 
 void try_mdin(std::string_view bytes, Warnings& warnings) {
   const Mdin mdin = parse_mdin(bytes, "in", warnings);
-  promise(mdin.imin == 1 || (mdin.dt > 0 && mdin.nstlim >= 0), "the run has no length");
+  promise(mdin.minimises() || (mdin.dt > 0 && mdin.nstlim >= 0), "the run has no length");
   format_preamble({}, mdin, sample.topology, {});
   const Selections found = resolve_selections(mdin, sample.topology, sample.positions, warnings);
   for (const auto* groups : {&found.restrained, &found.moving, &found.unconstrained})
@@ -68,10 +69,22 @@ void try_disang(std::string_view bytes, Warnings& warnings) {
   mdin.nstlim = 100;
   mdin.jar = static_cast<int>(bytes.size() % 2);
   for (const NmrRestraint& restraint : parse_disang(bytes, "rst", mdin, sample.topology, warnings)) {
-    promise(restraint.sites.size() >= 2 && restraint.sites.size() <= 4, "a restraint has no geometry");
+    promise(restraint.sites.size() >= 2 && restraint.sites.size() <= (restraint.pair_weights.empty() ? 4 : 8),
+            "a restraint has no geometry");
     promise(restraint.well.r1 <= restraint.well.r4 && restraint.steps.stair >= 1, "a well is inside out");
     for (const std::vector<int>& site : restraint.sites) promise_below(site, atom_count);
   }
+}
+
+void try_cpin(std::string_view bytes, Warnings& warnings) {
+  const Cpin cpin = parse_cpin(bytes, "cpin", sample.topology, warnings);
+  for (const TitratingResidue& residue : cpin.residues) {
+    promise_below(std::array{residue.first_atom, residue.first_atom + residue.atom_count() - 1}, atom_count);
+    promise_below(std::array{residue.state}, static_cast<int>(residue.states.size()));
+  }
+  const std::string written = format_cpin(cpin);
+  promise(parse_cpin(written, "cpin", sample.topology, warnings).residues.size() == cpin.residues.size(),
+          "a cpin does not read back");
 }
 
 void try_parm7(std::string_view bytes, Warnings& warnings) {
@@ -103,11 +116,8 @@ void try_rst7(std::string_view bytes, Warnings& warnings) {
 
 bool try_parser(std::string_view parser, std::string_view bytes) {
   static const std::map<std::string_view, void (*)(std::string_view, Warnings&)> parsers = {
-      {"mdin", try_mdin},
-      {"mask", try_mask},
-      {"disang", try_disang},
-      {"parm7", try_parm7},
-      {"rst7", try_rst7}};
+      {"mdin", try_mdin}, {"mask", try_mask},   {"disang", try_disang},
+      {"cpin", try_cpin}, {"parm7", try_parm7}, {"rst7", try_rst7}};
   try {
     Warnings warnings;
     parsers.at(parser)(bytes, warnings);

@@ -49,6 +49,16 @@ std::string namelist_rows() {
   return text;
 }
 
+std::string wt_rows() {
+  std::string text;
+  for (const auto& [type, meaning] : wt_types) text += fmt::format("| `{}` | {} |\n", type, meaning);
+  return text;
+}
+
+std::string listed(std::string_view words) {
+  return fmt::format("`{}`", fmt::join(split_words(words), "`, `"));
+}
+
 std::string keyword_reference() {
   const std::string built = rows_of(Support::built, [](const Keyword& keyword) {
     const std::string meaning = fmt::format(
@@ -118,15 +128,26 @@ For example, `barostat=0` is accepted in a run at constant volume, with a warnin
 | Keywords | Any number is accepted if |
 |---|---|
 {}
+## `&wt` and `&rst`
+
+Both need `nmropt=1`; [protocols.md](protocols.md#restraints) has examples.
+
+| `&wt type` | Sets |
+|---|---|
+{}
+A `&wt` card takes {}.
+
+An `&rst` record takes {}.
+
 ## Other namelists
 
-[protocols.md](protocols.md#restraints) describes `&wt` and `&rst`. The rest belong to features that are not built.
+Apart from those two, `&pmd` and `&colvar`, these belong to features that are not built.
 
 | Namelists | Treatment |
 |---|---|
 {})",
-                     built, unbuilt_values, absent, off_only, dependent, ignored, idle_rows(),
-                     namelist_rows());
+                     built, unbuilt_values, absent, off_only, dependent, ignored, idle_rows(), wt_rows(),
+                     listed(wt_keywords), listed(rst_keywords), namelist_rows());
 }
 
 TEST_CASE("docs/keywords.md is current") {

@@ -81,4 +81,4 @@ def jackknife(estimator, *series):
     """The error is from leaving out each block in turn, so it allows for correlation within blocks."""
     blocks = [np.array_split(samples, BLOCKS) for samples in series]
     without = [estimator(*(np.concatenate(b[:k] + b[k + 1 :]) for b in blocks)) for k in range(BLOCKS)]
-    return Estimate(estimator(*series), np.sqrt((BLOCKS - 1) * np.var(without)))
+    return Estimate(estimator(*series), np.sqrt((BLOCKS - 1) * np.var(without, axis=0)))

@@ -34,7 +34,7 @@ void Boost::report(int64_t step, MethodReport& report) {
   const BoostState state = state_.download()[0];
   if (logs) report.logs[plan_.log.flag] = format_log_line(plan_.form, plan_.log.interval, step, state);
   if (ends_window) report.notes += format_parameters(step, state);
-  if (report.is_saved && has_adapted) report.summary += format_parameters(step, state);
+  if (saves && !ends_window) report.summary += format_parameters(step, state);
   if (saves) report.states[kStatisticsFile] = format_statistics(state);
 }
 

@@ -94,6 +94,7 @@ std::unique_ptr<MethodSetup> set_up(Job& job) {
   else if (plan.form == BoostFunction::kGaussian)
     job.files.inputs.push_back({kStatisticsFile, statistics_to_read(job)});
   job.settings.forces.separates_dihedrals = mdin.number("igamd") + mdin.number("iamd") >= 2;
+  job.settings.forces.float_energies = mdin.ntb > 0;  // There the pairs' rounding is far larger.
   // Here ntave is GaMD's window. Its averages are printed only if they fall on steps that are.
   if (plan.form == BoostFunction::kGaussian && !is_due(mdin.ntave, mdin.ntpr))
     job.settings.output.window_interval = 0;

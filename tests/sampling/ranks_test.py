@@ -1,0 +1,75 @@
+"""The same bits on several ranks. Usage: ranks_test.py PROGRAM [unittest's arguments]"""
+
+import unittest
+
+from support import (
+    GAMD,
+    HILLS,
+    IMPLICIT,
+    IN_WATER,
+    LANGEVIN,
+    MONTE_CARLO,
+    MPIRUN,
+    TARGET,
+    Sampling,
+    needs_plumed,
+)
+
+
+class OnRanks(Sampling):
+    ranks, most, device = 1, 3, ("--device", "cpu")
+
+    def command(self, *flags):
+        return [*MPIRUN, "-np", str(self.ranks), *super().command(*self.device, *flags)]
+
+    def assert_same_bits(self, *flags):
+        self.ranks = 1
+        self.mdgpu(*flags)
+        expected, self.ranks = self.take_results(), self.most
+        self.mdgpu(*flags)
+        self.assert_results(expected)
+
+    def test_gamd_with_a_target(self):
+        self.prepare(
+            "hexamer",
+            **GAMD | TARGET | LANGEVIN | MONTE_CARLO | {"nstlim": 6, "cut": 6, "ntpr": 3, "ntwx": 3},
+        )
+        self.assert_same_bits()
+
+    def test_constant_ph_in_water(self):
+        self.prepare(
+            "titratable-water", **IN_WATER | LANGEVIN | {"nstlim": 2, "solvph": 2, "cut": 6, "ntrelax": 2}
+        )
+        self.assert_same_bits()
+        self.assertNotEqual(self.states(), self.states("cpin"))
+
+    def test_constant_ph_in_implicit_solvent(self):
+        self.prepare(
+            "titratable", **IMPLICIT | LANGEVIN | {"nstlim": 6, "icnstph": 1, "ntcnstph": 1, "solvph": 14}
+        )
+        self.assert_same_bits()
+
+    @needs_plumed
+    def test_plumed(self):
+        self.prepare(
+            "hexamer", **LANGEVIN | MONTE_CARLO | {"nstlim": 4, "cut": 6, "plumed": 1, "mcbarint": 3}
+        )
+        self.write("plumed.dat", HILLS)
+        self.assert_same_bits()
+
+    def test_scoring(self):
+        self.mdgpu("-x", "frames")
+        frames = (self.folder / "frames").read_bytes()
+        self.take_results()
+        (self.folder / "refc").write_bytes(frames)
+        self.write_mdin(imin=5, maxcyc=3, ntwx=1)
+        self.assert_same_bits("-y", "refc")
+
+
+class OnEmulatedGpus(OnRanks):
+    visible_devices, most, device = "0", 2, ("--device", "0", "--halo", "peer")
+    test_scoring = None
+
+
+if __name__ == "__main__":
+    unittest.main()
