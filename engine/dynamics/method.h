@@ -37,7 +37,8 @@ struct MethodReport {
   std::map<std::string_view, std::string> logs;     // the text to append, by the flag of its file
   std::map<std::string_view, std::string> states;   // the whole new text of each of FilePlan::states
   std::map<std::string, io::OutputOffset> offsets;  // of files that a library writes, for the checkpoint
-  std::string notes;                                // for mdout, after the step's energies
+  io::Warnings warnings;
+  std::string notes;  // for mdout, after the step's energies
   std::optional<io::ReplicaStamp> replica;
   std::string summary;  // for mdout, after the averages
 };

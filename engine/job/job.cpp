@@ -133,6 +133,12 @@ Job load_mdin(const io::JobOptions& options, Communicator& communicator) {
   int& seed = job.settings.start.seed;
   seed = std::stoi(communicator.broadcast([&] { return std::to_string(seed); }));
   job.files = io::plan_files(options, job.mdin);
+  for (const auto& [flag, file, is_used, keyword] :
+       {std::tuple{"-y", &io::FileNames::frames, job.mdin.imin == 5, "imin = 5"},
+        {"-cpin", &io::FileNames::titration_input, job.mdin.number("icnstph") > 0, "icnstph"}})
+    if (!is_used && options.files.*file != io::FileNames{}.*file)
+      job.warnings.push_back(fmt::format("{}: {} is ignored, since the mdin does not set {}", flag,
+                                         options.files.*file, keyword));
   set_up_methods(job);
   return job;
 }
@@ -163,7 +169,11 @@ Job load_job(const io::JobOptions& options, Communicator& communicator) {
   if (communicator.is_root() && !complete) check_outputs(job, found.has_value());
   communicator.barrier();  // The other ranks must not go on if rank 0 refuses the outputs.
   if (!complete) build_system(starts, job, communicator);
-  if (found) resume_from(std::move(*found), job);
+  if (!found) return job;
+  resume_from(std::move(*found), job);
+  if (communicator.is_root() && !complete)
+    for (const auto& setup : job.setups) setup->check_resuming(job);
+  communicator.barrier();
   return job;
 }
 

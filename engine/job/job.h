@@ -16,7 +16,7 @@ struct Starts {
   io::Selections selections;
 };
 
-// A method's part in loading a job. There are up to four stages, and each may throw io::Error. The first
+// A method's part in loading a job. There are up to five stages, and each may throw io::Error. The first
 // stage is the method's function
 //
 //   std::unique_ptr<MethodSetup> set_up(Job& job);
@@ -33,6 +33,8 @@ class MethodSetup {
   virtual void edit_topology(Job& /*job*/, Starts& /*starts*/) {}
   // Called once the System and the starting State are made.
   virtual void prepare(Job& job, const Starts& starts, Communicator& communicator) = 0;
+  // Called on rank 0 if the job resumes an unfinished run, whose checkpoint the job then has.
+  virtual void check_resuming(Job& /*job*/) {}
 };
 
 struct Job {

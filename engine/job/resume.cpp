@@ -261,6 +261,7 @@ void resume_from(io::Restart found, Job& job) {
   going_on.start.reads_velocities = !found.velocities.empty();
   const int64_t first_step = job.start.step;
   job.start = make_state(found, job.checkpoint_path, job.topology, job.system, going_on);
+  for (Vec3d& x : job.start.positions) x -= to_vec3(found.continuation.value().shift);
   job.start.steps_into_run = job.start.step - first_step;
 }
 

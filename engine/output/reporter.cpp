@@ -113,6 +113,7 @@ void Reporter::report_start(const Snapshot& snapshot) {
 
 void Reporter::report(int64_t step, const Snapshot& snapshot) {
   if (snapshot.energies) report_energies(step, snapshot);
+  for (const std::string& warning : snapshot.methods.warnings) warn(warning);
   if (!snapshot.methods.notes.empty()) mdout_.append(snapshot.methods.notes);
   if (const Vec3i grid = snapshot.grid; !(grid == std::exchange(grid_, grid)))
     note(fmt::format("The box has grown, and the PME grid is now {} x {} x {}", grid.x, grid.y, grid.z));

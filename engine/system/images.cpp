@@ -42,7 +42,7 @@ void undo_wrapping(const io::Restart& restart, const Cell& cell, std::vector<Vec
   if (!restart.continuation) return;
   for (size_t atom = 0; atom < restart.continuation->image_offsets.size(); ++atom) {
     const auto& [a, b, c] = restart.continuation->image_offsets[atom];
-    positions[atom] += cell.cartesian(Vec3i{a, b, c}.as<double>()) - to_vec3(restart.continuation->shift);
+    positions[atom] += cell.cartesian(Vec3i{a, b, c}.as<double>());
   }
 }
 

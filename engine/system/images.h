@@ -20,7 +20,8 @@ void wrap_molecules(const Connectivity& links, const Cell& cell, Wrap wrap, io::
 // records that too.
 void shift_to_middle(const Vec3d& point, const Cell& cell, Wrap wrap, io::Restart& restart);
 
-// Takes back whatever shift and wrapping the restart records.
+// Takes back whatever wrapping the restart records. Only a resumed run takes back the shift: later runs may
+// have the shifted file as their reference.
 void undo_wrapping(const io::Restart& restart, const Cell& cell, std::vector<Vec3d>& positions);
 
 // Makes molecules whole that are split across the cell's faces, without moving the first atom of each.

@@ -304,7 +304,7 @@ class DisangReader {
     check(centre != 0 && has_bounds, "r0{0} and r2{0} or r3{0} both give the well; remove one of them",
           suffix);
     if (stiffness != 0) well.rk2 = well.rk3 = stiffness;
-    if (has_bounds || (centre == 0 && (stiffness == 0 || !is_given("r0" + suffix)))) return;
+    if (has_bounds || (centre == 0 && stiffness == 0)) return;
     const double reach = restraint.is_length() ? 500 : 180;
     const bool is_angle = restraint.sites.size() == 3;
     well.r2 = well.r3 = centre;

@@ -162,7 +162,7 @@ void Table::add_restraints() {
         "1 steers the first restraint from r2 to r2a; it sets `nmropt=1`.");
   built("infe", 0, one_of({0, 1}), "1 applies the umbrellas of `&pmd`.");
   built("itgtmd", &Mdin::itgtmd, 0, one_of({0, 1}),
-        "1 restrains the RMSD from the `-ref` file, for [targeted MD](sampling.md#targeted-md).",
+        "1 restrains the RMSD from the `-ref` file, for [targeted MD](protocols.md#targeted-md).",
         {{one_of({2}), "targeted MD with several targets"}});
   built("tgtrmsd", 0.0, at_least(0), "The RMSD to aim at, Å.");
   built("tgtmdfrc", 0.0, {}, "The force constant for each atom, kcal/mol/Å².");
@@ -177,7 +177,9 @@ void Table::add_restraints() {
 
 void Table::add_output() {
   built("ntpr", &Mdin::ntpr, 50, steps_, "Steps between energies in mdout and mdinfo; 0 is never.");
-  built("ntave", &Mdin::ntave, 0, steps_, "Steps between blocks of running averages; 0 is never.");
+  built("ntave", &Mdin::ntave, 0, steps_,
+        "Steps between blocks of running averages; 0 is never. While GaMD adapts, its window: 50000 by "
+        "default.");
   built("ntwe", &Mdin::ntwe, 0, steps_, "Steps between records in the `-e` file; 0 is never.");
   built("ntwx", &Mdin::ntwx, 0, steps_, "Steps between trajectory frames; 0 is never.");
   built("ntwr", &Mdin::ntwr, 0, between(-steps_.high, steps_.high),

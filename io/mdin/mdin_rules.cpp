@@ -295,6 +295,7 @@ class Rules {
   }
 
   void check_gamd_stages() {
+    if (!is_set("ntave")) in_.ntave = 50000;
     const auto first = static_cast<std::int64_t>(in_.number("ntcmdprep")),
                last = static_cast<std::int64_t>(in_.number("ntcmd"));
     check(in_.ntave < 2, {"igamd", "ntave"},

@@ -145,8 +145,9 @@ TEST_CASE("GROUP cards give restraints and then the belly, and a later group tak
       "\n2.5 ! no title\nATOM 12\nFIND\nCA * * *\n* H1 E G5\nSEARCH\nres -1 2\nend\nEND\n"
       "Moving\nATOM 3 99\nEND";
   for (const std::string& spelling : {text + "\nEND\n", replaced(replaced(text, " ", "\t"), "\n", "\r\n")}) {
-    const auto [restrained, moving, unconstrained, twins] = resolve(spelling);
-    REQUIRE((restrained.size() == 2 && moving.size() == 1 && unconstrained.empty() && twins.empty()));
+    const Selections found = resolve(spelling);
+    const std::vector<AtomGroup>&restrained = found.restrained, &moving = found.moving;
+    REQUIRE((restrained.size() == 2 && moving.size() == 1 && found.unconstrained.empty()));
     CHECK((picture(restrained[0].atoms) == "x.xx......x." && restrained[0].weight == 10));
     CHECK((picture(restrained[1].atoms) == ".x...xx....x" && restrained[1].weight == 2.5));
     CHECK(restrained[0].summary == "restraint group 1 'Residues 1 and 4' matches 4 atoms");

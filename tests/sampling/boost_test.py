@@ -88,6 +88,11 @@ class Protocols(Sampling):
             highest = re.search(r"EthreshP = +0 +(\S+)", self.read(f"mdout.00{k}"))[1]
             self.assertAlmostEqual(float(highest), float(saved[k].split()[0]), delta=1e-4)
 
+    def test_statistics_of_something_else_get_a_warning(self):
+        self.write("gamd-restart.dat", "-9000 -9500 -9200 50\n")
+        self.write_mdin(igamd=2, irest_gamd=1)
+        self.assertRegex(self.mdgpu().stderr, "warning: gamd-restart.dat: the dihedral energy is .* far from")
+
     def test_a_minimisation_has_no_boost(self):
         self.write_mdin(imin=1, **GAMD)
         self.assertIn("ignored: igamd", self.mdgpu().stderr)

@@ -82,6 +82,30 @@ class Protocols(Plumed):
         self.assertEqual(list(self.folder.glob("bck.*")), [])
 
     @needs_plumed
+    def test_what_would_lose_hills_is_not_resumed(self):
+        self.biased(
+            HILLS.replace(
+                "FILE=HILLS", "GRID_MIN=0,-pi GRID_MAX=4,pi GRID_BIN=50,50 GRID_WFILE=grid GRID_WSTRIDE=2"
+            )
+        )
+        for actions, damage, message in (
+            (
+                self.read("plumed.dat").replace("WFILE=grid GRID_WSTRIDE=2", "RFILE=grid"),
+                None,
+                "would read grid again",
+            ),
+            (HILLS.replace("COLVAR", "COLVAR.gz"), None, "COLVAR.gz is compressed"),
+            (HILLS, "COLVAR", "COLVAR: no longer holds what PLUMED had written by step 1"),
+        ):
+            self.write("plumed.dat", actions)
+            said = self.mdgpu("-O", "--fresh", *ONE_STEP, status=75).stderr
+            if damage:
+                self.write(damage, "")
+            else:
+                self.assertIn("it cannot be resumed", said)
+            self.assert_refused(message, "-O")
+
+    @needs_plumed
     def test_plumed_may_end_the_run(self):
         actions = "d: DISTANCE ATOMS=5,60\nt: TIME\nCOMMITTOR ARG=t STRIDE=3 BASIN_LL1=0.005 BASIN_UL1=1\n"
         self.biased(actions, nstlim=100, ntpr=50, ntwx=0)

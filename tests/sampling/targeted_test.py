@@ -46,7 +46,7 @@ class Targeted(Sampling):
     def test_a_well_by_its_centre(self):
         logs = []
         for wells in (
-            ("r0=6, k0=4", "r0=100, k0=9", "r0=0, k0=7"),
+            ("r0=6, k0=4", "r0=100, k0=9", "k0=7"),
             (
                 "r1=0, r2=6, r3=6, r4=506, rk2=4, rk3=4, r0=0, k0=0",
                 "r1=0, r2=100, r3=100, r4=180, rk2=9, rk3=9",
@@ -97,6 +97,27 @@ class Centred(Sampling):
         positions, box = restart.values("coordinates"), restart.values("cell_lengths")
         self.assertLess(math.dist(positions[3 * 899 : 3 * 900], [edge / 2 for edge in box]), 1e-6)
         self.assertGreater(min(positions[3 * 200 :]), -1.5)
+
+    def test_later_stages_find_their_reference(self):
+        """It may be from before the shift or, also as ASCII, from after it."""
+        held = {"ntr": 1, "restraint_wt": 1, "restraintmask": "':1-3'", "cut": 7}
+        for ntxo in (1, 2):
+            self.write_mdin(iwrap=2, iwrap_mask="'@900'", ntxo=ntxo, cut=7)
+            self.mdgpu("-O", "-r", f"shifted{ntxo}")
+        self.write_mdin(**held)
+        for start, reference in (("shifted2", "inpcrd"), ("shifted2", "shifted2"), ("restrt", "shifted1")):
+            self.assertLess(self.energy_log("-c", start, "-ref", reference)[0]["RESTRAINT"], 1)
+
+    def test_a_target_of_two_molecules_stays_whole_through_wrapping(self):
+        def translate(numbers):
+            numbers[: 3 * 3063 : 3] = [x + 20 for x in numbers[: 3 * 3063 : 3]]
+
+        self.write("refc", self.read("inpcrd"))
+        self.edit_start(translate)
+        self.write_mdin(iwrap=1, nstlim=1, cut=7)
+        self.mdgpu("-r", "wrapped")
+        self.write_mdin(**TARGET | {"tgtfitmask": "':1-60'", "tgtrmsmask": "':1-60'", "cut": 7})
+        self.assertLess(self.energy_log("-c", "wrapped")[0]["RMSD"], 0.1)
 
 
 if __name__ == "__main__":

@@ -24,7 +24,22 @@ void Boost::use_potential(const ForceRequest& request) {
       atoms, has_dihedrals ? simulation_.domain().store().dihedral_forces().force : nullptr, state_.data()});
 }
 
+// Statistics of another system, or of another igamd, give no boost or a huge one.
+void Boost::check_statistics(MethodReport& report) const {
+  const BoostState state = state_.download()[0];
+  for (const auto& [name, part] : {std::pair{"potential", state.whole}, {"dihedral", state.dihedrals}}) {
+    const Statistics& s = part.statistics;
+    if (part.rule.is_on &&
+        fabs(part.last_energy - std::midpoint(s.lowest, s.highest)) > 2 * (s.highest - s.lowest))
+      report.warnings.push_back(
+          fmt::format("{}: the {} energy is {:.1f}, far from its range of {:.1f} to {:.1f}; the file may be "
+                      "of another system or igamd",
+                      kStatisticsFile, name, part.last_energy, s.lowest, s.highest));
+  }
+}
+
 void Boost::report(int64_t step, MethodReport& report) {
+  if (plan_.stages.window == 0 && step > 0 && !std::exchange(is_checked_, true)) check_statistics(report);
   const Stages& stages = plan_.stages;
   const bool logs = step > stages.last_unboosted && plan_.log.is_due(step);
   const bool has_adapted = stages.window > 0 && step >= stages.last_unboosted;

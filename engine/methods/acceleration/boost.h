@@ -26,10 +26,13 @@ class Boost final : public Method {
   void serialize(io::Archive& archive) override;
 
  private:
+  void check_statistics(MethodReport& report) const;
+
   Simulation& simulation_;
   BoostPlan plan_;
   Buffer<BoostState> state_{simulation_.backend(), std::vector{plan_.start}};
   int term_;
+  bool is_checked_ = false;  // whether statistics that were read have been held to an energy
 };
 
 // The text of the files. The statistics have a line for each part that is boosted, the whole potential first.

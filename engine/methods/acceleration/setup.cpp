@@ -55,7 +55,13 @@ class BoostSetup final : public MethodSetup {
  private:
   void read_inputs(Job& job, Communicator& communicator) override {
     if (job.mdin.number("irest_gamd") == 0) return;
-    const std::string path = communicator.broadcast([&] { return statistics_to_read(job); });
+    const std::string path = communicator.broadcast([&] {
+      std::string found = statistics_to_read(job);
+      if (io::is_plain_file(found)) return found;
+      throw io::Error(found,
+                      "is not in this folder, but irest_gamd = 1 reads it; a run with irest_gamd = 0 writes "
+                      "it, under this name with a hyphen");
+    });
     read_statistics(read_shared(path, {1 << 16, "the statistics of GaMD; check it"}, communicator), path,
                     plan_.start);
     job.checkpoint.fingerprint[std::string(kStatisticsFile)] =

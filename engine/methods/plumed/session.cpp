@@ -31,6 +31,13 @@ std::set<std::string> files_being_written() {
 
 }  // namespace
 
+std::map<std::string, io::OutputOffset> files_in(const io::Checkpoint& checkpoint) {
+  std::map<std::string, io::OutputOffset> files;
+  for (const auto& [name, offset] : checkpoint.offsets)
+    if (name.starts_with(kFilePrefix)) files[name.substr(kFilePrefix.size())] = offset;
+  return files;
+}
+
 Session::Session(const std::string& input, const System& system, const Settings& settings,
                  const io::Checkpoint* resumed)
     : system_(system), library_(input) {
@@ -111,15 +118,8 @@ std::map<std::string, io::OutputOffset> Session::offsets_of_files() const {
 void Session::cut_files_back(const io::Checkpoint& checkpoint) {
   stop_flag_ = 0;
   library_.flush();
-  for (const auto& [name, offset] : checkpoint.offsets) {
-    if (!name.starts_with(kFilePrefix)) continue;
-    const std::string path = name.substr(kFilePrefix.size());
-    if (offset.size > 0 && !io::is_plain_file(path))
-      throw io::Error(path,
-                      "is missing, but PLUMED had written to it by step {}; put it back, or give --fresh",
-                      checkpoint.step);
+  for (const auto& [path, offset] : files_in(checkpoint))
     if (io::reaches(path, offset)) io::cut_back(path, offset);
-  }
 }
 
 }  // namespace mdgpu::plumed

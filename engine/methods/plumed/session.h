@@ -23,6 +23,9 @@ struct Configuration {
   double energy = 0;
 };
 
+// The files that PLUMED had open at a checkpoint, by their paths.
+std::map<std::string, io::OutputOffset> files_in(const io::Checkpoint& checkpoint);
+
 // Every function throws io::Error.
 class Session {
  public:

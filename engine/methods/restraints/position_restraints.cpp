@@ -34,7 +34,7 @@ class PositionRestraints final : public Method {
 
 }  // namespace
 
-std::vector<Vec3d> place_reference(const Job& job, const Starts& starts) {
+std::vector<Vec3d> place_reference(const Job& job, const Starts& starts, bool is_fitted) {
   const System& system = job.system;
   const State& start = job.start;
   const io::Restart& reference = starts.reference;
@@ -47,18 +47,25 @@ std::vector<Vec3d> place_reference(const Job& job, const Starts& starts) {
   // A ring of bonds through the periodic boundary is no error here: it may lie among unrestrained atoms.
   join_molecules(job.topology, system.connectivity, reference.box ? to_cell(*reference.box) : start.cell,
                  places);
-  // If the starting coordinates were wrapped, the reference may date from before or after the wrapping. Each
-  // molecule takes whichever reading lies closer.
-  std::vector<Vec3d> unwrapped = places;
-  undo_wrapping(starts.given, start.cell, unwrapped);
-  const Lists& molecules = system.connectivity.molecules;
-  for (int molecule = 0; molecule < molecules.size(); ++molecule) {
-    double gain = 0;
-    for (const int atom : molecules[molecule])
-      gain += norm2(start.positions[atom] - places[atom]) - norm2(start.positions[atom] - unwrapped[atom]);
-    if (gain > 0)
-      for (const int atom : molecules[molecule]) places[atom] = unwrapped[atom];
+  if (is_fitted) {
+    undo_wrapping(reference, reference.box ? to_cell(*reference.box) : start.cell, places);
+    return places;
   }
+  // If the starting coordinates were wrapped or shifted, the reference may date from before or after that.
+  // Each molecule takes whichever reading lies closest.
+  std::vector<Vec3d> unwrapped = places, shifted = places;
+  undo_wrapping(starts.given, start.cell, unwrapped);
+  if (starts.given.continuation)
+    for (Vec3d& x : shifted) x += to_vec3(starts.given.continuation->shift);
+  const Lists& molecules = system.connectivity.molecules;
+  for (const std::vector<Vec3d>* other : {&unwrapped, &shifted})
+    for (int molecule = 0; molecule < molecules.size(); ++molecule) {
+      double gain = 0;
+      for (const int atom : molecules[molecule])
+        gain += norm2(start.positions[atom] - places[atom]) - norm2(start.positions[atom] - (*other)[atom]);
+      if (gain > 0)
+        for (const int atom : molecules[molecule]) places[atom] = (*other)[atom];
+    }
   return places;
 }
 
@@ -66,7 +73,7 @@ size_t add_position_restraints(Job& job, const Starts& starts) {
   const System& system = job.system;
   const State& start = job.start;
   const std::string& path = job.options.files.reference;
-  const std::vector<Vec3d> places = place_reference(job, starts);
+  const std::vector<Vec3d> places = place_reference(job, starts, false);
   std::vector<double> weights(system.atom_count());
   for (const io::AtomGroup& group : starts.selections.restrained)
     for (const int atom : group.atoms) weights[atom] = group.weight;

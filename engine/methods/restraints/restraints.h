@@ -9,9 +9,9 @@
 
 namespace mdgpu::restraints {
 
-// Returns the reference positions, with each molecule made whole and put in the same image as at the start.
-// Throws io::Error for a reference of another system.
-std::vector<Vec3d> place_reference(const Job& job, const Starts& starts);
+// Returns the reference positions, with each molecule made whole. Unless the reference is to be fitted, each
+// is also put in the same image as at the start. Throws io::Error for a reference of another system.
+std::vector<Vec3d> place_reference(const Job& job, const Starts& starts, bool is_fitted);
 void add_targeted_md(Job& job, const Starts& starts);
 
 // Adds positional restraints to the job, and returns the number of restrained atoms. Throws io::Error for a

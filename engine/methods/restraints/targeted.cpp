@@ -54,7 +54,7 @@ class TargetedMd final : public Method {
 
 void add_targeted_md(Job& job, const Starts& starts) {
   const System& system = job.system;
-  const std::vector<Vec3d> places = place_reference(job, starts);
+  const std::vector<Vec3d> places = place_reference(job, starts, !starts.selections.fitted.empty());
   const std::vector<int>& measured = starts.selections.targeted[0].atoms;
   const std::vector<int> fitted =
       starts.selections.fitted.empty() ? std::vector<int>{} : starts.selections.fitted[0].atoms;
