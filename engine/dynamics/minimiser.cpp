@@ -141,7 +141,8 @@ void Minimiser::choose_direction() {
 std::optional<io::MinimisationEnd> Minimiser::end() const {
   if (!untangling_ && force2_ <= square(settings_.final_force.value()) * degrees_of_freedom_)
     return io::MinimisationEnd::converged;
-  if (cycles_ >= settings_.cycles) return io::MinimisationEnd::out_of_cycles;
+  if (cycles_ >= (settings_.scores_frames ? settings_.frame_cycles : settings_.steps))
+    return io::MinimisationEnd::out_of_cycles;
   if (failures_ >= kFailuresToStall) return io::MinimisationEnd::stalled;
   return std::nullopt;
 }

@@ -61,7 +61,7 @@ void describe_settings(const Job& job, Lines& lines) {
     lines.emplace_back("It would compute the energy of its start, and move no atom.");
   else if (settings.scores_frames)
     lines.push_back(fmt::format("It would score each frame of {}, after up to {} of minimisation.",
-                                job.options.files.frames, io::counted(settings.cycles, "cycle")));
+                                job.options.files.frames, io::counted(settings.frame_cycles, "cycle")));
   else if (settings.minimises())
     lines.push_back(
         fmt::format("It would minimise for up to {} cycles, or until the RMS force is {:g} kcal/mol/Å.",

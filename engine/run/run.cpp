@@ -267,7 +267,7 @@ class Run {
       ++step_;
       Minimiser minimiser(*simulation_);
       try {
-        job_.settings.cycles > 1 ? minimiser.finish() : minimiser.only_evaluate();
+        job_.settings.frame_cycles > 1 ? minimiser.finish() : minimiser.only_evaluate();
       } catch (const Instability& instability) {
         throw io::Error(fmt::format("{}, frame {}", command_line_.files.frames, step_), "{}",
                         communicator_.is_root() ? explain_in_frame(instability, job_) : instability.what());

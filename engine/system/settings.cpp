@@ -144,7 +144,7 @@ Settings make_settings(const io::Mdin& mdin, const io::JobOptions& options, io::
           .start = start_of(mdin, options.replica),
           .output = output_of(mdin),
           .final_force = mdin.minimises() ? std::optional(mdin.drms) : std::nullopt,
-          .cycles = mdin.maxcyc,
+          .frame_cycles = mdin.maxcyc,
           .scores_frames = mdin.imin == 5};
 }
 

@@ -134,7 +134,7 @@ struct Settings {
   StartSettings start;
   OutputSettings output;
   std::optional<double> final_force{};  // the RMS force at which a minimisation ends, kcal/mol/Å
-  int64_t cycles = 0;                   // the most of a minimisation
+  int64_t frame_cycles = 0;             // the most for each frame that is scored
   bool scores_frames = false;           // Each frame of a trajectory is minimised in turn.
   std::vector<MethodFactory> methods{};
 

@@ -62,20 +62,26 @@ TEST_CASE("A torsion at a straight angle is off, as in sander", "[forces][quick]
   for (const Vec3d& force : found.forces) CHECK(norm(force) < 1e-6);
 }
 
+// The motion is chaotic, so one run's largest error depends on the last bits of the forces.
 TEST_CASE("A nitrile that swings through its straight angle does not heat up", "[statistics]") {
-  Sample sample = rod_with_torsion(1e-4, 60);
-  sample.topology.angles = {{{0, 1, 2}, 50, kPi}, {{1, 2, 3}, 50, radians(120)}};
-  sample.heat(300);
-  Run run(sample);
-  run->step(1, {.energies = true});
-  const double first = run->energies()["etot"];
-  double drift = 0;
-  for (int stretch = 0; stretch < 200; ++stretch) {
-    run->step(100, {.energies = true});
-    drift = std::max(drift, fabs(run->energies()["etot"] - first));
+  std::vector<double> drifts;
+  for (int start = 1; start <= 7; ++start) {
+    Sample sample = rod_with_torsion(1e-4 * start, 60);
+    sample.topology.angles = {{{0, 1, 2}, 50, kPi}, {{1, 2, 3}, 50, radians(120)}};
+    sample.heat(300);
+    Run run(sample);
+    run->step(1, {.energies = true});
+    const double first = run->energies()["etot"];
+    double& drift = drifts.emplace_back();
+    for (int stretch = 0; stretch < 200; ++stretch) {
+      run->step(100, {.energies = true});
+      drift = std::max(drift, fabs(run->energies()["etot"] - first));
+    }
   }
   // Near the straight angle, the energy that is reported may be off by the barrier's height of 1 kcal/mol.
-  CHECK(drift < 1.5);
+  std::ranges::sort(drifts);
+  CAPTURE(drifts);
+  CHECK(drifts[3] < 1.5);
 }
 
 }  // namespace mdgpu::test

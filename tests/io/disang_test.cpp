@@ -79,7 +79,7 @@ TEST_CASE("a record that is wrong, or asks for what we lack, is refused by name"
              {"&rst iat=1,2, r2=3, r3=3 /", "in rising order"},
              {"&rst iat=1,2, ifvari=1, nstep2=5, r2a=3 /", "r1a to r4a are"},
              {"&rst iat=1,2,3, fxyz=1,0,0 /", "only to distances"},
-             {"&rst iat=1,2,3,4, rstwt=1,-1 /", "rstwt asks for a weighted sum"},
+             {"&rst iat=1,2,3,4, rstwt=1,-1,1 /", "rstwt weighs 2 to 4 distances"},
              {"&rst iat=1,2, rk=5 /", "rk is not a keyword of &rst"},
              {"&rst iat=1,2, ifvary=1 /", "did you mean ifvari?"},
              {"&rst iat=1,2, rk2=1/2, rk3=1 /", "would not be read"},

@@ -75,7 +75,7 @@ TEST_CASE("&wt cards and redirections are read in any spelling") {
 TEST_CASE("cards that Amber would skip or that we lack are refused, and idle ones get a warning") {
   const std::string start = cntrl("nmropt=1, ntt=1, nstlim=100");
   for (const auto& each :
-       Cases{{"&wt type='TAUTP', value1=2 /", "in:5: &wt type = 'TAUTP' is not built"},
+       Cases{{"&wt type='CUT', value1=2 /", "in:5: &wt type = 'CUT' is not built"},
              {"&wt type='VDW', value1=0.5 /", "'VDW' is not built"},
              {"&wt type='REST', istep=2 /", "istep is not read in &wt; did you mean istep1?"},
              {"&wt type='REST', istep1=1e3 /", "is not an integer"},
