@@ -88,8 +88,6 @@ struct BerendsenBarostat {
   }
 };
 
-inline constexpr int kRecordedSteps = 1000;
-
 // Ends a step: decides the scaling, records the sums and clears them.
 struct FinishStep {
   UpdateTargets next;
@@ -97,7 +95,6 @@ struct FinishStep {
   ScalingThermostat thermostat;
   BerendsenBarostat barostat;
   double drift_per_momentum;  // 1/mass on the steps that remove the drift, otherwise 0
-  StepRecord* records;        // of the last kRecordedSteps steps, if this is not null
 
   MDGPU_INLINE int items() const { return 1; }
 
@@ -105,7 +102,6 @@ struct FinishStep {
     StepState& c = *next.step_state;
     if (c.halted()) return;
     c.last = {c.totals, c.cell.volume, c.cell.lengths};
-    if (records) records[c.step % kRecordedSteps] = c.last;
     c.scaling.velocity = thermostat.velocity_scale(c);
     c.scaling.drift = value_of(c.totals.motion.momentum) * (c.scaling.velocity * drift_per_momentum);
     if (barostat.rate > 0)
@@ -114,6 +110,24 @@ struct FinishStep {
     c.totals = {};
     c.halt = c.fault;
     if (!c.halted()) next(item);
+  }
+};
+
+inline constexpr int kRecordedSteps = 1000;
+
+// Keeps the sums of the step that has just been finished, among those of the last kRecordedSteps. An item is
+// one word.
+struct RecordStep {
+  const StepState* step_state;
+  StepRecord* records;
+
+  MDGPU_INLINE int items() const { return sizeof(StepRecord) / sizeof(int64_t); }
+
+  MDGPU_INLINE void operator()(int item) const {
+    if (step_state->halted()) return;
+    StepRecord* const record = records + (step_state->step - 1) % kRecordedSteps;
+    memcpy(reinterpret_cast<int64_t*>(record) + item,
+           reinterpret_cast<const int64_t*>(&step_state->last) + item, sizeof(int64_t));
   }
 };
 

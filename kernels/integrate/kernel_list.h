@@ -20,6 +20,7 @@ template void back_end::launch(Backend&, const SumCentres&);
 template void back_end::launch(Backend&, const MolecularVirial&);
 template void back_end::launch(Backend&, const Rescale&);
 template void back_end::launch(Backend&, const FinishStep&);
+template void back_end::launch(Backend&, const RecordStep&);
 template void back_end::launch(Backend&, const ProposeVolume&);
 template void back_end::launch(Backend&, const JudgeVolume&);
 template void back_end::launch(Backend&, const TrialCopy&);
