@@ -32,7 +32,8 @@ GAMD = "igamd=3, iE=1, ntave=50000, ntcmdprep=100000, ntcmd=500000, ntebprep=100
 SAMPLE, PH_VALUES, PKA = 50, (9.5, 10.1, 10.7, 11.3), 10.4
 
 
-def prepare(runner, name, example):
+def prepare(runner, name, example, centre=0, stiffness=0):
+    """Minimises the system. An umbrella, if it has any stiffness, turns φ into its window meanwhile."""
     folder = runner.folder / name
     folder.mkdir(parents=True, exist_ok=True)
     for target, kind in (("prmtop", "parm7"), ("inpcrd", "rst7")):
@@ -40,14 +41,17 @@ def prepare(runner, name, example):
         (folder / target).write_bytes(
             lzma.decompress(path.read_bytes()) if path.suffix == ".xz" else path.read_bytes()
         )
-    (folder / "minimise.in").write_text((INPUTS / example / "minimise.in").read_text())
+    (folder / "disang").write_text(WELL.format(centre - 180, centre, centre, centre + 180, k=stiffness))
+    minimise = (INPUTS / example / "minimise.in").read_text()
+    if stiffness:
+        minimise = minimise.replace("imin=1", "imin=1, nmropt=1") + "&wt type='END' /\nDISANG=disang\n"
+    (folder / "minimise.in").write_text(minimise)
     runner.run(folder, "--resume", "-i", "minimise.in", "-o", "minimise.out", "-r", "minimised")
     return folder
 
 
-def sample_phi(runner, folder, steps, cntrl, centre=0, stiffness=0, start="minimised"):
+def sample_phi(runner, folder, steps, cntrl, start="minimised"):
     """Returns φ in degrees at steps 0, SAMPLE and so on."""
-    (folder / "disang").write_text(WELL.format(centre - 180, centre, centre, centre + 180, k=stiffness))
     (folder / "mdin").write_text(
         f"phi\n&cntrl\n {PEPTIDE},\n nstlim={steps}, {cntrl}\n/\n{CARDS.format(SAMPLE)}"
     )
@@ -60,13 +64,12 @@ def bin_of(phi):
 
 
 def profile(phi, weights):
-    with np.errstate(divide="ignore"):
-        return -KT * np.log(np.bincount(bin_of(phi), weights, len(EDGES) - 1) / weights.sum())
+    return -KT * np.log(np.bincount(bin_of(phi), weights, len(EDGES) - 1) / weights.sum())
 
 
 def umbrella_window(runner, centre):
-    folder = prepare(runner, f"umbrella{centre}", "gamd")
-    return sample_phi(runner, folder, round(runner.share * 250_000), "", centre, STIFFNESS)[200:]
+    folder = prepare(runner, f"umbrella{centre}", "gamd", centre, STIFFNESS)
+    return sample_phi(runner, folder, round(runner.share * 250_000), "")[200:]
 
 
 def by_umbrellas(*windows):
@@ -76,7 +79,7 @@ def by_umbrellas(*windows):
     bias = np.exp(-STIFFNESS * np.radians((degrees - CENTRES[:, None] + 180) % 360 - 180) ** 2 / KT)
     density = np.ones(360)
     for _ in range(5000):
-        density = counts / (bias.T @ (1 / (bias @ density)))
+        density = counts / (bias.T @ (len(windows[0]) / (bias @ density)))
     return profile(degrees, density)
 
 
@@ -141,6 +144,7 @@ def main():
     parser.add_argument("folder", type=Path)
     parser.add_argument("--share", type=float, default=1, help="of the runs' full length")
     options = parser.parse_args()
+    np.seterr(divide="ignore", invalid="ignore")  # A bin on a barrier may be empty.
     with ThreadPoolExecutor(os.cpu_count()) as pool:
         runner = Runner(options.engine, options.folder.absolute(), options.share, pool)
         boosted, hills = pool.submit(gamd, runner), pool.submit(metadynamics, runner)
