@@ -130,6 +130,10 @@ void Simulation::add_all_forces(Detail detail, const Plan& plan, ForceGroups gro
     backend_.side_by_side(add_forces, centres, nothing, {});
   else
     add_forces();
+  const bool gives_potential =
+      groups == kAllForces && !plan.relaxes && std::ranges::any_of(methods_, &Method::needs_potential);
+  // A volume move leaves these forces as they are, but a rejected one leaves its positions in the halo.
+  if (gives_potential && settings_.forces.separates_dihedrals) domain_->add_dihedral_forces();
   if (volume_move) try_volume_move(plan);
   if (needs_molecular_virial(detail, plan)) {
     if (volume_move) centres();
@@ -140,8 +144,7 @@ void Simulation::add_all_forces(Detail detail, const Plan& plan, ForceGroups gro
                              plan.request.other_states, plan.is_step};
   if (groups & kMethodForces)
     for (const auto& method : methods_) method->add_forces(request);
-  if (groups == kAllForces && !plan.relaxes && std::ranges::any_of(methods_, &Method::needs_potential)) {
-    if (settings_.forces.separates_dihedrals) domain_->add_dihedral_forces();
+  if (gives_potential) {
     sum_totals(&totals_.molecules);
     for (const auto& method : methods_) method->use_potential(request);
   }

@@ -3,7 +3,6 @@
 import unittest
 
 from support import (
-    GAMD,
     HILLS,
     IMPLICIT,
     IN_WATER,
@@ -22,6 +21,9 @@ class OnRanks(Sampling):
     def command(self, *flags):
         return [*MPIRUN, "-np", str(self.ranks), *super().command(*self.device, *flags)]
 
+    def results(self):
+        return {name: found for name, found in super().results().items() if name != "gamd-restart.dat"}
+
     def assert_same_bits(self, *flags):
         self.ranks = 1
         self.mdgpu(*flags)
@@ -30,11 +32,16 @@ class OnRanks(Sampling):
         self.assert_results(expected)
 
     def test_gamd_with_a_target(self):
-        self.prepare(
-            "hexamer",
-            **GAMD | TARGET | LANGEVIN | MONTE_CARLO | {"nstlim": 6, "cut": 6, "ntpr": 3, "ntwx": 3},
-        )
+        """The solute spans several domains, and volume moves are rejected while its dihedrals are boosted."""
+        self.prepare("hexamer", **TARGET | {"nstlim": 0})
+        start = self.energy_log()[0]
+        self.take_results()
+        u, d = start["EPtot"], start["DIHED"]
+        self.write("gamd-restart.dat", f"{u + 400} {u - 300} {u} 50\n{d + 20} {d - 9} {d} 2\n")
+        cntrl = {"igamd": 3, "irest_gamd": 1, "nstlim": 3, "cut": 6, "mcbarint": 1, "ntave": 3, "ntpr": 3}
+        self.write_mdin(**TARGET | LANGEVIN | MONTE_CARLO | cntrl)
         self.assert_same_bits()
+        self.assertNotIn("(100.00%)", self.read("mdout"))
 
     def test_constant_ph_in_water(self):
         self.prepare(
