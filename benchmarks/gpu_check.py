@@ -429,13 +429,9 @@ def suite(stage: Stage) -> str:
             ratios[case.name] = rates[case.name] / case.timed(theirs)[0].median
     ends = (min(ratios, key=ratios.__getitem__), max(ratios, key=ratios.__getitem__))
     outcome = " to ".join(f"{ratios[name]:.2f} x OpenMM on {name}" for name in ends)
-    for name, plain in (
-        ("dhfr-ti", "dhfr-npt-2fs"),
-        ("dhfr-gamd", "dhfr-npt-2fs"),
-        ("implicit-ph", "implicit"),
-    ):
+    for name, feature in (("dhfr-ti", "a soft core"), ("dhfr-gamd", "GaMD")):
         if name in rates:
-            outcome += f"; {name} {rates[plain] / rates[name]:.2f} x"
+            outcome += f"; {feature} costs {rates['dhfr-npt-2fs'] / rates[name]:.2f} x"
     return outcome
 
 
