@@ -8,21 +8,16 @@ The exit status is 0 only if none failed.
 """
 
 import argparse
-import lzma
-import os
 import re
 import shlex
 import shutil
-import signal
-import subprocess
 import sys
 import tarfile
 import tempfile
 import time
 from collections.abc import Callable
 from concurrent.futures import ThreadPoolExecutor
-from contextlib import suppress
-from dataclasses import dataclass, replace
+from dataclasses import replace
 from functools import partial
 from pathlib import Path
 
@@ -31,6 +26,7 @@ from harness.cases import CASES, START, TOPOLOGY
 from harness.machine import CORES, MPIRUN, ROOT, TOOLKIT, Failed, Skipped
 from harness.mdin import amend
 from harness.report import format_report
+from harness.stage import CONFORMANCE, SHORT_JOB, Stage
 from harness.timing import positive
 
 # The sweep stage times mdgpu with each of these, on each of the cases. Allow 3 s for a pair of them.
@@ -49,87 +45,8 @@ SWEEP_CASES = ["dhfr-nve-4fs", "tiled-94k"]
 START_UP_SECONDS = {"dhfr-usual": 1.0, "dhfr-npt-4fs": 1.0, "implicit": 1.0, "tiled-1060k": 5.0}
 CASES_AT_ONCE = 8
 LINKS = {"peer": "peer-to-peer", "host": "shared host memory", "mpi": "MPI"}  # By the value of --halo.
-CONFORMANCE = ROOT / "tests" / "conformance"
 TWO_RANKS = [MPIRUN, "--allow-run-as-root", "--oversubscribe", "--bind-to", "none", "-np", "2"]
-# For a system with four-site water in an octahedron, and small enough for racecheck.
-SHORT_JOB = """Langevin dynamics with the Monte Carlo barostat
-&cntrl
-  irest=1, ntx=5, nstlim={steps}, dt=0.002, ntc=2, ntf=2, cut=8, ntpr={steps}, nscm=5,
-  ntt=3, temp0=300, gamma_ln=2, ig=1, ntb=2, ntp=1, barostat=2, mcbarint=5,
-/
-"""
 FADING = "icfe=1, ifsc=1, timask1=':1-3', scmask1=':1-3', clambda=0.4, ifmbar=1, mbar_lambda=0,0.4,0.5,1,"
-
-
-def kill_session(leader: int) -> None:
-    """A process group would not do, because mpirun gives each rank its own."""
-    for process in Path("/proc").glob("[0-9]*"):
-        with suppress(ProcessLookupError):
-            if os.getsid(int(process.name)) == leader:
-                os.kill(int(process.name), signal.SIGKILL)
-
-
-@dataclass
-class Stage:
-    """What a stage works with."""
-
-    program: Path
-    on_gpu: bool
-    work: Path
-    log: Path
-    out: Path
-    deadline: float
-
-    @property
-    def mdgpu(self) -> list[str]:
-        return [str(self.program), "--device", "gpu" if self.on_gpu else "cpu"]
-
-    @property
-    def rank(self) -> list[str]:
-        """What mpirun starts."""
-        program = self.program.with_name(f"{self.program.name}.mpi")
-        if not program.exists():
-            raise Skipped(f"{program.name} was not built")
-        return [str(program), "--device", "0" if self.on_gpu else "cpu"]
-
-    def note(self, text: str) -> None:
-        with self.log.open("a") as log:
-            print(text, file=log)
-
-    def last_line(self) -> str:
-        return " ".join(self.log.read_text(errors="replace").strip().splitlines()[-1].split())
-
-    def run(self, *command: str | Path) -> str:
-        """Runs a command into the log, and returns the last line of that."""
-        self.note(f"$ {shlex.join(map(str, command))}")
-        with self.log.open("a") as log:
-            process = subprocess.Popen(
-                command,
-                cwd=self.work,
-                stdin=subprocess.DEVNULL,
-                stdout=log,
-                stderr=log,
-                start_new_session=True,
-            )
-        try:
-            process.wait(self.deadline - time.monotonic())
-        except subprocess.TimeoutExpired:
-            raise Failed(f"out of time after: {self.last_line()}") from None
-        finally:
-            if process.returncode is None:  # With its children, which would hold on to the GPU.
-                kill_session(process.pid)
-                process.wait()
-        if process.returncode:
-            raise Failed(f"exit status {process.returncode}: {self.last_line()}")
-        return self.last_line()
-
-    def short_job(self, steps: int) -> list[str]:
-        """Lays the job out, and returns the flags that run it."""
-        (self.work / "mdin").write_text(SHORT_JOB.format(steps=steps))
-        for kind in ("parm7", "rst7"):
-            packed = CONFORMANCE / "systems" / f"opc-octahedron.{kind}.xz"
-            (self.work / kind).write_bytes(lzma.decompress(packed.read_bytes()))
-        return ["-O", "--fresh", "-p", "parm7", "-c", "rst7"]
 
 
 def list_devices(stage: Stage) -> str:

@@ -20,7 +20,7 @@ void count_frames(Job& job, const io::Restart& start, Communicator& communicator
       if (frame->box) digest.add(frame->box->lengths);
     }
     if (count == 0) throw io::Error(job.options.files.frames, "holds no frames; check -y");
-    return fmt::format("{} {:08x}", count, digest.value());
+    return fmt::format("{} {}", count, digest.text());
   });
   job.checkpoint.fingerprint["-y"] = found;
   job.files.steps = job.settings.steps = std::stoll(found);

@@ -1,8 +1,11 @@
 // A hash that detects damaged or edited data. Restarts store it, so the algorithm must never change.
 #pragma once
 
+#include <fmt/format.h>
+
 #include <bit>
 #include <cstdint>
+#include <string>
 #include <type_traits>
 
 namespace mdgpu::io {
@@ -19,6 +22,7 @@ class Digest {
   }
 
   std::uint32_t value() const { return static_cast<std::uint32_t>(hash_); }
+  std::string text() const { return fmt::format("{:08x}", value()); }
 
  private:
   template <typename Value>

@@ -10,8 +10,6 @@
 namespace mdgpu::io {
 namespace {
 
-std::string text_of(const Digest& digest) { return fmt::format("{:08x}", digest.value()); }
-
 std::string default_of(const Keyword& keyword) {
   if (keyword.is_list()) return "()";
   return keyword.is_text() ? fmt::format("'{}'", keyword.fallback_text) : format_number(keyword.fallback);
@@ -72,7 +70,7 @@ std::string text_of(const Mdin& mdin, std::string_view keyword) {
 }
 
 Fingerprint fingerprint_of(const Mdin& mdin, const Topology& topology) {
-  Fingerprint print = {{"-i", text_of(digest_of_cards(mdin))}, {"-p", text_of(digest_of(topology))}};
+  Fingerprint print = {{"-i", digest_of_cards(mdin).text()}, {"-p", digest_of(topology).text()}};
   // Defaults are left out, so that a later mdgpu with more keywords can go on with the run.
   for (const Keyword& keyword : keywords()) {
     if (is_one_of(keyword.name, "ntwr ivcap ig")) continue;
@@ -93,14 +91,14 @@ std::string fingerprint_of(std::span<const NmrRestraint> restraints) {
     if (r.image_width > 0) d.add(r.image_width);
     d.add(r.pair_weights);
   }
-  return text_of(d);
+  return d.text();
 }
 
 std::string fingerprint_of(const Restart& restart) {
   Digest digest;
   digest.add(restart.time, restart.positions, restart.velocities);
   if (restart.box) digest.add(restart.box->lengths, restart.box->angles);
-  return text_of(digest);
+  return digest.text();
 }
 
 std::vector<std::string> list_changes(Fingerprint before, Fingerprint now, const Mdin& mdin,

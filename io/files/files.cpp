@@ -154,8 +154,7 @@ void check_writable(const std::string& path, bool renamed_into_place) {
 // The file's name is hashed, because it may already be as long as the file system allows.
 std::string hidden_stem(const std::string& path) {
   const fs::path target = follow_links(path);
-  return target.parent_path() /
-         fmt::format(".mdgpu-{:08x}", Digest().add(target.filename().native()).value());
+  return target.parent_path() / fmt::format(".mdgpu-{}", Digest().add(target.filename().native()).text());
 }
 
 void check_unlocked(const std::string& path) {

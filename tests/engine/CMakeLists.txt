@@ -44,6 +44,18 @@ if(TARGET mdgpu_emulated_cuda)
   set_tests_properties(emulated_engine.quick PROPERTIES LABELS sanitize)
 endif()
 
+# Adds the calling folder's host_test.cpp to the emulated programs. The other arguments are its definitions.
+function(add_host_test name)
+  add_library(${name}_host_test OBJECT host_test.cpp)
+  target_compile_definitions(${name}_host_test PRIVATE ${ARGN})
+  target_link_libraries(${name}_host_test PRIVATE engine_test_bodies cuda_emulator)
+  foreach(program IN ITEMS emulated_tests checked_tests)
+    if(TARGET ${program})
+      target_sources(${program} PRIVATE $<TARGET_OBJECTS:${name}_host_test>)
+    endif()
+  endforeach()
+endfunction()
+
 function(add_command_test name file program)
   add_python_test(command.${name} ${file} $<TARGET_FILE:${program}> ${ARGN})
 endfunction()

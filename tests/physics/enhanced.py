@@ -8,16 +8,14 @@ and exits with 1 if a check fails. The runs are seeded, and stay in the folder, 
 after an interruption.
 """
 
-import argparse
 import lzma
 import os
 import re
 import sys
 from concurrent.futures import ThreadPoolExecutor
-from pathlib import Path
 
 import numpy as np
-from runs import HERE, Runner, engine_from, format_table, jackknife
+from runs import HERE, Runner, format_table, jackknife, make_parser
 
 INPUTS = HERE.parents[1] / "inputs"
 KT = 0.0019872 * 300
@@ -139,9 +137,7 @@ def pka(ph, state):
 
 
 def main():
-    parser = argparse.ArgumentParser(description=__doc__, formatter_class=argparse.RawTextHelpFormatter)
-    parser.add_argument("engine", type=engine_from, help="the command, with any flags of its own")
-    parser.add_argument("folder", type=Path)
+    parser = make_parser(__doc__)
     parser.add_argument("--share", type=float, default=1, help="of the runs' full length")
     options = parser.parse_args()
     np.seterr(divide="ignore", invalid="ignore")  # A bin on a barrier may be empty.

@@ -7,14 +7,13 @@ It needs alchemlyb, prints a table, and exits with 1 if a check fails. The runs 
 folder, so the same command goes on after an interruption.
 """
 
-import argparse
 import lzma
 import math
 import re
 import sys
 from pathlib import Path
 
-from runs import HERE, Estimate, Runner, engine_from, format_table
+from runs import HERE, Estimate, Runner, format_table, make_parser
 
 ROOT = HERE.parents[1]
 METHANOL, SYSTEMS = ROOT / "inputs/hydration/system", HERE / "hydration"
@@ -59,9 +58,7 @@ def combined(*terms):
 
 
 def main():
-    parser = argparse.ArgumentParser(description=__doc__, formatter_class=argparse.RawTextHelpFormatter)
-    parser.add_argument("engine", type=engine_from, help="the command, with any flags of its own")
-    parser.add_argument("folder", type=Path)
+    parser = make_parser(__doc__)
     parser.add_argument("--picoseconds", type=float, default=400, help="in each window; default: %(default)s")
     options = parser.parse_args()
     runner = Runner(options.engine, options.folder.absolute(), 1, None)

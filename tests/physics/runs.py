@@ -1,5 +1,6 @@
 """Runs the validation's jobs, and gives estimates their errors."""
 
+import argparse
 import lzma
 import shlex
 import subprocess
@@ -18,6 +19,13 @@ def engine_from(command):
     """The jobs run in folders of their own, so paths are made absolute."""
     words = shlex.split(command)
     return [str(Path(word).absolute()) if "/" in word and Path(word).is_file() else word for word in words]
+
+
+def make_parser(description):
+    parser = argparse.ArgumentParser(description=description, formatter_class=argparse.RawTextHelpFormatter)
+    parser.add_argument("engine", type=engine_from, help="the command, with any flags of its own")
+    parser.add_argument("folder", type=Path)
+    return parser
 
 
 def format_table(title, header, rows):

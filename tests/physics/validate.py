@@ -8,25 +8,21 @@ It writes validation.md and validation.png into the folder, and exits with 1 if 
 seeded, and stay in the folder, so the same command goes on after an interruption.
 """
 
-import argparse
 import logging
 import sys
 from concurrent.futures import ThreadPoolExecutor
-from pathlib import Path
 
 import numpy as np
 from forces import against_ewald, against_sander, prolate_against_ewald
 from matplotlib.figure import Figure
-from runs import Runner, engine_from, format_table
+from runs import Runner, format_table, make_parser
 
 logging.getLogger("pymbar").setLevel(logging.ERROR)  # Or importing it prints advertisements.
 from sampling import Barostats, Drift, Thermostats  # noqa: E402
 
 
 def main():
-    parser = argparse.ArgumentParser(description=__doc__, formatter_class=argparse.RawTextHelpFormatter)
-    parser.add_argument("engine", type=engine_from, help="the command, with any flags of its own")
-    parser.add_argument("folder", type=Path)
+    parser = make_parser(__doc__)
     parser.add_argument("--share", type=float, default=1, help="of each run's full length")
     parser.add_argument("--jobs", type=int, default=1, help="runs at once")
     options = parser.parse_args()

@@ -65,7 +65,7 @@ class BoostSetup final : public MethodSetup {
     read_statistics(read_shared(path, {1 << 16, "the statistics of GaMD; check it"}, communicator), path,
                     plan_.start);
     job.checkpoint.fingerprint[std::string(kStatisticsFile)] =
-        fmt::format("{:08x}", io::Digest().add(format_statistics(plan_.start)).value());
+        io::Digest().add(format_statistics(plan_.start)).text();
     job.control_data += '\n' + format_parameters(0, plan_.start);
   }
 

@@ -29,7 +29,7 @@ void check_fit(const io::Cpin& cpin, const Job& job) {
 // The states are left out, since replicas differ in them, and -cprestrt may have replaced the file.
 std::string digest_of(io::Cpin cpin) {
   for (io::TitratingResidue& residue : cpin.residues) residue.state = 0;
-  return fmt::format("{:08x}", io::Digest().add(io::format_cpin(cpin)).value());
+  return io::Digest().add(io::format_cpin(cpin)).text();
 }
 
 class TitrationSetup final : public MethodSetup {
@@ -40,8 +40,8 @@ class TitrationSetup final : public MethodSetup {
     check_fit(cpin_, job);
     job.checkpoint.fingerprint["-cpin"] = digest_of(cpin_);
     if (communicator.root_finds([&] { return !io::same_file(path, job.options.files.titration_restart); }))
-      job.checkpoint.fingerprint["the cpin's RESSTATE"] = fmt::format(
-          "{:08x}", io::Digest().add(mapped(cpin_.residues, &io::TitratingResidue::state)).value());
+      job.checkpoint.fingerprint["the cpin's RESSTATE"] =
+          io::Digest().add(mapped(cpin_.residues, &io::TitratingResidue::state)).text();
   }
 
   void edit_topology(Job& job, Starts& starts) override {

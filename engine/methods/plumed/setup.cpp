@@ -63,8 +63,7 @@ class PlumedSetup final : public MethodSetup {
     const std::string input =
         read_shared(path, {256 << 20, "an input of PLUMED; check plumedfile"}, communicator);
     words_ = Words(input);
-    job.checkpoint.fingerprint["plumedfile contents"] =
-        fmt::format("{:08x}", io::Digest().add(input).value());
+    job.checkpoint.fingerprint["plumedfile contents"] = io::Digest().add(input).text();
     if (!communicator.is_root()) return;
     const Library loads(path);
     if (const std::string obstacle = words_.obstacle(); !obstacle.empty())

@@ -1,0 +1,93 @@
+"""Runs the commands of one stage of gpu_check.py, into its log and within its time."""
+
+import lzma
+import os
+import shlex
+import signal
+import subprocess
+import time
+from contextlib import suppress
+from dataclasses import dataclass
+from pathlib import Path
+
+from .machine import ROOT, Failed, Skipped
+
+CONFORMANCE = ROOT / "tests" / "conformance"
+# For a system with four-site water in an octahedron, and small enough for racecheck.
+SHORT_JOB = """Langevin dynamics with the Monte Carlo barostat
+&cntrl
+  irest=1, ntx=5, nstlim={steps}, dt=0.002, ntc=2, ntf=2, cut=8, ntpr={steps}, nscm=5,
+  ntt=3, temp0=300, gamma_ln=2, ig=1, ntb=2, ntp=1, barostat=2, mcbarint=5,
+/
+"""
+
+
+def kill_session(leader: int) -> None:
+    """A process group would not do, because mpirun gives each rank its own."""
+    for process in Path("/proc").glob("[0-9]*"):
+        with suppress(ProcessLookupError):
+            if os.getsid(int(process.name)) == leader:
+                os.kill(int(process.name), signal.SIGKILL)
+
+
+@dataclass
+class Stage:
+    """What a stage works with."""
+
+    program: Path
+    on_gpu: bool
+    work: Path
+    log: Path
+    out: Path
+    deadline: float
+
+    @property
+    def mdgpu(self) -> list[str]:
+        return [str(self.program), "--device", "gpu" if self.on_gpu else "cpu"]
+
+    @property
+    def rank(self) -> list[str]:
+        """What mpirun starts."""
+        program = self.program.with_name(f"{self.program.name}.mpi")
+        if not program.exists():
+            raise Skipped(f"{program.name} was not built")
+        return [str(program), "--device", "0" if self.on_gpu else "cpu"]
+
+    def note(self, text: str) -> None:
+        with self.log.open("a") as log:
+            print(text, file=log)
+
+    def last_line(self) -> str:
+        return " ".join(self.log.read_text(errors="replace").strip().splitlines()[-1].split())
+
+    def run(self, *command: str | Path) -> str:
+        """Runs a command into the log, and returns the last line of that."""
+        self.note(f"$ {shlex.join(map(str, command))}")
+        with self.log.open("a") as log:
+            process = subprocess.Popen(
+                command,
+                cwd=self.work,
+                stdin=subprocess.DEVNULL,
+                stdout=log,
+                stderr=log,
+                start_new_session=True,
+            )
+        try:
+            process.wait(self.deadline - time.monotonic())
+        except subprocess.TimeoutExpired:
+            raise Failed(f"out of time after: {self.last_line()}") from None
+        finally:
+            if process.returncode is None:  # With its children, which would hold on to the GPU.
+                kill_session(process.pid)
+                process.wait()
+        if process.returncode:
+            raise Failed(f"exit status {process.returncode}: {self.last_line()}")
+        return self.last_line()
+
+    def short_job(self, steps: int) -> list[str]:
+        """Lays the job out, and returns the flags that run it."""
+        (self.work / "mdin").write_text(SHORT_JOB.format(steps=steps))
+        for kind in ("parm7", "rst7"):
+            packed = CONFORMANCE / "systems" / f"opc-octahedron.{kind}.xz"
+            (self.work / kind).write_bytes(lzma.decompress(packed.read_bytes()))
+        return ["-O", "--fresh", "-p", "parm7", "-c", "rst7"]
