@@ -8,6 +8,7 @@ The exit status is 0 only if none failed.
 """
 
 import argparse
+import os
 import re
 import shlex
 import shutil
@@ -200,6 +201,19 @@ def ensemble(stage: Stage) -> str:
     return "a copy has the bits of the job alone; both kinds of exchange the same on one and two ranks"
 
 
+def check_bits(stage: Stage, what: str, flags: list[str], *outputs: str) -> None:
+    """Runs a job with graphs, without them and on two ranks. The files that match must agree."""
+    outcomes = set()
+    for program in (stage.mdgpu, [*stage.mdgpu, "--no-graphs"], [*TWO_RANKS, *stage.rank]):
+        stage.run(*program, *flags)
+        files = [sorted(stage.work.glob(pattern)) for pattern in outputs]
+        if not all(files):
+            raise Failed(f"{what} did not write all of {', '.join(outputs)}")
+        outcomes.add(tuple(path.read_bytes() for paths in files for path in paths))
+    if len(outcomes) > 1:
+        raise Failed(f"{what} depends on graphs, or on the number of ranks")
+
+
 def alchemy(stage: Stage) -> str:
     """Each run holds its own forces and DV/DL to the CPU's. This adds the MBAR energies, and the bits."""
     job = stage.short_job(1)
@@ -217,15 +231,12 @@ def alchemy(stage: Stage) -> str:
         if not changes[0] or max(abs(a - b) for a, b in zip(*changes, strict=True)) > 0.01:
             raise Failed(f"the MBAR energies are {changes[0]}, but {changes[1]} on the CPU")
     write_mdin(20, "numexchg=10,")
-    outcomes = set()
-    for program in (stage.mdgpu, [*stage.mdgpu, "--no-graphs"], [*TWO_RANKS, *stage.rank]):
-        stage.run(*program, *job, "--lambdas", "0.4,0.401,0.402,0.403")
-        outcomes.add(tuple(path.read_bytes() for path in sorted(stage.work.glob("restrt.00?"))))
+    check_bits(stage, "the ladder", [*job, "--lambdas", "0.4,0.401,0.402,0.403"], "restrt.00?")
     write_mdin(100)
     for name, program in (("one", stage.mdgpu), ("two", [*TWO_RANKS, *stage.rank])):
         stage.run(*program, *job, "-r", name)
-    if len(outcomes) > 1 or (stage.work / "one").read_bytes() != (stage.work / "two").read_bytes():
-        raise Failed("the restarts depend on graphs, or on the number of ranks")
+    if (stage.work / "one").read_bytes() != (stage.work / "two").read_bytes():
+        raise Failed("the restart depends on the number of ranks")
     return "the CPU's MBAR energies; the same bits without graphs and on two ranks, with exchanges too"
 
 
@@ -234,12 +245,7 @@ def sampling(stage: Stage) -> str:
     job = stage.short_job(1)
     boost = "igamd=3, ntave=20, ntpr=20, ntcmdprep=0, ntcmd=40, ntebprep=0, nteb=100, ntwx=20,"
     (stage.work / "mdin").write_text(amend(SHORT_JOB.format(steps=200), boost))
-    outcomes = set()
-    for program in (stage.mdgpu, [*stage.mdgpu, "--no-graphs"], [*TWO_RANKS, *stage.rank]):
-        stage.run(*program, *job)
-        outcomes.add(tuple((stage.work / name).read_bytes() for name in ("restrt", "gamd.log")))
-    if len(outcomes) > 1:
-        raise Failed("GaMD depends on graphs, or on the number of ranks")
+    check_bits(stage, "GaMD", job, "restrt", "gamd.log")
     case = CASES["implicit-ph"].amended("nstlim=40, ntcnstph=1,")
     case.system.write(stage.work)
     (stage.work / "mdin").write_text(case.mdin)
@@ -250,6 +256,33 @@ def sampling(stage: Stage) -> str:
     if logs[0] != logs[1] or "State:  1" not in logs[0]:
         raise Failed("40 moves of constant pH end in other states than on the CPU, or change none")
     return "GaMD has the same bits without graphs and on two ranks; constant pH makes the CPU's moves"
+
+
+def biases(stage: Stage) -> str:
+    job = stage.short_job(1)
+    target = "itgtmd=1, tgtmdfrc=1, tgtrmsd=1, tgtfitmask=':1-3', tgtrmsmask=':1-3',"
+    (stage.work / "mdin").write_text(amend(SHORT_JOB.format(steps=40), target))
+    check_bits(stage, "targeted MD", [*job, "-ref", "rst7"], "restrt")
+    if "PLUMED_KERNEL" not in os.environ:
+        return "targeted MD has the same bits without graphs and on two ranks; PLUMED_KERNEL is not set"
+    (stage.work / "plumed.dat").write_text("d: DISTANCE ATOMS=5,25\nRESTRAINT ARG=d AT=1 KAPPA=500\n")
+    (stage.work / "mdin").write_text(amend(SHORT_JOB.format(steps=40), "plumed=1,"))
+    check_bits(stage, "PLUMED's bias", job, "restrt")
+    return "targeted MD and PLUMED have the same bits without graphs and on two ranks"
+
+
+def ph_in_water(stage: Stage) -> str:
+    case = CASES["dhfr-npt-2fs"].amended(
+        "nstlim=4, icnstph=2, ntcnstph=2, ntrelax=4, solvph=12, saltcon=0.1,"
+    )
+    case.system.write(stage.work)
+    (stage.work / "mdin").write_text(case.mdin)
+    cpin = CASES["implicit-ph"].companions["cpin"].read_text()
+    (stage.work / "cpin").write_text(cpin.replace("TRESCNT", "CPHFIRST_SOL=2490, CPH_IGB=5, TRESCNT"))
+    check_bits(stage, "constant pH", ["-O", "--fresh", "-p", TOPOLOGY, "-c", START], "restrt", "cpout")
+    if "State:  1" not in (stage.work / "cpout").read_text():
+        raise Failed("no state changed, so the water never relaxed")
+    return "the same states and bits without graphs and on two ranks"
 
 
 def check_links(stage: Stage) -> str:
@@ -403,6 +436,8 @@ STAGES: list[tuple[str, int, Callable[[Stage], str]]] = [
     ("ensemble", 25, ensemble),
     ("alchemy", 25, alchemy),
     ("sampling", 15, sampling),
+    ("biases", 10, biases),
+    ("ph-in-water", 10, ph_in_water),
     ("dhfr-mdgpu", 50, partial(speed, "mdgpu")),
     ("dhfr-openmm", 50, partial(speed, "openmm")),
     ("suite", 230, suite),
