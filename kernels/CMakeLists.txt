@@ -10,7 +10,7 @@ file(GLOB kernel_lists CONFIGURE_DEPENDS RELATIVE ${PROJECT_SOURCE_DIR}
 write_kernel_sources(cpu_kernels cpu_kernels.cpp kernels/cpu/kernel_loop.h ${kernel_lists})
 file(GLOB method_loops CONFIGURE_DEPENDS ${PROJECT_SOURCE_DIR}/engine/methods/*/*_simd.cpp)
 add_library(mdgpu_kernels STATIC ${cpu_kernels} ${method_loops}
-  nonbonded/ewald_split.cpp nonbonded/pme.cpp nonbonded/pair_model.cpp
+  nonbonded/ewald_split.cpp nonbonded/fits.cpp nonbonded/pme.cpp nonbonded/pair_model.cpp
   cpu/backend.cpp cpu/fft.cpp cpu/pme_forces.cpp cpu/pme_loops.cpp cpu/pair_forces.cpp
   cpu/pair_loop.cpp cpu/pair_search.cpp cpu/implicit_solvent.cpp cpu/bonded.cpp cpu/waters.cpp)
 target_link_libraries(mdgpu_kernels PUBLIC Boost::headers PRIVATE OpenMP::OpenMP_CXX PkgConfig::HIGHWAY)

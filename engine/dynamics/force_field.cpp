@@ -5,6 +5,7 @@
 #include <bit>
 
 #include "kernels/implicit/set_charges.h"
+#include "kernels/nonbonded/fits.h"
 
 namespace mdgpu {
 namespace {

@@ -94,8 +94,16 @@ MDGPU_INLINE float mul_add(float a, float b, float c) { return fmaf(a, b, c); }
 MDGPU_INLINE float exponential(float x) { return expf(x); }
 MDGPU_INLINE float larger(float a, float b) { return fmaxf(a, b); }
 MDGPU_INLINE float smaller(float a, float b) { return fminf(a, b); }
+MDGPU_INLINE double larger(double a, double b) { return a > b ? a : b; }  // fmax is a call on the host
+MDGPU_INLINE double smaller(double a, double b) { return a < b ? a : b; }
 MDGPU_INLINE float inverse_sqrt(float x) { return MDGPU_DEVICE_OR_HOST(rsqrtf(x), 1 / sqrtf(x)); }
 MDGPU_INLINE double inverse_sqrt(double x) { return MDGPU_DEVICE_OR_HOST(rsqrt(x), 1 / sqrt(x)); }
+template <class T>
+MDGPU_INLINE T quotient(const T& a, const T& b) {
+  return a / b;
+}
+// A GPU's fast division is accurate to 2 units in the last place.
+MDGPU_INLINE float quotient(float a, float b) { return MDGPU_DEVICE_OR_HOST(__fdividef(a, b), a / b); }
 template <std::floating_point T>
 MDGPU_INLINE T either(bool condition, T yes, T no) {
   return condition ? yes : no;

@@ -196,7 +196,7 @@ struct HaloState {
     const Vec3f now = cell.brick().as<float>(), then = brick.as<float>();
     const Vec3f strain{now.x / then.x, now.y / then.y, now.z / then.z};
     if (largest(strain) > growth) return 0;
-    return larger(0, free_move + range - range / smaller(1, smallest(strain)) - kRoundingMargin);
+    return larger(0.0F, free_move + range - range / smaller(1.0F, smallest(strain)) - kRoundingMargin);
   }
 };
 

@@ -35,7 +35,7 @@ struct MeasureOverhang {
   }
 };
 
-// A periodic image of the bounding box of another rank's atoms, in Å.
+// A periodic image of the bounding box of another rank's atoms, or several that adjoin, in Å.
 struct Zone {
   int rank;
   Vec3d low, high;
@@ -66,16 +66,16 @@ struct HaloLimits {
   // How much of the free move an atom has used, in Å. It is negative for an atom that has room to spare, and
   // changes no faster than the atom moves.
   MDGPU_INLINE double used(const Vec3d& start, const Vec3d& x) const {
-    const double depth = fmin(smallest(x - own.low), smallest(own.high - x));
+    const double depth = smaller(smallest(x - own.low), smallest(own.high - x));
     double most = depth > 0 ? -depth : sqrt(own.distance2(x, x));
     for (const Zone *zone = zones, *end = zones + zone_count; zone < end;) {
       bool is_imported = false;
       double nearest2 = INFINITY;
       for (const int rank = zone->rank; zone < end && zone->rank == rank; ++zone) {
         is_imported |= imports(*zone, start);
-        nearest2 = fmin(nearest2, zone->distance2(x, x));
+        nearest2 = smaller(nearest2, zone->distance2(x, x));
       }
-      if (!is_imported) most = fmax(most, reach - sqrt(nearest2));
+      if (!is_imported) most = larger(most, reach - sqrt(nearest2));
     }
     return most;
   }
@@ -197,7 +197,7 @@ struct ExportPositions {
   MDGPU_INLINE static void note_use(float used, StepState& step_state) {
     constexpr float kMostDrift = 1000;
     const float free = free_move(step_state);
-    const float drift = larger(used, 0) < kMostDrift * free ? larger(used, 0) / free : kMostDrift;
+    const float drift = larger(used, 0.0F) < kMostDrift * free ? larger(used, 0.0F) / free : kMostDrift;
     if (const auto units = static_cast<uint64_t>(drift * StepState::kFullDrift);
         units > step_state.halo.drift)
       atomic_max(&step_state.drift, units);

@@ -10,13 +10,8 @@ namespace mdgpu {
 // The scalar forms of the functions that these sums use; cpu/simd.h has the SIMD forms.
 MDGPU_INLINE bool any_lane(bool condition) { return condition; }
 MDGPU_INLINE float power_of_two(float x) { return exp2f(x); }
-template <class T>
-MDGPU_INLINE T quotient(const T& a, const T& b) {
-  return a / b;
-}
-// A GPU's fast forms are accurate to 2 units in the last place, and its logarithm near 1 to 4e-7.
+// A GPU's fast logarithm is accurate to 2 units in the last place, and near 1 to 4e-7.
 MDGPU_INLINE float logarithm(float x) { return MDGPU_DEVICE_OR_HOST(__logf(x), logf(x)); }
-MDGPU_INLINE float quotient(float a, float b) { return MDGPU_DEVICE_OR_HOST(__fdividef(a, b), a / b); }
 
 inline constexpr int kBlockAtoms = 32;
 

@@ -1,10 +1,11 @@
-// The two splits of the Ewald sum, and the polynomials that stand for them in the kernels.
+// The two splits of the Ewald sum.
 #include "kernels/nonbonded/ewald_split.h"
 
 #include <algorithm>
 #include <boost/math/tools/roots.hpp>
 
 #include "kernels/core/portable.h"
+#include "kernels/nonbonded/fits.h"
 
 namespace mdgpu {
 namespace {
@@ -69,30 +70,6 @@ double EwaldSplit::smooth_slope(double r) const {
 
 double EwaldSplit::prolate_spectrum(double m2) const {
   return evaluate_polynomial(series_, m2 * square(2 * kPi * cutoff_ / bandwidth_)) / series_[0];
-}
-
-std::vector<double> fit_polynomial(const std::function<double(double)>& function, int terms) {
-  std::vector<double> sum(terms), previous(terms), chebyshev(terms);
-  previous[1] = chebyshev[0] = 1;  // T(-1) = T(1) starts the recurrence
-  for (int degree = 0; degree < terms; ++degree) {
-    double weight = 0;
-    for (int node = 0; node < terms; ++node) {
-      const double angle = kPi * (node + 0.5) / terms;
-      weight += function(cos(angle)) * cos(degree * angle) * (degree ? 2.0 : 1.0) / terms;
-    }
-    for (int k = 0; k < terms; ++k) {
-      sum[k] += weight * chebyshev[k];
-      previous[k] = (k ? 2 * chebyshev[k - 1] : 0) - previous[k];
-    }
-    std::swap(previous, chebyshev);
-  }
-  return sum;
-}
-
-double evaluate_polynomial(const std::vector<double>& coefficients, double t) {
-  double sum = 0;
-  for (auto k = coefficients.rbegin(); k != coefficients.rend(); ++k) sum = sum * t + *k;
-  return sum;
 }
 
 }  // namespace mdgpu

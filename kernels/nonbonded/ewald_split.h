@@ -6,7 +6,6 @@
 // Greengard and Jiang, arXiv:2505.09727, 2025).
 #pragma once
 
-#include <functional>
 #include <vector>
 
 namespace mdgpu {
@@ -35,10 +34,5 @@ class EwaldSplit {
   double bandwidth_ = 0;        // c
   std::vector<double> series_;  // ψ(t), in powers of t²
 };
-
-// Interpolates a function on [-1, 1] at Chebyshev nodes, which nearly minimises the worst error. Returns the
-// coefficients of the powers, lowest first.
-std::vector<double> fit_polynomial(const std::function<double(double)>& function, int terms);
-double evaluate_polynomial(const std::vector<double>& coefficients, double t);
 
 }  // namespace mdgpu

@@ -1,7 +1,9 @@
-// Fits the polynomials of the direct-space Ewald sum, and scales the Lennard-Jones tables.
+// Fits the smooth part of the direct-space Ewald sum, and scales the Lennard-Jones tables.
 #include "kernels/nonbonded/pair_model.h"
 
 #include <algorithm>
+
+#include "kernels/nonbonded/fits.h"
 
 namespace mdgpu {
 namespace {
@@ -24,48 +26,36 @@ double largest_magnitude(std::span<const double> values) {
   return most;
 }
 
-// The coefficients of p(scale × t + shift).
-std::vector<double> substituted(std::vector<double> p, double scale, double shift) {
-  const int terms = static_cast<int>(p.size());
-  for (int pass = 0; pass < terms; ++pass)
-    for (int k = terms - 2; k >= pass; --k) p[k] += shift * p[k + 1];
-  for (int k = 0; k < terms; ++k) p[k] *= pow(scale, k);
-  return p;
+// Whether the model's ratio has no pole inside the cutoff, and errs by far less than the force that the
+// cutoff drops.
+bool is_accurate(const PairModel& model, const Ratio& ratio, const EwaldSplit& split) {
+  constexpr int kPoints = 200;
+  constexpr double kLargestDivisor = 0x1p125;  // a GPU's fast division gives 0 past twice this
+  const double bare = 1 / square(split.cutoff());
+  const double dropped = split.cutoff() * split.smooth_slope(split.cutoff()) + bare;
+  const double tolerance = fmin(0.1 * dropped, 1e-5 * bare);
+  for (int k = 1; k <= kPoints; ++k) {
+    const double r = split.cutoff() * k / kPoints, divisor = evaluate_polynomial(ratio.denominator, r * r);
+    if (divisor * ratio.denominator[0] <= 0 || fabs(divisor) > kLargestDivisor) return false;
+    const float found = smooth_slope<PairForm::usual>(model, static_cast<float>(r * r));
+    if (!(r * fabs(found - split.smooth_slope(r)) < tolerance)) return false;
+  }
+  return true;
 }
 
-// Sets the model's polynomials, which are fitted in u = 2 r²/cutoff² - 1. The force gets only `few_terms` if
-// their error is far below the force that the cutoff drops. Returns whether it does.
-bool fit_screening(const EwaldSplit& split, int few_terms, PairModel& model) {
-  const auto distance = [&](double u) { return split.cutoff() * sqrt((u + 1) / 2); };
-  const auto force = [&](double u) { return split.smooth_slope(distance(u)); };
-  const std::vector<double> few = fit_polynomial(force, few_terms);
-  double error = 0;
-  for (int k = -99; k <= 100; ++k)
-    error =
-        std::max(error, distance(k / 100.0) * fabs(evaluate_polynomial(few, k / 100.0) - force(k / 100.0)));
-  const double dropped = split.cutoff() * force(1) + 1 / square(split.cutoff());
-  // With u = scale × t + shift, the two leading coefficients in t are 1 and 0. A larger shift would cost
-  // digits.
-  const int degree = few_terms - 1;
-  double scale = copysign(pow(fabs(few[degree]), -1.0 / degree), few[degree]);
-  double shift = -few[degree - 1] / (degree * few[degree]);
-  const bool is_short = error < 0.1 * dropped && fabs(shift) < 1;
-  if (!is_short) {
-    scale = 1;
-    shift = 0;
-  }
-  model.per_r2 = static_cast<float>(2 / square(split.cutoff()) / scale);
-  model.offset = static_cast<float>((-1 - shift) / scale);
-  const auto energy = [&](double u) { return -split.smooth(distance(u)); };
-  std::ranges::copy(substituted(is_short ? few : fit_polynomial(force, kMostTerms), scale, shift),
-                    model.force);
-  std::ranges::copy(substituted(fit_polynomial(energy, is_short ? kEnergyTerms : kMostTerms), scale, shift),
-                    model.energy);
-  if (is_short) {
-    model.force[degree] = 1;
-    model.force[degree - 1] = 0;
-  }
-  return is_short;
+void fit_smooth_part(const EwaldSplit& split, PairModel& model) {
+  const Ratio ratio = fit_ratio([&](double r2) { return split.smooth_slope(sqrt(r2)); },
+                                square(split.cutoff()), kDenominatorDegree);
+  std::ranges::copy(ratio.numerator, model.numerator);
+  std::copy_n(ratio.denominator.begin(), kDenominatorDegree, model.denominator);
+  model.has_ratio = is_accurate(model, ratio, split);
+
+  model.per_r2 = static_cast<float>(2 / square(split.cutoff()));
+  const auto distance = [&](double t) { return sqrt((t + 1) / model.per_r2); };
+  const auto slope = [&](double t) { return split.smooth_slope(distance(t)); };
+  const auto energy = [&](double t) { return -split.smooth(distance(t)); };
+  std::ranges::copy(fit_polynomial(slope, kMostTerms), model.slope);
+  std::ranges::copy(fit_polynomial(energy, model.has_ratio ? kEnergyTerms : kMostTerms), model.energy);
 }
 
 PowerSwitch switch_for(int power, double start, double cutoff) {
@@ -89,16 +79,16 @@ PairModel make_pair_model(double cutoff, const EwaldSplit& split, double largest
   model.cutoff2 = static_cast<float>(square(cutoff));
   model.coulomb_cutoff2 = static_cast<float>(square(split.cutoff()));
   const bool has_two_cutoffs = model.coulomb_cutoff2 < model.cutoff2;
-  const bool is_short = fit_screening(split, has_two_cutoffs ? kSplitTerms : kUsualTerms, model);
+  fit_smooth_part(split, model);
 
   const double near = distance_of_rounding_limits(largest_charge, largest_magnitude(lj.a),
                                                   largest_magnitude(lj.b), largest_magnitude(lj.c));
   model.rounding_limit = static_cast<float>(kRounderRange / near);
 
   model.lj_form = lj.switch_start > 0 ? LjForm::force_switch : lj.c.empty() ? LjForm::plain : LjForm::with_r4;
-  model.form = !is_short || model.lj_form != LjForm::plain ? PairForm::general
-               : has_two_cutoffs                           ? PairForm::two_cutoffs
-                                                           : PairForm::usual;
+  model.form = !model.has_ratio || model.lj_form != LjForm::plain ? PairForm::general
+               : has_two_cutoffs                                  ? PairForm::two_cutoffs
+                                                                  : PairForm::usual;
   if (lj.switch_start > 0) {
     model.switch_6 = switch_for(6, lj.switch_start, cutoff);
     model.switch_3 = switch_for(3, lj.switch_start, cutoff);

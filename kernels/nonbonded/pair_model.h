@@ -2,12 +2,12 @@
 //
 //   U = q1 q2 [1/r - erf(βr)/r] + A/r¹² - B/r⁶
 //
-// The first term is the direct part of the Ewald sum. Its erf part is smooth in r², so polynomials give that
-// part's energy and force. An excluded pair has 1/r set to 0, which leaves its Ewald correction; an atom
-// paired with itself likewise leaves the Ewald self energy. Every formula gives the same bits when the two
-// atoms are exchanged. Units are those of core/units.h. DistantExclusion, in bonded/bonded_terms.h, corrects
-// the excluded pairs beyond the cutoff. With the prolate split of ewald_split.h, another function takes the
-// place of erf, and the first term ends at a shorter cutoff.
+// The first term is the direct part of the Ewald sum. Its erf part is smooth in r², so a polynomial gives
+// that part's energy, and a ratio of two its force. An excluded pair has 1/r set to 0, which leaves its Ewald
+// correction; an atom paired with itself likewise leaves the Ewald self energy. Every formula gives the same
+// bits when the two atoms are exchanged. Units are those of core/units.h. DistantExclusion, in
+// bonded/bonded_terms.h, corrects the excluded pairs beyond the cutoff. With the prolate split of
+// ewald_split.h, another function takes the place of erf, and the first term ends at a shorter cutoff.
 #pragma once
 
 #include <span>
@@ -19,15 +19,16 @@
 
 namespace mdgpu {
 
-// The kernels' variants. The first two have a short polynomial and plain Lennard-Jones, and the second has a
+// The kernels' variants. The first two have that ratio and plain Lennard-Jones, and the second has a
 // shorter cutoff for the Coulomb term. The general one serves any model, and gives the same forces.
 enum class PairForm { usual, two_cutoffs, general };
 
-// The numbers of coefficients in the polynomials. Each is even. With 10 for Amber's split, the pressure would
-// differ from sander's by 0.5 bar.
-inline constexpr int kUsualTerms = 12, kSplitTerms = 10, kMostTerms = 20;
-// The energy of the first two forms has this many, whose error is far below a float's.
-inline constexpr int kEnergyTerms = 14;
+// The ratio is a quadratic over a polynomial of this degree. That is as accurate as a polynomial of 12 terms,
+// with three multiplications less. An error 40 times as large moves the pressure by 0.5 bar.
+inline constexpr int kDenominatorDegree = 6;
+// The numbers of coefficients in the energy's polynomial, whose error is far below a float's, and in both
+// polynomials if the tolerance of the Ewald sum is too tight for the ratio.
+inline constexpr int kEnergyTerms = 14, kMostTerms = 20;
 
 // Pair forces are rounded to multiples of 2^-14 kcal/mol/Å.
 inline constexpr float kPairForceScale = 1 << kPairForceBits;
@@ -75,11 +76,14 @@ struct Exclusions {
 
 struct PairModel {
   float cutoff2, coulomb_cutoff2;
-  float per_r2, offset;  // the polynomials' variable is r² × per_r2 + offset
   float rounding_limit;  // while force/r is below this, kRounder can round the force
   PairForm form;
-  float force[kMostTerms];   // d/dr [erf(βr)/r] / r, lowest power first; zero beyond the terms in use
-  float energy[kMostTerms];  // -erf(βr)/r
+  // Coefficients, lowest power first. The ratio's variable is r², and its denominator leads with a 1.
+  float numerator[3], denominator[kDenominatorDegree];
+  bool has_ratio;
+  float per_r2;              // the variable of these two is r² × per_r2 - 1
+  float slope[kMostTerms];   // serves in place of the ratio
+  float energy[kMostTerms];  // zero beyond the terms in use
   int lj_types;              // the last type is that of every atom without Lennard-Jones, and pads clusters
   LjForm lj_form;
   PowerSwitch switch_6, switch_3;
@@ -109,26 +113,41 @@ MDGPU_INLINE T distance2(const Vec3<T>& d) {
   return mul_add(d.x, d.x, mul_add(d.y, d.y, d.z * d.z));
 }
 
-// Evaluates a polynomial of the erf part. Leading zero coefficients change no bit, so kMostTerms serves for
-// any. The variable is such that a shorter force leads with the coefficients 1 and 0, which saves a step.
+// Horner's rule, from a sum of the higher terms down through the first `Terms` coefficients.
 template <int Terms, class T>
-MDGPU_INLINE T screening(const float* coefficient, const PairModel& model, const T& r2) {
-  const T t = mul_add(r2, T(model.per_r2), T(model.offset));
-  constexpr int kFirst = Terms <= kUsualTerms ? Terms - 2 : Terms - 1;
-  T sum = Terms <= kUsualTerms ? t : T(coefficient[kFirst]);
+MDGPU_INLINE T horner(T sum, const float* coefficient, const T& x) {
   MDGPU_UNROLL
-  for (int k = kFirst - 1; k >= 0; --k) sum = mul_add(sum, t, T(coefficient[k]));
+  for (int k = Terms - 1; k >= 0; --k) sum = mul_add(sum, x, T(coefficient[k]));
   return sum;
+}
+
+// Leading zero coefficients change no bit, so kMostTerms serves for any polynomial.
+template <int Terms, class T>
+MDGPU_INLINE T polynomial_at(const float* coefficient, const PairModel& model, const T& r2) {
+  return horner<Terms - 1>(T(coefficient[Terms - 1]), coefficient, mul_add(r2, T(model.per_r2), T(-1.0F)));
+}
+
+// -erf(βr)/r
+template <PairForm kForm = PairForm::general, class T>
+MDGPU_INLINE T smooth_energy(const PairModel& model, const T& r2) {
+  return polynomial_at<(kForm == PairForm::general ? kMostTerms : kEnergyTerms)>(model.energy, model, r2);
+}
+
+// d/dr [erf(βr)/r] / r
+template <PairForm kForm = PairForm::general, class T>
+MDGPU_INLINE T smooth_slope(const PairModel& model, const T& r2) {
+  if (kForm == PairForm::general && !model.has_ratio)
+    return polynomial_at<kMostTerms>(model.slope, model, r2);
+  constexpr int kLast = kDenominatorDegree - 1;
+  return quotient(horner<2>(T(model.numerator[2]), model.numerator, r2),
+                  horner<kLast>(r2 + T(model.denominator[kLast]), model.denominator, r2));
 }
 
 // Force over distance, for unit charges. The caller applies the cutoff of the form, or for a pair without
 // Lennard-Jones the Coulomb cutoff.
 template <PairForm kForm, bool kHasLj, class T>
 MDGPU_INLINE T coulomb_force(const PairModel& model, const T& r2, const T& inverse_r) {
-  constexpr int kTerms = kForm == PairForm::usual     ? kUsualTerms
-                         : kForm == PairForm::general ? kMostTerms
-                                                      : kSplitTerms;
-  const T force = mul_add(inverse_r, square(inverse_r), screening<kTerms>(model.force, model, r2));
+  const T force = mul_add(inverse_r, square(inverse_r), smooth_slope<kForm>(model, r2));
   if constexpr (kForm == PairForm::usual || !kHasLj)
     return force;
   else
@@ -137,8 +156,7 @@ MDGPU_INLINE T coulomb_force(const PairModel& model, const T& r2, const T& inver
 
 template <PairForm kForm = PairForm::general, class T>
 MDGPU_INLINE T coulomb_energy(const PairModel& model, const T& r2, const T& inverse_r) {
-  constexpr int kTerms = kForm == PairForm::general ? kMostTerms : kEnergyTerms;
-  const T energy = inverse_r + screening<kTerms>(model.energy, model, r2);
+  const T energy = inverse_r + smooth_energy<kForm>(model, r2);
   if constexpr (kForm == PairForm::usual)
     return energy;
   else

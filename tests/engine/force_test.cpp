@@ -368,7 +368,7 @@ TEST_CASE("The prolate split's two cutoffs miss no pair, excluded or not", "[mes
          run->evaluate(Detail::forces).forces == found.forces));
 }
 
-TEST_CASE("The short polynomial errs by far less than the force that the cutoff drops", "[mesh][quick]") {
+TEST_CASE("The ratio errs by far less than the force that the cutoff drops", "[mesh][quick]") {
   const auto [tolerance, share] = GENERATE(table<double, double>({{1e-4, 1e-3}, {1e-5, 1e-3}, {1e-6, 0.04}}));
   const double cutoff = GENERATE(8, 12);
   Sample sample = strained_mixture(kSquare, 19);
@@ -387,6 +387,25 @@ TEST_CASE("The short polynomial errs by far less than the force that the cutoff 
   }
   const auto forces = run->evaluate(Detail::energy).forces;
   CHECK((run->evaluate(Detail::virial).forces == forces && run->evaluate(Detail::forces).forces == forces));
+}
+
+TEST_CASE("No cutoff or tolerance puts a pole in the Coulomb force", "[mesh][quick]") {
+  const bool is_prolate = GENERATE(false, true);
+  for (const double cutoff : {3.0, 6.0, 8.0, 9.0, 12.0, 30.0, 590.0})
+    for (int hundredths = 20; hundredths < 400; ++hundredths) {  // of β × cutoff
+      const EwaldSplit split(cutoff, hundredths / (100 * cutoff), is_prolate);
+      std::vector<LennardJones> table;
+      const PairModel model = make_pair_model(cutoff, split, 1, {}, table);
+      double worst = 0;  // as a share of the bare force at the cutoff
+      for (int k = 1; k <= 997; ++k) {
+        const double r = split.cutoff() * k / 997;
+        const double error = smooth_slope(model, static_cast<float>(r * r)) - split.smooth_slope(r);
+        worst = larger(worst, fabs(error) * r * square(split.cutoff()));
+      }
+      CAPTURE(is_prolate, cutoff, hundredths, model.has_ratio);
+      REQUIRE(worst < (hundredths < 290 ? 4e-6 : 2e-5));
+      if (hundredths > 240 && hundredths < 320 && cutoff < 100) REQUIRE(model.has_ratio);
+    }
 }
 
 TEST_CASE("A tight Ewald tolerance matches the reference", "[mesh]") {

@@ -271,9 +271,8 @@ struct EnvironmentPairs {
   template <class T>
   MDGPU_INLINE SoftPair<T> evaluate(int site, const T& any_r2, const PairParameters<T>& pair) const {
     const T r2 = larger(any_r2, T(kLeastDistance2)), inverse_r = inverse_sqrt(r2), r = r2 * inverse_r;
-    const T smooth = screening<kMostTerms>(model.energy, model, r2);
-    const Sloped<T> rest{mul_add(r, smooth, T(1.0F)),
-                         smooth * inverse_r - r * screening<kMostTerms>(model.force, model, r2)};
+    const T smooth = smooth_energy(model, r2);
+    const Sloped<T> rest{mul_add(r, smooth, T(1.0F)), smooth * inverse_r - r * smooth_slope(model, r2)};
     return SoftPair<T>::of(r2, r, rest, pair, potential.vdw_power, potential.fade,
                            potential.coupling[sites.site[site].state]);
   }
