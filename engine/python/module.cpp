@@ -130,7 +130,12 @@ void bind_restarts(nb::module_& module) {
            [](io::FrameReader* reader, const nb::bytes& path, int atom_count, const io::Vector& angles) {
              new (reader) io::FrameReader(text_of(path), atom_count, angles);
            })
-      .def("next", &io::FrameReader::next);
+      .def("next", [](io::FrameReader& reader, bool is_periodic) {
+        std::optional<io::Restart> frame = reader.next();
+        if (is_periodic && frame && frame->box && io::is_cell(*frame->box))
+          frame->positions = fitted_to_rounded_cell(*frame);
+        return frame;
+      });
 }
 
 void bind_steps(nb::class_<Context>& context) {

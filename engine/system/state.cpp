@@ -16,15 +16,6 @@ uint32_t hash_of(const io::Restart& restart) {
   return crc.checksum();
 }
 
-// Our cell vectors are rounded to a lattice, but another program's coordinates are periodic in the unrounded
-// cell. A strain of some 1e-8 makes them periodic in ours, however many cells away a molecule has drifted.
-void fit_to_rounded_cell(std::vector<Vec3d>& positions, const Cell& cell) {
-  for (Vec3d& x : positions) {
-    const Vec3d s = cell.fractional(x);
-    for (int k = 0; k < 3; ++k) x += (cell.vector(k) - cell.direction[k] * cell.lengths[k]) * s[k];
-  }
-}
-
 void inherit(const io::Continuation& earlier, const Settings& settings, State& state) {
   state.step = earlier.step;
   state.key.start_hash = earlier.start_hash;
@@ -34,6 +25,16 @@ void inherit(const io::Continuation& earlier, const Settings& settings, State& s
 }
 
 }  // namespace
+
+std::vector<io::Vector> fitted_to_rounded_cell(const io::Restart& restart) {
+  const Cell cell = to_cell(restart.box.value());
+  return mapped(restart.positions, [&](const io::Vector& position) {
+    Vec3d x = to_vec3(position);
+    const Vec3d s = cell.fractional(x);
+    for (int k = 0; k < 3; ++k) x += (cell.vector(k) - cell.direction[k] * cell.lengths[k]) * s[k];
+    return to_array(x);
+  });
+}
 
 std::vector<Vec3d> first_velocities(const io::Restart& restart, const System& system,
                                     const StartSettings& start) {
@@ -70,7 +71,7 @@ State make_state(const io::Restart& restart, const std::string& path, const io::
     state.grid = {};
     return state;
   }
-  if (!restart.continuation) fit_to_rounded_cell(state.positions, state.cell);
+  if (!restart.continuation) state.positions = mapped(fitted_to_rounded_cell(restart), to_vec3);
   undo_wrapping(restart, state.cell, state.positions);
   if (const auto ring = join_molecules(topology, system.connectivity, state.cell, state.positions))
     throw io::Error(path,

@@ -22,6 +22,10 @@ struct State {
   int64_t steps_into_run = 0;  // above 0 when a run is resumed
 };
 
+// Our cell vectors are rounded to a lattice, but another program's coordinates are periodic in the unrounded
+// cell. A strain of some 1e-8 makes them periodic in ours, however many cells away a molecule has drifted.
+std::vector<io::Vector> fitted_to_rounded_cell(const io::Restart& restart);
+
 // Reads the velocities, or draws them from the Maxwell-Boltzmann distribution. As in Amber, drawn velocities
 // are neither constrained nor freed of drift. The random numbers depend on the seed alone.
 std::vector<Vec3d> first_velocities(const io::Restart& restart, const System& system,

@@ -159,8 +159,7 @@ class States(Folder):
         sim = self.simulation()
         before = sim.state
         scores = sim.score("mdcrd")
-        # The command strains frames by 1e-8 to fit its cell, which changes how the pairs' energies round.
-        np.testing.assert_allclose(scores["EPtot"], expected["ENERGY"], rtol=1e-7)
+        np.testing.assert_allclose(scores["EPtot"], expected["ENERGY"], rtol=1e-12)
         self.assertNotIn("EKtot", scores)
         self.assert_same(sim, before)
 

@@ -21,7 +21,7 @@ def read_frames(
         raise _engine.Error("boxes: a trajectory has its own; leave them out")
     angles = [90.0] * 3 if like.box is None else like.box[3:].tolist()
     reader = _engine.FrameReader(os.fsencode(frames), len(like.positions), angles)
-    for frame in map(State, iter(reader.next, None)):
+    for frame in map(State, iter(lambda: reader.next(like.box is not None), None)):
         if like.box is not None and frame.box is None:
             raise _engine.Error(f"{os.fspath(frames)}: has no box, which this system needs")
         yield frame.positions, None if like.box is None else frame.box
