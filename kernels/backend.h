@@ -29,6 +29,12 @@ MDGPU_INLINE Range clusters_of(const Columns& columns, PairSet set) {
   return set == PairSet::own ? Range{0, columns.own_clusters} : Range{columns.own_clusters, columns.clusters};
 }
 
+// What the CPU breaks off its pairs for. A GPU, which only queues its work, takes none.
+struct Interruptions {
+  Work poll;                     // if given, called often while other threads go on; it must not throw
+  std::vector<Work> interludes;  // called in turn between parts of the work; they may use all threads
+};
+
 // The neighbour list, and the direct-space forces of the Ewald sum and Lennard-Jones that are
 // computed from it.
 class PairForces {
@@ -39,9 +45,7 @@ class PairForces {
   // If the list is stale, sorts the atoms into columns and builds a new list. The CPU calls `sort` for that.
   // A GPU has a kernel of its own, and decides without the host.
   virtual void refresh(const Work& sort) = 0;
-  // A back end that computes on the calling thread breaks off now and then to call `meanwhile`,
-  // which must not throw.
-  virtual void add_forces(Detail detail, PairSet set, const Work& meanwhile) = 0;
+  virtual void add_forces(Detail detail, PairSet set, const Interruptions& interruptions) = 0;
   // Enlarges the list if it cannot hold this many entries for a cluster. Returns true if it did; the list is
   // then lost.
   virtual bool enlarge(int /*longest*/) { return false; }

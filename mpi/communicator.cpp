@@ -238,9 +238,17 @@ void MpiCommunicator::send_and_receive(std::span<const Transfer> out, std::span<
   wait(requests);
 }
 
+void MpiCommunicator::start_all_reduce(std::span<uint64_t> words, MPI_Op operation,
+                                       Requests& requests) const {
+  if (words.empty()) return;
+  MPI_Iallreduce(MPI_IN_PLACE, words.data(), static_cast<int>(words.size()), MPI_UINT64_T, operation, ranks_,
+                 &requests.emplace_back());
+}
+
 void MpiCommunicator::reduce(std::span<uint64_t> words, MPI_Op operation) {
-  await(MPI_Iallreduce, MPI_IN_PLACE, words.data(), static_cast<int>(words.size()), MPI_UINT64_T, operation,
-        ranks_);
+  Requests requests;
+  start_all_reduce(words, operation, requests);
+  wait(requests);
 }
 
 std::string MpiCommunicator::broadcast(const std::function<std::string()>& make) {

@@ -48,6 +48,7 @@ class MpiCommunicator final : public Communicator {
   // The remaining calls are collective: every rank must make them.
   void all_reduce_sum(std::span<uint64_t> words) override { reduce(words, MPI_SUM); }
   void all_reduce_max(std::span<uint64_t> words) override { reduce(words, MPI_MAX); }
+  void start_all_reduce(std::span<uint64_t> words, MPI_Op operation, Requests& requests) const;
   std::string broadcast(const std::function<std::string()>& make) override;
   // Sends counts[r] to rank r, and returns the number that each rank sent to this rank.
   std::vector<int> all_to_all(const std::vector<int>& counts);

@@ -19,6 +19,27 @@ bool has_jumps(int axis, const Vec3<bool>& cut, const Cell& cell) {
   return false;
 }
 
+double volume_of(const Zone& zone) {
+  const Vec3d size = zone.high - zone.low;
+  return size.x * size.y * size.z;
+}
+
+// Every atom is tested against every zone, so zones that together fill a box are joined. Along an axis that
+// is not cut, that holds for all the images.
+void add_or_join(const Zone& zone, std::vector<Zone>& zones) {
+  for (auto other = zones.rbegin(); other != zones.rend() && other->rank == zone.rank; ++other) {
+    Zone both = zone;
+    for (int axis = 0; axis < 3; ++axis) {
+      both.low[axis] = fmin(zone.low[axis], other->low[axis]);
+      both.high[axis] = fmax(zone.high[axis], other->high[axis]);
+    }
+    if (volume_of(both) > (volume_of(zone) + volume_of(*other)) * (1 + 1e-9)) continue;
+    zones.erase(other.base() - 1);
+    return add_or_join(both, zones);
+  }
+  zones.push_back(zone);
+}
+
 }  // namespace
 
 Decomposition::Decomposition(const Vec3i& shape, int pme_ranks, double pme_work)
@@ -155,7 +176,7 @@ void add_zones(int rank, const Bounds& theirs, const Bounds& own, const Cell& ce
   // y. So the images are enumerated along z, then y, then x.
   const auto place = [&](const auto& self, int axis, const Zone& zone) -> void {
     if (axis < 0) {
-      if (zone.distance2(low, high) <= square(range)) zones.push_back(zone);
+      if (zone.distance2(low, high) <= square(range)) add_or_join(zone, zones);
       return;
     }
     const Vec3d step = cell.vector(axis);

@@ -68,7 +68,7 @@ Vec3i frame_origin(const Bounds& block, const Cell& cell);
 // Å of the bounds `atoms`. Those bounds lie in the brick whose origin is `frame`.
 Window window_around(const Bounds& atoms, const Vec3i& frame, const Cell& cell, double range);
 
-// Appends each periodic image of the bounds of `rank` that lies within `range` Å of this rank's own bounds.
+// Appends zones that cover each periodic image of the bounds of `rank` within `range` Å of this rank's own.
 void add_zones(int rank, const Bounds& theirs, const Bounds& own, const Cell& cell, double range,
                std::vector<Zone>& zones);
 

@@ -106,7 +106,7 @@ void Halo::return_forces(const Atoms& atoms) {
 }
 
 void Halo::receive_forces(const Atoms& atoms) {
-  relay_.back.finish({kPme, kHaloWait});
+  relay_.back.finish({backend_.is_gpu() ? kPme : kPairs, kHaloWait});
   backend_.run(
       AddForces{atoms, export_count_.count(), exports_.chosen().data(), relay_.back.inbox<Vec3<Force>>()});
 }

@@ -58,44 +58,57 @@ void SharedPme::choose(std::span<const std::optional<Bounds>> bounds, const Cell
       kWordBytes, kWordBytes);
 }
 
-Channel::Fill SharedPme::packing(GridValues values, const Pieces& pieces) const {
-  return [this, values, &pieces](const Outbox& outbox) { forces_->pack(values, pieces.view(), outbox); };
+// A GPU awaits the other ranks in the kernel that sends.
+void SharedPme::send(GridValues values, const Pieces& sent, const Pieces& received, Channel& channel) {
+  const Channel::Fill fill = [&](const Outbox& outbox) { forces_->pack(values, sent.view(), outbox); };
+  is_gpu() ? channel.exchange({kPme, kPmeWait}, fill) : channel.start(kPme, fill);
+  awaited_ = {values, &received, &channel};
 }
 
-void SharedPme::exchange(GridValues values, const Pieces& sent, const Pieces& received, Channel& channel) {
-  channel.exchange({kPme, kPmeWait}, packing(values, sent));
-  forces_->unpack(values, received.view(), channel.inbox<int32_t>());
+void SharedPme::transpose(const Pieces& sent, const Pieces& received, Channel& channel) {
+  has_slab() && model_.share.of > 1 ? send(GridValues::waves, sent, received, channel) : lap_on_cpu(kPme);
+}
+
+void SharedPme::receive() {
+  lap_on_cpu(kPairs);
+  const auto [values, pieces, channel] = std::exchange(awaited_, {});
+  if (!channel) return;
+  if (!is_gpu()) channel->finish({kNoLap, kPmeWait});
+  forces_->unpack(values, pieces->view(), channel->inbox<int32_t>());
 }
 
 void SharedPme::spread() {
   forces_->spread(PmeCharges::of(store_.atoms()), {box_.first.x, box_.first.x + box_.size.x});
 }
 
-// A CPU sends the potential now, and collects its own after the pairs. A GPU does both at once, beside the
-// pairs.
-void SharedPme::transform(Detail detail) {
-  exchange(GridValues::charges, charges_.outward, charges_.inward, charges_.relay.there);
-  if (has_slab()) {
-    const bool transposes = model_.share.of > 1;
-    StepState* const step_state = store_.step_state();
-    forces_->transform_planes(&step_state->cell);
-    if (transposes) exchange(GridValues::waves, waves_.outward, waves_.inward, waves_.relay.there);
+void SharedPme::send_charges() {
+  send(GridValues::charges, charges_.outward, charges_.inward, charges_.relay.there);
+}
+
+void SharedPme::transform_planes() {
+  receive();
+  if (has_slab()) forces_->transform_planes(&store_.step_state()->cell);
+  transpose(waves_.outward, waves_.inward, waves_.relay.there);
+}
+
+void SharedPme::convolve_rows(Detail detail) {
+  receive();
+  StepState* const step_state = store_.step_state();
+  if (has_slab())
     forces_->convolve_rows(&step_state->cell, detail >= Detail::virial ? &step_state->totals.pme : nullptr);
-    if (transposes) exchange(GridValues::waves, waves_.inward, waves_.outward, waves_.relay.back);
-    forces_->transform_planes_back();
-  }
-  if (transport_.backend().is_gpu())
-    exchange(GridValues::potential, charges_.inward, charges_.outward, charges_.relay.back);
-  else
-    charges_.relay.back.start(kPme, packing(GridValues::potential, charges_.inward));
+  transpose(waves_.inward, waves_.outward, waves_.relay.back);
+}
+
+void SharedPme::transform_planes_back() {
+  receive();
+  if (has_slab()) forces_->transform_planes_back();
+  send(GridValues::potential, charges_.inward, charges_.outward, charges_.relay.back);
 }
 
 void SharedPme::gather() {
-  if (Channel& channel = charges_.relay.back; !transport_.backend().is_gpu()) {
-    channel.finish({kPairs, kPmeWait});
-    forces_->unpack(GridValues::potential, charges_.outward.view(), channel.inbox<int32_t>());
-  }
+  receive();
   forces_->gather(store_.atoms());
+  lap_on_cpu(kPme);
 }
 
 void SharedPme::disconnect() {

@@ -23,13 +23,15 @@ class SharedPme {
               double growth);
   void clear_charges() { forces_->clear_charges(); }
 
-  // The three parts of a step, in order.
+  // The parts of a step, in order. Each of the last four awaits a message that the one before has sent.
   void spread();
-  void transform(Detail detail);
+  void send_charges();
+  void transform_planes();
+  void convolve_rows(Detail detail);
+  void transform_planes_back();
   void gather();
 
   PmePotential potential() const { return forces_->potential(); }
-  void make_progress() { charges_.relay.back.make_progress(); }
   void disconnect();
 
  private:
@@ -54,9 +56,19 @@ class SharedPme {
     Pieces outward, inward;
   };
 
+  struct Message {
+    GridValues values;
+    const Pieces* pieces;
+    Channel* channel;  // null for no message
+  };
+
   PmeModel model_of(int rank) const { return decomposition_.share_of(rank, model_); }
-  Channel::Fill packing(GridValues values, const Pieces& pieces) const;
-  void exchange(GridValues values, const Pieces& sent, const Pieces& received, Channel& channel);
+  bool is_gpu() const { return transport_.backend().is_gpu(); }
+  void send(GridValues values, const Pieces& sent, const Pieces& received, Channel& channel);
+  void transpose(const Pieces& sent, const Pieces& received, Channel& channel);
+  void receive();
+  // A GPU takes its laps in the kernels that send.
+  void lap_on_cpu(int activity) const { transport_.lap(is_gpu() ? kNoLap : activity); }
 
   Transport& transport_;
   MpiCommunicator& world_ = transport_.world();
@@ -67,6 +79,7 @@ class SharedPme {
   std::vector<int> kept_;  // the waves of each row that the transposes carry
   GridRelay charges_{transport_, kGridTag}, waves_{transport_, kTransposeTag};
   std::unique_ptr<PmeForces> forces_;
+  Message awaited_{};
 };
 
 }  // namespace mdgpu::mpi

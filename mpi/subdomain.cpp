@@ -3,8 +3,6 @@
 
 #include <algorithm>
 
-#include "kernels/cuda/backend.h"
-
 namespace mdgpu::mpi {
 namespace {
 
@@ -42,10 +40,13 @@ void Subdomain::repeat(int key, int64_t times, const Work& step) {
   if (transport_.is_queued()) world_.barrier();
   transport_.lap(kOutput);
   while (times > 0) {
-    if (age_ >= lifetime_) migrate();
+    // A migration needs a new list, so it comes a little early if the list is about to be rebuilt anyway.
+    if (age_ >= lifetime_ || (seen_.ageing && 4 * age_ >= 3 * lifetime_)) migrate();
     const int64_t queued = transport_.is_queued() ? std::min(times, lifetime_ - age_) : 1;
     backend_.queue_download(&first_queued_, &store_.step_state()->step, sizeof first_queued_);
-    queue_steps(key, queued, step);
+    is_in_steps_ = true;
+    transport_.is_queued() ? transport_.queue_steps(key, queued, step) : step();
+    is_in_steps_ = false;
     const bool has_halted = review();
     const int64_t taken = has_halted ? seen_.step - first_queued_ : queued;
     times -= taken;
@@ -59,17 +60,6 @@ void Subdomain::repeat(int key, int64_t times, const Work& step) {
     resume();
     migrate();
   }
-}
-
-void Subdomain::queue_steps(int key, int64_t times, const Work& step) {
-  is_in_steps_ = true;
-  try {
-    transport_.is_queued() ? backend_.repeat(key, times, step) : step();
-  } catch (const cuda::Failure& failure) {
-    if (!transport_.is_queued() || !transport_.context().trial_patience) throw;
-    transport_.fail_trial(failure.what());
-  }
-  is_in_steps_ = false;
 }
 
 // Outside a step the owned atoms must keep their slots, so only the halo is renewed.
@@ -106,28 +96,30 @@ void Subdomain::evaluate(Detail detail, ForceGroups groups) {
   if (backend_.is_gpu()) {
     backend_.side_by_side(spread, nothing, [&] { refresh({}); }, {});
   } else {
-    // Each transpose synchronises the ranks, so PME comes before the work that differs from rank to rank.
     refresh([&] {
       spread();
-      if (has_pme) pme_.transform(detail);
+      if (has_pme) pme_.send_charges();
     });
     transport_.lap(kLists);
   }
-  const Work finish_pme = [&] {
-    if (backend_.is_gpu()) pme_.transform(detail);
-    pme_.gather();
+  const Work transform_planes = [&] {
+    if (backend_.is_gpu()) pme_.send_charges();
+    pme_.transform_planes();
   };
   const Work receive_forces = [&] {
     halo_.receive_forces(store_.atoms());
     StepState* step_state = store_.step_state();
-    all_reduce_(words_between(&step_state->totals.gather, &step_state->totals + 1),
-                {&step_state->halt.word, StepState::kAgreedWords});
+    all_reduce_.start(words_between(&step_state->totals.gather, &step_state->totals + 1),
+                      {&step_state->halt.word, StepState::kAgreedWords});
   };
-  const HaloWork work{.during_pairs = [&] { pme_.make_progress(); },
-                      .return_forces = [&] { halo_.return_forces(store_.atoms()); },
-                      .finish_pme = finish_pme,
-                      .receive_forces = receive_forces};
-  force_field_.add_forces(detail, groups, &work);
+  force_field_.add_forces(detail, groups,
+                          {.poll = [&] { transport_.make_progress(); },
+                           .return_forces = [&] { halo_.return_forces(store_.atoms()); },
+                           .transform_grid = {transform_planes, [&] { pme_.convolve_rows(detail); },
+                                              [&] { pme_.transform_planes_back(); }},
+                           .gather = [&] { pme_.gather(); },
+                           .receive_forces = receive_forces});
+  all_reduce_.finish();
 }
 
 // Waits, and returns whether the ranks have halted for a new halo or larger lists. All get the same answer.

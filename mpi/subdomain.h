@@ -38,7 +38,6 @@ class Subdomain final : public Domain {
   // grows, so that they settle early.
   static constexpr int64_t kFirstInterval = 8, kBalanceInterval = 80;
 
-  void queue_steps(int key, int64_t times, const Work& step);
   void evaluate(Detail detail, ForceGroups groups);
   bool review();
   void resume();

@@ -3,6 +3,8 @@
 
 #include <algorithm>
 
+#include "kernels/cuda/backend.h"
+
 namespace mdgpu::mpi {
 
 std::vector<Route> routes_of(const std::vector<int>& counts) {
@@ -38,13 +40,32 @@ std::vector<double> Transport::wait() {
     if (silent > 0) world().give_up_on(suspect);
     return seconds;
   }
-  const bool has_failed = !failure_.empty();
+  const bool has_failed = has_stepped_ && !failure_.empty();
   if (!world().any(has_failed || silent > 0)) return seconds;
   // A rank that could not launch its steps is silent too, so its own reason comes first.
   if (!world().any(has_failed) && silent > 0)
     failure_ = fmt::format("rank {} waited in vain for rank {}", world().rank(), suspect);
   const std::vector<std::string> failures = world().all_gather_texts(failure_);
   throw TrialFailure(*std::ranges::find_if_not(failures, &std::string::empty));
+}
+
+void Transport::finish_pending() {
+  world().wait(pending_);
+  pending_.clear();
+}
+
+void Transport::attempt(const Work& work) {
+  try {
+    work();
+  } catch (const cuda::Failure& failure) {
+    if (!context_.trial_patience) throw;
+    if (failure_.empty()) failure_ = failure.what();
+  }
+}
+
+void Transport::queue_steps(int key, int64_t times, const Work& step) {
+  has_stepped_ = true;
+  if (failure_.empty()) attempt([&] { backend().repeat(key, times, step); });
 }
 
 Channel::Channel(Transport& transport, int tag, bool may_push)
@@ -87,7 +108,7 @@ void Channel::connect(std::span<TransferBuffer::Push> sends, std::span<TransferB
   for (size_t k = 0; k < sends.size(); ++k)
     world_.receive(&heard[k], sizeof(Notice), ranks[sends[k].neighbour], tag_, requests_);
   for (size_t k = 0; k < receives.size(); ++k) {
-    told[k] = {buffer_->publish(receives[k].way), receives[k].offset};
+    transport_.attempt([&] { told[k] = {buffer_->publish(receives[k].way), receives[k].offset}; });
     world_.send(&told[k], sizeof(Notice), ranks[receives[k].neighbour], tag_, requests_);
   }
   world_.wait(requests_);
@@ -96,7 +117,7 @@ void Channel::connect(std::span<TransferBuffer::Push> sends, std::span<TransferB
     sends[k].to = heard[k].inbox;
     sends[k].to_offset = heard[k].offset;
   }
-  buffer_->connect(sends, receives);
+  transport_.attempt([&] { buffer_->connect(sends, receives); });
 }
 
 // Copies the parts between device and host. Adjacent parts share a copy, since even the smallest copy costs
@@ -126,14 +147,17 @@ void Channel::send(Laps laps, bool awaits, const Fill& fill) {
 void Channel::post() {
   if (!sends_.empty()) buffer_->wait_until_staged();
   for (const Part& part : sends_)
-    world_.send(buffer_->host_boxes().out + part.offset, part.bytes, part.rank, tag_, requests_);
+    world_.send(buffer_->host_boxes().out + part.offset, part.bytes, part.rank, tag_, transport_.pending());
 }
 
 // The wait for pushed messages is queued last. The host thus owes nobody a message while its GPU waits.
 void Channel::receive(Laps laps, bool has_awaited) {
   if (needs_host_) {
     transport_.lap(laps.before);
-    if (transport_.backend().is_gpu()) post();
+    if (transport_.backend().is_gpu()) {
+      post();
+      transport_.finish_pending();
+    }
     world_.wait(requests_);
     requests_.clear();
     stage(receives_, &TransferBuffer::stage_in);
@@ -150,17 +174,30 @@ AllReduce::AllReduce(Transport& transport) : transport_(transport) {
   channel_.plan(routes_of(counts), routes_of(counts), TransferBuffer::kReductionBytes);
 }
 
-void AllReduce::operator()(std::span<uint64_t> sums, std::span<uint64_t> maxima) {
+void AllReduce::start(std::span<uint64_t> sums, std::span<uint64_t> maxima) {
   if (transport_.is_queued()) return channel_.buffer().all_reduce(sums, maxima, {kUpdate, kHaloWait});
   Backend& backend = transport_.backend();
-  std::vector<uint64_t> added(sums.size()), largest(maxima.size());
+  added_.resize((sums_ = sums).size());
+  largest_.resize((maxima_ = maxima).size());
   transport_.lap(kUpdate);
-  backend.queue_download(added.data(), sums.data(), sums.size_bytes());
-  backend.download(largest.data(), maxima.data(), maxima.size_bytes());
-  transport_.world().all_reduce_sum(added);
-  if (!largest.empty()) transport_.world().all_reduce_max(largest);
-  backend.upload(sums.data(), added.data(), sums.size_bytes());
-  backend.upload(maxima.data(), largest.data(), maxima.size_bytes());
+  backend.queue_download(added_.data(), sums.data(), sums.size_bytes());
+  backend.download(largest_.data(), maxima.data(), maxima.size_bytes());
+  transport_.world().start_all_reduce(added_, MPI_SUM, transport_.pending());
+  transport_.world().start_all_reduce(largest_, MPI_MAX, transport_.pending());
+  if (backend.is_gpu()) store_results();
+}
+
+void AllReduce::finish() {
+  if (transport_.backend().is_gpu()) return;
+  transport_.lap(kPairs);
+  store_results();
+}
+
+void AllReduce::store_results() {
+  Backend& backend = transport_.backend();
+  transport_.finish_pending();
+  backend.upload(sums_.data(), added_.data(), sums_.size_bytes());
+  backend.upload(maxima_.data(), largest_.data(), maxima_.size_bytes());
   transport_.lap(kHaloWait);
 }
 

@@ -47,15 +47,23 @@ class Transport {
   // Waits for the back end, and returns the seconds of each Activity so far. If a pushed message has not come
   // in time, it ends the job, or in a trial throws TrialFailure.
   std::vector<double> wait();
-  // In a trial, makes the next wait throw on all ranks.
-  void fail_trial(const std::string& reason) { failure_ = reason; }
+  // The sends and all-reduces that have been started, and that nothing waits for until finish_pending().
+  Requests& pending() { return pending_; }
+  void finish_pending();
+  // Lets transfers progress, since MPI moves long messages only while it is being called.
+  void make_progress() { MpiCommunicator::test(pending_); }
+  // In a trial, a failure of CUDA in either of these leaves this rank silent, and makes the wait after the
+  // next steps throw on all ranks.
+  void attempt(const Work& work);
+  void queue_steps(int key, int64_t times, const Work& step);
 
  private:
   RankContext context_;
-  bool is_queued_;
+  bool is_queued_, has_stepped_ = false;
   std::unique_ptr<Stopwatch> stopwatch_;
   Buffer<uint64_t> silent_{backend(), 1};
   std::string failure_;
+  Requests pending_;
 };
 
 // Exchanges arrays of fixed-size records in one direction, from each rank's outbox to the inboxes of others.
@@ -82,15 +90,16 @@ class Channel {
   // Queues the kernel that fills the outbox. Without one, the outbox must be full already.
   using Fill = std::function<void(const Outbox&)>;
   // start() never waits. Work that is queued after finish() may read the inbox. The laps name the activities
-  // to charge with the time until then. exchange() does both, which saves a GPU a kernel.
+  // to charge with the time until then. On a CPU, finish() does not wait for this rank's messages to be
+  // taken, so an all-reduce must follow before the next start(). exchange() does all of it, and saves a GPU a
+  // kernel.
   void start(int before, const Fill& fill = {}) { send({before, kNoLap}, false, fill); }
   void finish(Laps laps) { receive(laps, false); }
   void exchange(Laps laps, const Fill& fill = {}) {
     send(laps, !needs_host_, fill);
     receive(laps, !needs_host_);
+    transport_.finish_pending();
   }
-  // Lets transfers progress, since MPI moves long messages only while it is being called.
-  void make_progress() { MpiCommunicator::test(requests_); }
 
   TransferBuffer& buffer() { return *buffer_; }
 
@@ -139,12 +148,22 @@ struct Relay {
 class AllReduce {
  public:
   explicit AllReduce(Transport& transport);
-  void operator()(std::span<uint64_t> sums, std::span<uint64_t> maxima = {});
+  // A CPU computes pairs between these two calls, which must leave the words alone.
+  void start(std::span<uint64_t> sums, std::span<uint64_t> maxima);
+  void finish();
+  void operator()(std::span<uint64_t> sums, std::span<uint64_t> maxima = {}) {
+    start(sums, maxima);
+    finish();
+  }
   void disconnect() { channel_.buffer().disconnect(); }
 
  private:
+  void store_results();
+
   Transport& transport_;
   Channel channel_{transport_, kSumTag};
+  std::span<uint64_t> sums_, maxima_;
+  std::vector<uint64_t> added_, largest_;  // their copies on the host
 };
 
 }  // namespace mdgpu::mpi

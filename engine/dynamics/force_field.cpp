@@ -53,32 +53,46 @@ ForceField::ForceField(Backend& backend, const System& system, const ForceSettin
 }
 
 // PME is a chain of small kernels and takes longest, so the first branch (the pairs) has a lower priority.
-void ForceField::add_forces(Detail detail, ForceGroups groups, const HaloWork* halo) {
+void ForceField::add_forces(Detail detail, ForceGroups groups) {
   const bool energies = detail == Detail::energy, pairs = groups & kPairForces;
   if (tiles_) tiles_->load_positions(store_.atoms());
-  const Work meanwhile = halo ? halo->during_pairs : Work{};
   backend_.side_by_side(
       [&] {
-        if (pairs_ && !halo) pairs_->refresh();
-        if (pairs && pairs_) pairs_->add_forces(detail, PairSet::own, meanwhile);
+        if (pairs_) pairs_->refresh();
+        if (pairs && pairs_) pairs_->add_forces(detail, PairSet::own);
         if (pairs && tiles_) tiles_->sum_pairs(store_.atoms(), energies);
       },
+      [&] { add_bonded_forces(detail, groups); },
       [&] {
-        if (halo && pairs) pairs_->add_forces(detail, PairSet::halo, meanwhile);
-        add_bonded_forces(detail, groups);
-        if (halo) halo->return_forces();
+        if (groups & kLongRange) tiles_ ? tiles_->sum_surface(energies) : add_pme_forces(detail);
       },
-      [&] {
-        if (!(groups & kLongRange)) return;
-        if (halo)
-          halo->finish_pme();
-        else if (tiles_)
-          tiles_->sum_surface(energies);
-        else
-          add_pme_forces(detail);
-      },
-      halo ? halo->receive_forces : Work{});
+      {});
   if (tiles_) tiles_->add_to_forces(store_.atoms());
+}
+
+// The own pairs need no message, and so hide the messages of the rest. A GPU runs them beside the rest. The
+// CPU computes some of them after each stage that sends, so that a rank which is early need not wait.
+void ForceField::add_forces(Detail detail, ForceGroups groups, const HaloWork& halo) {
+  const bool pairs = groups & kPairForces, has_pme = groups & kLongRange;
+  const Work halo_forces = [&] {
+    if (pairs) pairs_->add_forces(detail, PairSet::halo, {halo.poll, {}});
+    add_bonded_forces(detail, groups);
+    halo.return_forces();
+  };
+  std::vector<Work> stages = has_pme ? halo.transform_grid : std::vector<Work>{};
+  if (!backend_.is_gpu()) stages.push_back(halo_forces);
+  if (has_pme) stages.push_back(halo.gather);
+  const Work all_stages = [&] {
+    for (const Work& stage : stages) stage();
+  };
+  if (backend_.is_gpu()) {
+    const Work own_pairs = [&] {
+      if (pairs) pairs_->add_forces(detail, PairSet::own);
+    };
+    return backend_.side_by_side(own_pairs, halo_forces, all_stages, halo.receive_forces);
+  }
+  stages.push_back(halo.receive_forces);
+  pairs ? pairs_->add_forces(detail, PairSet::own, {halo.poll, stages}) : all_stages();
 }
 
 void ForceField::add_pme_forces(Detail detail) {

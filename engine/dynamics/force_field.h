@@ -22,9 +22,10 @@ inline constexpr ForceGroups kAllForces = 31;
 // What a rank does at set points of a force evaluation, when it owns only a part of a periodic system. The
 // rank refreshes the neighbour list and spreads its charges beforehand.
 struct HaloWork {
-  Work during_pairs, return_forces;
-  Work finish_pme;      // replaces the force field's own PME
-  Work receive_forces;  // follows both of the last two
+  Work poll, return_forces;
+  std::vector<Work> transform_grid;  // these stages and `gather` replace the force field's own PME
+  Work gather;
+  Work receive_forces;  // follows both `return_forces` and `gather`
 };
 
 // The PME of a whole system.
@@ -37,8 +38,9 @@ class ForceField {
   ForceField(Backend& backend, const System& system, const ForceSettings& settings, const AtomStore& store,
              Communicator& communicator, bool is_domain);
 
-  // The next three functions queue their work. The caller must sort the atoms after set_charges.
-  void add_forces(Detail detail, ForceGroups groups, const HaloWork* halo = nullptr);
+  // The next four functions queue their work. The caller must sort the atoms after set_charges.
+  void add_forces(Detail detail, ForceGroups groups);
+  void add_forces(Detail detail, ForceGroups groups, const HaloWork& halo);
   void set_charges(const std::vector<double>& charges);
   void set_grid(const Vec3i& grid);
   // As set_charges, from an array in the back end's memory. Without a box, the atoms need no sorting.

@@ -207,7 +207,8 @@ void Simulation::move_atoms(const Update<false>& update, bool with_sums, bool re
                                      dynamics_.shake_tolerance,
                                      key_,
                                      with_sums ? &totals_.motion : nullptr,
-                                     redrawn};
+                                     redrawn,
+                                     dynamics_.barostat == Barostat::berendsen};
     backend_.run(Update<kMiddle>{update.virial, leapfrog, update.new_centres, update.finish});
   };
   if (dynamics_.thermostat == Thermostat::middle_langevin)

@@ -80,6 +80,7 @@ void TermStore::add(std::span<const AtomParameters> atoms) {
     has_terms_[index_of(atom.id)] = true;
     added.push_back(index_of(atom.id));
   }
+  std::ranges::sort(added);  // so that successive terms share their atoms
   atoms_held_ += static_cast<int>(added.size());
   add_terms(added);
   add_exclusions(added);

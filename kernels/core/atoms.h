@@ -67,8 +67,8 @@ struct Atoms {
     for (int axis = 0; axis < 3; ++axis) atomic_add(&force[axis * capacity + slot].raw, f[axis].raw);
   }
 
-  // The only way to move an atom. It updates the copies that the pair forces and PME read, and flags the
-  // neighbour list when the atom has moved too far.
+  // Every move of an atom must end here. It updates the copies that the pair forces and PME read, and flags
+  // the neighbour list when the atom has moved too far.
   MDGPU_INLINE void move(int slot, const Vec3d& to) const {
     const Vec3<SnappedCoordinate> x{
         {SnappedCoordinate::from(to.x)}, {SnappedCoordinate::from(to.y)}, {SnappedCoordinate::from(to.z)}};

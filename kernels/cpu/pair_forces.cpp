@@ -13,6 +13,8 @@ namespace mdgpu::cpu {
 namespace {
 
 constexpr int kChunkClusters = 16;  // in a thread's unit of work; unmeasured
+constexpr int kPartChunks =
+    4;  // for each thread between interludes, at least, or some would idle; unmeasured
 constexpr int kBlockClusters = kBlockPlaces / kClusterSize;
 
 struct alignas(64) Worker {
@@ -22,6 +24,14 @@ struct alignas(64) Worker {
   LazyZeros<uint8_t> excluded_by;
   std::vector<uint8_t> touched;  // for each block
 };
+
+// The pair loop prefetches each list but a chunk's first.
+MDGPU_INLINE void prefetch_chunk(const Chunk& chunk) {
+  if (chunk.clusters.empty()) return;
+  prefetch(chunk.blocks.data(), chunk.blocks.size());
+  prefetch(chunk.clusters.data(), 2);
+  prefetch(chunk.masks.data(), kWidestVector);
+}
 
 class CpuPairForces final : public PairForces {
  public:
@@ -45,43 +55,64 @@ class CpuPairForces final : public PairForces {
     backend_.lap("SearchPairs");
   }
 
-  // The own pairs must be computed before the halo pairs, since that call refreshes the owned atoms' copies.
-  void add_forces(Detail detail, PairSet set, const Work& meanwhile) override {
-    StepState& step_state = *atoms_.step_state;
-    const Range clusters = clusters_of(columns_, set);
-    if (clusters.size() == 0) return;
-    work_queue_.distribute(set == PairSet::own ? Range{0, own_chunks_} : Range{own_chunks_, all_chunks_});
-#pragma omp parallel num_threads(threads())
-    {
-      const int thread = omp_get_thread_num();
-      LoopScratch& loop = workers_[thread].loop;
-      loop.sums = {};
-      loop.takes_census = detail >= Detail::energy && backend_.profile();
-      loop.census = {};
-      loop.shift[kDistantImage] = {kDistantShift, 0};
-      for (int image = 0; image < kImages; ++image)
-        loop.shift[image] = {step_state.cell.translation(step_state.list.image[image]).as<int32_t>(), 0};
-#pragma omp for schedule(static)
-      for (int block = clusters.first / kBlockClusters; block < divide_up(clusters.end, kBlockClusters);
-           ++block)
-        refresh_block(block, clusters.end);
-
-      work_queue_.take([&](int chunk) {
-        if (thread == 0 && meanwhile) meanwhile();
-        for (const int block : chunks_[chunk].blocks) workers_[thread].touched[block] = true;
-        add_chunk_forces(context(), chunks_[chunk], detail >= Detail::virial, detail >= Detail::energy, loop);
-      });
-      if (detail >= Detail::virial) SumWords(loop.sums).add_to(&step_state.totals.pairs);
-      if (loop.takes_census) SumWords(loop.census).add_to(backend_.profile()->census);
-#pragma omp barrier
-#pragma omp for schedule(static) nowait
-      for (int block = 0; block < blocks_; ++block) collect(block);
+  // The own pairs must be begun before the halo pairs, since that call refreshes the owned atoms' copies.
+  void add_forces(Detail detail, PairSet set, const Interruptions& interruptions) override {
+    const Range chunks = set == PairSet::own ? Range{0, own_chunks_} : Range{own_chunks_, all_chunks_};
+    const int parts = static_cast<int>(interruptions.interludes.size()) + 1;
+    const int grain = kPartChunks * threads(), grains = divide_up(chunks.size(), grain);
+    for (int part = 0; part < parts; ++part) {
+      if (part > 0) {
+        backend_.lap("PairForces");
+        interruptions.interludes[part - 1]();
+      }
+      const auto [first, end] = Range{0, grains}.part(part, parts);
+      work_queue_.distribute(
+          {chunks.first + first * grain, std::min(chunks.end, chunks.first + end * grain)});
+#pragma omp parallel num_threads(threads()) if (grains > 0 && (part == 0 || first < end))
+      {
+        if (part == 0) refresh_blocks(clusters_of(columns_, set));
+        take_chunks(detail, interruptions.poll);
+        if (part == parts - 1) collect_blocks();
+      }
     }
   }
 
  private:
   int threads() const { return static_cast<int>(workers_.size()); }
   PairContext context() const { return {model_, atoms_, columns_, placed_}; }
+
+  // All threads call the next three functions together.
+  void refresh_blocks(const Range& clusters) {
+#pragma omp for schedule(static)
+    for (int block = clusters.first / kBlockClusters; block < divide_up(clusters.end, kBlockClusters);
+         ++block)
+      refresh_block(block, clusters.end);
+  }
+
+  void take_chunks(Detail detail, const Work& poll) {
+    StepState& step_state = *atoms_.step_state;
+    const int thread = omp_get_thread_num();
+    LoopScratch& loop = workers_[thread].loop;
+    loop.sums = {};
+    loop.takes_census = detail >= Detail::energy && backend_.profile();
+    loop.census = {};
+    for (int image = 0; image < kImages; ++image)
+      loop.shift[image] = {step_state.cell.translation(step_state.list.image[image]).as<int32_t>(), 0};
+    work_queue_.take([&](int chunk) {
+      if (thread == 0 && poll) poll();
+      if (chunk + 1 < all_chunks_) prefetch_chunk(chunks_[chunk + 1]);
+      for (const int block : chunks_[chunk].blocks) workers_[thread].touched[block] = true;
+      add_chunk_forces(context(), chunks_[chunk], detail >= Detail::virial, detail >= Detail::energy, loop);
+    });
+    if (detail >= Detail::virial) SumWords(loop.sums).add_to(&step_state.totals.pairs);
+    if (loop.takes_census) SumWords(loop.census).add_to(backend_.profile()->census);
+  }
+
+  void collect_blocks() {
+#pragma omp barrier
+#pragma omp for schedule(static) nowait
+    for (int block = 0; block < blocks_; ++block) collect(block);
+  }
 
   void count_clusters() {
     if (const Bins& bins = columns_.bins; columns_.sets > 1) {
@@ -95,6 +126,8 @@ class CpuPairForces final : public PairForces {
     chunks_.resize(all_chunks_);
     if (places_ + kWidestVector > std::ssize(placed_.pair_atom))
       reserve(places_ + (placed_.pair_atom.empty() ? 0 : places_ / 8));
+    placed_.pair_atom[places_] = {{kGapCoordinate, 0, 0}, 0};
+    placed_.padding = make_entry(places_, 0);
   }
 
   void search() {

@@ -17,16 +17,23 @@ inline constexpr int kClusterSize = 8;
 inline constexpr int kWidestVector = 16;  // lanes; arrays that SIMD code reads or fills are padded by this
 inline constexpr int kBlockPlaces = 64;   // places in a block; each thread notes the blocks it adds forces to
 
-// An entry of a list: a place and a periodic image, packed into one integer.
+inline constexpr int kCacheLine = 64;  // bytes
+
+// Unless it is inlined, GCC finds that a function which only prefetches has no effect, and drops its calls.
+template <class T>
+MDGPU_INLINE void prefetch(const T* values, size_t count) {
+  for (size_t byte = 0; byte < count * sizeof(T); byte += kCacheLine)
+    __builtin_prefetch(reinterpret_cast<const char*>(values) + byte);
+}
+
+// An entry of a list: a place, and the number that the list has given to its periodic image. Without that
+// number, it is the place's offset in bytes in an array of 16-byte records.
 using Entry = int32_t;
+inline constexpr int kEntryImageBits = 4, kEntryImages = 1 << kEntryImageBits;
 
-inline Entry make_entry(int place, int image) { return place << kImageBits | image; }
-inline int place_of(Entry entry) { return static_cast<int>(static_cast<uint32_t>(entry) >> kImageBits); }
-inline int image_of(Entry entry) { return entry & ((1 << kImageBits) - 1); }
-
-// An extra image beyond every cutoff, for the entries that pad a vector.
-inline constexpr int kDistantImage = kImages;
-inline constexpr Vec3i kDistantShift{1 << 30, 0, 0};  // 2048 Å
+inline Entry make_entry(int place, int image) { return place << kEntryImageBits | image; }
+inline uint32_t place_of(Entry entry) { return static_cast<uint32_t>(entry) >> kEntryImageBits; }
+inline int image_of(Entry entry) { return entry & (kEntryImages - 1); }
 
 // The x coordinate given to a gap in a cluster, 3072 Å, so that no search finds the gap.
 inline constexpr int32_t kGapCoordinate = 3 << 29;
@@ -63,6 +70,8 @@ struct Shells {
   }
 };
 
+// A list has as many periodic images as a vector has lanes, so that one shuffle finds the entries' shifts. A
+// cluster that reaches more images has several lists.
 struct ClusterList {
   Vec3i centre;
   float radius;             // at the build
@@ -70,6 +79,7 @@ struct ClusterList {
   int place[kClusterSize];  // a short cluster repeats its first atom
   int start[kParts + 1];    // where each part starts in the chunk's entries
   int first_mask, first_shell;
+  uint8_t image[kEntryImages];  // the first is kHomeImage
 };
 
 // The lists of some successive clusters, which are a thread's unit of work.
@@ -89,6 +99,7 @@ struct Placed {
   std::vector<int32_t> plain;                 // the sign bit for an atom without Lennard-Jones, otherwise 0
   // The longest move of an atom since the build, in Å, for each cluster and for each block.
   std::vector<float> cluster_move, block_move;
+  Entry padding;  // fills up vectors of entries; its atom, after the last place, is beyond every cutoff
 
   Vec3i point_at(int place) const { return {point[0][place], point[1][place], point[2][place]}; }
 };
@@ -101,7 +112,7 @@ struct PairContext {
 };
 
 struct Run {
-  int image, begin, end;
+  int image, begin, end;  // the image is numbered as in an Entry
 };
 
 struct SearchScratch {
@@ -121,7 +132,7 @@ struct alignas(16) PairForce {
 
 struct LoopScratch {
   PairForce* force;  // for each place
-  PairAtom shift[kImages + 1];
+  PairAtom shift[kImages];
   std::vector<Entry> queue, candidates, lj_only;
   std::vector<LennardJones> lj_rows;  // for each type, its coefficients with each of the cluster's atoms
   PairSums sums;

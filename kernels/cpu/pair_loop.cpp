@@ -82,8 +82,9 @@ class ClusterLoop {
   static constexpr bool kGeneral = kForm == PairForm::general;
 
  public:
-  ClusterLoop(const PairContext& context, const ClusterList& list, const Vec3f* own, LoopScratch& scratch)
-      : context_(context), model_(context.model), list_(list), own_(own), scratch_(scratch) {
+  ClusterLoop(const PairContext& context, const ClusterList& list, const EntryReader& reader,
+              const Vec3f* own, LoopScratch& scratch)
+      : context_(context), model_(context.model), list_(list), reader_(reader), own_(own), scratch_(scratch) {
     for (int i = 0; i < kClusterSize; ++i) {
       charge_[i] = i < list.atoms ? context.placed.pair_atom[list.place[i]].charge * kPairForceScale : 0;
       for (IntVector& force : force_[i]) force = hn::Zero(Ints());
@@ -106,8 +107,7 @@ class ClusterLoop {
       entries_ = queue.entries + first * kLanes;
       masks_ = masked_ > 0 ? queue.masks + first * kLanes : nullptr;
 
-      for (int b = 0; b < count; ++b) at_[b].decode(entries_ + b * kLanes);
-      for (int b = 0; b < count; ++b) load(b);
+      load(count);
       const auto vdw_before = vdw_, coulomb_before = coulomb_;
       IntVector most;
       // If an energy may be too large for SplitEnergySum, a second round sums the energies in double.
@@ -121,7 +121,7 @@ class ClusterLoop {
       for (int i = 0; i < list_.atoms; i += 2) accumulate(i, i < list_.lj_atoms ? count : with_coulomb_);
       for (int b = 0; b < masked_; ++b)
         for (IntVector& force : tile_[b].force) force = hn::IfThenElse(is_own(b), hn::Zero(Ints()), force);
-      for (int b = 0; b < count; ++b) store(b);
+      store(count);
       if (virial)
         for (int b = 0; b < count; ++b) add_virial(tile_[b]);
     }
@@ -177,16 +177,21 @@ class ClusterLoop {
     return kForm == PairForm::usual || b < with_coulomb_ ? list_.atoms : list_.lj_atoms;
   }
 
-  void load(int b) {
-    Batch& batch = tile_[b];
-    const Fields pair_atom = gather_pair_atoms(pair_atoms_, scratch_.shift, at_[b], list_.centre);
-    const IntVector bias = hn::Set(Ints(), static_cast<int32_t>(-round_up(atoms_for(b), 2) * kRounderBits));
-    batch.charge = hn::BitCast(Floats(), pair_atom.v[3]);
-    MDGPU_UNROLL
-    for (int axis = 0; axis < 3; ++axis) {
-      batch.offset[axis] = pair_atom.v[axis];
-      batch.x[axis] = from_lattice_lanes(pair_atom.v[axis]);
-      batch.force[axis] = bias;
+  // This and `store` copy what they read, since a store of a vector may alias anything.
+  void load(int count) {
+    const EntryReader reader = reader_;
+    const Entry* const entries = entries_;
+    for (int b = 0; b < count; ++b) {
+      Batch& batch = tile_[b];
+      const Fields pair_atom = reader.gather(entries + b * kLanes);
+      const IntVector bias = hn::Set(Ints(), static_cast<int32_t>(-round_up(atoms_for(b), 2) * kRounderBits));
+      batch.charge = hn::BitCast(Floats(), pair_atom.v[3]);
+      MDGPU_UNROLL
+      for (int axis = 0; axis < 3; ++axis) {
+        batch.offset[axis] = pair_atom.v[axis];
+        batch.x[axis] = from_lattice_lanes(pair_atom.v[axis]);
+        batch.force[axis] = bias;
+      }
     }
   }
 
@@ -251,10 +256,9 @@ class ClusterLoop {
                           sums.coulomb);
     if (kGeneral && scratch_.takes_census) count_slots(first, b, inside(r2));
     MDGPU_UNROLL
-    for (int k = 0; k < kPackAtoms; ++k) {
-      batch.pair[first + k] = f.v[k];
-      sums.most = hn::Max(sums.most, size_bits(f.v[k]));
-    }
+    for (int k = 0; k < kPackAtoms; ++k) batch.pair[first + k] = f.v[k];
+    const auto larger_of = [&](int k) HWY_ATTR { return hn::Max(size_bits(f.v[k]), size_bits(f.v[k + 1])); };
+    sums.most = hn::Max(sums.most, hn::Max(larger_of(0), larger_of(2)));
   }
 
   // Rounds and sums the forces of two cluster atoms, which are as many as the registers can hold.
@@ -280,13 +284,17 @@ class ClusterLoop {
     std::copy_n(sum[1], 3, force_[first + 1]);
   }
 
-  void store(int b) const {
-    const IntVector* push = tile_[b].force;
+  void store(int count) const {
     PairForce* const force = scratch_.force;
-    scatter_records({{push[0], push[1], push[2], push[2]}}, [&](int lane, hn::Vec<FourInts> record) HWY_ATTR {
-      int32_t* target = at_byte(force, at_[b].place[lane])->axis;
-      hn::Store(hn::Load(FourInts(), target) - record, FourInts(), target);
-    });
+    const Entry* entries = entries_;
+    for (int b = 0; b < count; ++b, entries += kLanes) {
+      const IntVector* push = tile_[b].force;
+      scatter_records({{push[0], push[1], push[2], push[2]}},
+                      [&](int lane, hn::Vec<FourInts> record) HWY_ATTR {
+                        int32_t* target = force[place_of(entries[lane])].axis;
+                        hn::Store(hn::Load(FourInts(), target) - record, FourInts(), target);
+                      });
+    }
   }
 
   Vec3i own_offset(int i) const { return context_.placed.pair_atom[list_.place[i]].point - list_.centre; }
@@ -301,7 +309,7 @@ class ClusterLoop {
     const LennardJones* row[kLanes];
     MDGPU_UNROLL
     for (int lane = 0; lane < kLanes; ++lane)
-      row[lane] = &scratch_.lj_rows[first + *at_byte(type, at_[b].place[lane] / 4) * kClusterSize];
+      row[lane] = &scratch_.lj_rows[first + type[place_of(entries_[b * kLanes + lane])] * kClusterSize];
     MDGPU_UNROLL
     for (int k = 0; k < kPackAtoms; k += 2) {
       const Fields two = gather_records([&](int lane) HWY_ATTR { return load_record(row[lane] + k); });
@@ -332,8 +340,8 @@ class ClusterLoop {
         for (int lane = 0; lane < kLanes; ++lane) {
           if (fabsf(force[lane]) <= model_.rounding_limit) continue;
           const Entry entry = entries_[b * kLanes + lane];
-          const Vec3i point =
-              context_.placed.pair_atom[place_of(entry)].point + scratch_.shift[image_of(entry)].point;
+          const Vec3i point = context_.placed.pair_atom[place_of(entry)].point +
+                              scratch_.shift[list_.image[image_of(entry)]].point;
           add_any_pair_force(model_, context_.atoms, {slot_at[list_.place[i]], own_offset(i)},
                              {slot_at[place_of(entry)], point - list_.centre}, std::exchange(force[lane], 0),
                              b < masked_ && masks_[b * kLanes + lane] & kOwnAtom,
@@ -402,14 +410,13 @@ class ClusterLoop {
   }
 
   Batch tile_[kTileBatches];
-  Addresses at_[kTileBatches];
   IntVector force_[kClusterSize][3];  // each term includes kRounderBits, which finish subtracts
   hn::Vec<Longs> entry_virial_[3] = {hn::Zero(Longs()), hn::Zero(Longs()), hn::Zero(Longs())};
   hn::Vec<Doubles> vdw_ = hn::Zero(Doubles()), coulomb_ = hn::Zero(Doubles());
   const PairContext& context_;
   const PairModel& model_;
-  const PairAtom* pair_atoms_ = context_.placed.pair_atom.data();
   const ClusterList& list_;
+  const EntryReader& reader_;
   const Vec3f* own_;
   LoopScratch& scratch_;
   float charge_[kClusterSize];
@@ -434,19 +441,21 @@ HWY_FLATTEN void add_forces(const PairContext& context, const Chunk& chunk, bool
     for (int i = 0; i < kClusterSize; ++i)
       own[i] = from_lattice(placed.pair_atom[list.place[i]].point - list.centre);
     const Probes probes(own);
-    const Queue queue = fill_queue(context, chunk, list, probes, move_nearby, scratch);
+    const EntryReader reader(placed, list, scratch.shift);
+    const Queue queue = fill_queue(context, chunk, list, probes, reader, move_nearby, scratch);
+    if (queue.end == 0) continue;
     const auto run = [&](auto&& loop)
                          HWY_ATTR { loop.run(queue, &chunk.entries[list.start[kParts]], virial, energy); };
     const PairForm form = context.model.form;
     if (form == PairForm::general || (energy && form != PairForm::usual) || scratch.takes_census ||
         !has_exact_offsets(probes.radius(), cutoff))
-      run(ClusterLoop<PairForm::general>(context, list, own, scratch));
+      run(ClusterLoop<PairForm::general>(context, list, reader, own, scratch));
     else if (form == PairForm::two_cutoffs)
-      run(ClusterLoop<PairForm::two_cutoffs>(context, list, own, scratch));
+      run(ClusterLoop<PairForm::two_cutoffs>(context, list, reader, own, scratch));
     else if (energy)
-      run(ClusterLoop<PairForm::usual, true>(context, list, own, scratch));
+      run(ClusterLoop<PairForm::usual, true>(context, list, reader, own, scratch));
     else
-      run(ClusterLoop<PairForm::usual>(context, list, own, scratch));
+      run(ClusterLoop<PairForm::usual>(context, list, reader, own, scratch));
   }
 }
 

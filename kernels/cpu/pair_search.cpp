@@ -20,38 +20,50 @@ class ClusterSearch {
   ClusterSearch(const PairContext& context, SearchScratch& scratch, Chunk& chunk)
       : context_(context), scratch_(scratch), chunk_(chunk) {}
 
-  HWY_FLATTEN void add_list(int cluster) {
-    const Bounds bounds = start_list(cluster);
+  HWY_FLATTEN void add_lists(int cluster) {
+    const Bounds bounds = take_atoms(cluster);
     const ListState& state = context_.atoms.step_state->list;
     Vec3f own[kClusterSize];
     for (int i = 0; i < kClusterSize; ++i) own[i] = from_lattice(point_at(list_.place[i]) - list_.centre);
     const Probes probes(own);
     list_.radius = probes.radius();
 
-    find_runs(Surroundings(context_.columns, cluster, bounds, state));
+    const Surroundings around(context_.columns, cluster, bounds, state);
     mark_exclusions();
-    if (cluster < context_.columns.own_clusters) add_own_atoms();
-    const int found = search_runs(probes);
+    for (int image = 0; image < kImages;) {
+      list_.start[kMasked] = static_cast<int>(chunk_.entries.size());
+      list_.first_mask = static_cast<int>(chunk_.masks.size());
+      if (image == 0 && cluster < context_.columns.own_clusters) add_own_atoms();
+      image = find_runs(around, image);
+      store_parts(search_runs(probes), state);
+    }
     for (const int place : scratch_.marked) scratch_.excluded_by[place] = 0;
-    store_parts(found, state);
   }
 
  private:
   Vec3i point_at(int place) const { return context_.placed.point_at(place); }
 
-  void find_runs(const Surroundings& around) {
+  // Finds the runs of as many images, from this one on, as a list can hold. Returns the next image.
+  int find_runs(const Surroundings& around, int image) {
     scratch_.runs.clear();
-    for (int image = 0; image < kImages; ++image) {
+    list_.image[0] = kHomeImage;
+    for (int images = 1; image < kImages; ++image) {
       if (!around.reaches(image)) continue;
+      const int number = image == kHomeImage ? 0 : images;
+      if (number == kLanes) break;
+      list_.image[number] = static_cast<uint8_t>(image);
+      const size_t earlier_runs = scratch_.runs.size();
       const Surroundings::Patch patch = around.patch(image);
       for (int x = patch.x.first; x < patch.x.end; ++x)
         for (int y = patch.y.first; y < patch.y.end; ++y)
           if (const Range run = around.run(patch, x, y); run.size() > 0)
-            scratch_.runs.push_back({image, run.first, run.end});
+            scratch_.runs.push_back({number, run.first, run.end});
+      images += number > 0 && scratch_.runs.size() > earlier_runs;
     }
+    return image;
   }
 
-  Bounds start_list(int cluster) {
+  Bounds take_atoms(int cluster) {
     const int first = cluster * kClusterSize;
     list_ = {};
     Bounds bounds{point_at(first), point_at(first)};
@@ -65,8 +77,6 @@ class ClusterSearch {
         static_cast<int>(std::partition(list_.place, list_.place + list_.atoms, has_lj) - list_.place);
     std::fill(list_.place + list_.atoms, list_.place + kClusterSize, list_.place[0]);
     list_.centre = bounds.centre();
-    list_.start[kMasked] = static_cast<int>(chunk_.entries.size());
-    list_.first_mask = static_cast<int>(chunk_.masks.size());
     note_blocks(first, first + list_.atoms);
     return bounds;
   }
@@ -91,7 +101,7 @@ class ClusterSearch {
   // so the padding excludes all of these entries.
   void add_own_atoms() {
     const int padding = kOwnAtom - (1 << list_.atoms);
-    for (int i = 0; i < list_.atoms; ++i) add_masked(list_.place[i], kHomeImage, kOwnAtom | padding | 1 << i);
+    for (int i = 0; i < list_.atoms; ++i) add_masked(list_.place[i], 0, kOwnAtom | padding | 1 << i);
   }
 
   void add_masked(int place, int image, int32_t more_bits) {
@@ -123,7 +133,7 @@ class ClusterSearch {
     Entry* entries = scratch_.found.data();
     int32_t* keys = scratch_.keys.data();
     for (const auto [image, begin, end] : scratch_.runs) {
-      const Vec3i shift = state.shift[image] - list_.centre;
+      const Vec3i shift = state.shift[list_.image[image]] - list_.centre;
       for (int place = begin; place < end; place += kLanes) {
         const FloatVector r2 = probes.nearest2(hn::LoadU(d, x + place) + hn::Set(d, shift.x),
                                                hn::LoadU(d, y + place) + hn::Set(d, shift.y),
@@ -141,7 +151,7 @@ class ClusterSearch {
             hn::IfNegativeThenElse(hn::BitCast(Floats(), sign), plain_range2, lj_range2);
         chosen = hn::And(chosen, hn::RebindMask(d, r2 < range2));
         const IntVector entry =
-            hn::ShiftLeft<kImageBits>(hn::Iota(d, 0)) + hn::Set(d, make_entry(place, image));
+            hn::ShiftLeft<kEntryImageBits>(hn::Iota(d, 0)) + hn::Set(d, make_entry(place, image));
         entries = append_chosen(entry, chosen, entries);
         keys = append_chosen(hn::BitCast(d, hn::Abs(r2)) | sign, chosen, keys);
       }
@@ -215,7 +225,7 @@ void search(const PairContext& context, int first_cluster, int end_cluster, Sear
   chunk.blocks.clear();
   ClusterSearch searcher(context, scratch, chunk);
   for (int cluster = first_cluster; cluster < end_cluster; ++cluster)
-    if (context.columns.slot_at[cluster * kClusterSize] != kNoAtom) searcher.add_list(cluster);
+    if (context.columns.slot_at[cluster * kClusterSize] != kNoAtom) searcher.add_lists(cluster);
   chunk.entries.resize(chunk.entries.size() + kWidestVector);
   chunk.shells.resize(chunk.shells.size() + kWidestVector);
   for (const int block : chunk.blocks) scratch.block_noted[block] = false;

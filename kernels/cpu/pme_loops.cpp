@@ -39,8 +39,9 @@ class SplineBatch {
     charge[atom] = point.charge;
   }
 
-  // The grid outgrows the caches, and computing the splines takes long enough to hide the prefetch.
-  void prefetch(int count, const auto* planes, ptrdiff_t row) const {
+  // The grid outgrows the caches, and computing the splines takes long enough to hide the prefetch. GCC drops
+  // the call unless it is inlined.
+  HWY_INLINE void prefetch(int count, const auto* planes, ptrdiff_t row) const {
     for (int atom = 0; atom < count; ++atom)
       for (int i = 0; i < Order; ++i)
         if (const auto* plane = planes[first_x[atom] + i])

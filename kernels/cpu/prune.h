@@ -60,53 +60,47 @@ class Probes {
 // Batches go through each stage this many at a time, which keeps a stage's results in the L1 cache.
 constexpr int kTileBatches = 16;
 
-constexpr int kCacheLine = 64;  // bytes
-
-// The byte offsets of a vector of entries in arrays of 16-byte records. The entries are decoded together in
-// SIMD, after which each lane's offset costs one load.
-struct Addresses {
-  uint32_t place[kLanes], image[kLanes];
-
-  void decode(const Entry* entries) {
-    static_assert(sizeof(PairAtom) == 16 && sizeof(PairForce) == 16);
-    const hn::RebindToUnsigned<Ints> d;
-    const auto bits = hn::BitCast(d, hn::LoadU(Ints(), entries));
-    hn::StoreU(hn::ShiftLeft<4>(hn::ShiftRight<kImageBits>(bits)), d, place);
-    hn::StoreU(hn::ShiftLeft<4>(bits & hn::Set(d, (1 << kImageBits) - 1)), d, image);
+// Finds where the entries of a list are now.
+class EntryReader {
+ public:
+  EntryReader(const Placed& placed, const ClusterList& list, const PairAtom* shifts)
+      : pair_atoms_(placed.pair_atom.data()),
+        shift_(gather_records([&](int lane) HWY_ATTR { return load_record(shifts + list.image[lane]); })) {
+    MDGPU_UNROLL
+    for (int axis = 0; axis < 3; ++axis) shift_.v[axis] -= hn::Set(Ints(), list.centre[axis]);
   }
+
+  // Gives a vector of entries' lattice offsets from the cluster's centre, and the bits of their charges.
+  Fields gather(const Entry* entries) const {
+    Fields fields =
+        gather_records([&](int lane) HWY_ATTR { return load_record(pair_atoms_ + place_of(entries[lane])); });
+    const auto images =
+        hn::IndicesFromVec(Ints(), hn::LoadU(Ints(), entries) & hn::Set(Ints(), kEntryImages - 1));
+    MDGPU_UNROLL
+    for (int axis = 0; axis < 3; ++axis) fields.v[axis] += hn::TableLookupLanes(shift_.v[axis], images);
+    return fields;
+  }
+
+ private:
+  const PairAtom* pair_atoms_;
+  Fields shift_;  // of each of the list's images, less the centre
 };
 
-template <class T>
-HWY_INLINE T* at_byte(T* array, size_t offset) {
-  using Byte = std::conditional_t<std::is_const_v<T>, const char, char>;
-  return reinterpret_cast<T*>(reinterpret_cast<Byte*>(array) + offset);
-}
-
-// Gathers the entries' lattice offsets from the centre, and the bits of their charges.
-HWY_INLINE Fields gather_pair_atoms(const PairAtom* pair_atoms, const PairAtom* shifts, const Addresses& at,
-                                    const Vec3i& centre) {
-  Fields fields = gather_records([&](int lane) HWY_ATTR {
-    return load_record(at_byte(pair_atoms, at.place[lane])) + load_record(at_byte(shifts, at.image[lane]));
-  });
-  MDGPU_UNROLL
-  for (int axis = 0; axis < 3; ++axis) fields.v[axis] -= hn::Set(Ints(), centre[axis]);
-  return fields;
-}
-
 // Prefetches what the next cluster needs first. The pair loop prefetches that cluster's entries.
-inline void prefetch_after(const Chunk& chunk, const ClusterList& list) {
+HWY_INLINE void prefetch_after(const Chunk& chunk, const ClusterList& list) {
   if (&list == &chunk.clusters.back()) return;
   const ClusterList& next = (&list)[1];
-  __builtin_prefetch(&next + 1);
-  for (int k = 0; k < next.start[kParts] - next.start[kFarLj]; k += kCacheLine)
-    __builtin_prefetch(&chunk.shells[next.first_shell + k]);
+  prefetch(&next + 1, 1);
+  prefetch(&chunk.masks[next.first_mask], next.start[kNearLj] - next.start[kMasked]);
+  prefetch(&chunk.shells[next.first_shell], next.start[kParts] - next.start[kFarLj]);
 }
 
 // Appends the entries of a far part that are now inside the Coulomb cutoff to `out`. If `lj_only` is given,
 // it gets those that are inside only the longer cutoff. No atom has moved further than `moves` relative to
 // the cluster since the build.
 HWY_INLINE void prune(const PairContext& context, const Chunk& chunk, const ClusterList& list, Part part,
-                      const Probes& probes, float moves, LoopScratch& scratch, Entry*& out, Entry** lj_only) {
+                      const Probes& probes, const EntryReader& reader, float moves, LoopScratch& scratch,
+                      Entry*& out, Entry** lj_only) {
   const Ints d;
   const PairModel& model = context.model;
   const ListState& state = context.atoms.step_state->list;
@@ -121,9 +115,8 @@ HWY_INLINE void prune(const PairContext& context, const Chunk& chunk, const Clus
     const auto within = hn::PromoteTo(d, hn::LoadU(Bytes(), shells + k)) < hn::Set(d, last_shell + 1);
     end = append_chosen(hn::LoadU(d, entries + k), hn::And(within, hn::FirstN(d, count - k)), end);
   }
-  hn::StoreU(hn::Set(d, make_entry(list.place[0], kDistantImage)), d, end);
+  hn::StoreU(hn::Set(d, context.placed.padding), d, end);
 
-  const PairAtom* pair_atoms = context.placed.pair_atom.data();
   const FloatVector limit = hn::Set(Floats(), probes.limit(coulomb_cutoff));
   const FloatVector outer_limit = hn::Set(Floats(), probes.limit(cutoff));
   const int batches = divide_up(static_cast<int>(end - candidates), kLanes);
@@ -131,11 +124,8 @@ HWY_INLINE void prune(const PairContext& context, const Chunk& chunk, const Clus
   for (int first = 0; first < batches; first += kTileBatches) {
     const int count = std::min(kTileBatches, batches - first);
     const Entry* tile = candidates + first * kLanes;
-    Addresses at[kTileBatches];
     Fields pair_atom[kTileBatches];
-    for (int b = 0; b < count; ++b) at[b].decode(tile + b * kLanes);
-    for (int b = 0; b < count; ++b)
-      pair_atom[b] = gather_pair_atoms(pair_atoms, scratch.shift, at[b], list.centre);
+    for (int b = 0; b < count; ++b) pair_atom[b] = reader.gather(tile + b * kLanes);
     for (int b = 0; b < count; ++b) {
       const FloatVector r2 = probes.nearest2(pair_atom[b].v[0], pair_atom[b].v[1], pair_atom[b].v[2]);
       const IntVector batch = hn::LoadU(d, tile + b * kLanes);
@@ -147,8 +137,7 @@ HWY_INLINE void prune(const PairContext& context, const Chunk& chunk, const Clus
 }
 
 // The entries to compute for a cluster in this step: masked entries, then entries with Lennard-Jones, then
-// plain entries, then entries that are beyond the Coulomb cutoff. The last vector is padded with an atom that
-// is beyond every cutoff.
+// plain entries, then entries that are beyond the Coulomb cutoff. The last vector is padded.
 struct Queue {
   const Entry* entries;
   const int32_t* masks;
@@ -157,7 +146,8 @@ struct Queue {
 
 // Prunes a list into the queue. No atom of the list has moved further than `move_nearby` since the build.
 HWY_INLINE Queue fill_queue(const PairContext& context, const Chunk& chunk, const ClusterList& list,
-                            const Probes& probes, float move_nearby, LoopScratch& scratch) {
+                            const Probes& probes, const EntryReader& reader, float move_nearby,
+                            LoopScratch& scratch) {
   const float own_move = context.placed.cluster_move[list.place[0] / kClusterSize];
   const float moves = own_move + move_nearby + 2 * ListState::kRoundingMargin;
   const size_t room = list.start[kParts] - list.start[kMasked] + 2 * kWidestVector;
@@ -171,13 +161,13 @@ HWY_INLINE Queue fill_queue(const PairContext& context, const Chunk& chunk, cons
   Entry* end = std::copy(start(kMasked), start(kNearPlain), first);
   Entry* lj_only_end = scratch.lj_only.data();
   if (context.model.coulomb_cutoff2 < context.model.cutoff2 && list.lj_atoms > 0)
-    prune(context, chunk, list, kFarLj, probes, moves, scratch, end, &lj_only_end);
+    prune(context, chunk, list, kFarLj, probes, reader, moves, scratch, end, &lj_only_end);
   else
-    prune(context, chunk, list, kFarLj, probes, moves, scratch, end, nullptr);
+    prune(context, chunk, list, kFarLj, probes, reader, moves, scratch, end, nullptr);
   const auto lj_end = static_cast<int>(end - first);
   end = std::copy(start(kNearPlain), start(kFarLj), end);
-  prune(context, chunk, list, kFarPlain, probes, moves, scratch, end, nullptr);
-  const IntVector padding = hn::Set(Ints(), make_entry(list.place[0], kDistantImage));
+  prune(context, chunk, list, kFarPlain, probes, reader, moves, scratch, end, nullptr);
+  const IntVector padding = hn::Set(Ints(), context.placed.padding);
   hn::StoreU(padding, Ints(), end);
   const int coulomb_end = round_up(static_cast<int>(end - first), kLanes);
   end = std::copy(scratch.lj_only.data(), lj_only_end, first + coulomb_end);

@@ -89,7 +89,7 @@ class GpuPairForces final : public PairForces {
     backend_.lap("SearchPairs");
   }
 
-  void add_forces(Detail detail, PairSet set, const Work& /*meanwhile*/) override {
+  void add_forces(Detail detail, PairSet set, const Interruptions& /*interruptions*/) override {
     if (minimising_) detail = Detail::energy;  // only that kernel has registers for the walls of clashes.h
     const Range clusters = clusters_of(list_.columns, set);
     const int shares = warps_per_cluster(tuning_.pair_warps, kPairWarps, kMostPairShares);
@@ -109,8 +109,9 @@ class GpuPairForces final : public PairForces {
   decltype(&pair_forces<PairForm::usual, Detail::forces>) kernel_for(Detail detail) const {
     using enum PairForm;
     const PairForm form = list_.model.form;
-    if (detail == Detail::energy)
-      return form == usual ? pair_forces<usual, Detail::energy> : pair_forces<general, Detail::energy>;
+    if (detail == Detail::energy)  // Only the general form takes the census.
+      return form == usual && !list_.census ? pair_forces<usual, Detail::energy>
+                                            : pair_forces<general, Detail::energy>;
     // The virial costs little, so only the usual form has a kernel without it.
     if (form == general) return pair_forces<general, Detail::virial>;
     if (form == two_cutoffs) return pair_forces<two_cutoffs, Detail::virial>;

@@ -122,8 +122,9 @@ struct Leapfrog {
   double collision_chance;  // the probability that the middle scheme instead redraws all velocities
   double shake_tolerance;
   RandomKey key;
-  Sums* totals;          // null when nothing needs the sums
-  bool redrawn = false;  // true if HalfStepBack has already summed the step's kinetic energy
+  Sums* totals;              // null when nothing needs the sums
+  bool redrawn = false;      // true if HalfStepBack has already summed the step's kinetic energy
+  bool is_rescaled = false;  // true if Rescale will move every atom again
 
   MDGPU_INLINE int items() const { return moving.groups.count; }
 
@@ -180,7 +181,10 @@ struct Leapfrog {
       const Vec3d velocity = kMiddle ? group.v[k] : (group.x[k] - group.old[k]) * inverse_step;
       if (totals) add_motion(sums, shape.mass[k], atoms.velocity[first + k], velocity);
       atoms.velocity[first + k] = velocity;
-      atoms.move(first + k, group.origin + group.x[k]);
+      if (MDGPU_DEVICE_OR_HOST(false, is_rescaled))  // On a GPU the branch would cost registers.
+        atoms.position[first + k] = snap_position(group.origin + group.x[k]);
+      else
+        atoms.move(first + k, group.origin + group.x[k]);
     });
     executor.each_with_extra_points([&](auto& /*group*/, int first, const GroupShape& shape) {
       moving.clear_forces(first, shape);

@@ -48,6 +48,8 @@ cudaError_t cudaIpcOpenMemHandle(void** pointer, cudaIpcMemHandle_t handle, unsi
   return call([&] {
     require(flags == cudaIpcMemLazyEnablePeerAccess, cudaErrorInvalidValue,
             "the flags must be cudaIpcMemLazyEnablePeerAccess");
+    static int opened = 0;
+    require(++opened <= setting("SIMT_PEER_MAPPINGS", INT32_MAX), cudaErrorMapBufferObjectFailed);
     const auto source = unpack<Export>(handle);
     auto file = std::make_unique<SharedFile>(source.file);
     require(source.card == current_card() || are_peers(current_card(), source.card),

@@ -146,10 +146,10 @@ class FailingJob(MpiJob):
         if IS_OPEN_MPI_4:  # Later ones have no switch for their banner.
             self.assertNotIn("MPI_ABORT", output)
 
-    def start_long_run(self, *flags, **options):
+    def start_long_run(self, *flags, ranks=3, **options):
         """Returns mpirun and the process of each rank, once steps are being taken."""
         self.prepare(nstlim=10**7, ntpr=1, cut=6)
-        launcher = self.start(3, *flags, **options)
+        launcher = self.start(ranks, *flags, **options)
         while not (self.folder / "mdout").exists() or "NSTEP" not in self.read("mdout"):
             self.assertIsNone(launcher.poll())
             time.sleep(0.05)
@@ -257,12 +257,13 @@ class OnEmulatedGpus(FailingJob):
         self.prepare(nstlim=2, cut=5)
         self.run_on(0, emulated=True)
         alone = self.results()
-        # The first flag and the first 16,384 stores are those of the test of the link.
+        # The first flag, the first 16,384 stores and the first two mappings belong to the link's test.
         for fault, verdict in (
             ({"SIMT_SLOW_US": 100_000}, "In a trial with the same bits"),
             ({"SIMT_FLAGS_ARRIVE": 3}, "failed their trial: rank . waited in vain for rank"),
             ({"SIMT_STORES_ARRIVE": 20_000}, "failed their trial"),
             ({"SIMT_GRAPH_FAULT": 2}, "failed their trial: CUDA failed to instantiate"),
+            ({"SIMT_PEER_MAPPINGS": 2}, "failed their trial: CUDA failed to map"),
         ):
             with self.subTest(fault):
                 self.run_on(2, emulated=True, SIMT_DEVICES=2, **fault)
@@ -273,12 +274,13 @@ class OnEmulatedGpus(FailingJob):
     def test_the_other_thermostats_and_volume_moves(self):
         check_couplings(self, "--halo", "peer", ranks=2, steps=4, emulated=True, SIMT_DEVICES=2)
 
-    def test_a_silent_peer_is_named_by_those_whose_gpus_wait_for_it(self):
+    def test_a_silent_peer_is_named_by_a_rank_whose_gpu_waits_for_it(self):
+        # A third rank might seem silent too, since an emulated host cannot answer while its kernel waits.
         launcher, processes = self.start_long_run(
-            "--timeout", 8, "--halo", "peer", emulated=True, SIMT_DEVICES=3
+            "--timeout", 8, "--halo", "peer", ranks=2, emulated=True, SIMT_DEVICES=2
         )
-        os.kill(processes[2], signal.SIGSTOP)
-        self.assert_one_error(self.finish(launcher, status=1), "no word from rank 2 for 8 s")
+        os.kill(processes[1], signal.SIGSTOP)
+        self.assert_one_error(self.finish(launcher, status=1), "no word from rank 1 for 8 s")
 
     def test_a_link_that_fails_during_the_run_is_named(self):
         self.prepare(nstlim=1000, cut=5)

@@ -38,6 +38,20 @@ TEST_CASE("Domains are cut so as to keep halos small", "[planning]") {
   CHECK(choose_shape(4, to_cell({{400, 40, 40}, kSkewed}), 10).z > 1);
 }
 
+TEST_CASE("A slab's images join into one zone on each side of its neighbour", "[planning]") {
+  const Cell cell = to_cell({{100, 40, 40}, kSquare});
+  const Decomposition halves({2, 1, 1}, 2, 0);
+  std::vector<Zone> zones;
+  add_zones(1, lattice_bounds(halves.blocks()[1], cell), lattice_bounds(halves.blocks()[0], cell), cell, 12,
+            zones);
+  REQUIRE(zones.size() == 2);
+  std::ranges::sort(zones, {}, [](const Zone& zone) { return zone.low.x; });
+  for (int side = 0; side < 2; ++side) {
+    CHECK_NEAR(norm(zones[side].low - Vec3d{100.0 * side - 50, -40, -40}), 0, 1e-4);
+    CHECK_NEAR(norm(zones[side].high - Vec3d{100.0 * side, 80, 80}), 0, 1e-4);
+  }
+}
+
 TEST_CASE("Of any two ranks just one imports, and all import about as much", "[planning]") {
   const Vec3i shape =
       GENERATE(Vec3i{1, 1, 2}, Vec3i{2, 2, 2}, Vec3i{3, 4, 2}, Vec3i{1, 5, 1}, Vec3i{4, 4, 3});
