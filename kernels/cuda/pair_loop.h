@@ -55,6 +55,19 @@ struct PairTerm {
   float force_over_r, vdw, coulomb;
 };
 
+// The energies of one entry with some of the cluster's atoms.
+struct EntryEnergies {
+  Energy vdw, coulomb;
+
+  __device__ static Energy rounded(float energy) {
+    return {
+        __float2ll_rn((fabsf(energy) < kLargestPairEnergy ? energy : kLargestPairEnergy) * kPairEnergyScale)};
+  }
+  __device__ EntryEnergies plus(const PairTerm& term) const {
+    return {vdw + rounded(term.vdw), coulomb + rounded(term.coulomb)};
+  }
+};
+
 // How far a list has been read. All but `ahead` is the same in every lane, so that the compiler knows that
 // the warp stays together.
 struct Cursor {
@@ -90,6 +103,8 @@ struct Accumulators {
 
 template <PairForm kForm, Detail kDetail, Tuning::Rounding kRounding>
 class ClusterLoop {
+  static constexpr bool kTakesCensus = kForm == PairForm::general && kDetail == Detail::energy;
+
  public:
   __device__ __forceinline__ ClusterLoop(const PairList& list, const ClusterAtoms& own, LoopMemory& memory)
       : list_(list), memory_(memory), count_(own.count), sums_(memory.sums[lane_index()]) {
@@ -159,7 +174,7 @@ class ClusterLoop {
         for (int axis = 0; axis < 3; ++axis)
           atomicAdd(&memory_.undo[i][axis], round_force(term.force_over_r, d[axis]) - kRounderBits);
       } else {
-        add_energy(term, entry);
+        add_energies(EntryEnergies{}.plus(term), entry);
       }
       if (term.force_over_r != 0)
         add_any_pair_force(list_.model, list_.atoms, memory_.end[i], {entry.slot(), pair_atom.point},
@@ -171,7 +186,7 @@ class ClusterLoop {
   __device__ __forceinline__ void finish() const {
     if constexpr (kDetail >= Detail::virial)
       add_block_sums<kWarp>(sums_, &list_.atoms.step_state->totals.pairs);
-    if constexpr (kDetail == Detail::energy)
+    if constexpr (kTakesCensus)
       if (list_.census) add_block_sums<kWarp>(census_, list_.census);
   }
 
@@ -206,16 +221,15 @@ class ClusterLoop {
     cursor.ends += MDGPU_REDUCE_OR_SHUFFLE(
         warp_sum(1U << bit),
         static_cast<unsigned>(__popc(a & ~b) << 16 | __popc(~a & b) << 8 | __popc(a & b)));
-    if constexpr (kDetail == Detail::energy) ++census_.pruned;
+    if constexpr (kTakesCensus) ++census_.pruned;
   }
 
-  // The kernels that seldom run have no variant for plain batches, but still count them for the profile.
+  // The general form has no variant for plain batches, but still counts them for the profile.
   __device__ __forceinline__ bool is_plain(const Batch& batch) {
-    constexpr bool kHasVariant = kForm != PairForm::general && kDetail < Detail::energy;
-    if (!kHasVariant && kDetail < Detail::energy) return false;
+    constexpr bool kHasVariant = kForm != PairForm::general;
+    if (!kHasVariant && !kTakesCensus) return false;
     const bool all_plain = __all_sync(kAllLanes, batch.entry.is_plain(list_.model));
-    if constexpr (kDetail == Detail::energy)
-      census_.plain_slots += all_plain * kHalfSize * __popc(batch.halves);
+    if constexpr (kTakesCensus) census_.plain_slots += all_plain * kHalfSize * __popc(batch.halves);
     return kHasVariant && all_plain;
   }
 
@@ -225,8 +239,10 @@ class ClusterLoop {
     const PairModel& model = list_.model;
     const float r2 = distance2(d), charges = own_charge * charge;
     if constexpr (!kHasLj) {
-      const float force = charges * coulomb_force<kForm, false>(model, r2, rsqrtf(r2));
-      return {r2 < model.coulomb_cutoff2 ? force : 0, 0, 0};
+      const float inverse_r = rsqrtf(r2), force = charges * coulomb_force<kForm, false>(model, r2, inverse_r);
+      const float energy = charges * coulomb_energy<kForm>(model, r2, inverse_r);
+      const bool inside = r2 < model.coulomb_cutoff2;
+      return {inside ? force : 0, 0, inside ? energy : 0};
     } else {
       return interact_fully(i, charges, entry, lj_column, r2);
     }
@@ -245,27 +261,20 @@ class ClusterLoop {
                                                                          lj_energy(lj.x, lj.y, inverse_r)};
     const float force = mul_add(charges, coulomb_force<kForm, true>(model, r2, inverse_r), vdw.force_over_r);
     const bool inside = r2 < model.cutoff2;
-    if constexpr (kDetail < Detail::energy)
-      return {inside ? force : 0, 0, 0};
-    else
-      return inside ? PairTerm{force, vdw.energy, charges * coulomb_energy(model, r2, inverse_r)}
-                    : PairTerm{};
+    const float coulomb = charges * coulomb_energy<kForm>(model, r2, inverse_r);
+    return {inside ? force : 0, inside ? vdw.energy : 0, inside ? coulomb : 0};
   }
 
-  __device__ __forceinline__ void add_energy(const PairTerm& term, const Entry& entry) {
+  __device__ __forceinline__ void add_energies(const EntryEnergies& energies, const Entry& entry) {
     if constexpr (kDetail == Detail::energy) {
-      const auto twice = [&](float energy) {
-        const Energy once{__float2ll_rn((fabsf(energy) < kLargestPairEnergy ? energy : kLargestPairEnergy) *
-                                        kPairEnergyScale)};
-        return entry.is_own() ? once : once + once;
-      };
-      sums_.twice_vdw = sums_.twice_vdw + twice(term.vdw);
-      sums_.twice_coulomb = sums_.twice_coulomb + twice(term.coulomb);
+      const auto twice = [&](Energy once) { return entry.is_own() ? once : once + once; };
+      sums_.twice_vdw = sums_.twice_vdw + twice(energies.vdw);
+      sums_.twice_coulomb = sums_.twice_coulomb + twice(energies.coulomb);
     }
   }
 
   __device__ __forceinline__ void count_slot(int i, const Entry& entry, float r2) {
-    if constexpr (kDetail == Detail::energy) {
+    if constexpr (kTakesCensus) {
       ++census_.slots;
       if (i < count_ && r2 > 0 && r2 < list_.model.cutoff2) census_.twice_useful += entry.is_own() ? 1 : 2;
     }
@@ -323,6 +332,7 @@ class ClusterLoop {
     const Entry& entry = batch.entry;
     const float2* lj_column = kHasLj ? lj_column_of(entry) : nullptr;
     float squares = 0;
+    EntryEnergies energies{};
     MDGPU_UNROLL
     for (int half = 0; half < 2; ++half) {
       if (!(batch.halves >> half & 1)) continue;
@@ -333,7 +343,7 @@ class ClusterLoop {
         const Vec3f d = plus_times(Vec3f{atom.x, atom.y, atom.z}, x, -kLatticeStep);
         const PairTerm term = interact<kHasLj>(i, atom.w, entry, charge, lj_column, d);
         squares = mul_add(term.force_over_r, term.force_over_r, squares);
-        add_energy(term, entry);
+        if constexpr (kDetail == Detail::energy) energies = energies.plus(term);
         count_slot(i, entry, distance2(d));
         MDGPU_UNROLL
         for (int axis = 0; axis < 3; ++axis) {
@@ -343,6 +353,7 @@ class ClusterLoop {
         }
       }
     }
+    add_energies(energies, entry);
     return squares;
   }
 
