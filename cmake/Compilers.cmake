@@ -18,6 +18,7 @@ list(APPEND cxx_flags -fno-semantic-interposition) # Or position-independent cod
 list(APPEND cxx_flags -Wno-psabi) # GCC notes, for SIMD arguments, that its ABI changed in version 4.6.
 if(CMAKE_SYSTEM_PROCESSOR MATCHES "x86_64|AMD64")
   list(APPEND cxx_flags -march=x86-64-v2) # The floor; the hot loops pick AVX2 or AVX-512 at run time.
+  list(APPEND cxx_flags -mprfchw) # Processors that lack PREFETCHW skip it.
 endif()
 if(MDGPU_SANITIZE)
   list(APPEND cxx_flags -fsanitize=address,undefined,float-cast-overflow -fno-sanitize-recover=all -O1 -g1)

@@ -82,6 +82,9 @@ struct Atoms {
     position[slot] = value_of(x);
     pair_atom[slot] = {point, charge};
     pme_point[slot] = {fraction, charge};
+    constexpr int kAhead = 32;  // slots
+    prefetch_to_write(pair_atom + slot + kAhead);
+    prefetch_to_write(pme_point + slot + kAhead);
 
     ListState& list = step_state->list;
     const float move2 = list.move2(point, start.point);

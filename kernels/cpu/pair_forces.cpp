@@ -172,6 +172,9 @@ class CpuPairForces final : public PairForces {
     }
   }
 
+  // The slot to prefetch, which is that of the same place in the next block.
+  int slot_ahead(int place) const { return columns_.slot_at[std::min(place + kBlockPlaces, places_ - 1)]; }
+
   // Copies a block's present positions by place, and finds how far its atoms have moved since the build.
   void refresh_block(int block, int end_cluster) {
     const ListState& list = atoms_.step_state->list;
@@ -182,6 +185,8 @@ class CpuPairForces final : public PairForces {
       for (int place = cluster * kClusterSize; place < (cluster + 1) * kClusterSize; ++place) {
         const int slot = columns_.slot_at[place];
         if (slot == kNoAtom) break;
+        __builtin_prefetch(atoms_.pair_atom + slot_ahead(place));
+        prefetch_to_write(placed_.pair_atom.data() + place + kBlockPlaces);
         const PairAtom& pair_atom = placed_.pair_atom[place] = atoms_.pair_atom[slot];
         move2 = std::max(move2, list.move2(pair_atom.point, placed_.point_at(place)));
       }
@@ -198,10 +203,13 @@ class CpuPairForces final : public PairForces {
     for (Worker& worker : workers_) {
       if (!std::exchange(worker.touched[block], false)) continue;
       PairForce* own = worker.force.get() + first;
+      for (int k = 0; k < kBlockPlaces; k += kCacheLine / sizeof(PairForce)) prefetch_to_write(own + kBlockPlaces + k);
       for (int k = 0; k < count; ++k)
         for (int axis = 0; axis < 4; ++axis)
           sum[k].axis[axis] = wrapping_add(sum[k].axis[axis], std::exchange(own[k].axis[axis], 0));
     }
+    for (int k = 0; k < count; k += 2)
+      for (int axis = 0; axis < 3; ++axis) prefetch_to_write(atoms_.force + axis * atoms_.capacity + slot_ahead(first + k));
     for (int k = 0; k < count; ++k)
       if (const int slot = columns_.slot_at[first + k]; slot != kNoAtom)
         atoms_.set_force(

@@ -121,9 +121,7 @@ class ClusterLoop {
       for (int i = 0; i < list_.atoms; i += 2) accumulate(i, i < list_.lj_atoms ? count : with_coulomb_);
       for (int b = 0; b < masked_; ++b)
         for (IntVector& force : tile_[b].force) force = hn::IfThenElse(is_own(b), hn::Zero(Ints()), force);
-      store(count);
-      if (virial)
-        for (int b = 0; b < count; ++b) add_virial(tile_[b]);
+      virial ? store<true>(count) : store<false>(count);
     }
     finish(batches, divide_up(queue.coulomb_end, kLanes), virial);
   }
@@ -284,17 +282,25 @@ class ClusterLoop {
     std::copy_n(sum[1], 3, force_[first + 1]);
   }
 
-  void store(int count) const {
+  // The virial's arithmetic hides behind the loads and stores.
+  template <bool kVirial>
+  void store(int count) {
     PairForce* const force = scratch_.force;
     const Entry* entries = entries_;
+    Vec3<hn::Vec<Longs>> virial = entry_virial_;
     for (int b = 0; b < count; ++b, entries += kLanes) {
-      const IntVector* push = tile_[b].force;
-      scatter_records({{push[0], push[1], push[2], push[2]}},
-                      [&](int lane, hn::Vec<FourInts> record) HWY_ATTR {
-                        int32_t* target = force[place_of(entries[lane])].axis;
-                        hn::Store(hn::Load(FourInts(), target) - record, FourInts(), target);
-                      });
+      const IntVector* offset = tile_[b].offset;
+      const Fields push{{tile_[b].force[0], tile_[b].force[1], tile_[b].force[2], tile_[b].force[2]}};
+      MDGPU_UNROLL
+      for (int axis = 0; axis < (kVirial ? 3 : 0); ++axis)
+        virial[axis] -= hn::MulEven(offset[axis], push.v[axis]) +
+                        hn::MulEven(hn::DupOdd(offset[axis]), hn::DupOdd(push.v[axis]));
+      scatter_records(push, [&](int lane, hn::Vec<FourInts> record) HWY_ATTR {
+        int32_t* target = force[place_of(entries[lane])].axis;
+        hn::Store(hn::Load(FourInts(), target) - record, FourInts(), target);
+      });
     }
+    entry_virial_ = virial;
   }
 
   Vec3i own_offset(int i) const { return context_.placed.pair_atom[list_.place[i]].point - list_.centre; }
@@ -304,20 +310,22 @@ class ClusterLoop {
   }
   hn::Mask<Ints> is_own(int b) const { return b < masked_ ? has_bit(b, kOwnAtom) : hn::FirstN(Ints(), 0); }
 
+  // Both halves of a lane's row are loaded together, or the lanes' addresses would outnumber the registers.
   void gather_lj(int first, int b, Quad& repulsion, Quad& attraction) const {
-    const int32_t* type = context_.placed.lj_type.data();
-    const LennardJones* row[kLanes];
+    const int32_t* const type = context_.placed.lj_type.data();
+    const Entry* const entries = entries_ + b * kLanes;
+    const LennardJones* const rows = scratch_.lj_rows.data() + first;
+    Fields records[2];
     MDGPU_UNROLL
-    for (int lane = 0; lane < kLanes; ++lane)
-      row[lane] = &scratch_.lj_rows[first + type[place_of(entries_[b * kLanes + lane])] * kClusterSize];
+    for (int k = 0; k < 8; ++k)
+      records[k % 2].v[k / 2] = join_records(Ints(), k / 2, [&](int lane) HWY_ATTR {
+        return load_record(rows + ptrdiff_t{type[place_of(entries[lane])]} * kClusterSize + k % 2 * 2);
+      });
+    const Fields fields[] = {transposed(records[0]), transposed(records[1])};
     MDGPU_UNROLL
-    for (int k = 0; k < kPackAtoms; k += 2) {
-      const Fields two = gather_records([&](int lane) HWY_ATTR { return load_record(row[lane] + k); });
-      MDGPU_UNROLL
-      for (int m = 0; m < 2; ++m) {
-        repulsion.v[k + m] = hn::BitCast(Floats(), two.v[2 * m]);
-        attraction.v[k + m] = hn::BitCast(Floats(), two.v[2 * m + 1]);
-      }
+    for (int k = 0; k < kPackAtoms; ++k) {
+      repulsion.v[k] = hn::BitCast(Floats(), fields[k / 2].v[k % 2 * 2]);
+      attraction.v[k] = hn::BitCast(Floats(), fields[k / 2].v[k % 2 * 2 + 1]);
     }
   }
 
@@ -378,13 +386,6 @@ class ClusterLoop {
     }
   }
 
-  void add_virial(const Batch& batch) {
-    MDGPU_UNROLL
-    for (int axis = 0; axis < 3; ++axis)
-      entry_virial_[axis] -= hn::MulEven(batch.offset[axis], batch.force[axis]) +
-                             hn::MulEven(hn::DupOdd(batch.offset[axis]), hn::DupOdd(batch.force[axis]));
-  }
-
   // Sums the forces on the cluster's atoms over the lanes, and adds the virial and energies to the thread's.
   void finish(int all_batches, int coulomb_batches, bool virial) {
     PairSums& sums = scratch_.sums;
@@ -411,7 +412,7 @@ class ClusterLoop {
 
   Batch tile_[kTileBatches];
   IntVector force_[kClusterSize][3];  // each term includes kRounderBits, which finish subtracts
-  hn::Vec<Longs> entry_virial_[3] = {hn::Zero(Longs()), hn::Zero(Longs()), hn::Zero(Longs())};
+  Vec3<hn::Vec<Longs>> entry_virial_{hn::Zero(Longs()), hn::Zero(Longs()), hn::Zero(Longs())};
   hn::Vec<Doubles> vdw_ = hn::Zero(Doubles()), coulomb_ = hn::Zero(Doubles());
   const PairContext& context_;
   const PairModel& model_;
