@@ -203,13 +203,15 @@ class CpuPairForces final : public PairForces {
     for (Worker& worker : workers_) {
       if (!std::exchange(worker.touched[block], false)) continue;
       PairForce* own = worker.force.get() + first;
-      for (int k = 0; k < kBlockPlaces; k += kCacheLine / sizeof(PairForce)) prefetch_to_write(own + kBlockPlaces + k);
+      for (int k = 0; k < kBlockPlaces; k += kCacheLine / sizeof(PairForce))
+        prefetch_to_write(own + kBlockPlaces + k);
       for (int k = 0; k < count; ++k)
         for (int axis = 0; axis < 4; ++axis)
           sum[k].axis[axis] = wrapping_add(sum[k].axis[axis], std::exchange(own[k].axis[axis], 0));
     }
     for (int k = 0; k < count; k += 2)
-      for (int axis = 0; axis < 3; ++axis) prefetch_to_write(atoms_.force + axis * atoms_.capacity + slot_ahead(first + k));
+      for (int axis = 0; axis < 3; ++axis)
+        prefetch_to_write(atoms_.force + axis * atoms_.capacity + slot_ahead(first + k));
     for (int k = 0; k < count; ++k)
       if (const int slot = columns_.slot_at[first + k]; slot != kNoAtom)
         atoms_.set_force(

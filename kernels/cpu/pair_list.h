@@ -121,7 +121,7 @@ struct SearchScratch {
   std::vector<uint8_t> block_noted;  // all zero between chunks
   Chunk chunk;                       // built here and then copied, so that the stored chunks waste no memory
   std::vector<Run> runs;
-  std::vector<Entry> found;
+  std::vector<Entry> found, masked;
   std::vector<int32_t> keys;  // for each entry found: the bits of its r², ORed with Placed::plain
 };
 

@@ -1,6 +1,7 @@
 // Builds the neighbour lists of a chunk of clusters, in SIMD. It first finds all entries in range of a
 // cluster, and then sorts them into the parts of the list.
 #include <algorithm>
+#include <span>
 #include <utility>
 
 #include "kernels/cpu/pair_list.h"
@@ -15,12 +16,18 @@ HWY_BEFORE_NAMESPACE();
 namespace mdgpu::cpu::HWY_NAMESPACE {
 namespace {
 
+template <class T>
+T* room_in(std::vector<T>& scratch, size_t count) {
+  if (scratch.size() < count) scratch.resize(2 * count);
+  return scratch.data();
+}
+
 class ClusterSearch {
  public:
   ClusterSearch(const PairContext& context, SearchScratch& scratch, Chunk& chunk)
       : context_(context), scratch_(scratch), chunk_(chunk) {}
 
-  HWY_FLATTEN void add_lists(int cluster) {
+  HWY_NOINLINE HWY_FLATTEN void add_lists(int cluster) {
     const Bounds bounds = take_atoms(cluster);
     const ListState& state = context_.atoms.step_state->list;
     Vec3f own[kClusterSize];
@@ -45,21 +52,25 @@ class ClusterSearch {
 
   // Finds the runs of as many images, from this one on, as a list can hold. Returns the next image.
   int find_runs(const Surroundings& around, int image) {
-    scratch_.runs.clear();
     list_.image[0] = kHomeImage;
+    size_t runs = 0;
     for (int images = 1; image < kImages; ++image) {
       if (!around.reaches(image)) continue;
       const int number = image == kHomeImage ? 0 : images;
       if (number == kLanes) break;
       list_.image[number] = static_cast<uint8_t>(image);
-      const size_t earlier_runs = scratch_.runs.size();
+      const size_t earlier_runs = runs;
       const Surroundings::Patch patch = around.patch(image);
+      Run* const room = room_in(scratch_.runs, runs + patch.x.size() * patch.y.size());
       for (int x = patch.x.first; x < patch.x.end; ++x)
-        for (int y = patch.y.first; y < patch.y.end; ++y)
-          if (const Range run = around.run(patch, x, y); run.size() > 0)
-            scratch_.runs.push_back({number, run.first, run.end});
-      images += number > 0 && scratch_.runs.size() > earlier_runs;
+        for (int y = patch.y.first; y < patch.y.end; ++y) {
+          const Range run = around.run(patch, x, y);
+          room[runs] = {number, run.first, run.end};
+          runs += run.size() > 0;
+        }
+      images += number > 0 && runs > earlier_runs;
     }
+    runs_ = {scratch_.runs.data(), runs};
     return image;
   }
 
@@ -101,24 +112,21 @@ class ClusterSearch {
   // so the padding excludes all of these entries.
   void add_own_atoms() {
     const int padding = kOwnAtom - (1 << list_.atoms);
-    for (int i = 0; i < list_.atoms; ++i) add_masked(list_.place[i], 0, kOwnAtom | padding | 1 << i);
+    for (int i = 0; i < list_.atoms; ++i)
+      add_masked(make_entry(list_.place[i], 0), kOwnAtom | padding | 1 << i);
   }
 
-  void add_masked(int place, int image, int32_t more_bits) {
-    chunk_.entries.push_back(make_entry(place, image));
-    chunk_.masks.push_back(scratch_.excluded_by[place] | more_bits);
+  void add_masked(Entry entry, int32_t more_bits) {
+    chunk_.entries.push_back(entry);
+    chunk_.masks.push_back(scratch_.excluded_by[place_of(entry)] | more_bits);
   }
 
   // Fills scratch_.found and scratch_.keys with all but the masked entries, and returns their number.
   int search_runs(const Probes& probes) {
     size_t room = kWidestVector;
-    for (const Run& run : scratch_.runs) {
+    for (const Run& run : runs_) {
       room += run.end - run.begin;
       note_blocks(run.begin, run.end);
-    }
-    if (scratch_.found.size() < room) {
-      scratch_.found.resize(2 * room);
-      scratch_.keys.resize(2 * room);
     }
     const Ints d;
     const ListState& state = context_.atoms.step_state->list;
@@ -130,37 +138,33 @@ class ClusterSearch {
     const int32_t *x = placed.point[0].data(), *y = placed.point[1].data(), *z = placed.point[2].data();
     const int32_t* plain = placed.plain.data();
     const uint8_t* excluded_by = scratch_.excluded_by;
-    Entry* entries = scratch_.found.data();
-    int32_t* keys = scratch_.keys.data();
-    for (const auto [image, begin, end] : scratch_.runs) {
+    Entry *entries = room_in(scratch_.found, room), *masked_entries = room_in(scratch_.masked, room);
+    int32_t* keys = room_in(scratch_.keys, room);
+    for (const auto [image, begin, end] : runs_) {
       const Vec3i shift = state.shift[list_.image[image]] - list_.centre;
       for (int place = begin; place < end; place += kLanes) {
         const FloatVector r2 = probes.nearest2(hn::LoadU(d, x + place) + hn::Set(d, shift.x),
                                                hn::LoadU(d, y + place) + hn::Set(d, shift.y),
                                                hn::LoadU(d, z + place) + hn::Set(d, shift.z));
+        const IntVector entry =
+            hn::ShiftLeft<kEntryImageBits>(hn::Iota(d, 0)) + hn::Set(d, make_entry(place, image));
         auto chosen = hn::FirstN(d, end - place);
         const auto masks = hn::PromoteTo(d, hn::LoadU(Bytes(), excluded_by + place));
         if (const auto masked = hn::And(chosen, masks > hn::Zero(d));
             HWY_UNLIKELY(!hn::AllFalse(d, masked))) {
-          int32_t places[kLanes];
-          add_all_masked(places, append_chosen(hn::Iota(d, place), masked, places), image);
+          masked_entries = append_chosen(entry, masked, masked_entries);
           chosen = hn::AndNot(masked, chosen);
         }
         const IntVector sign = hn::LoadU(d, plain + place);
         const FloatVector range2 =
             hn::IfNegativeThenElse(hn::BitCast(Floats(), sign), plain_range2, lj_range2);
         chosen = hn::And(chosen, hn::RebindMask(d, r2 < range2));
-        const IntVector entry =
-            hn::ShiftLeft<kEntryImageBits>(hn::Iota(d, 0)) + hn::Set(d, make_entry(place, image));
         entries = append_chosen(entry, chosen, entries);
         keys = append_chosen(hn::BitCast(d, hn::Abs(r2)) | sign, chosen, keys);
       }
     }
+    for (const Entry entry : std::span(scratch_.masked.data(), masked_entries)) add_masked(entry, 0);
     return static_cast<int>(entries - scratch_.found.data());
-  }
-
-  HWY_NOINLINE void add_all_masked(const int32_t* place, const int32_t* end, int image) {
-    for (; place < end; ++place) add_masked(*place, image, 0);
   }
 
   void note_blocks(int begin, int end) {
@@ -211,18 +215,35 @@ class ClusterSearch {
   SearchScratch& scratch_;
   Chunk& chunk_;
   ClusterList list_{};
+  std::span<const Run> runs_;
 };
+
+// Exclusions are stored in the order of the input, so each atom's would miss the cache three times in a row.
+HWY_INLINE void prefetch_exclusions(const PairContext& context, const Range& places) {
+  const auto for_each_id = [&](const auto& use) HWY_ATTR {
+    for (int place = places.first; place < places.end; ++place)
+      if (const int slot = context.columns.slot_at[place]; slot != kNoAtom)
+        use(index_of(context.atoms.parameters[slot].id));
+  };
+  const auto [of_atom, partner] = context.model.exclusions;
+  for_each_id([&](int id) {
+    __builtin_prefetch(of_atom + id);
+    __builtin_prefetch(context.atoms.slot_by_id + id);
+  });
+  for_each_id([&](int id) { __builtin_prefetch(partner + of_atom[id].first); });
+}
 
 }  // namespace
 
-void search(const PairContext& context, int first_cluster, int end_cluster, SearchScratch& scratch,
-            Chunk& kept) {
+HWY_FLATTEN void search(const PairContext& context, int first_cluster, int end_cluster,
+                        SearchScratch& scratch, Chunk& kept) {
   Chunk& chunk = scratch.chunk;
   chunk.clusters.clear();
   chunk.entries.clear();
   chunk.masks.clear();
   chunk.shells.clear();
   chunk.blocks.clear();
+  prefetch_exclusions(context, {first_cluster * kClusterSize, end_cluster * kClusterSize});
   ClusterSearch searcher(context, scratch, chunk);
   for (int cluster = first_cluster; cluster < end_cluster; ++cluster)
     if (context.columns.slot_at[cluster * kClusterSize] != kNoAtom) searcher.add_lists(cluster);

@@ -91,7 +91,7 @@ HWY_INLINE void prefetch_after(const Chunk& chunk, const ClusterList& list) {
   if (&list == &chunk.clusters.back()) return;
   const ClusterList& next = (&list)[1];
   prefetch(&next + 1, 1);
-  prefetch(&chunk.masks[next.first_mask], next.start[kNearLj] - next.start[kMasked]);
+  prefetch(chunk.masks.data() + next.first_mask, next.start[kNearLj] - next.start[kMasked]);
   prefetch(&chunk.shells[next.first_shell], next.start[kParts] - next.start[kFarLj]);
 }
 
