@@ -120,6 +120,7 @@ class SimdConvolution final : public Convolution {
   void pack_waves(int x, int z, int count, float* words) const override {
     for (int y = 0; y < count; y += kLanes) {
       const Complex& waves = waves_[start_of(z, y / kLanes) + x];
+      prefetch_later(&waves, words + 2 * y, count);
       copy_lanes(&waves.re, count - y, words + y);
       copy_lanes(&waves.im, count - y, words + count + y);
     }
@@ -128,6 +129,7 @@ class SimdConvolution final : public Convolution {
   void unpack_waves(int x, int z, int count, const float* words) override {
     for (int y = 0; y < count; y += kLanes) {
       Complex& waves = waves_[start_of(z, y / kLanes) + x];
+      prefetch_later(&waves, words + 2 * y, count);
       copy_lanes(words + y, count - y, &waves.re);
       copy_lanes(words + count + y, count - y, &waves.im);
     }
@@ -137,6 +139,15 @@ class SimdConvolution final : public Convolution {
   struct Scratch {
     LazyZeros<Complex> line, columns, spare;  // along y; along z for each block; for LineFft
   };
+
+  // Prefetches both ends of the copy that comes a few planes later.
+  static HWY_INLINE void prefetch_later(const Complex* waves, const float* words, int count) {
+    constexpr int kPlanes = 8;
+    prefetch_to_write(&waves[kPlanes].re);
+    prefetch_to_write(&waves[kPlanes].im);
+    prefetch_to_write(words + 2 * kPlanes * count);
+    prefetch_to_write(words + 2 * kPlanes * count + kLanes);
+  }
 
   static void copy_lanes(const void* from, int count, void* to) {
     count >= kLanes ? std::memcpy(to, from, sizeof(FloatVector))
