@@ -6,8 +6,9 @@
 namespace mdgpu::mpi {
 namespace {
 
-// A halo's lifetime is set so that no atom uses more than this fraction of the free move. Unmeasured.
-constexpr double kAimedDrift = 0.8;
+// A halo is renewed once some atom has used about the first fraction of the free move, and at the latest
+// the second. Unmeasured.
+constexpr double kAimedDrift = 0.8, kLargestDrift = 0.92;
 constexpr int64_t kLongestLifetime = 200;  // steps
 
 std::span<uint64_t> words_between(void* begin, const void* end) {
@@ -40,8 +41,7 @@ void Subdomain::repeat(int key, int64_t times, const Work& step) {
   if (transport_.is_queued()) world_.barrier();
   transport_.lap(kOutput);
   while (times > 0) {
-    // A migration needs a new list, so it comes a little early if the list is about to be rebuilt anyway.
-    if (age_ >= lifetime_ || (seen_.ageing && 4 * age_ >= 3 * lifetime_)) migrate();
+    if (is_migration_due()) migrate();
     const int64_t queued = transport_.is_queued() ? std::min(times, lifetime_ - age_) : 1;
     backend_.queue_download(&first_queued_, &store_.step_state()->step, sizeof first_queued_);
     is_in_steps_ = true;
@@ -60,6 +60,14 @@ void Subdomain::repeat(int key, int64_t times, const Work& step) {
     resume();
     migrate();
   }
+}
+
+// A host that sees every step need not predict the drift. A migration needs a new neighbour list, so that
+// host prefers a step that builds one anyway.
+bool Subdomain::is_migration_due() const {
+  if (transport_.is_queued() || age_ == 0) return age_ >= lifetime_;
+  if (age_ >= kLongestLifetime || drift() >= kLargestDrift) return true;
+  return seen_.ageing && (drift() >= kAimedDrift || steps_ >= next_balance_);
 }
 
 // Outside a step the owned atoms must keep their slots, so only the halo is renewed.

@@ -132,8 +132,9 @@ void bind_restarts(nb::module_& module) {
            })
       .def("next", [](io::FrameReader& reader, bool is_periodic) {
         std::optional<io::Restart> frame = reader.next();
-        if (is_periodic && frame && frame->box && io::is_cell(*frame->box))
-          frame->positions = fitted_to_rounded_cell(*frame);
+        if (!is_periodic || !frame || !frame->box || !io::is_cell(*frame->box)) return frame;
+        const Cell cell = to_cell(*frame->box);
+        for (io::Vector& x : frame->positions) x = to_array(fitted_to_rounded_cell(to_vec3(x), cell));
         return frame;
       });
 }

@@ -26,14 +26,10 @@ void inherit(const io::Continuation& earlier, const Settings& settings, State& s
 
 }  // namespace
 
-std::vector<io::Vector> fitted_to_rounded_cell(const io::Restart& restart) {
-  const Cell cell = to_cell(restart.box.value());
-  return mapped(restart.positions, [&](const io::Vector& position) {
-    Vec3d x = to_vec3(position);
-    const Vec3d s = cell.fractional(x);
-    for (int k = 0; k < 3; ++k) x += (cell.vector(k) - cell.direction[k] * cell.lengths[k]) * s[k];
-    return to_array(x);
-  });
+Vec3d fitted_to_rounded_cell(Vec3d x, const Cell& cell) {
+  const Vec3d s = cell.fractional(x);
+  for (int k = 0; k < 3; ++k) x += (cell.vector(k) - cell.direction[k] * cell.lengths[k]) * s[k];
+  return x;
 }
 
 std::vector<Vec3d> first_velocities(const io::Restart& restart, const System& system,
@@ -71,7 +67,8 @@ State make_state(const io::Restart& restart, const std::string& path, const io::
     state.grid = {};
     return state;
   }
-  if (!restart.continuation) state.positions = mapped(fitted_to_rounded_cell(restart), to_vec3);
+  if (!restart.continuation)
+    for (Vec3d& x : state.positions) x = fitted_to_rounded_cell(x, state.cell);
   undo_wrapping(restart, state.cell, state.positions);
   if (const auto ring = join_molecules(topology, system.connectivity, state.cell, state.positions))
     throw io::Error(path,

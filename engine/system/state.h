@@ -24,7 +24,7 @@ struct State {
 
 // Our cell vectors are rounded to a lattice, but another program's coordinates are periodic in the unrounded
 // cell. A strain of some 1e-8 makes them periodic in ours, however many cells away a molecule has drifted.
-std::vector<io::Vector> fitted_to_rounded_cell(const io::Restart& restart);
+Vec3d fitted_to_rounded_cell(Vec3d x, const Cell& cell);
 
 // Reads the velocities, or draws them from the Maxwell-Boltzmann distribution. As in Amber, drawn velocities
 // are neither constrained nor freed of drift. The random numbers depend on the seed alone.

@@ -234,14 +234,14 @@ struct PadColumns {
     }
     for (int z = 0; z < depth; ++z) {
       const int atoms = population[z];
-      if (atoms == 0) continue;
-      if (filled > 0 && z - first > widest_span) {
+      if (z - first > widest_span && filled > 0 && atoms > 0) {
         population[last] += size - filled;
         filled = 0;
       }
-      if (filled == 0 || filled + atoms > size) first = z;
+      first =
+          (filled == 0) | (filled + atoms > size) ? z : first;  // A branch here would often be mispredicted.
       filled = (filled + atoms) & (size - 1);
-      last = z;
+      last = atoms > 0 ? z : last;
     }
     if (filled > 0) population[last] += size - filled;
   }
