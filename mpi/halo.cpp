@@ -105,10 +105,10 @@ void Halo::return_forces(const Atoms& atoms) {
   });
 }
 
-void Halo::receive_forces(const Atoms& atoms) {
+void Halo::receive_forces(const Atoms& atoms, bool precedes_all_reduce) {
   relay_.back.finish({backend_.is_gpu() ? kPme : kPairs, kHaloWait});
-  backend_.run(
-      AddForces{atoms, export_count_.count(), exports_.chosen().data(), relay_.back.inbox<Vec3<Force>>()});
+  backend_.run(AddForces{atoms, export_count_.count(), exports_.chosen().data(),
+                         relay_.back.inbox<Vec3<Force>>(), precedes_all_reduce});
 }
 
 }  // namespace mdgpu::mpi

@@ -28,7 +28,7 @@ class Halo {
   // The three parts of a step, in order.
   void exchange_positions(const Work& meanwhile);
   void return_forces(const Atoms& atoms);
-  void receive_forces(const Atoms& atoms);
+  void receive_forces(const Atoms& atoms, bool precedes_all_reduce);
 
   Relay& relay() { return relay_; }
 

@@ -18,8 +18,8 @@ constexpr double kMigrationWork = 0.25;  // for an atom in a migration, over tha
 constexpr double kNeverHidden = 0.3;     // of the time of kernels and messages that run beside other work
 constexpr double kGraphNode = 1.5e-6, kLaunch = 4e-6, kHostWait = 15e-6;  // s
 
-// In ps, as counted on tiled DHFR with each back end's margin: 50 steps of 4 fs, and 18.
-constexpr double kGpuHaloLifetime = 0.2, kCpuHaloLifetime = 0.072;
+// In ps, as counted on tiled DHFR with each back end's margin: 50 steps of 4 fs, and 33.
+constexpr double kGpuHaloLifetime = 0.2, kCpuHaloLifetime = 0.13;
 constexpr double kOverhang = 1;  // Å; how far a constraint group reaches out of its block
 constexpr int kSampledRanks = 8;
 

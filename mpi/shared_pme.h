@@ -32,6 +32,9 @@ class SharedPme {
   void gather();
 
   PmePotential potential() const { return forces_->potential(); }
+  void make_progress() const {
+    if (awaited_.channel) awaited_.channel->make_progress();
+  }
   void disconnect();
 
  private:

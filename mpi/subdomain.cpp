@@ -45,7 +45,7 @@ void Subdomain::repeat(int key, int64_t times, const Work& step) {
     const int64_t queued = transport_.is_queued() ? std::min(times, lifetime_ - age_) : 1;
     backend_.queue_download(&first_queued_, &store_.step_state()->step, sizeof first_queued_);
     is_in_steps_ = true;
-    transport_.is_queued() ? transport_.queue_steps(key, queued, step) : step();
+    transport_.take_steps(key, queued, step);
     is_in_steps_ = false;
     const bool has_halted = review();
     const int64_t taken = has_halted ? seen_.step - first_queued_ : queued;
@@ -65,7 +65,8 @@ void Subdomain::repeat(int key, int64_t times, const Work& step) {
 // A host that sees every step need not predict the drift. A migration needs a new neighbour list, so that
 // host prefers a step that builds one anyway.
 bool Subdomain::is_migration_due() const {
-  if (transport_.is_queued() || age_ == 0) return age_ >= lifetime_;
+  if (age_ == 0) return false;
+  if (transport_.is_queued()) return age_ >= lifetime_;
   if (age_ >= kLongestLifetime || drift() >= kLargestDrift) return true;
   return seen_.ageing && (drift() >= kAimedDrift || steps_ >= next_balance_);
 }
@@ -86,7 +87,7 @@ void Subdomain::add_forces(Detail detail, ForceGroups groups) {
 void Subdomain::add_dihedral_forces() {
   force_field_.add_dihedral_forces();
   halo_.return_forces(store_.dihedral_forces());
-  halo_.receive_forces(store_.dihedral_forces());
+  halo_.receive_forces(store_.dihedral_forces(), false);
 }
 
 // The exchanges are, in order: positions, charges, two transposes, the potential, forces and the all-reduce.
@@ -115,13 +116,17 @@ void Subdomain::evaluate(Detail detail, ForceGroups groups) {
     pme_.transform_planes();
   };
   const Work receive_forces = [&] {
-    halo_.receive_forces(store_.atoms());
+    halo_.receive_forces(store_.atoms(), true);
     StepState* step_state = store_.step_state();
     all_reduce_.start(words_between(&step_state->totals.gather, &step_state->totals + 1),
                       {&step_state->halt.word, StepState::kAgreedWords});
   };
+  const Work poll = [&] {
+    transport_.make_progress();
+    pme_.make_progress();
+  };
   force_field_.add_forces(detail, groups,
-                          {.poll = [&] { transport_.make_progress(); },
+                          {.poll = poll,
                            .return_forces = [&] { halo_.return_forces(store_.atoms()); },
                            .transform_grid = {transform_planes, [&] { pme_.convolve_rows(detail); },
                                               [&] { pme_.transform_planes_back(); }},

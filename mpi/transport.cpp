@@ -54,18 +54,20 @@ void Transport::finish_pending() {
   pending_.clear();
 }
 
-void Transport::attempt(const Work& work) {
+bool Transport::attempt(const Work& work) {
   try {
-    work();
+    if (failure_.empty()) work();
   } catch (const cuda::Failure& failure) {
     if (!context_.trial_patience) throw;
-    if (failure_.empty()) failure_ = failure.what();
+    failure_ = failure.what();
   }
+  return failure_.empty();
 }
 
-void Transport::queue_steps(int key, int64_t times, const Work& step) {
+void Transport::take_steps(int key, int64_t times, const Work& step) {
   has_stepped_ = true;
-  if (failure_.empty()) attempt([&] { backend().repeat(key, times, step); });
+  if (!is_queued_) return step();
+  attempt([&] { backend().repeat(key, times, step); });
 }
 
 Channel::Channel(Transport& transport, int tag, bool may_push)
@@ -117,7 +119,7 @@ void Channel::connect(std::span<TransferBuffer::Push> sends, std::span<TransferB
     sends[k].to = heard[k].inbox;
     sends[k].to_offset = heard[k].offset;
   }
-  transport_.attempt([&] { buffer_->connect(sends, receives); });
+  if (!transport_.attempt([&] { buffer_->connect(sends, receives); })) buffer_->connect({}, {});
 }
 
 // Copies the parts between device and host. Adjacent parts share a copy, since even the smallest copy costs

@@ -52,10 +52,11 @@ class Transport {
   void finish_pending();
   // Lets transfers progress, since MPI moves long messages only while it is being called.
   void make_progress() { MpiCommunicator::test(pending_); }
-  // In a trial, a failure of CUDA in either of these leaves this rank silent, and makes the wait after the
-  // next steps throw on all ranks.
-  void attempt(const Work& work);
-  void queue_steps(int key, int64_t times, const Work& step);
+  // In a trial, a failure of CUDA here is kept, and the wait after the next steps throws it on all ranks.
+  // From then on this skips its work. Returns whether the work was done.
+  bool attempt(const Work& work);
+  // Takes one step, or queues any number if all messages are pushed.
+  void take_steps(int key, int64_t times, const Work& step);
 
  private:
   RankContext context_;
@@ -98,8 +99,10 @@ class Channel {
   void exchange(Laps laps, const Fill& fill = {}) {
     send(laps, !needs_host_, fill);
     receive(laps, !needs_host_);
-    transport_.finish_pending();
+    if (!transport_.backend().is_gpu()) transport_.finish_pending();
   }
+  // As Transport::make_progress, for the messages that this rank awaits.
+  void make_progress() { MpiCommunicator::test(requests_); }
 
   TransferBuffer& buffer() { return *buffer_; }
 

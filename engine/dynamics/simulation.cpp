@@ -93,7 +93,7 @@ void Simulation::queue_step(const Plan& plan) {
   const bool stops_drift = plan.remove_drift && system_.is_periodic();
   const bool stops_spin = plan.remove_drift && !system_.is_periodic();
   const bool scales_velocities = dynamics_.has_scaling_thermostat() || stops_drift;
-  const bool scales_cell = dynamics_.barostat == Barostat::berendsen;
+  const bool scales_cell = dynamics_.scales_cell();
   const bool energies = plan.request.energies;
   const bool needs_energy = energies || (!plan.relaxes && needs_potential());
   const Detail detail = needs_energy ? Detail::energy : scales_cell ? Detail::virial : Detail::forces;
@@ -208,7 +208,7 @@ void Simulation::move_atoms(const Update<false>& update, bool with_sums, bool re
                                      key_,
                                      with_sums ? &totals_.motion : nullptr,
                                      redrawn,
-                                     dynamics_.barostat == Barostat::berendsen};
+                                     dynamics_.scales_cell()};
     backend_.run(Update<kMiddle>{update.virial, leapfrog, update.new_centres, update.finish});
   };
   if (dynamics_.thermostat == Thermostat::middle_langevin)

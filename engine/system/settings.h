@@ -92,6 +92,7 @@ struct DynamicsSettings {
   bool has_scaling_thermostat() const {
     return thermostat == Thermostat::berendsen || thermostat == Thermostat::bussi;
   }
+  bool scales_cell() const { return barostat == Barostat::berendsen; }  // at every step
   // γ dt/2 under the leap-frog Langevin thermostat, and otherwise 0.
   double half_friction() const {
     return thermostat == Thermostat::langevin ? collision_frequency * time_step / 2 : 0;

@@ -72,7 +72,7 @@ class CpuPairForces final : public PairForces {
       {
         if (part == 0) refresh_blocks(clusters_of(columns_, set));
         take_chunks(detail, interruptions.poll);
-        if (part == parts - 1) collect_blocks();
+        if (part == parts - 1 && grains > 0) collect_blocks();
       }
     }
   }

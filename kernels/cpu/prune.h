@@ -172,8 +172,9 @@ HWY_INLINE Queue fill_queue(const PairContext& context, const Chunk& chunk, cons
   const int coulomb_end = round_up(static_cast<int>(end - first), kLanes);
   end = std::copy(scratch.lj_only.data(), lj_only_end, first + coulomb_end);
   hn::StoreU(padding, Ints(), end);
-  return {first,       &chunk.masks[list.first_mask], list.start[kNearLj] - list.start[kMasked], lj_end,
-          coulomb_end, static_cast<int>(end - first)};
+  return {
+      first,       chunk.masks.data() + list.first_mask, list.start[kNearLj] - list.start[kMasked], lj_end,
+      coulomb_end, static_cast<int>(end - first)};
 }
 
 }  // namespace mdgpu::cpu::HWY_NAMESPACE

@@ -237,14 +237,15 @@ struct PackForces {
   }
 };
 
-// Adds the forces that other ranks return, and prepares the words that the ranks then all-reduce.
+// Adds the forces that other ranks return. The extra item prepares the words that the ranks then all-reduce.
 struct AddForces {
   Atoms atoms;
   Count count;
   const int* slots;
   const Vec3<Force>* in;
+  bool precedes_all_reduce;  // If not, those words must stay as the ranks have agreed them.
 
-  MDGPU_INLINE int items() const { return count + 1; }
+  MDGPU_INLINE int items() const { return count + precedes_all_reduce; }
 
   MDGPU_INLINE void operator()(int k) const {
     if (k < count) {

@@ -175,9 +175,16 @@ MDGPU_INLINE T lj_force(const T& repulsion, const T& attraction, const T& invers
   return mul_add(repulsion, r6, attraction) * (r6 * square(inverse_r));
 }
 
+// Keeps a power of 1/r finite at r = 0, so that a pair without Lennard-Jones has no such energy, whether or
+// not its batch computes it.
+template <class T>
+MDGPU_INLINE T kept_finite(const T& power) {
+  return smaller(power, T(0x1p120F));
+}
+
 template <class T>
 MDGPU_INLINE T lj_energy(const T& repulsion, const T& attraction, const T& inverse_r) {
-  const T r6 = inverse_r6(inverse_r);
+  const T r6 = kept_finite(inverse_r6(inverse_r));
   return mul_add(repulsion * T(0.5F), r6, attraction) * r6 * T(1.0F / 6);
 }
 
@@ -201,7 +208,7 @@ MDGPU_INLINE LjTerm<T> any_lj(const PairModel& model, const T& repulsion, const 
                         lj_energy(repulsion, attraction, inverse_r)};
   if (model.lj_form == LjForm::plain) return plain;
   const T c = r4_attraction();
-  return {mul_add(c, r6, plain.force_over_r), mul_add(c * T(0.25F), square(r2), plain.energy)};
+  return {mul_add(c, r6, plain.force_over_r), mul_add(c * T(0.25F), kept_finite(square(r2)), plain.energy)};
 }
 
 // The pair loops include kPairForceScale in the charge product and the Lennard-Jones table, so their energies

@@ -78,7 +78,8 @@ cudaError_t cudaIpcCloseMemHandle(void* pointer) {
 
 cudaError_t cudaHostRegister(void* pointer, size_t /*size*/, unsigned flags) {
   return call([&] {
-    require(setting("SIMT_HOST_REGISTER", 1) != 0, cudaErrorNotSupported);
+    static int pinned = 0;
+    require(++pinned <= setting("SIMT_HOST_REGISTER", INT32_MAX), cudaErrorNotSupported);
     require(flags == cudaHostRegisterMapped, cudaErrorNotSupported, "only mapped host memory is emulated");
     require(global<Registered>().insert(pointer).second, cudaErrorHostMemoryAlreadyRegistered);
     serve_other_processes();

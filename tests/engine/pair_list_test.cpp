@@ -117,6 +117,15 @@ TEST_CASE("No pair is missed in skewed cells", "[lists]") {
   check_at_rest(sample);
 }
 
+TEST_CASE("An atom without Lennard-Jones has no such energy, even on top of another", "[lists][quick]") {
+  Sample sample = charged_gas({{20, 20, 20}, kSquare}, 8, 100, 1);
+  sample.settings.forces.minimising = true;
+  const double apart = Run(sample)->evaluate(Detail::energy).energies["vdw"];
+  sample.begin_molecule();
+  sample.add_atom(sample.position(50), 1, 0.5, 0);
+  CHECK(Run(sample)->evaluate(Detail::energy).energies["vdw"] == apart);
+}
+
 TEST_CASE("No pair is missed among a handful of atoms", "[lists][quick]") {
   const int atoms = GENERATE(range(1, 18));
   CAPTURE(atoms);

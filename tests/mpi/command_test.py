@@ -264,6 +264,7 @@ class OnEmulatedGpus(FailingJob):
             ({"SIMT_STORES_ARRIVE": 20_000}, "failed their trial"),
             ({"SIMT_GRAPH_FAULT": 2}, "failed their trial: CUDA failed to instantiate"),
             ({"SIMT_PEER_MAPPINGS": 2}, "failed their trial: CUDA failed to map"),
+            ({"SIMT_PEERS": "none", "SIMT_HOST_REGISTER": 4}, "failed their trial: CUDA failed to pin"),
         ):
             with self.subTest(fault):
                 self.run_on(2, emulated=True, SIMT_DEVICES=2, **fault)

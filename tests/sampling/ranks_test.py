@@ -43,6 +43,11 @@ class OnRanks(Sampling):
         self.assert_same_bits()
         self.assertNotIn("(100.00%)", self.read("mdout"))
 
+    def test_a_dihedral_boost_through_migrations(self):
+        cntrl = {"iamd": 2, "ethreshd": 100, "alphad": 10, "nstlim": 120, "cut": 6, "ntpr": 60}
+        self.prepare("hexamer", **LANGEVIN | cntrl)
+        self.assert_same_bits("--timeout", "20")
+
     def test_constant_ph_in_water(self):
         self.prepare(
             "titratable-water", **IN_WATER | LANGEVIN | {"nstlim": 2, "solvph": 2, "cut": 6, "ntrelax": 2}
@@ -75,7 +80,7 @@ class OnRanks(Sampling):
 
 class OnEmulatedGpus(OnRanks):
     visible_devices, most, device = "0", 2, ("--device", "0", "--halo", "peer")
-    test_scoring = None
+    test_scoring = test_a_dihedral_boost_through_migrations = None
 
 
 if __name__ == "__main__":
