@@ -25,8 +25,7 @@ double volume_of(const Zone& zone) {
 }
 
 // Every atom is tested against every zone, so two zones are joined if the box around them is no larger than
-// both together. Along an axis that
-// is not cut, that holds for all the images.
+// both together. Along an axis that is not cut, that holds for all the images.
 void add_or_join(const Zone& zone, std::vector<Zone>& zones) {
   for (auto other = zones.rbegin(); other != zones.rend() && other->rank == zone.rank; ++other) {
     Zone both = zone;

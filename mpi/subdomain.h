@@ -3,7 +3,7 @@
 // Between two migrations every rank keeps its atoms and its halo, and rebuilds its neighbour list by itself.
 // Where all messages are pushed, those steps run from CUDA graphs, and the host waits only at their end.
 //
-// The host then chooses their number from how much of the margin atoms used before the last migration. If
+// That host chooses the number of steps from how much of the margin atoms used before the last migration. If
 // an atom still outruns the halo's margin, all ranks halt before they move any atom in that step. The host
 // then migrates early and replays the step, so no pair is missed and the bits do not change.
 #pragma once

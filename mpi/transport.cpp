@@ -179,8 +179,10 @@ AllReduce::AllReduce(Transport& transport) : transport_(transport) {
 void AllReduce::start(std::span<uint64_t> sums, std::span<uint64_t> maxima) {
   if (transport_.is_queued()) return channel_.buffer().all_reduce(sums, maxima, {kUpdate, kHaloWait});
   Backend& backend = transport_.backend();
-  added_.resize((sums_ = sums).size());
-  largest_.resize((maxima_ = maxima).size());
+  sums_ = sums;
+  maxima_ = maxima;
+  added_.resize(sums.size());
+  largest_.resize(maxima.size());
   transport_.lap(kUpdate);
   backend.queue_download(added_.data(), sums.data(), sums.size_bytes());
   backend.download(largest_.data(), maxima.data(), maxima.size_bytes());

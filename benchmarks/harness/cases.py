@@ -153,7 +153,7 @@ CASES = {
         ),
         built_in("chitin", "Chitin, NPT", CHITIN, 2, NPT, (32, 48, 48)),
         built_in("opc", "A peptide in 4-site water, octahedron, NPT", OPC, 2, NPT, (36, 36, 36)),
-        built_in("dhfr-usual", "DHFR, 10 A, Langevin, Berendsen barostat", DHFR, 2, USUAL, DHFR_GRID),
+        built_in("dhfr-usual", "DHFR, 10 A, Langevin, Berendsen", DHFR, 2, USUAL, DHFR_GRID),
         built_in("dhfr-ti", "DHFR, a 30-atom soft core, MBAR, NPT", DHFR, 2, ALCHEMY, DHFR_GRID),
         replace(
             built_in("dhfr-gamd", "DHFR, dual GaMD, NPT", DHFR, 2, f"{NPT} {GAMD}", DHFR_GRID),

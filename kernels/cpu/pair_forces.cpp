@@ -13,8 +13,8 @@ namespace mdgpu::cpu {
 namespace {
 
 constexpr int kChunkClusters = 16;  // in a thread's unit of work; unmeasured
-constexpr int kPartChunks =
-    4;  // for each thread between interludes, at least, or some would idle; unmeasured
+// Each thread gets at least this many chunks between two interludes, or some threads would idle. Unmeasured.
+constexpr int kPartChunks = 4;
 constexpr int kBlockClusters = kBlockPlaces / kClusterSize;
 
 struct alignas(64) Worker {
@@ -59,20 +59,19 @@ class CpuPairForces final : public PairForces {
   void add_forces(Detail detail, PairSet set, const Interruptions& interruptions) override {
     const Range chunks = set == PairSet::own ? Range{0, own_chunks_} : Range{own_chunks_, all_chunks_};
     const int parts = static_cast<int>(interruptions.interludes.size()) + 1;
-    const int grain = kPartChunks * threads(), grains = divide_up(chunks.size(), grain);
+    const int unit = kPartChunks * threads(), units = divide_up(chunks.size(), unit);
     for (int part = 0; part < parts; ++part) {
       if (part > 0) {
         backend_.lap("PairForces");
         interruptions.interludes[part - 1]();
       }
-      const auto [first, end] = Range{0, grains}.part(part, parts);
-      work_queue_.distribute(
-          {chunks.first + first * grain, std::min(chunks.end, chunks.first + end * grain)});
-#pragma omp parallel num_threads(threads()) if (grains > 0 && (part == 0 || first < end))
+      const auto [first, end] = Range{0, units}.part(part, parts);
+      work_queue_.distribute({chunks.first + first * unit, std::min(chunks.end, chunks.first + end * unit)});
+#pragma omp parallel num_threads(threads()) if (units > 0 && (part == 0 || first < end))
       {
         if (part == 0) refresh_blocks(clusters_of(columns_, set));
         take_chunks(detail, interruptions.poll);
-        if (part == parts - 1 && grains > 0) collect_blocks();
+        if (part == parts - 1 && units > 0) collect_blocks();
       }
     }
   }
