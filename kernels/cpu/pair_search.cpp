@@ -225,12 +225,12 @@ HWY_INLINE void prefetch_exclusions(const PairContext& context, const Range& pla
       if (const int slot = context.columns.slot_at[place]; slot != kNoAtom)
         use(index_of(context.atoms.parameters[slot].id));
   };
-  const auto [of_atom, partner] = context.model.exclusions;
+  const Exclusions exclusions = context.model.exclusions;
   for_each_id([&](int id) {
-    __builtin_prefetch(of_atom + id);
+    __builtin_prefetch(exclusions.of_atom + id);
     __builtin_prefetch(context.atoms.slot_by_id + id);
   });
-  for_each_id([&](int id) { __builtin_prefetch(partner + of_atom[id].first); });
+  for_each_id([&](int id) { __builtin_prefetch(exclusions.partner + exclusions.of_atom[id].first); });
 }
 
 }  // namespace

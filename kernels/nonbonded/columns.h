@@ -238,8 +238,8 @@ struct PadColumns {
         population[last] += size - filled;
         filled = 0;
       }
-      first =
-          (filled == 0) | (filled + atoms > size) ? z : first;  // A branch here would often be mispredicted.
+      const bool starts_cluster = (filled == 0) | (filled + atoms > size);  // || would often be mispredicted
+      first = starts_cluster ? z : first;
       filled = (filled + atoms) & (size - 1);
       last = atoms > 0 ? z : last;
     }
