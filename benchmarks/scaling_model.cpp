@@ -22,7 +22,7 @@ int main() {
       return 86.4 * workload.time_step / seconds_per_step(workload, gpus, machine, network);
     };
     const auto cell = [&](int gpus, const Network& network) {
-      return fmt::format("{:.0f} ({:.0f}%)", rate(gpus, network),
+      return fmt::format("{:.0f} ({:.1f}%)", rate(gpus, network),
                          100 * rate(gpus, network) / rate(1, network) / gpus);
     };
     fmt::print("\n{} atoms: {:.0f} ns/day on one GPU\n\n", workload.atoms, rate(1, kNvLink));
@@ -30,11 +30,10 @@ int main() {
         "| Nodes | GPUs | Halo atoms | Messages | MB | NVLink | PCIe | InfiniBand "
         "|\n|---|---|---|---|---|---|---|---|\n");
     for (const int gpus : {2, 4, 8, 16, 48, 96, 192}) {
-      const auto [shape, pme_ranks, halo_atoms, positions, charges, waves] = count_step(workload, gpus, true);
       const int nodes = divide_up(gpus, kGpusInNode);
-      fmt::print("| {} | {} | {:.0f} | {:.0f} | {:.1f} | {} |\n", nodes, gpus, halo_atoms,
-                 2 * (positions.messages + charges.messages + waves.messages),
-                 2e-6 * (positions.bytes + charges.bytes + waves.bytes),
+      const StepCounts counts = count_step(workload, gpus, true, nodes == 1);
+      fmt::print("| {} | {} | {:.0f} | {:.0f} | {:.1f} | {} |\n", nodes, gpus, counts.halo_atoms,
+                 counts.total().messages, 1e-6 * counts.total().bytes,
                  nodes == 1 ? cell(gpus, kNvLink) + " | " + cell(gpus, kPcie) + " |"
                             : "| | " + cell(gpus, kInfiniBand));
     }

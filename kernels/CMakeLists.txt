@@ -27,8 +27,8 @@ add_library(mdgpu_no_cuda OBJECT ${no_cuda})
 target_link_libraries(mdgpu_no_cuda PUBLIC mdgpu_kernels)
 
 if(MDGPU_HAS_CUDA)
-  set(cuda_sources backend.cu cards.cu fft.cu leapfrog.cu transport/transport.cu pme.cu nvml.cu pairs.cu
-                   scan.cu search.cu implicit_solvent.cu sort.cu spread.cu)
+  set(cuda_sources backend.cu cards.cu copy_batch.cu fft.cu leapfrog.cu transport/transport.cu pme.cu nvml.cu
+                   pairs.cu scan.cu search.cu implicit_solvent.cu sort.cu spread.cu)
   list(TRANSFORM cuda_sources PREPEND ${CMAKE_CURRENT_SOURCE_DIR}/cuda/)
   write_kernel_sources(cuda_sources cuda_kernels.cu kernels/cuda/kernel_loop.h ${kernel_lists})
   set(MDGPU_CUDA_SOURCES ${cuda_sources} PARENT_SCOPE)

@@ -5,6 +5,7 @@
 
 #include <functional>
 #include <memory>
+#include <optional>
 #include <span>
 #include <utility>
 #include <vector>
@@ -29,10 +30,10 @@ MDGPU_INLINE Range clusters_of(const Columns& columns, PairSet set) {
   return set == PairSet::own ? Range{0, columns.own_clusters} : Range{columns.own_clusters, columns.clusters};
 }
 
-// What the CPU breaks off its pairs for. A GPU, which only queues its work, takes none.
-struct Interruptions {
-  Work poll;                     // if given, called often while other threads go on; it must not throw
-  std::vector<Work> interludes;  // called in turn between parts of the work; they may use all threads
+// Communication that the CPU overlaps with its pairs. A GPU has streams for that, and takes none.
+struct OverlappedWork {
+  Work poll;                 // if given, called often while other threads go on; it must not throw
+  std::vector<Work> stages;  // called in turn between parts of the pairs; they may use all threads
 };
 
 // The neighbour list, and the direct-space forces of the Ewald sum and Lennard-Jones that are
@@ -45,7 +46,7 @@ class PairForces {
   // If the list is stale, sorts the atoms into columns and builds a new list. The CPU calls `sort` for that.
   // A GPU has a kernel of its own, and decides without the host.
   virtual void refresh(const Work& sort) = 0;
-  virtual void add_forces(Detail detail, PairSet set, const Interruptions& interruptions) = 0;
+  virtual void add_forces(Detail detail, PairSet set, const OverlappedWork& overlapped) = 0;
   // Enlarges the list if it cannot hold this many entries for a cluster. Returns true if it did; the list is
   // then lost.
   virtual bool enlarge(int /*longest*/) { return false; }
@@ -76,8 +77,8 @@ class PmeForces {
     transform_planes_back();
   }
 
-  // Ranks that share the grid exchange pieces of it between the stages. Waves that an unpacked row leaves out
-  // count as 0.
+  // Ranks that share the grid exchange pieces of it between the stages. Waves that the piece of a row leaves
+  // out count as 0.
   virtual void pack(GridValues values, const GridPieces& pieces, const Outbox& outbox) = 0;
   virtual void unpack(GridValues values, const GridPieces& pieces, const int32_t* inbox) = 0;
   // Packing clears the charges, so this is needed only if some were spread outside the packed pieces.
@@ -127,6 +128,9 @@ class Backend {
   }
   virtual void copy(void* to, const void* from, size_t bytes) = 0;
   virtual void clear(void* memory, size_t bytes) = 0;
+
+  // If allowed, a GPU does successive copies and clearings in one kernel, since each call costs microseconds.
+  virtual void allow_copy_batches(bool /*allowed*/) {}
 
   virtual size_t free_bytes() const { return SIZE_MAX; }
 
@@ -195,7 +199,7 @@ class Backend {
   virtual int bundle_width(int /*atoms*/) const { return 1; }
   virtual double default_skin() const = 0;  // Å
   virtual std::unique_ptr<PairForces> make_pair_forces(const PairModel&) = 0;
-  virtual std::unique_ptr<PmeForces> make_pme_forces(const PmeModel&) = 0;
+  virtual std::unique_ptr<PmeForces> make_pme_forces(const PmeModel&, const std::optional<GridInboxes>&) = 0;
   virtual std::unique_ptr<TransferBuffer> make_transfer_buffer(const HostGpus&) = 0;
   virtual std::unique_ptr<Stopwatch> make_stopwatch(int activities, const PairLaps&) = 0;
 

@@ -8,9 +8,9 @@ if(NOT MDGPU_MPI OR NOT MPI_CXX_FOUND)
 endif()
 
 add_library(mdgpu_ranks STATIC
-  communicator.cpp decomposition.cpp halo.cpp launcher.cpp link_check.cpp links.cpp scaling_model.cpp
-  shared_pme.cpp subdomain.cpp timings.cpp transport.cpp trial.cpp)
-compile_in_batches(mdgpu_ranks 12)
+  communicator.cpp decomposition.cpp halo.cpp launcher.cpp link_check.cpp links.cpp migration.cpp
+  scaling_model.cpp shared_pme.cpp subdomain.cpp timings.cpp transport.cpp trial.cpp)
+compile_in_batches(mdgpu_ranks 13)
 target_link_libraries(mdgpu_ranks PUBLIC mdgpu_engine MPI::MPI_CXX ${CMAKE_DL_LIBS})
 
 add_library(mdgpu_mpi_main OBJECT main.cpp)

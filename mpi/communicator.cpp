@@ -260,12 +260,6 @@ std::string MpiCommunicator::broadcast(const std::function<std::string()>& make)
   return text;
 }
 
-std::vector<int> MpiCommunicator::all_to_all(const std::vector<int>& counts) {
-  std::vector<int> theirs(size_);
-  await(MPI_Ialltoall, counts.data(), 1, MPI_INT, theirs.data(), 1, MPI_INT, ranks_);
-  return theirs;
-}
-
 void MpiCommunicator::gather(const void* own, const std::vector<int>& bytes, void* all, To to) {
   const std::vector<int> starts = starts_of(bytes);
   if (to == To::all)

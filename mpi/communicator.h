@@ -50,8 +50,15 @@ class MpiCommunicator final : public Communicator {
   void all_reduce_max(std::span<uint64_t> words) override { reduce(words, MPI_MAX); }
   void start_all_reduce(std::span<uint64_t> words, MPI_Op operation, Requests& requests) const;
   std::string broadcast(const std::function<std::string()>& make) override;
-  // Sends counts[r] to rank r, and returns the number that each rank sent to this rank.
-  std::vector<int> all_to_all(const std::vector<int>& counts);
+
+  // Sends values[r] to rank r, and returns what each rank sent to this rank.
+  template <class T>
+  std::vector<T> all_to_all(const std::vector<T>& values) {
+    std::vector<T> theirs(size_);
+    await(MPI_Ialltoall, values.data(), int{sizeof(T)}, MPI_BYTE, theirs.data(), int{sizeof(T)}, MPI_BYTE,
+          ranks_);
+    return theirs;
+  }
 
   template <class T>
   std::vector<T> all_gather(const T& own) {
@@ -64,8 +71,14 @@ class MpiCommunicator final : public Communicator {
   enum class To { root, all };
   template <class T>
   std::vector<T> gather(const std::vector<T>& own, To to) {
+    return gather(own, all_gather(static_cast<int>(own.size())), to);
+  }
+  // The same, where every rank knows how many values each has.
+  template <class T>
+  std::vector<T> gather(const std::vector<T>& own, std::vector<int> counts, To to) {
     static_assert(sizeof(T) * kMostAtoms <= INT32_MAX, "MPI counts the bytes with an int");
-    const std::vector<int> bytes = all_gather(static_cast<int>(own.size() * sizeof(T)));
+    std::vector<int> bytes = std::move(counts);
+    for (int& count : bytes) count *= sizeof(T);
     std::vector<T> all(to == To::all || is_root() ? std::reduce(bytes.begin(), bytes.end()) / sizeof(T) : 0);
     gather(own.data(), bytes, all.data(), to);
     return all;

@@ -100,6 +100,17 @@ bool Decomposition::imports(int rank, int from) const {
   return false;
 }
 
+void Decomposition::extend(Zone& zone, const Cell& cell) const {
+  for (int axis = 0; axis < 3; ++axis) {
+    bool wraps = shape_[axis] == 1;
+    for (int lower = 0; lower < axis; ++lower)
+      wraps = wraps && (cell.lattice[axis][lower] == 0 || std::isinf(zone.low[lower]));
+    if (!wraps) continue;
+    zone.low[axis] = -INFINITY;
+    zone.high[axis] = INFINITY;
+  }
+}
+
 void Decomposition::balance(std::span<const Load> loads) {
   constexpr double kDamping = 0.6;  // unmeasured
   double whole = 0, most = 0;

@@ -42,6 +42,9 @@ class Decomposition {
   // Whether `rank` imports the atoms of `from`, and computes their pairs with its own atoms. For any two
   // ranks this holds in exactly one direction.
   bool imports(int rank, int from) const;
+  // Makes a zone endless along each axis that is not cut, unless wrapping along it moves an atom along a cut
+  // one.
+  void extend(Zone& zone, const Cell& cell) const;
   // Moves the boundaries part of the way towards equal loads.
   void balance(std::span<const Load> loads);
 

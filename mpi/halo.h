@@ -1,6 +1,5 @@
 // The halo is the atoms that a rank needs from other ranks, for its non-bonded pairs and its bonded terms. It
-// reaches a margin past the cutoff, and so serves until some atom has used up half that margin; see
-// HaloLimits.
+// reaches a margin past the cutoff, and serves until moving atoms have used up that margin; see HaloLimits.
 //
 // It is chosen from the atoms' actual positions. So a domain may have any thickness, and its atoms may stray
 // any distance from it.
@@ -17,18 +16,20 @@ class Halo {
   Halo(Transport& transport, AtomStore& store, Channel& migration_channel)
       : transport_(transport), store_(store), migration_channel_(migration_channel) {}
 
-  // Waits, and returns the bounds of each rank's atoms, if it has any.
-  const std::vector<std::optional<Bounds>>& measure(const Decomposition& decomposition, const Cell& cell);
-  // Requests these atoms for the halo, wherever they are. It takes effect at the next choose().
-  void request(const std::vector<int>& ids);
-  // Must follow `measure`. Waits, and returns the window that the neighbour list must cover.
+  // The three parts of choosing a halo, in order. The back end must be waited for after the first.
+  void measure(const Decomposition& decomposition, const Cell& cell);
+  // Tells all ranks of the bounds of this rank's atoms, and of the atoms that it needs wherever they are.
+  // Returns the bounds of each rank's atoms, if it has any.
+  const std::vector<std::optional<Bounds>>& announce(const std::vector<int>& needed);
+  // Waits, and returns the window that the neighbour list must cover.
   Window choose(const Decomposition& decomposition, const StepState& step_state, double margin,
                 double growth);
 
-  // The three parts of a step, in order.
+  // The three parts of a step, in order. The caller finishes the exchange that the second starts, on
+  // relay().back.
   void exchange_positions(const Work& meanwhile);
-  void return_forces(const Atoms& atoms);
-  void receive_forces(const Atoms& atoms, bool precedes_all_reduce);
+  void return_forces(const Atoms& atoms, bool has_all_reduce);
+  void add_returned_forces(const Atoms& atoms, bool has_all_reduce);
 
   Relay& relay() { return relay_; }
 
@@ -39,9 +40,12 @@ class Halo {
   AtomStore& store_;
   Channel& migration_channel_;
   Relay relay_{transport_, kHaloTag};
+  Bounds block_{};
   Vec3i frame_{};
+  Overhang measured_{};
   std::vector<std::optional<Bounds>> bounds_;
-  Selector exports_{backend_};
+  Selector selector_{backend_, world_.size()};
+  Buffer<int> exports_{backend_, kSpareItems};  // slots
   CountStore export_count_{backend_, true}, import_count_{backend_, true};
   int request_count_ = 0;
   Buffer<HaloRequest> halo_requests_{backend_, kSpareItems};  // The requests of all ranks.
@@ -49,7 +53,7 @@ class Halo {
   Buffer<Overhang> overhang_{backend_, 1};
   Buffer<HaloLimits> limits_{backend_, 1};
   // Of the owned atoms, when the halo was chosen.
-  Buffer<Vec3i> start_point_{backend_, kSpareItems};
+  Buffer<StartPoints::Entry> start_points_{backend_, kSpareItems};
   Buffer<HaloStart> start_{backend_, kSpareItems};
 };
 

@@ -18,9 +18,11 @@ constexpr double kMigrationWork = 0.25;  // for an atom in a migration, over tha
 constexpr double kNeverHidden = 0.3;     // of the time of kernels and messages that run beside other work
 constexpr double kGraphNode = 1.5e-6, kLaunch = 4e-6, kHostWait = 15e-6;  // s
 
-// In ps, as counted on tiled DHFR with each back end's margin: 50 steps of 4 fs, and 33.
-constexpr double kGpuHaloLifetime = 0.2, kCpuHaloLifetime = 0.13;
-constexpr double kOverhang = 1;  // Å; how far a constraint group reaches out of its block
+// In ps, as counted on tiled DHFR with each back end's margin: 51 steps of 4 fs, and 44.
+constexpr double kGpuHaloLifetime = 0.204, kCpuHaloLifetime = 0.175;
+constexpr double kLostSteps = 0.015;      // in a stretch of queued steps, on average, after a halo is outrun
+constexpr int kMigrationCollectives = 4;  // one in Migration, and three in Halo
+constexpr double kOverhang = 1;           // Å; how far a constraint group reaches out of its block
 constexpr int kSampledRanks = 8;
 
 // The share of the atoms in a block that another rank imports. It is sampled on a lattice whose points have
@@ -53,11 +55,18 @@ double seconds_for(const Traffic& traffic, const Network& network) {
 
 }  // namespace
 
-StepCounts count_step(const Workload& workload, int ranks, bool on_gpus) {
+Traffic StepCounts::total() const {
+  Traffic sum{};
+  for (const Traffic& part : {positions, forces, charges, waves, waves, potential})
+    sum = {sum.messages + part.messages, sum.bytes + part.bytes};
+  return sum;
+}
+
+StepCounts count_step(const Workload& workload, int ranks, bool on_gpus, bool between_peers) {
   const Cell& cell = workload.cell.value();
   const double margin = workload.settings.halo_margin_on(on_gpus), reach = workload.settings.cutoff + margin;
   const PmeModel pme = pme_model(on_gpus, workload.settings, workload.grid);
-  StepCounts counts{choose_shape(ranks, cell, reach), std::min(ranks, pme.slabs), 0, {}, {}, {}};
+  StepCounts counts{choose_shape(ranks, cell, reach), std::min(ranks, pme.slabs), 0, {}, {}, {}, {}, {}};
   const Decomposition domains(counts.shape, counts.pme_ranks, kTransformWork);
   const auto block_of = [&](int rank) { return lattice_bounds(domains.blocks()[rank], cell); };
   const auto bounds_of = [&](int rank) {
@@ -67,20 +76,33 @@ StepCounts count_step(const Workload& workload, int ranks, bool on_gpus) {
   };
   const std::vector<int> kept = kept_waves(pme, cell, cell_growth(margin));
   const int sampled = std::min(ranks, kSampledRanks);
-  const auto add = [&](Traffic& traffic, double bytes) {
-    traffic = {traffic.messages + (bytes > 0 ? 1.0 / sampled : 0), traffic.bytes + bytes / sampled};
-  };
   for (int k = 0; k < sampled; ++k) {
     const int rank = (k * ranks + ranks - 1) / sampled;
-    const GridBox box = grid_box_around(bounds_of(rank), cell, margin / 2, pme);
+    const PmeModel own = domains.share_of(rank, pme);
     for (int other = 0; other < ranks; ++other) {
       if (other == rank) continue;
-      if (domains.imports(rank, other))
-        add(counts.positions, sizeof(Vec3d) * workload.atoms * domains.share(other) *
-                                  share_in_reach(block_of(other), bounds_of(rank), cell, reach));
-      const PmeModel theirs = domains.share_of(other, pme), own = domains.share_of(rank, pme);
-      add(counts.charges, bytes_in(parts_in(box, theirs.planes(), pme.size.x)));
-      add(counts.waves, bytes_in(waves_between(own, theirs, kept)));
+      const PmeModel theirs = domains.share_of(other, pme);
+      // Peers raise their flags even for an empty part of the grid.
+      const auto add = [&](Traffic& traffic, double bytes, bool has_flag = false) {
+        if (bytes > 0 || (has_flag && between_peers)) traffic.messages += 1.0 / sampled;
+        traffic.bytes += bytes / sampled;
+      };
+      const auto imported = [&](double range) {
+        if (!domains.imports(rank, other)) return 0.0;
+        return workload.atoms * domains.share(other) *
+               share_in_reach(block_of(other), bounds_of(rank), cell, range);
+      };
+      const auto grid_bytes = [&](double free_move) {
+        return bytes_in(
+            parts_in(grid_box_around(bounds_of(rank), cell, free_move, pme), theirs.planes(), pme.size.x));
+      };
+      // Peers send no zeros, so the margin adds nothing to their forces and charges.
+      add(counts.positions, sizeof(Vec3d) * imported(reach));
+      add(counts.forces, sizeof(Vec3<Force>) * imported(between_peers ? workload.settings.cutoff : reach));
+      add(counts.charges, grid_bytes(between_peers ? 0 : margin / 2), theirs.share.has_slabs());
+      add(counts.waves, bytes_in(waves_between(own, theirs, kept)),
+          own.share.has_slabs() && theirs.share.has_slabs());
+      add(counts.potential, grid_bytes(margin / 2), theirs.share.has_slabs());
     }
   }
   counts.halo_atoms = counts.positions.bytes / sizeof(Vec3d);
@@ -96,40 +118,42 @@ double seconds_per_step(const Workload& workload, int ranks, const Machine& mach
   if (ranks == 1) return machine.per_step + machine.per_atom * atoms;
 
   // The time for an atom includes the list builds, which each rank does by itself.
-  const StepCounts counts = count_step(workload, ranks, machine.is_gpu);
+  const StepCounts counts = count_step(workload, ranks, machine.is_gpu, network.joins_peers);
+  const Launches launches = Launches::of(network.joins_peers);
   const double share = machine.per_atom * atoms / ranks;
   const double work =
       machine.per_step + kImbalance * share + kHaloWork * machine.per_atom * counts.halo_atoms;
-  const double halo = seconds_for(counts.positions, network);
-  const double all_reduce = network.latency * (network.is_pushed ? 1 : log2(ranks));
+  const double positions = seconds_for(counts.positions, network);
+  // Pushed forces and the all-reduce share one wait.
+  const double forces =
+      seconds_for(counts.forces, network) + (network.joins_peers ? 0 : network.latency * log2(ranks));
   // The ranks with slabs take in what all ranks send.
   const double crowding = static_cast<double>(ranks) / counts.pme_ranks;
   const auto exchange = [&](const Traffic& traffic) {
     return traffic.bytes > 0 ? seconds_for({crowding * traffic.messages, crowding * traffic.bytes}, network)
                              : 0;
   };
-  const double grid = 2 * (exchange(counts.charges) + exchange(counts.waves));
+  const double grid = exchange(counts.charges) + 2 * exchange(counts.waves) + exchange(counts.potential);
   const double transforms = kTransformWork * share * crowding;
-  const double migration = kMigrationWork * share + 6 * network.latency * log2(ranks) +
-                           (machine.is_gpu ? StepCounts::kMigrationLaunches * kLaunch : 0) +
-                           StepCounts::kMigrationWaits * host_wait;
+  const double kernel = network.joins_peers ? kGraphNode : kLaunch;
+  double migration = kMigrationWork * share + kMigrationCollectives * network.latency * log2(ranks);
+  if (machine.is_gpu)
+    migration += (launches.in_migration - launches.in_advance) * kLaunch + launches.in_advance * kernel +
+                 launches.migration_waits * kHostWait + (network.joins_peers ? kLostSteps * work : 0);
   const double migrations =
       migration * workload.time_step / (machine.is_gpu ? kGpuHaloLifetime : kCpuHaloLifetime);
-  if (!machine.is_gpu) return std::max(work, transforms) + 2 * halo + grid + all_reduce + migrations;
+  if (!machine.is_gpu) return std::max(work, transforms) + positions + grid + forces + migrations;
 
-  const double kernel = network.is_pushed ? kGraphNode : kLaunch;
   // Without pushed messages, the host waits in seven exchanges and at the end of the step.
-  const double waits = network.is_pushed ? 0 : 8 * kHostWait;
+  const double waits = network.joins_peers ? 0 : 8 * kHostWait;
   // The part of a chain of messages and kernels that the work beside it does not hide.
   const auto exposed = [](double chain, double cover) {
     return std::max(kNeverHidden * chain, chain - cover);
   };
-  const double beside_spreading =
-      exposed(halo + StepCounts::kKernelsForPositions * kernel, kSpreadWork * share);
-  const int later_kernels =
-      StepCounts::kKernels - StepCounts::kKernelsAlone - StepCounts::kKernelsForPositions;
-  const double beside_pairs = exposed(grid + halo + all_reduce + later_kernels * kernel,
-                                      (kPairWork + kTransformWork) * share - transforms);
+  const double beside_spreading = exposed(positions + Launches::kForPositions * kernel, kSpreadWork * share);
+  const int later_kernels = launches.in_step - Launches::kAlone - Launches::kForPositions;
+  const double beside_pairs =
+      exposed(grid + forces + later_kernels * kernel, (kPairWork + kTransformWork) * share - transforms);
   return work + beside_spreading + beside_pairs + waits + migrations;
 }
 

@@ -10,7 +10,7 @@ namespace mdgpu::mpi {
 // The cost of one exchange of messages, in s and bytes per s.
 struct Network {
   double latency, per_message, bandwidth;
-  bool is_pushed;  // or the host launches each kernel, and waits in each exchange
+  bool joins_peers;  // GPUs, which push; or else the host launches each kernel, and waits in each exchange
 };
 
 // Two H100s reach 370 GB/s on NVLink. A card has 24 GB/s when all are busy on PCIe 5.0. InfiniBand's 50 GB/s
@@ -41,19 +41,31 @@ struct Traffic {
   double messages, bytes;
 };
 
-// The counts for one step, as means over the ranks. An exchange and its reply are equally large.
-struct StepCounts {
-  // The tests hold these to runs in the emulator. They leave out cuFFT's kernels.
-  static constexpr int kKernels = 24, kKernelsAlone = 9, kKernelsForPositions = 2;
-  static constexpr int kMigrationLaunches = 60, kMigrationWaits = 5;
+// What a GPU's host queues. The tests hold these to runs in the emulator. They leave out cuFFT's kernels.
+struct Launches {
+  static constexpr int kAlone = 9;         // in a step of one process
+  static constexpr int kForPositions = 2;  // of those in a step
+  int in_step;
+  // A migration's kernels and copies, and the part of them that is queued while the steps before it run.
+  int in_migration, in_advance;
+  int migration_waits;
 
+  static constexpr Launches of(bool between_peers) {
+    return between_peers ? Launches{19, 25, 4, 3} : Launches{23, 63, 0, 5};
+  }
+};
+
+// The counts for one step, as means over the ranks. The two transposes are equally large.
+struct StepCounts {
   Vec3i shape;
   int pme_ranks;
   double halo_atoms;
-  Traffic positions, charges, waves;
+  Traffic positions, forces, charges, waves, potential;
+
+  Traffic total() const;
 };
 
-StepCounts count_step(const Workload& workload, int ranks, bool on_gpus);
+StepCounts count_step(const Workload& workload, int ranks, bool on_gpus, bool between_peers);
 double seconds_per_step(const Workload& workload, int ranks, const Machine& machine, const Network& network);
 
 // Returns a warning if half the ranks or fewer would be about as fast.

@@ -1,4 +1,4 @@
-// Runs a kernel that fills the lists of a Selection, once to count and once to store, and keeps the lists.
+// Runs a kernel that fills the lists of a Selection, and keeps the lists.
 #pragma once
 
 #include "kernels/backend.h"
@@ -9,28 +9,57 @@ namespace mdgpu::mpi {
 
 class Selector {
  public:
-  explicit Selector(Backend& backend) : backend_(backend), cursors_(backend), chosen_(backend, kSpareItems) {}
+  Selector(Backend& backend, int lists) : backend_(backend), lists_(lists), lengths_(lists + 1) {}
 
-  // Waits once. Returns the length of each list, and then the kernel's tallies.
+  // The back end must be waited for between these two calls. `finish` returns the length of each list. If the
+  // lists did not fit, it enlarges them and runs the kernel again.
   template <class Kernel>
-  std::vector<int> choose(Kernel kernel, int lists, int tallies = 0) {
-    cursors_.upload(std::vector(lists + tallies, 0));
-    kernel.selection = {cursors_.data(), nullptr};
-    backend_.run(kernel);
-    std::vector<int> lengths = cursors_.download(0, lists + tallies), starts = starts_of(lengths);
-    if (starts[lists] == 0) return lengths;
-    chosen_.reserve(starts[lists]);
-    cursors_.upload(starts);
-    kernel.selection = {cursors_.data(), chosen_.data()};
-    backend_.run(kernel);
+  void start(Kernel kernel) {
+    run_ = [this, kernel]() mutable {
+      counters_.clear();
+      kernel.selection = {counters_.data(), lists_, entries_.data(), static_cast<int>(entries_.size())};
+      backend_.run(kernel);
+      backend_.queue_download(lengths_.data(), counters_.data(), std::span(lengths_).size_bytes());
+    };
+    on_host_.resize(std::min(entries_.size(), 2 * last_read_));  // A guess saves a wait in read().
+    run_();
+    backend_.queue_download(on_host_.data(), entries_.data(), std::span(on_host_).size_bytes());
+  }
+
+  std::vector<int> finish() {
+    if (count() > std::ssize(entries_)) {
+      entries_.make_room(count());
+      run_();
+      backend_.wait();
+    }
+    std::vector<int> lengths(lengths_.begin(), lengths_.end() - 1);
+    starts_.upload(starts_of(lengths));
     return lengths;
   }
 
-  const Buffer<int>& chosen() const { return chosen_; }
+  // The finished lists, for a kernel and for the host.
+  Selected selected() const { return {count(), entries_.data(), starts_.data()}; }
+
+  std::vector<std::vector<int>> read() {
+    if (count() > std::ssize(on_host_)) on_host_ = entries_.download(0, count());
+    last_read_ = std::max<size_t>(count(), kSpareItems);
+    std::vector<std::vector<int>> lists(lists_);
+    for (const Selection::Entry& entry : std::span(on_host_).first(count()))
+      lists[entry.list].push_back(entry.value);
+    return lists;
+  }
 
  private:
+  int count() const { return lengths_.back(); }
+
   Backend& backend_;
-  Buffer<int> cursors_, chosen_;
+  int lists_;
+  Work run_;
+  Buffer<int> counters_{backend_, static_cast<size_t>(lists_) + 1}, starts_{backend_, counters_.size()};
+  Buffer<Selection::Entry> entries_{backend_, kSpareItems};
+  std::vector<int> lengths_;
+  std::vector<Selection::Entry> on_host_;
+  size_t last_read_ = 0;
 };
 
 }  // namespace mdgpu::mpi

@@ -4,9 +4,15 @@
 #include <algorithm>
 
 namespace mdgpu::mpi {
+namespace {
+
+constexpr size_t kWordBytes = sizeof(int32_t);
+
+}  // namespace
 
 std::vector<Route> SharedPme::Pieces::set(const MpiCommunicator& world,
-                                          const std::function<std::vector<GridBox>(int)>& boxes_for) {
+                                          const std::function<std::vector<GridBox>(int)>& boxes_for,
+                                          const std::function<int64_t(int)>& copy_for) {
   std::vector<GridPiece> pieces;
   std::vector<int> words(world.size());
   int64_t offset = 0;
@@ -15,7 +21,7 @@ std::vector<Route> SharedPme::Pieces::set(const MpiCommunicator& world,
     if (rank == world.rank()) continue;
     for (const GridBox& box : boxes_for(rank)) {
       if (box.size.x * box.size.y == 0) continue;
-      pieces.push_back({box, offset + words[rank], runs});
+      pieces.push_back({box, rank, runs, offset + words[rank], copy_for ? copy_for(rank) : 0});
       runs += box.size.x * box.size.y;
       words[rank] += box.size.x * box.size.y * box.size.z;
     }
@@ -30,13 +36,38 @@ void SharedPme::set_model(const PmeModel& model) {
   transport_.backend().forget_recordings();
   model_ = decomposition_.share_of(world_.rank(), model);
   forces_.reset();
-  forces_ = transport_.backend().make_pme_forces(model_);
+  forces_ =
+      transport_.backend().make_pme_forces(model_, in_place_ ? std::optional(plan_in_place()) : std::nullopt);
   kept_.clear();
+}
+
+// Every rank is linked with every rank that has a slab, so the links outlast any migration. Both transposes
+// use the same array, and so the same channel.
+GridInboxes SharedPme::plan_in_place() {
+  std::vector<int> others = first_indices(world_.size());
+  std::erase(others, world_.rank());
+  std::vector<int> with_slabs = others;
+  std::erase_if(with_slabs, [&](int rank) { return !model_of(rank).share.has_slabs(); });
+  if (!has_slab()) others.clear();
+  const std::vector<int> transposing = has_slab() ? with_slabs : std::vector<int>{};
+  const size_t waves = has_slab() ? size_t{2} * model_.size.x * model_.row_count() * model_.row_length() : 0;
+  charges_.relay.there.plan_in_place(with_slabs, others,
+                                     kWordBytes * world_.size() * model_.points_in(model_.planes()).size());
+  charges_.relay.back.plan_in_place(others, with_slabs,
+                                    kWordBytes * model_.points_in({0, model_.size.x}).size());
+  waves_.relay.there.plan_in_place(transposing, transposing, kWordBytes * waves);
+  return {charges_.relay.there.inbox<int32_t>(), waves_.relay.there.inbox<float>(),
+          charges_.relay.back.inbox<float>()};
+}
+
+// The copies of a rank's planes lie in its inbox in the order of their senders.
+int64_t SharedPme::copy_of_planes(int from, int to) const {
+  const Range points = model_.points_in(model_of(to).planes());
+  return int64_t{from} * points.size() - points.first;
 }
 
 void SharedPme::choose(std::span<const std::optional<Bounds>> bounds, const Cell& cell, double free_move,
                        double growth) {
-  constexpr size_t kWordBytes = sizeof(int32_t);
   const auto box_of = [&](int rank) {
     const std::optional<Bounds>& atoms = bounds[rank];
     return atoms ? grid_box_around(*atoms, cell, free_move, model_) : GridBox{};
@@ -44,18 +75,24 @@ void SharedPme::choose(std::span<const std::optional<Bounds>> bounds, const Cell
   const auto parts = [&](const GridBox& box, int rank) {
     return parts_in(box, model_of(rank).planes(), model_.size.x);
   };
-  box_ = box_of(world_.rank());
-  charges_.relay.plan(
-      charges_.outward.set(world_, [&](int rank) { return parts(box_, rank); }),
-      charges_.inward.set(world_, [&](int rank) { return parts(box_of(rank), world_.rank()); }), kWordBytes,
-      kWordBytes);
+  const auto plan = [&](Relay& relay, const std::vector<Route>& outward, const std::vector<Route>& inward) {
+    if (!in_place_) relay.plan(outward, inward, kWordBytes, kWordBytes);
+  };
+  const int own = world_.rank();
+  box_ = box_of(own);
+  plan(charges_.relay,
+       charges_.outward.set(
+           world_, [&](int rank) { return parts(box_, rank); },
+           [&](int rank) { return copy_of_planes(own, rank); }),
+       charges_.inward.set(
+           world_, [&](int rank) { return parts(box_of(rank), own); },
+           [&](int rank) { return copy_of_planes(rank, own); }));
 
   const std::vector<int> kept = kept_waves(model_, cell, growth);
   if (std::exchange(kept_, kept) == kept) return;
-  waves_.relay.plan(
-      waves_.outward.set(world_, [&](int rank) { return waves_between(model_, model_of(rank), kept); }),
-      waves_.inward.set(world_, [&](int rank) { return waves_between(model_of(rank), model_, kept); }),
-      kWordBytes, kWordBytes);
+  plan(waves_.relay,
+       waves_.outward.set(world_, [&](int rank) { return waves_between(model_, model_of(rank), kept); }),
+       waves_.inward.set(world_, [&](int rank) { return waves_between(model_of(rank), model_, kept); }));
 }
 
 // A GPU awaits the other ranks in the kernel that sends.
@@ -96,7 +133,7 @@ void SharedPme::convolve_rows(Detail detail) {
   StepState* const step_state = store_.step_state();
   if (has_slab())
     forces_->convolve_rows(&step_state->cell, detail >= Detail::virial ? &step_state->totals.pme : nullptr);
-  transpose(waves_.inward, waves_.outward, waves_.relay.back);
+  transpose(waves_.inward, waves_.outward, in_place_ ? waves_.relay.there : waves_.relay.back);
 }
 
 void SharedPme::transform_planes_back() {

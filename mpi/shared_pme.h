@@ -2,6 +2,8 @@
 // integers, and sends that box of the grid to the ranks that hold its planes, which add the boxes up. Those
 // ranks transform their slabs, with a transpose each way. The potential comes back in the same boxes, and
 // each rank gathers its own atoms' forces. The result is that of one process, bit for bit.
+//
+// Peer GPUs store each piece straight into the receiver's grid; see GridInboxes.
 #pragma once
 
 #include "mpi/decomposition.h"
@@ -41,9 +43,11 @@ class SharedPme {
   // The pieces of a grid that are exchanged with all other ranks, in one direction.
   struct Pieces {
     explicit Pieces(Backend& backend) : count(backend, true), list(backend, kSpareItems) {}
-    // Sets the pieces for each other rank, and returns the routes of their words.
+    // Sets the pieces for each other rank, and returns the routes of their words. `copy_for` gives
+    // GridPiece::copy.
     std::vector<Route> set(const MpiCommunicator& world,
-                           const std::function<std::vector<GridBox>(int)>& boxes_for);
+                           const std::function<std::vector<GridBox>(int)>& boxes_for,
+                           const std::function<int64_t(int)>& copy_for = {});
     GridPieces view() const { return {count.count(), list.data()}; }
 
     CountStore count;
@@ -67,6 +71,8 @@ class SharedPme {
 
   PmeModel model_of(int rank) const { return decomposition_.share_of(rank, model_); }
   bool is_gpu() const { return transport_.backend().is_gpu(); }
+  GridInboxes plan_in_place();
+  int64_t copy_of_planes(int from, int to) const;
   void send(GridValues values, const Pieces& sent, const Pieces& received, Channel& channel);
   void transpose(const Pieces& sent, const Pieces& received, Channel& channel);
   void receive();
@@ -77,6 +83,7 @@ class SharedPme {
   MpiCommunicator& world_ = transport_.world();
   AtomStore& store_;
   const Decomposition& decomposition_;
+  bool in_place_ = transport_.joins_peers();
   PmeModel model_{};
   GridBox box_{};          // of this rank's atoms
   std::vector<int> kept_;  // the waves of each row that the transposes carry

@@ -6,8 +6,8 @@
 namespace mdgpu::mpi {
 namespace {
 
-// A halo is renewed once some atom has used about the first fraction of the free move, and at the latest
-// the second. Unmeasured.
+// A halo is renewed once atoms have used about the first fraction of its margin, and at the latest the
+// second. In water, about one stretch of queued steps in 200 then outruns its halo.
 constexpr double kAimedDrift = 0.8, kLargestDrift = 0.92;
 constexpr int64_t kLongestLifetime = 200;  // steps
 
@@ -27,8 +27,8 @@ Subdomain::Subdomain(const RankContext& context, Decomposition decomposition, co
              }),
       transport_(context, &store_.step_state()->pair_times),
       decomposition_(std::move(decomposition)),
-      system_atoms_(system.atom_count()),
-      arrived_(store_.read_owned()) {
+      system_atoms_(system.atom_count()) {
+  force_field_.add_terms(store_.read_ids());
   set_grid(state.grid);
   timings_.first_share = decomposition_.share(world_.rank());
   timings_.has_pme = pme_.has_slab();
@@ -40,15 +40,17 @@ void Subdomain::repeat(int key, int64_t times, const Work& step) {
   // kernels.
   if (transport_.is_queued()) world_.barrier();
   transport_.lap(kOutput);
+  backend_.queue_download(&first_queued_, &store_.step_state()->step, sizeof first_queued_);
   while (times > 0) {
     if (is_migration_due()) migrate();
-    const int64_t queued = transport_.is_queued() ? std::min(times, lifetime_ - age_) : 1;
-    backend_.queue_download(&first_queued_, &store_.step_state()->step, sizeof first_queued_);
+    const int64_t queued = transport_.is_queued() ? std::min<int64_t>(times, llround(lifetime_) - age_) : 1;
     is_in_steps_ = true;
     transport_.take_steps(key, queued, step);
     is_in_steps_ = false;
+    if (transport_.is_queued() && queued < times) start_migration();  // so that one wait serves both
     const bool has_halted = review();
     const int64_t taken = has_halted ? seen_.step - first_queued_ : queued;
+    first_queued_ = seen_.step;
     times -= taken;
     age_ += taken;
     steps_ += taken;
@@ -66,7 +68,7 @@ void Subdomain::repeat(int key, int64_t times, const Work& step) {
 // host prefers a step that builds one anyway.
 bool Subdomain::is_migration_due() const {
   if (age_ == 0) return false;
-  if (transport_.is_queued()) return age_ >= lifetime_;
+  if (transport_.is_queued()) return age_ >= llround(lifetime_);
   if (age_ >= kLongestLifetime || drift() >= kLargestDrift) return true;
   return seen_.ageing && (drift() >= kAimedDrift || steps_ >= next_balance_);
 }
@@ -86,12 +88,16 @@ void Subdomain::add_forces(Detail detail, ForceGroups groups) {
 
 void Subdomain::add_dihedral_forces() {
   force_field_.add_dihedral_forces();
-  halo_.return_forces(store_.dihedral_forces());
-  halo_.receive_forces(store_.dihedral_forces(), false);
+  // Other ranks must have read their last forces before these are pushed over them.
+  if (transport_.context().pushes()) all_reduce_({}, {&store_.step_state()->halt.word, 1});
+  halo_.return_forces(store_.dihedral_forces(), false);
+  halo_.relay().back.finish({kPairs, kHaloWait});
+  halo_.add_returned_forces(store_.dihedral_forces(), false);
 }
 
-// The exchanges are, in order: positions, charges, two transposes, the potential, forces and the all-reduce.
-// Every wait follows this rank's sends for the exchanges up to its own, whichever branch a GPU runs first.
+// The exchanges are, in order: positions, charges, two transposes, the potential, and forces with the
+// all-reduce. Every wait follows this rank's sends for the exchanges up to its own, whichever branch a GPU
+// runs first.
 void Subdomain::evaluate(Detail detail, ForceGroups groups) {
   const bool has_pme = groups & kLongRange;
   const Work spread = [&] {
@@ -116,10 +122,15 @@ void Subdomain::evaluate(Detail detail, ForceGroups groups) {
     pme_.transform_planes();
   };
   const Work receive_forces = [&] {
-    halo_.receive_forces(store_.atoms(), true);
+    all_reduce_.finish(backend_.is_gpu() ? kNoLap : kPairs);
+    halo_.add_returned_forces(store_.atoms(), true);
+  };
+  const Work all_reduce = [&] {
     StepState* step_state = store_.step_state();
     all_reduce_.start(words_between(&step_state->totals.gather, &step_state->totals + 1),
-                      {&step_state->halt.word, StepState::kAgreedWords});
+                      {&step_state->halt.word, StepState::kAgreedWords}, backend_.is_gpu() ? kPme : kPairs,
+                      &halo_.relay().back);
+    if (backend_.is_gpu()) receive_forces();
   };
   const Work poll = [&] {
     transport_.make_progress();
@@ -127,12 +138,12 @@ void Subdomain::evaluate(Detail detail, ForceGroups groups) {
   };
   force_field_.add_forces(detail, groups,
                           {.poll = poll,
-                           .return_forces = [&] { halo_.return_forces(store_.atoms()); },
+                           .return_forces = [&] { halo_.return_forces(store_.atoms(), true); },
                            .transform_grid = {transform_planes, [&] { pme_.convolve_rows(detail); },
                                               [&] { pme_.transform_planes_back(); }},
                            .gather = [&] { pme_.gather(); },
-                           .receive_forces = receive_forces});
-  all_reduce_.finish();
+                           .all_reduce = all_reduce});
+  if (!backend_.is_gpu()) receive_forces();
 }
 
 // Waits, and returns whether the ranks have halted for a new halo or larger lists. All get the same answer.
@@ -156,17 +167,15 @@ void Subdomain::count_evaluations(int64_t count) {
   timings_.halo_atoms += static_cast<double>(count * store_.halo());
 }
 
-// The largest fraction of the free move that an atom had used at the last review, or kLeastDrift.
-double Subdomain::drift() const {
-  return fmax(StepState::kLeastDrift, static_cast<double>(seen_.drift) / StepState::kFullDrift);
-}
+// The fraction of the halo's margin that was used up at the last review.
+double Subdomain::drift() const { return static_cast<double>(seen_.drift.used()) / Drift::kFull; }
 
 void Subdomain::discard_lists() {
   transport_.lap(kOutput);
+  migration_.start(decomposition_);
   review();
+  renew_halo(migration_.finish());
   pme_.clear_charges();  // An instability may have left some outside the box.
-  migrate_groups();
-  renew_halo();
 }
 
 void Subdomain::set_grid(const Vec3i& grid) {
@@ -192,12 +201,10 @@ StepState Subdomain::wait() {
 std::vector<Vec3d> Subdomain::in_input_order(const Vec3d* by_slot) {
   std::vector<Vec3d> own(store_.owned());
   backend_.queue_download(own.data(), by_slot, std::span(own).size_bytes());
-  const std::vector<AtomId> ids =
-      world_.gather(mapped(store_.read_owned(), [](const AtomParameters& atom) { return atom.id; }),
-                    MpiCommunicator::To::root);
+  const std::vector<int> ids = world_.gather(store_.read_ids(), MpiCommunicator::To::root);
   const std::vector<Vec3d> values = world_.gather(own, MpiCommunicator::To::root);
   std::vector<Vec3d> by_id(world_.is_root() ? system_atoms_ : 0);
-  for (size_t k = 0; k < values.size(); ++k) by_id[index_of(ids[k])] = values[k];
+  for (size_t k = 0; k < values.size(); ++k) by_id[ids[k]] = values[k];
   return by_id;
 }
 
@@ -219,75 +226,68 @@ RankTimings Subdomain::finish() {
   timings_.seconds = seconds_after(at_start_);
   timings_.atoms /= static_cast<double>(evaluations_);
   timings_.halo_atoms /= static_cast<double>(evaluations_);
+  timings_.departures = migration_.departures();
   timings_.share = decomposition_.share(world_.rank());
   timings_.steps = steps_ > 0 ? steps_ : evaluations_;
   return timings_;
 }
 
-// Scales the halo's lifetime towards kAimedDrift, hands atoms to their new owners, and chooses a new halo.
-// The drift grows more slowly than the time, so the lifetime does not overshoot.
-void Subdomain::migrate() {
-  const double used = fmin(drift(), 2);  // A cell that outgrows the halo reports a huge drift.
-  if (age_ > 0)
-    lifetime_ =
-        std::clamp<int64_t>(llround(static_cast<double>(age_) * kAimedDrift / used), 1, kLongestLifetime);
-  ++timings_.migrations;
-  if (steps_ >= next_balance_) balance();
-  migrate_groups();
-  renew_halo();
+void Subdomain::start_migration() {
+  has_new_blocks_ = steps_ >= next_balance_;
+  if (has_new_blocks_) balance();
+  migration_.start(decomposition_);
+  has_started_migration_ = true;
 }
 
 void Subdomain::balance() {
-  next_balance_ = steps_ + std::clamp(steps_, kFirstInterval, kBalanceInterval);
   RankTimings recent{};
-  recent.seconds = seconds_after(std::exchange(at_balance_, seconds_));
+  recent.seconds = seconds_after(at_balance_);
   decomposition_.balance(world_.all_gather(Load{recent.work() - recent.seconds[kPme], recent.seconds[kPme]}));
 }
 
-void Subdomain::migrate_groups() {
-  const int ranks = world_.size();
-  blocks_.upload(decomposition_.blocks());
-  backend_.run(ForgetAtoms{store_.atoms(), 0});
-  store_.set_halo(0);
-  std::vector<int> groups = leavers_.choose(ChooseMigratingGroups{store_.atoms(),
-                                                                  store_.groups(),
-                                                                  {decomposition_.shape(), blocks_.data()},
-                                                                  world_.rank(),
-                                                                  ranks,
-                                                                  {}},
-                                            ranks, ranks);
-  const std::vector<int> atoms(groups.begin() + ranks, groups.end());
-  groups.resize(ranks);
-  const int atoms_gained = total_of(routes_of(world_.all_to_all(atoms))) - total_of(routes_of(atoms));
-  const std::vector<Route> sends = routes_of(groups), receives = routes_of(world_.all_to_all(groups));
-  migration_channel_.plan(sends, receives, sizeof(MigratingGroup));
-  backend_.run(PackMigratingGroups{store_.atoms(), store_.groups(), total_of(sends), leavers_.chosen().data(),
-                                   migration_channel_.outbox<MigratingGroup>()});
-  migration_channel_.exchange({kLists, kLists});
-  store_.regroup(migration_channel_.inbox<MigratingGroup>(), total_of(receives), total_of(sends),
-                 atoms_gained, arrived_);
-  timings_.departures += total_of(sends);
-  has_new_owners_ = true;
+// Hands atoms to their new owners, and chooses a new halo.
+void Subdomain::migrate() {
+  if (!has_started_migration_) {
+    start_migration();
+    backend_.wait();
+  }
+  has_started_migration_ = false;
+  if (has_new_blocks_) {
+    next_balance_ = steps_ + std::clamp(steps_, kFirstInterval, kBalanceInterval);
+    at_balance_ = seconds_;
+  }
+  if (transport_.is_queued() && age_ > 0) fit_lifetime();
+  ++timings_.migrations;
+  renew_halo(migration_.finish());
 }
 
-void Subdomain::renew_halo() {
-  const double growth = cell_growth(margin_);
-  pme_.choose(halo_.measure(decomposition_, seen_.cell), seen_.cell, margin_ / 2, growth);
+// Scales the halo's lifetime towards kAimedDrift. The drift grows more slowly than the time, so the lifetime
+// does not overshoot. The drift varies by a tenth by chance, so small changes are damped.
+void Subdomain::fit_lifetime() {
+  constexpr double kSmallChange = 0.25, kDamping = 0.25;
+  const double used = fmin(drift(), 2);  // A cell that outgrows the halo reports a huge drift.
+  const double change = static_cast<double>(age_) * kAimedDrift / used - lifetime_;
+  lifetime_ += fabs(change) < kSmallChange * lifetime_ ? kDamping * change : change;
+  lifetime_ = std::clamp<double>(lifetime_, 1, kLongestLifetime);
+}
+
+void Subdomain::renew_halo(std::vector<int> arrived) {
   TermStore& terms = force_field_.terms();
-  if (std::exchange(has_new_owners_, false)) {
-    // The terms of atoms that have left are dropped once they are a third of all.
-    if (terms.atoms_held() > store_.owned() * 3 / 2) {
-      terms.clear();
-      arrived_ = store_.read_owned();
-    }
-    force_field_.add_terms(std::exchange(arrived_, {}));
-    halo_.request(terms.choose_own(store_.atoms()));
+  // The terms of atoms that have left are dropped once they are a third of all.
+  if (terms.atoms_held() > store_.owned() * 3 / 2) {
+    terms.clear();
+    arrived = store_.read_ids();
   }
+  force_field_.add_terms(arrived);
+  const std::vector<int> needed =
+      terms.choose_own(store_.atoms(), [&] { halo_.measure(decomposition_, seen_.cell); });
+  const double growth = cell_growth(margin_);
+  pme_.choose(halo_.announce(needed), seen_.cell, margin_ / 2, growth);
   const Window window = halo_.choose(decomposition_, seen_, margin_, growth);
   force_field_.pairs()->lay_out(store_.atoms(), terms.exclusions(), seen_.cell, window.extent);
   force_field_.pairs()->enlarge(seen_.list);
   age_ = 0;
-  transport_.lap(kLists);
+  if (!transport_.is_queued()) transport_.lap(kLists);  // The kernel that pushed the halo has taken that lap.
 }
 
 std::array<double, kActivities> Subdomain::seconds_after(const std::vector<double>& earlier) const {

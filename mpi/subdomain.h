@@ -9,6 +9,7 @@
 #pragma once
 
 #include "mpi/halo.h"
+#include "mpi/migration.h"
 #include "mpi/shared_pme.h"
 
 namespace mdgpu::mpi {
@@ -44,10 +45,11 @@ class Subdomain final : public Domain {
   void resume();
   void count_evaluations(int64_t count);
   double drift() const;
-  void migrate();
+  void start_migration();
   void balance();
-  void migrate_groups();
-  void renew_halo();
+  void migrate();
+  void fit_lifetime();
+  void renew_halo(std::vector<int> arrived = {});
   std::array<double, kActivities> seconds_after(const std::vector<double>& earlier) const;
 
   Transport transport_;
@@ -56,24 +58,22 @@ class Subdomain final : public Domain {
   int system_atoms_;
 
   AllReduce all_reduce_{transport_};
-  Selector leavers_{backend_};
-  Buffer<Block> blocks_{backend_};
   // For migrating groups and a new halo's atoms. A lost message would leave wild indices, so a trial of
   // pushed messages keeps these on MPI.
   Channel migration_channel_{transport_, kMigrationTag, !transport_.context().trial_patience};
+  Migration migration_{transport_, store_, migration_channel_};
   Halo halo_{transport_, store_, migration_channel_};
   SharedPme pme_{transport_, store_, decomposition_};
-  std::vector<AtomParameters> arrived_;  // atoms whose bonded terms may still be missing
-  bool has_new_owners_ = true;
 
   // As of the last review.
   StepState seen_{};
   std::vector<double> seconds_ = transport_.wait();
 
-  bool is_in_steps_ = false;
+  bool is_in_steps_ = false, has_started_migration_ = false, has_new_blocks_ = false;
   double margin_ = force_field_.settings().halo_margin_on(backend_.is_gpu());
-  int64_t first_queued_ = 0;                     // the step count before the steps that are queued
-  int64_t age_ = 0, lifetime_ = kFirstInterval;  // of the halo, in steps
+  int64_t first_queued_ = 0;          // the step count before the steps that are queued
+  int64_t age_ = 0;                   // of the halo, in steps
+  double lifetime_ = kFirstInterval;  // the age at which queued steps stop for a migration
   int64_t steps_ = 0, evaluations_ = 0, next_balance_ = kFirstInterval;
   std::vector<double> at_start_ = seconds_, at_balance_ = seconds_;
   RankTimings timings_{};

@@ -22,7 +22,10 @@ int total_of(const std::vector<Route>& routes) {
 Transport::Transport(RankContext context, const PairTimes* pair_times)
     : context_(std::move(context)),
       is_queued_(!context_.uses(Way::mpi)),
-      stopwatch_(backend().make_stopwatch(kActivities, {pair_times, kLists, kPairs})) {}
+      joins_peers_(is_queued_ && context_.uses(Way::peer) && !context_.uses(Way::shared_memory)),
+      stopwatch_(backend().make_stopwatch(kActivities, {pair_times, kLists, kPairs})) {
+  backend().allow_copy_batches(is_queued_);
+}
 
 // A GPU gives up a little before its host would, since only the GPU knows which message is missing.
 std::unique_ptr<TransferBuffer> Transport::make_buffer() const {
@@ -99,6 +102,17 @@ void Channel::plan(const std::vector<Route>& sends, const std::vector<Route>& re
   if (pushes_) connect(out, in);
 }
 
+void Channel::plan_in_place(const std::vector<int>& receivers, const std::vector<int>& senders,
+                            size_t inbox_bytes) {
+  const auto push_of = [&](int rank) {  // A link carries its flag only if its message is not empty.
+    return TransferBuffer::Push{
+        transport_.context().neighbour_of(rank), Way::peer, 0, sizeof(uint32_t), {}, 0};
+  };
+  std::vector<TransferBuffer::Push> out = mapped(receivers, push_of), in = mapped(senders, push_of);
+  buffer_->reserve(0, inbox_bytes);
+  connect(out, in);
+}
+
 // Each receiver tells its senders where their messages go.
 void Channel::connect(std::span<TransferBuffer::Push> sends, std::span<TransferBuffer::Push> receives) {
   struct Notice {
@@ -153,7 +167,7 @@ void Channel::post() {
 }
 
 // The wait for pushed messages is queued last. The host thus owes nobody a message while its GPU waits.
-void Channel::receive(Laps laps, bool has_awaited) {
+void Channel::finish(Laps laps, bool has_awaited) {
   if (needs_host_) {
     transport_.lap(laps.before);
     if (transport_.backend().is_gpu()) {
@@ -176,28 +190,27 @@ AllReduce::AllReduce(Transport& transport) : transport_(transport) {
   channel_.plan(routes_of(counts), routes_of(counts), TransferBuffer::kReductionBytes);
 }
 
-void AllReduce::start(std::span<uint64_t> sums, std::span<uint64_t> maxima) {
-  if (transport_.is_queued()) return channel_.buffer().all_reduce(sums, maxima, {kUpdate, kHaloWait});
+void AllReduce::start(std::span<uint64_t> sums, std::span<uint64_t> maxima, int before, Channel* beside) {
+  beside_ = beside;
+  if (transport_.is_queued())
+    return channel_.buffer().all_reduce(sums, maxima, beside ? &beside->buffer() : nullptr,
+                                        {before, kHaloWait});
   Backend& backend = transport_.backend();
   sums_ = sums;
   maxima_ = maxima;
   added_.resize(sums.size());
   largest_.resize(maxima.size());
-  transport_.lap(kUpdate);
+  transport_.lap(before);
   backend.queue_download(added_.data(), sums.data(), sums.size_bytes());
   backend.download(largest_.data(), maxima.data(), maxima.size_bytes());
   transport_.world().start_all_reduce(added_, MPI_SUM, transport_.pending());
   transport_.world().start_all_reduce(largest_, MPI_MAX, transport_.pending());
-  if (backend.is_gpu()) store_results();
 }
 
-void AllReduce::finish() {
-  if (transport_.backend().is_gpu()) return;
-  transport_.lap(kPairs);
-  store_results();
-}
-
-void AllReduce::store_results() {
+void AllReduce::finish(int before) {
+  transport_.lap(before);
+  if (beside_) beside_->finish({kNoLap, kNoLap}, transport_.is_queued());
+  if (transport_.is_queued()) return;
   Backend& backend = transport_.backend();
   transport_.finish_pending();
   backend.upload(sums_.data(), added_.data(), sums_.size_bytes());

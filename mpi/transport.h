@@ -24,6 +24,7 @@ int total_of(const std::vector<Route>& routes);
 enum ChannelTag {
   kSumTag = 1,
   kMigrationTag,
+  kArrivalTag,
   kHaloTag,
   kGridTag = kHaloTag + 2,
   kTransposeTag = kGridTag + 2
@@ -41,6 +42,8 @@ class Transport {
   Backend& backend() const { return context_.backend; }
   // Whether every message of every rank is pushed, so that a step never waits for a host.
   bool is_queued() const { return is_queued_; }
+  // Whether, in addition, each GPU stores straight into the memory of every other.
+  bool joins_peers() const { return joins_peers_; }
 
   std::unique_ptr<TransferBuffer> make_buffer() const;
   void lap(int activity) { stopwatch_->lap(activity); }
@@ -60,7 +63,7 @@ class Transport {
 
  private:
   RankContext context_;
-  bool is_queued_, has_stepped_ = false;
+  bool is_queued_, joins_peers_, has_stepped_ = false;
   std::unique_ptr<Stopwatch> stopwatch_;
   Buffer<uint64_t> silent_{backend(), 1};
   std::string failure_;
@@ -79,6 +82,8 @@ class Channel {
   // The records lie in the outbox and the inbox in the order of their routes. This call may move both boxes.
   // The host must have waited for the back end since the last exchange.
   void plan(const std::vector<Route>& sends, const std::vector<Route>& receives, size_t record_bytes);
+  // Instead, for peers: the senders' kernels place their words anywhere in an inbox of this many bytes.
+  void plan_in_place(const std::vector<int>& receivers, const std::vector<int>& senders, size_t inbox_bytes);
   template <class T>
   T* outbox() const {
     return reinterpret_cast<T*>(buffer_->boxes().out);
@@ -95,10 +100,11 @@ class Channel {
   // taken, so an all-reduce must follow before the next start(). exchange() does all of it, and saves a GPU a
   // kernel.
   void start(int before, const Fill& fill = {}) { send({before, kNoLap}, false, fill); }
-  void finish(Laps laps) { receive(laps, false); }
+  // `has_awaited` says that a kernel has already waited for the pushed messages.
+  void finish(Laps laps, bool has_awaited = false);
   void exchange(Laps laps, const Fill& fill = {}) {
     send(laps, !needs_host_, fill);
-    receive(laps, !needs_host_);
+    finish(laps, !needs_host_);
     if (!transport_.backend().is_gpu()) transport_.finish_pending();
   }
   // As Transport::make_progress, for the messages that this rank awaits.
@@ -118,7 +124,6 @@ class Channel {
   void stage(const std::vector<Part>& parts, void (TransferBuffer::*copy)(size_t, size_t));
   void send(Laps laps, bool awaits, const Fill& fill);
   void post();
-  void receive(Laps laps, bool has_awaited);
 
   Transport& transport_;
   MpiCommunicator& world_ = transport_.world();
@@ -151,20 +156,21 @@ struct Relay {
 class AllReduce {
  public:
   explicit AllReduce(Transport& transport);
-  // A CPU computes pairs between these two calls, which must leave the words alone.
-  void start(std::span<uint64_t> sums, std::span<uint64_t> maxima);
-  void finish();
+  // A CPU computes pairs between these two calls, which must leave the words alone. `before` is the activity
+  // to charge with the time until each. If given, `beside` has started an exchange, which is finished too, so
+  // that one wait serves both.
+  void start(std::span<uint64_t> sums, std::span<uint64_t> maxima, int before, Channel* beside = nullptr);
+  void finish(int before);
   void operator()(std::span<uint64_t> sums, std::span<uint64_t> maxima = {}) {
-    start(sums, maxima);
-    finish();
+    start(sums, maxima, kUpdate);
+    finish(kNoLap);
   }
   void disconnect() { channel_.buffer().disconnect(); }
 
  private:
-  void store_results();
-
   Transport& transport_;
   Channel channel_{transport_, kSumTag};
+  Channel* beside_ = nullptr;
   std::span<uint64_t> sums_, maxima_;
   std::vector<uint64_t> added_, largest_;  // their copies on the host
 };

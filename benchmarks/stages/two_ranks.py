@@ -1,5 +1,6 @@
 """The stages that check the links between ranks, with two ranks on one GPU."""
 
+import itertools
 import re
 
 from harness.machine import Failed
@@ -45,8 +46,9 @@ def split_pme(stage: Stage) -> str:
     """A GPU cuts a grid of this size into four slabs, so cuFFT must give the same bits in either process."""
     job = stage.short_job(20, ewald="nfft1=180, nfft2=150, nfft3=175,")
     stage.run(*stage.mdgpu, *job, "-r", "one")
-    for ranks in "12":
-        stage.run(*stage.two_ranks, *job, "-r", "two", "--pme-ranks", ranks)
+    halos = ["peer", "mpi"] if stage.on_gpu else ["mpi"]  # Peers store straight into each other's grids.
+    for ranks, halo in itertools.product("12", halos):
+        stage.run(*stage.two_ranks, *job, "-r", "two", "--pme-ranks", ranks, "--halo", halo)
         if stage.differ("one", "two"):
-            raise Failed(f"the restart of --pme-ranks {ranks} differs from one process's")
-    return "one and two PME ranks write one process's restart"
+            raise Failed(f"the restart of --pme-ranks {ranks} --halo {halo} differs from one process's")
+    return f"one and two PME ranks write one process's restart, with --halo {' and '.join(halos)}"

@@ -131,20 +131,20 @@ void AtomStore::clear_forces() {
 }
 
 void AtomStore::sort_groups(int arrived) {
-  group_bins_.clear();
-  backend_.run(BinGroups{group_bins_.bins(), atoms(), groups(), bundle_});
-  group_bins_.accumulate();
   const int slots = owned() + arrived;
   spare_groups_.copy_from(groups_, group_count_.value());
   spare_position_.copy_from(position_, slots);
   spare_velocity_.copy_from(velocity_, slots);
   spare_parameters_.copy_from(parameters_, slots);
+  group_bins_.clear();
+  backend_.run(BinGroups{group_bins_.bins(), atoms(), groups(), bundle_});
+  group_bins_.accumulate();
   backend_.run(MoveGroups{group_bins_.bins(), atoms(), groups(), spare_groups_.data(), spare_position_.data(),
                           spare_velocity_.data(), spare_parameters_.data()});
 }
 
 void AtomStore::load(const State& state, const System& system) {
-  const std::vector<int> ids = mapped(read_owned(), [](const auto& atom) { return index_of(atom.id); });
+  const std::vector<int> ids = read_ids();
   position_.upload(mapped(ids, [&](int atom) { return state.positions[atom]; }));
   velocity_.upload(
       mapped(ids, [&](int atom) { return system.masses[atom] > 0 ? state.velocities[atom] : Vec3d{}; }));
@@ -160,21 +160,25 @@ void AtomStore::set_halo(int count) {
   reserve(owned() + count);
 }
 
-void AtomStore::regroup(const MigratingGroup* arrivals, int arrival_count, int leaver_count, int atoms_gained,
-                        std::vector<AtomParameters>& arrived) {
-  arrived.resize(arrival_count * kMostGroupSites);
-  group_count_.set(group_count_.value() + arrival_count);
-  reserve_owned(owned() + static_cast<int>(arrived.size()), group_count_.value());
+void AtomStore::regroup(const MigratingGroup* arrivals, int arrival_count, int leaver_count,
+                        int atoms_gained) {
+  const int arrived = arrival_count * kMostGroupSites;
+  reserve_owned(owned() + arrived, group_count_.value() + arrival_count);
   backend_.run(UnpackMigratingGroups{atoms(), groups(), arrival_count, arrivals});
-  backend_.queue_download(arrived.data(), parameters_.data() + owned(), std::span(arrived).size_bytes());
-  sort_groups(static_cast<int>(arrived.size()));
+  group_count_.set(group_count_.value() + arrival_count);
+  sort_groups(arrived);
   group_count_.set(group_count_.value() - leaver_count);
   owned_.set(owned() + atoms_gained);
   count_.set(owned());
 }
 
+std::vector<int> AtomStore::read_ids() const {
+  return mapped(parameters_.download(0, owned()),
+                [](const AtomParameters& atom) { return index_of(atom.id); });
+}
+
 std::vector<Vec3d> AtomStore::in_slot_order(const std::vector<Vec3d>& by_id) const {
-  return mapped(read_owned(), [&](const auto& atom) { return by_id[index_of(atom.id)]; });
+  return mapped(read_ids(), [&](int atom) { return by_id[atom]; });
 }
 
 std::vector<Vec3d> AtomStore::in_input_order(const Vec3d* by_slot) const {

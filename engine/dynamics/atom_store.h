@@ -86,13 +86,11 @@ class AtomStore {
 
   // set_halo and regroup may reallocate the arrays, and need the forces to be zero.
   void set_halo(int count);
-  // Adds the groups that arrive from other ranks, drops the groups that have left, and sorts. The halo must
-  // be empty. After the next wait, `arrived` holds each arriving atom's parameters at least once.
-  void regroup(const MigratingGroup* arrivals, int arrival_count, int leaver_count, int atoms_gained,
-               std::vector<AtomParameters>& arrived);
+  // Adds the groups that arrive from other ranks, drops the halo and the groups that have left, and sorts.
+  void regroup(const MigratingGroup* arrivals, int arrival_count, int leaver_count, int atoms_gained);
 
   // The remaining functions wait for the back end.
-  std::vector<AtomParameters> read_owned() const { return parameters_.download(0, owned()); }
+  std::vector<int> read_ids() const;  // of the owned atoms, by slot
   StepState read_step_state() const { return step_state_.download()[0]; }
   // Picks the owned atoms' values out of a list of all atoms in input order.
   std::vector<Vec3d> in_slot_order(const std::vector<Vec3d>& by_id) const;

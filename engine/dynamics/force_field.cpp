@@ -89,9 +89,9 @@ void ForceField::add_forces(Detail detail, ForceGroups groups, const HaloWork& h
     const Work own_pairs = [&] {
       if (pairs) pairs_->add_forces(detail, PairSet::own);
     };
-    return backend_.side_by_side(own_pairs, halo_forces, all_stages, halo.receive_forces);
+    return backend_.side_by_side(own_pairs, halo_forces, all_stages, halo.all_reduce);
   }
-  stages.push_back(halo.receive_forces);
+  stages.push_back(halo.all_reduce);
   pairs ? pairs_->add_forces(detail, PairSet::own, {halo.poll, stages}) : all_stages();
 }
 
@@ -123,7 +123,7 @@ void ForceField::set_charges(const std::vector<double>& charges) {
   apply_charges(charges_.data());
 }
 
-void ForceField::add_terms(std::span<const AtomParameters> atoms) {
+void ForceField::add_terms(std::span<const int> atoms) {
   terms_.add(atoms);
   if (charges_.size() > 0) apply_charges(charges_.data());
 }
@@ -136,7 +136,7 @@ void ForceField::apply_charges(const double* charges) {
 void ForceField::set_grid(const Vec3i& grid) {
   backend_.forget_recordings();
   pme_.reset();
-  pme_ = backend_.make_pme_forces(pme_model(backend_.is_gpu(), settings_, grid));
+  pme_ = backend_.make_pme_forces(pme_model(backend_.is_gpu(), settings_, grid), {});
 }
 
 }  // namespace mdgpu

@@ -25,7 +25,7 @@ struct HaloWork {
   Work poll, return_forces;
   std::vector<Work> transform_grid;  // these stages and `gather` replace the force field's own PME
   Work gather;
-  Work receive_forces;  // follows both `return_forces` and `gather`
+  Work all_reduce;  // follows both `return_forces` and `gather`
 };
 
 // The PME of a whole system.
@@ -54,7 +54,7 @@ class ForceField {
   TermStore& terms() { return terms_; }
   PmePotential potential() const { return pme_->potential(); }
   // Gives a domain the terms of atoms that have arrived, with the present charges.
-  void add_terms(std::span<const AtomParameters> atoms);
+  void add_terms(std::span<const int> atoms);
 
  private:
   void add_bonded_forces(Detail detail, ForceGroups groups);

@@ -21,8 +21,8 @@ class PairStore {
   // Rebuilds the list if it is stale, without waiting for the back end.
   void refresh();
 
-  void add_forces(Detail detail, PairSet set, const Interruptions& interruptions = {}) {
-    forces_->add_forces(detail, set, interruptions);
+  void add_forces(Detail detail, PairSet set, const OverlappedWork& overlapped = {}) {
+    forces_->add_forces(detail, set, overlapped);
     backend_.lap("PairForces");
   }
   // Makes room for the largest list that the back end has met, as `list` reports it. The list is then lost,

@@ -73,12 +73,12 @@ BondedSpans TermStore::own() const {
   return std::apply([&](const auto&... kinds) { return BondedSpans{next(kinds)...}; }, kinds_);
 }
 
-void TermStore::add(std::span<const AtomParameters> atoms) {
+void TermStore::add(std::span<const int> atoms) {
   std::vector<int> added;
-  for (const AtomParameters& atom : atoms) {
-    if (has_terms_[index_of(atom.id)]) continue;
-    has_terms_[index_of(atom.id)] = true;
-    added.push_back(index_of(atom.id));
+  for (const int atom : atoms) {
+    if (has_terms_[atom]) continue;
+    has_terms_[atom] = true;
+    added.push_back(atom);
   }
   std::ranges::sort(added);  // so that successive terms share their atoms
   atoms_held_ += static_cast<int>(added.size());
@@ -127,7 +127,7 @@ void TermStore::clear() {
   exclusions_of_.clear();
 }
 
-std::vector<int> TermStore::choose_own(const Atoms& atoms) {
+std::vector<int> TermStore::choose_own(const Atoms& atoms, const Work& meanwhile) {
   ChooseTerms choose{held(), atoms, counts_.data(), nullptr, {}, foreign_.data(), is_listed_.data()};
   int room = 0;
   for_each_kind([&](auto& kind, const auto& /*terms*/, int number) {
@@ -135,14 +135,15 @@ std::vector<int> TermStore::choose_own(const Atoms& atoms) {
   });
   chosen_.reserve(room);
   choose.chosen = chosen_.data();
-  counts_.clear();
-  is_listed_.clear();
   backend_.run(choose);
+  meanwhile();
 
   // Guessing the number of foreign atoms saves a second wait.
   std::vector<int> foreign(std::min<size_t>(2 * last_foreign_ + 256, foreign_.size()));
   backend_.queue_download(foreign.data(), foreign_.data(), std::span(foreign).size_bytes());
   const std::vector<int> counts = counts_.download();
+  counts_.clear();
+  is_listed_.clear();
   for_each_kind([&](auto& kind, const auto& /*terms*/, int number) { kind.own.set(counts[number]); });
   last_foreign_ = counts[kKinds];
   if (last_foreign_ > std::ssize(foreign)) return foreign_.download(0, last_foreign_);

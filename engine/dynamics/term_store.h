@@ -19,11 +19,12 @@ class TermStore {
   Exclusions exclusions() const { return {exclusions_of_.data(), partners_.data()}; }
 
   // The remaining functions are for a domain. `add` skips the atoms that it already has.
-  void add(std::span<const AtomParameters> atoms);
+  void add(std::span<const int> atoms);
   void clear();
   int atoms_held() const { return atoms_held_; }
-  // Finds the terms whose first atom is owned. Waits, and returns the other ranks' atoms that they need.
-  std::vector<int> choose_own(const Atoms& atoms);
+  // Finds the terms whose first atom is owned. Waits, and returns the other ranks' atoms that they need. The
+  // wait also serves the work that `meanwhile` queues.
+  std::vector<int> choose_own(const Atoms& atoms, const Work& meanwhile);
 
  private:
   static constexpr int kKinds = BondedSpans::kKinds;

@@ -62,7 +62,7 @@ struct ForceSettings {
 
   EwaldSplit ewald_split() const { return {cutoff, ewald_coefficient, prolate_split}; }
   // A wider halo lasts longer, and a migration costs a GPU far more steps than it costs a CPU.
-  double halo_margin_on(bool gpu) const { return halo_margin.value_or(gpu ? 6 : 5); }
+  double halo_margin_on(bool gpu) const { return halo_margin.value_or(gpu ? 4.5 : 4); }
 };
 
 // Times are in ps, temperatures in K and pressures in bar. An interval of 0 means never.

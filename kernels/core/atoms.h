@@ -3,6 +3,7 @@
 // halo follows: copies of other ranks' atoms that interact with the owned atoms. A lone process has no halo.
 #pragma once
 
+#include "kernels/core/prefetch.h"
 #include "kernels/core/step_state.h"
 
 namespace mdgpu {

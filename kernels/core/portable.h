@@ -78,14 +78,6 @@ MDGPU_INLINE void raise_flag(int* flag) {
   MDGPU_DEVICE_OR_HOST(static_cast<void>(atomicOr(flag, 1)), __atomic_store_n(flag, 1, __ATOMIC_RELAXED));
 }
 
-// Tells a CPU that it will soon write here. A cache line that another core has read takes some 100 ns to
-// claim.
-MDGPU_INLINE void prefetch_to_write([[maybe_unused]] const void* address) {
-#ifndef __CUDA_ARCH__
-  __builtin_prefetch(address, 1);
-#endif
-}
-
 // a × b + c, rounded once where that is faster: on a GPU and in SIMD. So the host and a GPU may differ.
 template <class T>
 MDGPU_INLINE T fused(const T& a, const T& b, const T& c) {

@@ -166,6 +166,18 @@ struct ListState {
   }
 };
 
+// How far atoms have moved since the halos were chosen, in thousandths of the free move; see HaloLimits.
+struct Drift {
+  static constexpr uint64_t kFull = 1000, kLeast = 500;  // Moves shorter than kLeast go unrecorded.
+  uint64_t stray, approach;
+
+  // The halos serve while this is below kFull.
+  MDGPU_INLINE uint64_t used() const {
+    const uint64_t out = stray > kLeast ? stray : kLeast, in = approach > out ? approach : out;
+    return (out + in) / 2;
+  }
+};
+
 // The geometry that a rank's halo was chosen for. All of it is zero for a whole system.
 struct HaloState {
   Vec3i brick;  // of the cell at that time
@@ -173,7 +185,7 @@ struct HaloState {
   float free_move;  // Å; half the halo's margin
   float growth;  // the factor by which the cell may grow before PME needs more waves than the ranks exchange
   int paired;    // slots from this one on are halo atoms that only bonded terms need
-  uint64_t drift;  // StepState::drift as of the last evaluation of the forces
+  Drift drift;   // StepState::drift as of the last evaluation of the forces
 
   // The window grows and shrinks with the cell.
   MDGPU_INLINE Window window_in(const Cell& cell) const {
@@ -252,13 +264,12 @@ struct StepState {
   Scaling scaling;
   VolumeTrial trial;
   Fault fault;  // raised during this step
-  // With each evaluation of the forces, the ranks all-reduce the next three words to their maxima.
-  Fault halt;       // the fault of the first step that had one; nothing moves once it is set
-  uint64_t drift;   // the largest fraction of the halo's free move that an atom has used, × kFullDrift
+  // With each evaluation of the forces, the ranks all-reduce the next four words to their maxima.
+  Fault halt;  // the fault of the first step that had one; nothing moves once it is set
+  Drift drift;
   uint64_t ageing;  // nonzero if the ranks are to rebuild their lists before the next evaluation
 
-  static constexpr int kAgreedWords = 3, kFullDrift = 1000;
-  static constexpr float kLeastDrift = 0.5F;  // Smaller fractions of the free move go unrecorded.
+  static constexpr int kAgreedWords = 4;
 
   MDGPU_INLINE bool halted() const { return halt.kind() != FaultKind::none; }
 

@@ -110,8 +110,10 @@ class TransferBuffer {
   virtual void await(Laps /*laps*/) {}
   virtual void copy_in() {}
   // Replaces words in the back end's memory with their sums or maxima over all the neighbours. The buffer
-  // must serve nothing else, and have a message of kReductionBytes to and from each neighbour.
-  virtual void all_reduce(std::span<uint64_t> /*sums*/, std::span<uint64_t> /*maxima*/, Laps /*laps*/) {}
+  // must serve nothing else, and have a message of kReductionBytes to and from each neighbour. The kernel
+  // also awaits the messages of `beside`, unless that is null.
+  virtual void all_reduce(std::span<uint64_t> /*sums*/, std::span<uint64_t> /*maxima*/,
+                          const TransferBuffer* /*beside*/, Laps /*laps*/) {}
   // Waits, and unmaps the others' inboxes. Every rank must do so before any TransferBuffer is destroyed.
   virtual void disconnect() {}
 };

@@ -95,7 +95,8 @@ class CpuBackend final : public Backend {
   std::unique_ptr<PairForces> make_pair_forces(const PairModel& model) override {
     return cpu::make_pair_forces(*this, threads_, model);
   }
-  std::unique_ptr<PmeForces> make_pme_forces(const PmeModel& model) override {
+  std::unique_ptr<PmeForces> make_pme_forces(const PmeModel& model,
+                                             const std::optional<GridInboxes>& /*inboxes*/) override {
     return cpu::make_pme_forces(*this, threads_, model);
   }
   std::unique_ptr<TransferBuffer> make_transfer_buffer(const HostGpus& /*neighbours*/) override {

@@ -13,7 +13,7 @@ namespace mdgpu::cpu {
 namespace {
 
 constexpr int kChunkClusters = 16;  // in a thread's unit of work; unmeasured
-// Each thread gets at least this many chunks between two interludes, or some threads would idle. Unmeasured.
+// Each thread gets at least this many chunks between two stages, or some threads would idle. Unmeasured.
 constexpr int kPartChunks = 4;
 constexpr int kBlockClusters = kBlockPlaces / kClusterSize;
 
@@ -56,21 +56,21 @@ class CpuPairForces final : public PairForces {
   }
 
   // The own pairs must be begun before the halo pairs, since that call refreshes the owned atoms' copies.
-  void add_forces(Detail detail, PairSet set, const Interruptions& interruptions) override {
+  void add_forces(Detail detail, PairSet set, const OverlappedWork& overlapped) override {
     const Range chunks = set == PairSet::own ? Range{0, own_chunks_} : Range{own_chunks_, all_chunks_};
-    const int parts = static_cast<int>(interruptions.interludes.size()) + 1;
+    const int parts = static_cast<int>(overlapped.stages.size()) + 1;
     const int unit = kPartChunks * threads(), units = divide_up(chunks.size(), unit);
     for (int part = 0; part < parts; ++part) {
       if (part > 0) {
         backend_.lap("PairForces");
-        interruptions.interludes[part - 1]();
+        overlapped.stages[part - 1]();
       }
       const auto [first, end] = Range{0, units}.part(part, parts);
       work_queue_.distribute({chunks.first + first * unit, std::min(chunks.end, chunks.first + end * unit)});
 #pragma omp parallel num_threads(threads()) if (units > 0 && (part == 0 || first < end))
       {
         if (part == 0) refresh_blocks(clusters_of(columns_, set));
-        take_chunks(detail, interruptions.poll);
+        take_chunks(detail, overlapped.poll);
         if (part == parts - 1 && units > 0) collect_blocks();
       }
     }
@@ -184,7 +184,7 @@ class CpuPairForces final : public PairForces {
       for (int place = cluster * kClusterSize; place < (cluster + 1) * kClusterSize; ++place) {
         const int slot = columns_.slot_at[place];
         if (slot == kNoAtom) break;
-        __builtin_prefetch(atoms_.pair_atom + slot_ahead(place));
+        prefetch(atoms_.pair_atom + slot_ahead(place));
         prefetch_to_write(placed_.pair_atom.data() + place + kBlockPlaces);
         const PairAtom& pair_atom = placed_.pair_atom[place] = atoms_.pair_atom[slot];
         move2 = std::max(move2, list.move2(pair_atom.point, placed_.point_at(place)));

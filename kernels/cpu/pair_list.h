@@ -17,15 +17,6 @@ inline constexpr int kClusterSize = 8;
 inline constexpr int kWidestVector = 16;  // lanes; arrays that SIMD code reads or fills are padded by this
 inline constexpr int kBlockPlaces = 64;   // places in a block; each thread notes the blocks it adds forces to
 
-inline constexpr int kCacheLine = 64;  // bytes
-
-// Unless it is inlined, GCC finds that a function which only prefetches has no effect, and drops its calls.
-template <class T>
-MDGPU_INLINE void prefetch(const T* values, size_t count) {
-  for (size_t byte = 0; byte < count * sizeof(T); byte += kCacheLine)
-    __builtin_prefetch(reinterpret_cast<const char*>(values) + byte);
-}
-
 // An entry of a list: a place, and the number that the list has given to its periodic image. Without that
 // number, it is the place's offset in bytes in an array of 16-byte records.
 using Entry = int32_t;
@@ -129,6 +120,13 @@ struct SearchScratch {
 struct alignas(16) PairForce {
   int32_t axis[4];
 };
+
+// Returns a scratch array of at least this size.
+template <class T>
+T* room_in(std::vector<T>& scratch, size_t count) {
+  if (scratch.size() < count) scratch.resize(2 * count);
+  return scratch.data();
+}
 
 struct LoopScratch {
   PairForce* force;  // for each place

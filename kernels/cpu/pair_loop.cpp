@@ -141,8 +141,7 @@ class ClusterLoop {
       for (; b < with_lj; ++b) interact<false, true>(i, b, sums);
       for (; b < with_coulomb_; ++b, next_list += 2 * kLanes) {
         // The lists outgrow the caches. The next list is prefetched bit by bit, since a burst would stall.
-        for (int k = 0; k < 2 * kLanes; k += kCacheLine / sizeof(Entry))
-          __builtin_prefetch(next_list + k, 0, 2);
+        prefetch<CacheLevel::second>(next_list, 2 * kLanes);
         interact<false, false>(i, b, sums);
       }
       if (kForm != PairForm::usual && i < list_.lj_atoms)
@@ -315,17 +314,21 @@ class ClusterLoop {
     const int32_t* const type = context_.placed.lj_type.data();
     const Entry* const entries = entries_ + b * kLanes;
     const LennardJones* const rows = scratch_.lj_rows.data() + first;
-    Fields records[2];
+    Fields records[2];  // Each half has both coefficients of two cluster atoms.
     MDGPU_UNROLL
-    for (int k = 0; k < 8; ++k)
-      records[k % 2].v[k / 2] = join_records(Ints(), k / 2, [&](int lane) HWY_ATTR {
-        return load_record(rows + ptrdiff_t{type[place_of(entries[lane])]} * kClusterSize + k % 2 * 2);
-      });
+    for (int part = 0; part < 4; ++part) {
+      MDGPU_UNROLL
+      for (int half = 0; half < 2; ++half)
+        records[half].v[part] = join_records(Ints(), part, [&](int lane) HWY_ATTR {
+          return load_record(rows + ptrdiff_t{type[place_of(entries[lane])]} * kClusterSize + 2 * half);
+        });
+    }
     const Fields fields[] = {transposed(records[0]), transposed(records[1])};
     MDGPU_UNROLL
-    for (int k = 0; k < kPackAtoms; ++k) {
-      repulsion.v[k] = hn::BitCast(Floats(), fields[k / 2].v[k % 2 * 2]);
-      attraction.v[k] = hn::BitCast(Floats(), fields[k / 2].v[k % 2 * 2 + 1]);
+    for (int atom = 0; atom < kPackAtoms; ++atom) {
+      const int half = atom / 2, field = 2 * (atom - 2 * half);
+      repulsion.v[atom] = hn::BitCast(Floats(), fields[half].v[field]);
+      attraction.v[atom] = hn::BitCast(Floats(), fields[half].v[field + 1]);
     }
   }
 

@@ -16,12 +16,6 @@ HWY_BEFORE_NAMESPACE();
 namespace mdgpu::cpu::HWY_NAMESPACE {
 namespace {
 
-template <class T>
-T* room_in(std::vector<T>& scratch, size_t count) {
-  if (scratch.size() < count) scratch.resize(2 * count);
-  return scratch.data();
-}
-
 class ClusterSearch {
  public:
   ClusterSearch(const PairContext& context, SearchScratch& scratch, Chunk& chunk)
@@ -227,10 +221,10 @@ HWY_INLINE void prefetch_exclusions(const PairContext& context, const Range& pla
   };
   const Exclusions exclusions = context.model.exclusions;
   for_each_id([&](int id) {
-    __builtin_prefetch(exclusions.of_atom + id);
-    __builtin_prefetch(context.atoms.slot_by_id + id);
+    prefetch(exclusions.of_atom + id);
+    prefetch(context.atoms.slot_by_id + id);
   });
-  for_each_id([&](int id) { __builtin_prefetch(exclusions.partner + exclusions.of_atom[id].first); });
+  for_each_id([&](int id) { prefetch(exclusions.partner + exclusions.of_atom[id].first); });
 }
 
 }  // namespace

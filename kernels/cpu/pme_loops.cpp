@@ -39,13 +39,12 @@ class SplineBatch {
     charge[atom] = point.charge;
   }
 
-  // The grid outgrows the caches, and computing the splines takes long enough to hide the prefetch. GCC drops
-  // the call unless it is inlined.
-  HWY_INLINE void prefetch(int count, const auto* planes, ptrdiff_t row) const {
+  // The grid outgrows the caches, and computing the splines takes long enough to hide the prefetch.
+  HWY_INLINE void prefetch_grid(int count, const auto* planes, ptrdiff_t row) const {
     for (int atom = 0; atom < count; ++atom)
       for (int i = 0; i < Order; ++i)
         if (const auto* plane = planes[first_x[atom] + i])
-          for (int j = 0; j < Order; ++j) __builtin_prefetch(plane + corner[atom] + j * row);
+          for (int j = 0; j < Order; ++j) prefetch(plane + corner[atom] + j * row);
   }
 
   template <bool kSlopes>
@@ -84,7 +83,7 @@ template <int Order>
 void spread_batch(ptrdiff_t row, SplineBatch<Order>& batch, int count, int32_t* const* planes) {
   constexpr int kVectors = SplineBatch<Order>::kVectors;
   const FourFloats d;
-  batch.prefetch(count, planes, row);
+  batch.prefetch_grid(count, planes, row);
   batch.template compute<false>(count);
   for (int turn = 0; turn < kBatchAtoms; ++turn) {
     // Atoms are taken out of order: neighbours share grid points, and a load must wait for a recent store.
@@ -182,7 +181,7 @@ HWY_FLATTEN void gather_all(const PmeLayout layout, const PmeGeometry geometry, 
   for (; first < end; first += kBatchAtoms) {
     const int count = std::min(kBatchAtoms, end - first);
     for (int atom = 0; atom < count; ++atom) batch.set(atom, atoms.pme_point[first + atom], layout);
-    batch.prefetch(count, planes, layout.row);
+    batch.prefetch_grid(count, planes, layout.row);
     batch.template compute<true>(count);
     for (int atom = 0; atom < count; ++atom)
       if (batch.charge[atom] != 0) partial[atom] = potential_slope(layout.row, batch, atom, planes);

@@ -90,7 +90,7 @@ class EntryReader {
 HWY_INLINE void prefetch_after(const Chunk& chunk, const ClusterList& list) {
   if (&list == &chunk.clusters.back()) return;
   const ClusterList& next = (&list)[1];
-  prefetch(&next + 1, 1);
+  prefetch(&next + 1);
   prefetch(chunk.masks.data() + next.first_mask, next.start[kNearLj] - next.start[kMasked]);
   prefetch(&chunk.shells[next.first_shell], next.start[kParts] - next.start[kFarLj]);
 }
@@ -151,15 +151,11 @@ HWY_INLINE Queue fill_queue(const PairContext& context, const Chunk& chunk, cons
   const float own_move = context.placed.cluster_move[list.place[0] / kClusterSize];
   const float moves = own_move + move_nearby + 2 * ListState::kRoundingMargin;
   const size_t room = list.start[kParts] - list.start[kMasked] + 2 * kWidestVector;
-  if (scratch.queue.size() < room) {
-    scratch.queue.resize(2 * room);
-    scratch.candidates.resize(2 * room);
-    scratch.lj_only.resize(2 * room);
-  }
+  room_in(scratch.candidates, room);
   const auto start = [&](Part part) { return &chunk.entries[list.start[part]]; };
-  Entry* const first = scratch.queue.data();
+  Entry* const first = room_in(scratch.queue, room);
   Entry* end = std::copy(start(kMasked), start(kNearPlain), first);
-  Entry* lj_only_end = scratch.lj_only.data();
+  Entry* lj_only_end = room_in(scratch.lj_only, room);
   if (context.model.coulomb_cutoff2 < context.model.cutoff2 && list.lj_atoms > 0)
     prune(context, chunk, list, kFarLj, probes, reader, moves, scratch, end, &lj_only_end);
   else

@@ -28,7 +28,9 @@ Stream make_stream(bool urgent) {
 class GpuBackend final : public Backend {
  public:
   GpuBackend(const Tuning& tuning, int multiprocessors)
-      : Backend(true), tuning_(tuning), queue_{main_.get(), multiprocessors, tuning.item_threads, nullptr} {}
+      : Backend(true),
+        tuning_(tuning),
+        queue_{main_.get(), multiprocessors, tuning.item_threads, nullptr, &batch_} {}
 
   void* allocate(size_t bytes) override {
     void* memory = nullptr;
@@ -39,6 +41,10 @@ class GpuBackend final : public Backend {
   }
 
   void release(void* memory) noexcept override {
+    try {
+      batch_.submit();
+    } catch (const Failure&) {  // The card has failed, which its next call reports.
+    }
     cudaStreamSynchronize(main_.get());  // CUDA does not promise that freeing waits for the memory's users
     const std::lock_guard turn(plans_and_captures);
     cudaFree(memory);
@@ -49,24 +55,27 @@ class GpuBackend final : public Backend {
     std::byte* staged = stage(bytes);
     if (!staged) return transfer(to, from, bytes, cudaMemcpyHostToDevice);
     std::memcpy(staged, from, bytes);
-    queue_.copy(to, staged, bytes, cudaMemcpyHostToDevice);
+    if (!add_to_batch(to, staged, bytes)) queue_.copy(to, staged, bytes, cudaMemcpyHostToDevice);
   }
 
   void queue_download(void* to, const void* from, size_t bytes) override {
     if (bytes == 0) return;
     std::byte* staged = stage(bytes);
     if (!staged) return transfer(to, from, bytes, cudaMemcpyDeviceToHost);
-    queue_.copy(staged, from, bytes, cudaMemcpyDeviceToHost);
+    if (!add_to_batch(staged, from, bytes)) queue_.copy(staged, from, bytes, cudaMemcpyDeviceToHost);
     downloads_.push_back({to, staged, bytes});
   }
 
   void copy(void* to, const void* from, size_t bytes) override {
-    queue_.copy(to, from, bytes, cudaMemcpyDeviceToDevice);
+    if (!add_to_batch(to, from, bytes)) queue_.copy(to, from, bytes, cudaMemcpyDeviceToDevice);
   }
 
   void clear(void* memory, size_t bytes) override {
-    if (bytes > 0) check(cudaMemsetAsync(memory, 0, bytes, queue_.stream), "clear memory");
+    if (bytes > 0 && !add_to_batch(memory, nullptr, bytes))
+      check(cudaMemsetAsync(memory, 0, bytes, queue_.stream()), "clear memory");
   }
+
+  void allow_copy_batches(bool allowed) override { batches_allowed_ = allowed; }
 
   size_t free_bytes() const override {
     size_t free = 0, total = 0;
@@ -75,7 +84,7 @@ class GpuBackend final : public Backend {
   }
 
   void wait() override {
-    if (queue_.stream != main_.get()) return queue_.wait();
+    if (queue_.handle != main_.get()) return queue_.wait();
     const std::vector<Download> downloads = std::exchange(downloads_, {});
     queue_.wait();
     for (const auto& [to, staged, bytes] : downloads) std::memcpy(to, staged, bytes);
@@ -150,7 +159,7 @@ class GpuBackend final : public Backend {
       }
       Executable& executable = recordings_[{key, repetitions}];
       if (!executable) executable = record(repetitions, work);
-      check(cudaGraphLaunch(executable.get(), queue_.stream), "launch a graph; try --no-graphs");
+      check(cudaGraphLaunch(executable.get(), queue_.stream()), "launch a graph; try --no-graphs");
     }
   }
 
@@ -178,8 +187,9 @@ class GpuBackend final : public Backend {
   std::unique_ptr<PairForces> make_pair_forces(const PairModel& model) override {
     return cuda::make_pair_forces(*this, queue_, tuning_, model);
   }
-  std::unique_ptr<PmeForces> make_pme_forces(const PmeModel& model) override {
-    return cuda::make_pme_forces(*this, queue_, tuning_, model);
+  std::unique_ptr<PmeForces> make_pme_forces(const PmeModel& model,
+                                             const std::optional<GridInboxes>& inboxes) override {
+    return cuda::make_pme_forces(*this, queue_, tuning_, model, inboxes);
   }
   std::unique_ptr<TransferBuffer> make_transfer_buffer(const HostGpus& neighbours) override {
     return cuda::make_transfer_buffer(*this, queue_, neighbours);
@@ -195,12 +205,19 @@ class GpuBackend final : public Backend {
     size_t bytes;
   };
 
+  bool is_on_main_stream() const { return queue_.handle == main_.get() && !is_recording_; }
+
+  bool add_to_batch(void* to, const void* from, size_t bytes) {
+    return batches_allowed_ && bytes > 0 && is_on_main_stream() && batch_.add(to, from, bytes);
+  }
+
   // Returns pinned memory that is the caller's until the next wait for the main stream, or null. A graph must
   // not use it.
   std::byte* stage(size_t bytes) {
-    if (bytes > kStagingBytes || queue_.stream != main_.get() || is_recording_) return nullptr;
+    if (bytes > kStagingBytes || !is_on_main_stream()) return nullptr;
     if (staged_bytes_ + bytes > kStagingBytes) wait();
-    return staging_.get() + std::exchange(staged_bytes_, staged_bytes_ + bytes);
+    return staging_.get() +
+           std::exchange(staged_bytes_, staged_bytes_ + round_up(static_cast<int>(bytes), 16));
   }
 
   void transfer(void* to, const void* from, size_t bytes, cudaMemcpyKind kind) const {
@@ -210,7 +227,7 @@ class GpuBackend final : public Backend {
   }
 
   Queue queue_for(cudaStream_t stream) const {
-    return {stream, queue_.multiprocessors, queue_.item_threads, queue_.watch};
+    return {stream, queue_.multiprocessors, queue_.item_threads, queue_.watch, nullptr};
   }
 
   // Queues the work on another stream.
@@ -226,15 +243,16 @@ class GpuBackend final : public Backend {
     // The capture is relaxed because cuFFT may load its kernels or query the device at its first call. That
     // mode also leaves other threads free to allocate and to wait, and none of our streams synchronises with
     // the default stream.
-    check(cudaStreamBeginCapture(main_.get(), cudaStreamCaptureModeRelaxed), kDoing);
+    check(cudaStreamBeginCapture(queue_.stream(), cudaStreamCaptureModeRelaxed), kDoing);
     cudaGraph_t recording = nullptr;
+    const Queue usual = queue_;
     try {
       is_recording_ = true;
       for (int k = 0; k < repetitions; ++k) work();
       is_recording_ = false;
     } catch (...) {
       // Other replicas go on, so the capture must end while the lock is held.
-      queue_.stream = main_.get();  // The work may have been diverted to another stream.
+      queue_ = usual;  // The work may have been diverted to another stream.
       forks_ = 0;
       is_recording_ = false;
       if (cudaStreamEndCapture(main_.get(), &recording) == cudaSuccess) cudaGraphDestroy(recording);
@@ -250,13 +268,14 @@ class GpuBackend final : public Backend {
   }
 
   Tuning tuning_;
-  bool graphs_allowed_ = true, is_recording_ = false;
+  bool graphs_allowed_ = true, batches_allowed_ = false, is_recording_ = false;
   Stream main_ = make_stream(false);
   Stream second_ = make_stream(tuning_.overlap != Tuning::kEqual);
   Stream third_ = make_stream(tuning_.overlap != Tuning::kEqual);
   std::vector<Stream> fork_streams_;
   size_t forks_ = 0;  // those that have yet to join
   Event event_ = make_event();
+  CopyBatch batch_{main_.get()};
   Queue queue_;
   std::function<void(double)> watch_;
   std::map<std::pair<int, int>, Executable> recordings_;  // by key and number of repetitions

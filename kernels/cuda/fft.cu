@@ -84,7 +84,7 @@ void FftPlan::make(Function function, Arguments... arguments) {
 
 template <class Function, class... Arguments>
 void FftPlan::execute(const Queue& queue, Function function, Arguments... arguments) const {
-  check_fft(library_.set_stream(handle_.value(), queue.stream), "take a stream");
+  check_fft(library_.set_stream(handle_.value(), queue.stream()), "take a stream");
   check_fft(function(handle_.value(), arguments...), "launch a transform");
 }
 

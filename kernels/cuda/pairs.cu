@@ -89,7 +89,7 @@ class GpuPairForces final : public PairForces {
     backend_.lap("SearchPairs");
   }
 
-  void add_forces(Detail detail, PairSet set, const Interruptions& /*interruptions*/) override {
+  void add_forces(Detail detail, PairSet set, const OverlappedWork& /*overlapped*/) override {
     if (minimising_) detail = Detail::energy;  // only that kernel has registers for the walls of clashes.h
     const Range clusters = clusters_of(list_.columns, set);
     const int shares = warps_per_cluster(tuning_.pair_warps, kPairWarps, kMostPairShares);

@@ -5,25 +5,14 @@
 #include <list>
 
 #include "kernels/cuda/fft.h"
-#include "kernels/cuda/stencil.h"
-#include "kernels/cuda/transport/messages.h"
+#include "kernels/cuda/grid_pieces.h"
 
 namespace mdgpu::cuda {
 namespace {
 
-constexpr int kPmeThreads = 128;
 constexpr int kGatherLanes = 4;  // for each atom
 // The most blocks on a multiprocessor, of the kernels that loop over the grid and over the atoms. Unmeasured.
 constexpr int kGridBlocks = 12, kGatherBlocks = 28;
-
-// Converts the integer grid to floats, four points to a thread, and clears the integers for the next step.
-__global__ void __launch_bounds__(kPmeThreads) convert_charges(int4* charges, float4* grid, int count) {
-  const int64_t quad = thread_index();
-  if (quad >= count) return;
-  const int4 q = charges[quad];
-  grid[quad] = {grid_charge(q.x), grid_charge(q.y), grid_charge(q.z), grid_charge(q.w)};
-  charges[quad] = {};
-}
 
 struct Moduli {
   const float *x, *y, *z;
@@ -64,60 +53,6 @@ __global__ void __launch_bounds__(kPmeThreads)
     stored = {value.x * influence, value.y * influence};
   }
   if (totals) add_block_sums<kPmeThreads>(sums, totals);
-}
-
-// One of the arrays that pieces are cut from, as 32-bit words.
-struct WordGrid {
-  GridValues values;
-  Vec3i size;
-  int32_t* words;
-
-  // Gives each warp one run of the pieces at a time, with its row of the grid and its offset in the message.
-  template <class Use>
-  __device__ void for_each_run(const GridPieces& pieces, const Use& use) const {
-    const int count = pieces.count, warps = static_cast<int>(gridDim.x * blockDim.x) / kWarp;
-    for (auto run = static_cast<int>(thread_index() / kWarp); count > 0; run += warps) {
-      int low = 0;
-      for (int high = count; high - low > 1;) {
-        const int middle = (low + high) / 2;
-        (pieces.piece[middle].first_run <= run ? low : high) = middle;
-      }
-      const auto [box, offset, first_run] = pieces.piece[low];
-      const int index = run - first_run;
-      if (index >= box.size.x * box.size.y) return;
-      const int x = box.first.x + index / box.size.y, y = wrap_once(box.first.y + index % box.size.y, size.y);
-      use(box, words + (int64_t{x} * size.y + y) * size.z, offset + int64_t{index} * box.size.z);
-    }
-  }
-};
-
-__global__ void __launch_bounds__(kMessageThreads, 4)
-    pack_pieces(WordGrid grid, GridPieces pieces, Outbox outbox) {
-  const Sender sender(outbox);
-  grid.for_each_run(pieces, [&](const GridBox& box, int32_t* row, int64_t offset) {
-    const auto message = sender.destination<uint32_t>(offset);
-    for (int z = lane_index(); z < box.size.z; z += kWarp) {
-      int32_t& point = row[wrap_once(box.first.z + z, grid.size.z)];
-      message.store(z, static_cast<uint32_t>(point));
-      if (grid.values == GridValues::charges) point = 0;
-    }
-  });
-  sender.finish();
-}
-
-__global__ void __launch_bounds__(kPmeThreads)
-    unpack_pieces(WordGrid grid, GridPieces pieces, const int32_t* inbox) {
-  grid.for_each_run(pieces, [&](const GridBox& box, int32_t* row, int64_t offset) {
-    for (int z = lane_index(); z < (grid.values == GridValues::waves ? grid.size.z : box.size.z);
-         z += kWarp) {
-      int32_t& point = row[wrap_once(box.first.z + z, grid.size.z)];
-      const int32_t word = z < box.size.z ? inbox[offset + z] : 0;
-      if (grid.values != GridValues::charges)
-        point = word;
-      else if (word != 0)
-        atomicAdd(&point, word);  // pieces may overlap
-    }
-  });
 }
 
 // The slope of the potential per grid step, summed over the lanes that share the atom.
@@ -203,14 +138,19 @@ struct RowSlab {
 
 class GpuPmeForces final : public PmeForces {
  public:
-  GpuPmeForces(Backend& backend, const Queue& queue, const Tuning& tuning, const PmeModel& model)
+  GpuPmeForces(Backend& backend, const Queue& queue, const Tuning& tuning, const PmeModel& model,
+               const std::optional<GridInboxes>& inboxes)
       : backend_(backend),
         queue_(queue),
         tuning_(tuning),
         model_(model),
-        charges_(backend, round_up(model.size.x * plane_points(), 4)),
-        grid_(backend, charges_.size()),
-        waves_(backend, model.share.has_slabs() ? model.size.x * plane_waves() : 0),
+        in_place_(inboxes.has_value()),
+        charges_(backend, model.points_in({0, model.size.x}).end),
+        peer_charges_{{}, inboxes ? inboxes->charges : nullptr},
+        own_grid_(backend, in_place_ ? 0 : charges_.size()),
+        own_waves_(backend, model.share.has_slabs() && !in_place_ ? model.size.x * plane_waves() : 0),
+        grid_(inboxes ? inboxes->potential : own_grid_.data()),
+        waves_(inboxes ? reinterpret_cast<cufftComplex*>(inboxes->waves) : own_waves_.data()),
         rows_(backend, model.rows()) {
     for (int axis = 0; axis < 3; ++axis)
       moduli_[axis] = Buffer(backend, spline_moduli(model.size[axis], model.order));
@@ -223,7 +163,7 @@ class GpuPmeForces final : public PmeForces {
     const Tuning::Spreading route = tuning_.spreading_for(charges.count);
     has_floats_ = route == Tuning::kByPlanes && !model_.is_shared;
     if (has_floats_)
-      launch_spread_by_planes(queue_, model_, charges, grid_.data());
+      launch_spread_by_planes(queue_, model_, charges, grid_);
     else
       launch_spread(queue_, model_, charges, route == Tuning::kTiled, charges_.data());
     backend_.lap("SpreadCharges");
@@ -240,7 +180,7 @@ class GpuPmeForces final : public PmeForces {
     queue_.launch(apply_influence,
                   resident_blocks_for(model_.size.x * rows_.size() * model_.row_length(), kGridBlocks),
                   kPmeThreads, model_, rows_.data(), static_cast<unsigned>(rows_.size()),
-                  Moduli{moduli_[0].data(), moduli_[1].data(), moduli_[2].data()}, cell, waves_.data(), sums);
+                  Moduli{moduli_[0].data(), moduli_[1].data(), moduli_[2].data()}, cell, waves_, sums);
     backend_.lap("ApplyInfluence");
     transform_rows(CUFFT_INVERSE);
   }
@@ -255,23 +195,24 @@ class GpuPmeForces final : public PmeForces {
     with_order(model_.order, [&](auto order) {
       queue_.launch(gather_forces<decltype(order)::value>,
                     resident_blocks_for(atoms.owned * kGatherLanes, kGatherBlocks), kPmeThreads, model_,
-                    atoms, grid_.data());
+                    atoms, grid_);
     });
     backend_.lap("GatherForces");
   }
 
   PmePotential potential() const override {
-    return {grid_.data(), model_.size, model_.order, plane_points(), model_.size.z};
+    return {grid_, model_.size, model_.order, plane_points(), model_.size.z};
   }
 
   void pack(GridValues values, const GridPieces& pieces, const Outbox& outbox) override {
     queue_.launch(pack_pieces, sending_blocks(queue_, static_cast<int>(charges_.size() / 8)), kMessageThreads,
-                  grid_of(values), pieces, outbox);
+                  grid_of(values), pieces, in_place_, outbox);
     backend_.lap("MoveGridPieces");
   }
 
   void unpack(GridValues values, const GridPieces& pieces, const int32_t* inbox) override {
-    if (pieces.count.most == 0) return;
+    if (in_place_ && values == GridValues::charges) peer_charges_.pieces = pieces;
+    if (in_place_ || pieces.count.most == 0) return;
     queue_.launch(unpack_pieces, resident_blocks_for(charges_.size() / 8 + 1, kGridBlocks), kPmeThreads,
                   grid_of(values), pieces, inbox);
     backend_.lap("MoveGridPieces");
@@ -282,26 +223,21 @@ class GpuPmeForces final : public PmeForces {
  private:
   int plane_points() const { return model_.size.y * model_.size.z; }
   int plane_waves() const { return model_.size.y * model_.row_length(); }
-  float* points_of(const PlaneSlab& slab) const { return grid_.data() + slab.first * plane_points(); }
-  cufftComplex* waves_of(const PlaneSlab& slab) const { return waves_.data() + slab.first * plane_waves(); }
+  float* points_of(const PlaneSlab& slab) const { return grid_ + slab.first * plane_points(); }
+  cufftComplex* waves_of(const PlaneSlab& slab) const { return waves_ + slab.first * plane_waves(); }
 
   WordGrid grid_of(GridValues values) const {
     if (values == GridValues::charges) return {values, model_.size, charges_.data()};
-    if (values == GridValues::potential)
-      return {values, model_.size, reinterpret_cast<int32_t*>(grid_.data())};
-    return {values,
-            {model_.size.x, model_.size.y, 2 * model_.row_length()},
-            reinterpret_cast<int32_t*>(waves_.data())};
+    if (values == GridValues::potential) return {values, model_.size, reinterpret_cast<int32_t*>(grid_)};
+    return {
+        values, {model_.size.x, model_.size.y, 2 * model_.row_length()}, reinterpret_cast<int32_t*>(waves_)};
   }
 
   // The conversion may reach into the next rank's planes, whose charges have already been packed and cleared.
   void convert() {
-    const Range planes = model_.planes();
-    const int first = planes.first * plane_points() / 4,
-              quads = divide_up(planes.end * plane_points(), 4) - first;
-    queue_.launch(convert_charges, blocks_for(quads), kPmeThreads,
-                  reinterpret_cast<int4*>(charges_.data()) + first,
-                  reinterpret_cast<float4*>(grid_.data()) + first, quads);
+    const Range points = model_.points_in(model_.planes());
+    queue_.launch(convert_charges, blocks_for(points.size() / 4), kPmeThreads, model_, points,
+                  charges_.data(), peer_charges_, grid_);
     backend_.lap("ConvertCharges");
   }
 
@@ -313,7 +249,7 @@ class GpuPmeForces final : public PmeForces {
   void transform_rows(int direction) {
     if (row_slabs_.empty()) return;
     for (const RowSlab& slab : row_slabs_) {
-      cufftComplex* rows = waves_.data() + slab.first * model_.row_length();
+      cufftComplex* rows = waves_ + slab.first * model_.row_length();
       slab.along_x.run(queue_, rows, rows, direction);
     }
     backend_.lap("FourierTransforms");
@@ -323,10 +259,14 @@ class GpuPmeForces final : public PmeForces {
   const Queue& queue_;
   const Tuning& tuning_;
   PmeModel model_;
+  bool in_place_;            // whether the grids lie in GridInboxes
   bool has_floats_ = false;  // whether the last spreading has left its charges as floats
   Buffer<int32_t> charges_;
-  Buffer<float> grid_;  // the charges, and later the potential
-  Buffer<cufftComplex> waves_;
+  PeerCharges peer_charges_;
+  Buffer<float> own_grid_;
+  Buffer<cufftComplex> own_waves_;
+  float* grid_;  // the charges, and later the potential
+  cufftComplex* waves_;
   Buffer<int> rows_;  // of this rank
   Buffer<float> moduli_[3];
   std::list<PlaneSlab> plane_slabs_;
@@ -336,8 +276,8 @@ class GpuPmeForces final : public PmeForces {
 }  // namespace
 
 std::unique_ptr<PmeForces> make_pme_forces(Backend& backend, const Queue& queue, const Tuning& tuning,
-                                           const PmeModel& model) {
-  return std::make_unique<GpuPmeForces>(backend, queue, tuning, model);
+                                           const PmeModel& model, const std::optional<GridInboxes>& inboxes) {
+  return std::make_unique<GpuPmeForces>(backend, queue, tuning, model, inboxes);
 }
 
 }  // namespace mdgpu::cuda

@@ -86,35 +86,67 @@ inline Pinned make_pinned(size_t bytes) {
   return Pinned(static_cast<std::byte*>(memory));
 }
 
+// Copies and clearings that wait to be done in one kernel, ahead of the next work of their stream.
+class CopyBatch {
+ public:
+  static constexpr int kMostCopies = 32;
+  struct Copy {
+    uint32_t* to;
+    const uint32_t* from;  // null for zeros
+    int words, first_block;
+  };
+  struct Copies {
+    int count;
+    Copy each[kMostCopies];
+  };
+
+  explicit CopyBatch(cudaStream_t stream) : stream_(stream) {}
+  // Takes only whole words, and returns whether it did. Host memory must be pinned.
+  bool add(void* to, const void* from, size_t bytes);
+  void submit();
+
+ private:
+  cudaStream_t stream_;
+  Copies copies_{};
+  int blocks_ = 0;
+};
+
 // The stream that launches currently go to, with the settings that launches need.
 struct Queue {
-  cudaStream_t stream;
+  cudaStream_t handle;
   int multiprocessors, item_threads;         // item_threads is as in Tuning
   const std::function<void(double)>* watch;  // as Backend::set_wait_callback, or null
+  CopyBatch* batch;                          // or null
+
+  // All work must get its stream from here.
+  cudaStream_t stream() const {
+    if (batch) batch->submit();
+    return handle;
+  }
 
   void wait() const {
-    check(watch ? poll(cudaStreamQuery, stream) : cudaStreamSynchronize(stream), "finish its work");
+    check(watch ? poll(cudaStreamQuery, stream()) : cudaStreamSynchronize(stream()), "finish its work");
   }
   void wait_for(const Event& event) const {
     check(watch ? poll(cudaEventQuery, event.get()) : cudaEventSynchronize(event.get()), "finish its work");
   }
 
   template <class Handle>
-  cudaError_t poll(cudaError_t (*query)(Handle), Handle handle) const {
+  cudaError_t poll(cudaError_t (*query)(Handle), Handle what) const {
     const auto began = std::chrono::steady_clock::now();
     cudaError_t status = cudaSuccess;
-    while ((status = query(handle)) == cudaErrorNotReady)
+    while ((status = query(what)) == cudaErrorNotReady)
       (*watch)(std::chrono::duration<double>(std::chrono::steady_clock::now() - began).count());
     return status;
   }
 
-  void record(const Event& event) const { check(cudaEventRecord(event.get(), stream), "record an event"); }
+  void record(const Event& event) const { check(cudaEventRecord(event.get(), stream()), "record an event"); }
   void follow(const Event& event) const {
-    check(cudaStreamWaitEvent(stream, event.get(), 0), "wait for an event");
+    check(cudaStreamWaitEvent(stream(), event.get(), 0), "wait for an event");
   }
 
   void copy(void* to, const void* from, size_t bytes, cudaMemcpyKind kind) const {
-    if (bytes > 0) check(cudaMemcpyAsync(to, from, bytes, kind, stream), "copy memory");
+    if (bytes > 0) check(cudaMemcpyAsync(to, from, bytes, kind, stream()), "copy memory");
   }
 
   template <class... Parameters>
@@ -122,9 +154,9 @@ struct Queue {
               const std::type_identity_t<Parameters>&... arguments) const {
     if (blocks == 0) return;
 #ifdef __CUDACC__
-    kernel<<<blocks, threads, 0, stream>>>(arguments...);
+    kernel<<<blocks, threads, 0, stream()>>>(arguments...);
 #else
-    simt::launch(kernel, blocks, threads, stream, arguments...);
+    simt::launch(kernel, blocks, threads, stream(), arguments...);
 #endif
     check(cudaGetLastError(), "launch a kernel");
   }
@@ -201,7 +233,8 @@ void scan(const Queue& queue, void* scratch, size_t scratch_bytes, const int* in
 inline constexpr int kClusterSize = 16;
 inline constexpr int kTileBundle = 3;  // columns; 256 atoms of a bundle this wide nearly make a cube
 std::unique_ptr<PairForces> make_pair_forces(Backend&, const Queue&, const Tuning&, const PairModel&);
-std::unique_ptr<PmeForces> make_pme_forces(Backend&, const Queue&, const Tuning&, const PmeModel&);
+std::unique_ptr<PmeForces> make_pme_forces(Backend&, const Queue&, const Tuning&, const PmeModel&,
+                                           const std::optional<GridInboxes>&);
 std::unique_ptr<TransferBuffer> make_transfer_buffer(Backend&, const Queue&, const HostGpus&);
 std::unique_ptr<Stopwatch> make_stopwatch(Backend&, const Queue&, int activities, const PairLaps&);
 

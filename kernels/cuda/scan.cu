@@ -14,7 +14,7 @@ size_t scan_scratch_bytes(int count) {
 }
 
 void scan(const Queue& queue, void* scratch, size_t scratch_bytes, const int* in, int* out, int count) {
-  check(cub::DeviceScan::ExclusiveSum(scratch, scratch_bytes, in, out, count, queue.stream),
+  check(cub::DeviceScan::ExclusiveSum(scratch, scratch_bytes, in, out, count, queue.stream()),
         "launch a prefix sum");
 }
 

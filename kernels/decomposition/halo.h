@@ -12,25 +12,41 @@ struct Overhang {
   Vec3<uint64_t> below, above;
 };
 
+// Where an owned atom and the first atom of its constraint group were, when the halo was chosen.
+struct StartPoints {
+  struct Entry {
+    Vec3i point;
+    int first_of_group;  // slot
+  };
+  Entry* entry;  // by slot
+
+  MDGPU_INLINE Vec3d of_atom(int slot) const { return in_angstroms(entry[slot].point); }
+  MDGPU_INLINE Vec3d of_group(int slot) const { return of_atom(entry[slot].first_of_group); }
+};
+
 // Measures the overhang. It also wraps the atoms into the brick that starts at `origin`, and keeps the
 // results for the kernels below.
 struct MeasureOverhang {
   Atoms atoms;
+  ConstraintGroups groups;
   Vec3i origin;
   Bounds block;
   Overhang* overhang;  // the caller clears it first
-  Vec3i* start_point;
+  StartPoints points;
 
-  MDGPU_INLINE int items() const { return atoms.owned; }
+  MDGPU_INLINE int items() const { return groups.count; }
 
-  MDGPU_INLINE void operator()(int slot) const {
-    const Vec3i point = start_point[slot] =
-        anchor_in_brick(atoms.position[slot], atoms.step_state->cell, origin).point;
-    const Vec3i below = block.low - point, above = point - block.high;
-    MDGPU_UNROLL
-    for (int axis = 0; axis < 3; ++axis) {
-      if (below[axis] > 0) atomic_max(&overhang->below[axis], below[axis]);
-      if (above[axis] > 0) atomic_max(&overhang->above[axis], above[axis]);
+  MDGPU_INLINE void operator()(int index) const {
+    const ConstraintGroup group = groups.group[index];
+    for (int slot = group.first; slot < group.first + groups.sites_of_kind[group.kind]; ++slot) {
+      const Vec3i point = anchor_in_brick(atoms.position[slot], atoms.step_state->cell, origin).point;
+      points.entry[slot] = {point, group.first};
+      const Vec3i below = block.low - point, above = point - block.high;
+      MDGPU_UNROLL
+      for (int axis = 0; axis < 3; ++axis) {
+        if (below[axis] > 0) atomic_max(&overhang->below[axis], below[axis]);
+        if (above[axis] > 0) atomic_max(&overhang->above[axis], above[axis]);
+      }
     }
   }
 };
@@ -49,42 +65,50 @@ struct Zone {
   }
 };
 
-// The region that a halo was chosen for. The free move is half the halo's margin. No pair is missed while
-// every atom stays within the free move of its own rank's bounds, and comes no more than the free move into
-// the reach of a rank that has not imported it. So an atom deep inside its domain may move much further.
+// The region that a halo was chosen for. An atom's stray is its distance out of its own rank's bounds. Its
+// approach is its distance into the reach of a rank that has not imported it. No pair is missed while the
+// largest stray and the largest approach add up to less than the margin. The neighbour list and PME also need
+// the stray to stay below half the margin, which is called the free move.
 struct HaloLimits {
   Zone own;
   const Zone* zones;  // of the ranks that import from this one, in order of rank
   int zone_count;
-  double reach;     // Å
-  Vec3f vector[3];  // of the cell, Å
+  double reach, margin;  // Å; reach = cutoff + margin
+  Vec3f vector[3];       // of the cell, Å
 
-  MDGPU_INLINE bool imports(const Zone& zone, const Vec3d& x) const {
-    return zone.distance2(x, x) <= square(reach);
+  // Whether a rank imports the atom. Hydrogens swing round their heavy atoms, so a group's first atom tells
+  // best where its others will be. The second test limits the approach that an atom starts with.
+  MDGPU_INLINE bool imports(const Zone& zone, const Vec3d& atom, const Vec3d& group) const {
+    return zone.distance2(group, group) <= square(reach) ||
+           zone.distance2(atom, atom) <= square(reach - margin / 4);
   }
 
-  // How much of the free move an atom has used, in Å. It is negative for an atom that has room to spare, and
-  // changes no faster than the atom moves.
-  MDGPU_INLINE double used(const Vec3d& start, const Vec3d& x) const {
+  // These two are in Å, and negative for an atom with room to spare. They change no faster than it moves.
+  MDGPU_INLINE double stray(const Vec3d& x) const {
     const double depth = smaller(smallest(x - own.low), smallest(own.high - x));
-    double most = depth > 0 ? -depth : sqrt(own.distance2(x, x));
+    return depth > 0 ? -depth : sqrt(own.distance2(x, x));
+  }
+
+  MDGPU_INLINE double approach(const StartPoints& points, int slot, const Vec3d& x) const {
+    const Vec3d atom = points.of_atom(slot), group = points.of_group(slot);
+    double nearest2 = INFINITY;
     for (const Zone *zone = zones, *end = zones + zone_count; zone < end;) {
       bool is_imported = false;
-      double nearest2 = INFINITY;
+      double to_rank2 = INFINITY;
       for (const int rank = zone->rank; zone < end && zone->rank == rank; ++zone) {
-        is_imported |= imports(*zone, start);
-        nearest2 = smaller(nearest2, zone->distance2(x, x));
+        is_imported |= imports(*zone, atom, group);
+        to_rank2 = smaller(to_rank2, zone->distance2(x, x));
       }
-      if (!is_imported) most = larger(most, reach - sqrt(nearest2));
+      if (!is_imported) nearest2 = smaller(nearest2, to_rank2);
     }
-    return most;
+    return reach - sqrt(nearest2);
   }
 };
 
-// Where an owned atom was when the halo was chosen.
+// What each step reads of an owned atom's start.
 struct alignas(16) HaloStart {
   Vec3<uint32_t> fraction;
-  float room;  // Å; how far it can move in any direction without using any of the free move
+  float room;  // Å; how far it can move in any direction before it strays or approaches
 };
 
 // An atom that another rank's bonded terms need.
@@ -98,7 +122,7 @@ struct HaloRequest {
 struct ChooseHalo {
   Atoms atoms;
   HaloLimits limits;
-  const Vec3i* start_point;
+  StartPoints points;
   HaloStart* start;
   const HaloRequest* requests;
   int request_count;
@@ -112,12 +136,13 @@ struct ChooseHalo {
     if (is_requested && !atoms.owns(requests[item - atoms.owned].id)) return;
     const int slot = is_requested ? atoms.slot_of(requests[item - atoms.owned].id) : item;
     const int requester = is_requested ? requests[item - atoms.owned].rank : kNoRank;
-    const Vec3d x = in_angstroms(start_point[slot]);
-    if (!is_requested && !selection.chosen)
-      start[slot] = {atoms.pme_point[slot].fraction, static_cast<float>(-limits.used(x, x))};
+    const Vec3d x = points.of_atom(slot), group = points.of_group(slot);
+    if (!is_requested)
+      start[slot] = {atoms.pme_point[slot].fraction,
+                     static_cast<float>(-larger(limits.stray(x), limits.approach(points, slot, x)))};
     int served = kNoRank;
     for (const Zone* zone = limits.zones; zone < limits.zones + limits.zone_count; ++zone) {
-      if (zone->rank == served || !limits.imports(*zone, x)) continue;
+      if (zone->rank == served || !limits.imports(*zone, x, group)) continue;
       served = zone->rank;
       if (served == requester) return;
       if (!is_requested) selection.add(served, slot);
@@ -129,12 +154,16 @@ struct ChooseHalo {
 // A new halo's first message has the atoms' parameters. Later messages carry only their positions.
 struct PackHalo {
   Atoms atoms;
-  int count;
-  const int* slots;
+  Selected exports;
+  int* slots;  // gets the exported atoms, in the order of the messages
   AtomParameters* out;
 
-  MDGPU_INLINE int items() const { return count; }
-  MDGPU_INLINE void operator()(int k) const { out[k] = atoms.parameters[slots[k]]; }
+  MDGPU_INLINE int items() const { return exports.count; }
+
+  MDGPU_INLINE void operator()(int k) const {
+    const int slot = slots[exports.place(k)] = exports.entries[k].value;
+    out[exports.place(k)] = atoms.parameters[slot];
+  }
 };
 
 struct UnpackHalo {
@@ -151,14 +180,13 @@ struct UnpackHalo {
 };
 
 // Begins an evaluation of the forces. It sends the positions to the other ranks, and checks where each owned
-// atom has gone since the halo was chosen. If one has gone too far, a pair may be missed, so the step halts.
-// The all-reduce after the forces tells the other ranks, before any atom has moved again.
+// atom has gone since the halo was chosen. AddForces judges those moves, before any atom has moved again.
 //
 // Here and in PackForces an item is one coordinate, so that a GPU's stores to a peer are contiguous.
 struct ExportPositions {
   Atoms atoms;
   const HaloLimits* limits;
-  const Vec3i* start_point;
+  StartPoints points;
   const HaloStart* start;
   Count count;
   const int* slots;
@@ -173,10 +201,12 @@ struct ExportPositions {
     if (item < atoms.owned) check_move(item, step_state);
     if (item > 0) return;
     if (step_state.ageing) step_state.list.stale = 1;
-    if (free_move(step_state) == 0) note_use(0, step_state);
+    if (free_move(step_state) == 0) atomic_max(&step_state.drift.stray, kMostDrift);
   }
 
  private:
+  static constexpr uint64_t kMostDrift = 1000 * Drift::kFull;
+
   MDGPU_INLINE static float free_move(const StepState& step_state) {
     return step_state.halo.free_move_in(step_state.cell, static_cast<float>(step_state.list.range));
   }
@@ -188,20 +218,18 @@ struct ExportPositions {
         (atoms.pme_point[slot].fraction - from.fraction).as<int32_t>().as<float>() * 0x1p-32F;
     const Vec3f move =
         limits->vector[0] * change.x + limits->vector[1] * change.y + limits->vector[2] * change.z;
-    if (norm2(move) < square(from.room)) return;
-    if (norm2(move) < square(from.room + StepState::kLeastDrift * free_move(step_state))) return;
-    const Vec3d x = in_angstroms(start_point[slot]);
-    note_use(static_cast<float>(limits->used(x, x + move.as<double>())), step_state);
-  }
-
-  MDGPU_INLINE static void note_use(float used, StepState& step_state) {
-    constexpr float kMostDrift = 1000;
-    const float free = free_move(step_state);
-    const float drift = larger(used, 0.0F) < kMostDrift * free ? larger(used, 0.0F) / free : kMostDrift;
-    if (const auto units = static_cast<uint64_t>(drift * StepState::kFullDrift);
-        units > step_state.halo.drift)
-      atomic_max(&step_state.drift, units);
-    if (drift >= 1) step_state.halt.raise(FaultKind::outdated_domain);
+    const auto is_within = [&](float distance) { return norm2(move) < distance * fabsf(distance); };
+    if (is_within(from.room)) return;
+    const float unit = free_move(step_state) / Drift::kFull;
+    if (is_within(from.room + Drift::kLeast * unit)) return;
+    const auto note = [&](double distance, uint64_t known, uint64_t* most) {
+      const float used = larger(static_cast<float>(distance), 0.0F);
+      const uint64_t units = used < kMostDrift * unit ? static_cast<uint64_t>(used / unit) : kMostDrift;
+      if (units > known) atomic_max(most, units);
+    };
+    const Vec3d x = points.of_atom(slot) + move.as<double>();
+    note(limits->stray(x), step_state.halo.drift.stray, &step_state.drift.stray);
+    note(limits->approach(points, slot, x), step_state.halo.drift.approach, &step_state.drift.approach);
   }
 };
 
@@ -221,39 +249,55 @@ struct ImportPositions {
   }
 };
 
-// Sends the forces on the halo atoms to their owners, and clears those forces.
+// How forces go back to the owners of the halo atoms.
+struct ForceReturn {
+  bool has_all_reduce;  // whether the all-reduce of an evaluation comes between the two kernels below
+  // About a third of a halo is beyond the cutoff. Peers do not send its zeros, and so clear what they read.
+  bool skips_zeros;
+};
+
+// Sends the forces on the halo atoms to their owners, and clears those forces. The extra item prepares the
+// words of the all-reduce.
 struct PackForces {
   Atoms atoms;
   Count count;
+  ForceReturn how;
   Outbox outbox;
 
-  MDGPU_INLINE int items() const { return 3 * count; }
+  MDGPU_INLINE int items() const { return 3 * count + how.has_all_reduce; }
 
   template <class Store>
   MDGPU_INLINE void operator()(int item, const Store& store) const {
+    if (item == 3 * count) {
+      atoms.step_state->ageing = atoms.step_state->list.ageing;
+      return;
+    }
     Force& force = atoms.force[item % 3 * atoms.capacity + atoms.owned + item / 3];
-    store(item, static_cast<uint64_t>(force.raw));
+    if (force.raw != 0 || !how.skips_zeros) store(item, static_cast<uint64_t>(force.raw));
     force = {};
   }
 };
 
-// Adds the forces that other ranks return. The extra item prepares the words that the ranks then all-reduce.
+// Adds the forces that other ranks return. The extra item halts the step if the atoms of all ranks together
+// have outrun the halos.
 struct AddForces {
   Atoms atoms;
   Count count;
+  ForceReturn how;
   const int* slots;
-  const Vec3<Force>* in;
-  bool precedes_all_reduce;  // If not, those words must stay as the ranks have agreed them.
+  Vec3<Force>* in;
 
-  MDGPU_INLINE int items() const { return count + precedes_all_reduce; }
+  MDGPU_INLINE int items() const { return count + how.has_all_reduce; }
 
   MDGPU_INLINE void operator()(int k) const {
-    if (k < count) {
-      if (in[k].x.raw | in[k].y.raw | in[k].z.raw) atoms.add_force(slots[k], in[k]);
-      return;
+    if (k == count) {
+      StepState& step_state = *atoms.step_state;
+      step_state.halo.drift = step_state.drift;
+      if (step_state.drift.used() >= Drift::kFull) step_state.halt.raise(FaultKind::outdated_domain);
+    } else if (in[k].x.raw | in[k].y.raw | in[k].z.raw) {
+      atoms.add_force(slots[k], in[k]);
+      if (how.skips_zeros) in[k] = {};
     }
-    atoms.step_state->ageing = atoms.step_state->list.ageing;
-    atoms.step_state->halo.drift = atoms.step_state->drift;
   }
 };
 

@@ -7,18 +7,29 @@
 
 namespace mdgpu {
 
-// Lists of numbers, stored one after another. A kernel runs twice to fill them; the first run only counts.
+// Several lists of numbers, which a kernel fills at once. Their entries are stored as they come.
 struct Selection {
-  int* cursor;  // for each list
-  int* chosen;  // null while counting
+  struct Entry {
+    int list, index, value;
+  };
+  int* length;  // of each list, and then of all together
+  int lists;
+  Entry* entries;
+  int room;  // Entries past this many are only counted.
 
   MDGPU_INLINE void add(int list, int value) const {
-    const int at = atomic_add(&cursor[list], 1);
-    if (chosen) chosen[at] = value;
+    const Entry entry{list, atomic_add(&length[list], 1), value};
+    if (const int at = atomic_add(&length[lists], 1); at < room) entries[at] = entry;
   }
+};
 
-  // Adds to one of the cursors that follow those of the lists.
-  MDGPU_INLINE void tally(int index, int amount) const { atomic_add(&cursor[index], amount); }
+// A finished Selection.
+struct Selected {
+  int count;
+  const Selection::Entry* entries;
+  const int* start;  // of each list, when they are laid end to end
+
+  MDGPU_INLINE int place(int k) const { return start[entries[k].list] + entries[k].index; }
 };
 
 // A block is a rank's rectangular share of the brick, here in fractions of the brick's edges.
@@ -56,7 +67,8 @@ struct ForgetAtoms {
   }
 };
 
-// Makes a list for each other rank of the groups that have entered its block, and tallies their atoms.
+// Makes a list for each rank of the groups that have entered its block from this rank's, and then a list for
+// each rank of the AtomIds in those groups.
 struct ChooseMigratingGroups {
   Atoms atoms;
   ConstraintGroups groups;
@@ -71,7 +83,8 @@ struct ChooseMigratingGroups {
     const int owner = partition.owner_of(atoms.position[group.first], atoms.step_state->cell);
     if (owner == rank) return;
     selection.add(owner, index);
-    selection.tally(ranks + owner, groups.sites_of_kind[group.kind]);
+    for (int site = 0; site < groups.sites_of_kind[group.kind]; ++site)
+      selection.add(ranks + owner, index_of(atoms.parameters[group.first + site].id));
   }
 };
 
@@ -85,14 +98,16 @@ struct MigratingGroup {
 struct PackMigratingGroups {
   Atoms atoms;
   ConstraintGroups groups;
-  int count;
-  const int* leavers;
+  Selected leavers;  // by ChooseMigratingGroups
+  int ranks;
   MigratingGroup* out;
 
-  MDGPU_INLINE int items() const { return count; }
+  MDGPU_INLINE int items() const { return leavers.count; }
 
-  MDGPU_INLINE void operator()(int k) const {
-    ConstraintGroup& group = groups.group[leavers[k]];
+  MDGPU_INLINE void operator()(int item) const {
+    if (leavers.entries[item].list >= ranks) return;
+    ConstraintGroup& group = groups.group[leavers.entries[item].value];
+    const int k = leavers.place(item);
     out[k].group = group;
     for (int site = 0; site < groups.sites_of_kind[group.kind]; ++site) {
       out[k].parameters[site] = atoms.parameters[group.first + site];
@@ -103,7 +118,7 @@ struct PackMigratingGroups {
   }
 };
 
-// Stores arriving groups at the end of the groups, and their atoms after the owned atoms, where the next
+// Stores arriving groups after the groups, and their atoms after the owned atoms, where the next
 // sort picks them up. Each group fills kMostGroupSites slots, and repeats its last atom in the spare ones.
 struct UnpackMigratingGroups {
   Atoms atoms;
@@ -116,7 +131,7 @@ struct UnpackMigratingGroups {
   MDGPU_INLINE void operator()(int k) const {
     ConstraintGroup group = in[k].group;
     group.first = atoms.owned + k * kMostGroupSites;
-    groups.group[groups.count - count + k] = group;
+    groups.group[groups.count + k] = group;
     for (int site = 0, from = 0; site < kMostGroupSites; ++site) {
       if (site < groups.sites_of_kind[group.kind]) from = site;
       atoms.parameters[group.first + site] = in[k].parameters[from];

@@ -54,7 +54,7 @@ void fit_smooth_part(const EwaldSplit& split, PairModel& model) {
   const auto distance = [&](double t) { return sqrt((t + 1) / model.per_r2); };
   const auto slope = [&](double t) { return split.smooth_slope(distance(t)); };
   const auto energy = [&](double t) { return -split.smooth(distance(t)); };
-  std::ranges::copy(fit_polynomial(slope, kMostTerms), model.slope);
+  if (!model.has_ratio) std::ranges::copy(fit_polynomial(slope, kMostTerms), model.slope);
   std::ranges::copy(fit_polynomial(energy, model.has_ratio ? kEnergyTerms : kMostTerms), model.energy);
 }
 

@@ -49,6 +49,10 @@ struct PmeModel {
 
   MDGPU_INLINE int row_length() const { return size[halved_axis] / 2 + 1; }
   int row_count() const { return size[3 - halved_axis]; }
+  // The points of a range of planes, widened to whole fours, which a GPU converts together.
+  MDGPU_INLINE Range points_in(const Range& planes) const {
+    return {planes.first * size.y * size.z / 4 * 4, round_up(planes.end * size.y * size.z, 4)};
+  }
 
   Range plane_slabs() const {
     return share.has_slabs() ? Range{0, slabs}.part(share.index, share.of) : Range{};
@@ -74,8 +78,10 @@ struct GridBox {
 // the rows, and z the words along the halved axis. A run is the words with one x and y.
 struct GridPiece {
   GridBox box;
-  int64_t offset;  // in the message, in words
+  int rank;        // at the other end
   int first_run;   // counted through all the pieces
+  int64_t offset;  // in the message, in words
+  int64_t copy;    // where the whole grid would start in the sender's part of GridInboxes::charges
 };
 
 struct GridPieces {
@@ -85,6 +91,14 @@ struct GridPieces {
 
 // Charges are cleared in the grid as they are packed, and added to it as they are unpacked.
 enum class GridValues { charges, waves, potential };
+
+// Memory of a GPU that its peers can store into. Given these, it keeps its grids there. A piece then goes
+// straight to its place in the receiver's grid, and needs no unpacking.
+struct GridInboxes {
+  // Charges must be added, so each peer has a copy of the receiver's planes. It is zero between steps.
+  int32_t* charges;
+  float *waves, *potential;
+};
 
 // B along one axis, with Amber's correction for aliasing.
 std::vector<float> spline_moduli(int size, int order);

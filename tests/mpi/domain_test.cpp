@@ -3,17 +3,6 @@
 #include "tests/mpi/pair.h"
 
 namespace mdgpu::test {
-namespace {
-
-void set_flying(Sample& sample, double stride) {
-  sample.settings.dynamics.time_step = 0.1;
-  std::ranges::fill(sample.topology.lj_types, kNoLj);  // so that atoms may pass through each other
-  for (const io::Residue& molecule : sample.topology.residues)
-    std::fill(sample.start.velocities.begin() + molecule.first_atom, sample.start.velocities.end(),
-              to_array(sample.direction() * (stride / sample.settings.dynamics.step())));
-}
-
-}  // namespace
 
 std::unique_ptr<Backend> make_test_backend(const Machine& /*machine*/) {
   return open_device({.threads = 1}).backend;
@@ -115,6 +104,36 @@ TEST_CASE("A step that outruns the halo is replayed to the same bits", "[ranks][
   Pair pair(sample, arrangement(1));
   pair.check_steps(8);
   CHECK((pair.finish().replays > 0 || world().size() == 1));
+}
+
+TEST_CASE("Two atoms that together use up the margin are not missed", "[ranks][quick]") {
+  // The face x = 0 parts two domains, however the others move. One atom starts on it, and the other beyond
+  // the halo. In the fifth step, before any planned migration, they come within the cutoff.
+  const double side = GENERATE(-1, 1), share = GENERATE(0.05, 0.4);
+  CAPTURE(side, share);
+  constexpr double kCutoff = 5, kMargin = 4, kClosing = 0.9;  // Å, and Å in a step
+  Sample sample = charged_gas({{200, 30, 30}, kSquare}, kCutoff, 0, 1);
+  sample.settings.forces.halo_margin = kMargin;
+  sample.settings.dynamics.time_step = 0.1;
+  sample.add_lone_atom({0.01 * side, 1, 1}, 1e7, 1, kNoLj);
+  sample.add_lone_atom({-(kCutoff + kMargin + 0.02) * side, 1, 1}, 1e7, -1, kNoLj);
+  const double speed = kClosing * side / sample.settings.dynamics.step();
+  sample.start.velocities = {{-share * speed, 0, 0}, {(1 - share) * speed, 0, 0}};
+  io::CommandLine flags = arrangement(0);
+  flags.domains = {world().size(), 1, 1};
+  Pair(sample, flags).check_steps(5);
+}
+
+TEST_CASE("Atoms that only wrap round within their slab do not age the halo", "[ranks][quick]") {
+  Sample sample = charged_gas({{80, 20, 20}, {60, 90, 90}}, 4, 300, 1);
+  set_flying(sample, 0);
+  std::ranges::fill(sample.start.velocities,
+                    to_array(Vec3d{0, 3, 2} * (1 / sample.settings.dynamics.step())));
+  io::CommandLine flags = arrangement(0);
+  flags.domains = {world().size(), 1, 1};
+  Pair pair(sample, flags);
+  pair.check_steps(7);
+  CHECK(pair.finish().migrations == 0);
 }
 
 TEST_CASE("Each group of forces is that of one process", "[ranks][quick]") {

@@ -1,4 +1,7 @@
 // What only the emulator can show of several GPUs: the cost of a step to the host, and any order of the work.
+#include <random>
+
+#include "kernels/cuda/backend.h"
 #include "mpi/scaling_model.h"
 #include "mpi/subdomain.h"
 #include "tests/emulator/controls.h"
@@ -7,7 +10,7 @@
 namespace mdgpu::test {
 namespace {
 
-using mpi::StepCounts;
+using mpi::Launches;
 
 int64_t migrations_of(Pair& pair) { return static_cast<mpi::Subdomain&>(pair.shared->domain()).migrations(); }
 
@@ -42,7 +45,7 @@ TEST_CASE("Each transport gives the bits of one process under any schedule", "[t
       seed % 3 == 1 && world().rank() == static_cast<int>(seed) % world().size() ? 300 : 0;
   Sample sample = hot_mixture(1, kSkewed, seed % 2 == 0 ? Barostat::berendsen : Barostat::monte_carlo);
   sample.settings.forces.gpu_slab_points = 200;
-  sample.settings.forces.halo_margin = seed % 3 == 2 ? 0.3 : 6;
+  sample.settings.forces.halo_margin = seed % 3 == 2 ? 0.3 : 4.5;
   io::CommandLine flags = arrangement(seed);
   flags.halo = halo;
   Pair(sample, flags).check_steps(10);
@@ -73,10 +76,35 @@ TEST_CASE("Steps allocate and record nothing, and graphs outlast a migration", "
 
   pair.shared->domain().discard_lists();  // Buffers may grow for the first atoms that change rank.
   pair.shared->step(1);
-  const simt::Counters migration = cost_of(pair, [&] { pair.shared->domain().discard_lists(); });
-  CHECK(migration.host_waits - 1 <= StepCounts::kMigrationWaits);
-  CHECK(migration.kernels + migration.copies <= StepCounts::kMigrationLaunches);
+  pair.shared->domain().discard_lists();
   CHECK(cost_of(pair, [&] { pair.shared->step(1); }).graphs_made == 0);
+}
+
+TEST_CASE("The model's counts are those of a real migration", "[host]") {
+  const bool between_peers = GENERATE(true, false);
+  // Atoms cross every boundary between two migrations, so that no kernel is left out for want of items.
+  Sample sample = charged_gas({{60, 30, 30}, kSquare}, 4, 1500, 1);
+  set_flying(sample, 0.07);
+  io::CommandLine flags;
+  flags.halo = between_peers ? io::Halo::peer : io::Halo::mpi;
+  Pair pair(sample, flags);
+  pair.shared->step(CheckStep{.times = 120}, {});  // in which the buffers grow
+  const auto cost = [&](int steps, int migrations) {
+    for (;;) {
+      const int64_t before = migrations_of(pair);
+      const simt::Counters found = cost_of(pair, [&] { pair.shared->step(CheckStep{.times = steps}, {}); });
+      const bool is_plain = migrations_of(pair) - before == migrations && found.allocations == 0;
+      if (!world().any(!is_plain)) return found;
+      pair.shared->step(1);
+    }
+  };
+  const simt::Counters without = cost(6, 0), with = cost(6, 1);
+  uint64_t counts[] = {static_cast<uint64_t>(with.kernels + with.copies - without.kernels - without.copies),
+                       static_cast<uint64_t>(with.host_waits - without.host_waits)};
+  world().all_reduce_max(counts);
+  const Launches model = Launches::of(between_peers);
+  CHECK(static_cast<int>(counts[0]) == model.in_migration);
+  CHECK(static_cast<int>(counts[1]) == model.migration_waits);
 }
 
 TEST_CASE("The model's counts are those of a real step", "[host]") {
@@ -99,17 +127,48 @@ TEST_CASE("The model's counts are those of a real step", "[host]") {
   world().all_reduce_max({&kernels, 1});
   world().all_reduce_sum(totals);
   const int ranks = world().size();
-  const auto [shape, pme_ranks, halo_atoms, positions, charges, waves] = mpi::count_step(
+  const mpi::StepCounts model = mpi::count_step(
       {pair.job.system.atom_count(), pair.job.start.cell, pair.job.start.grid, sample.settings.forces, 0},
-      ranks, true);
-  CHECK(kernels == StepCounts::kKernels);
+      ranks, true, true);
+  CHECK(kernels == Launches::of(true).in_step);
   // The model adds 1 Å for molecules that reach out of their blocks, which these single atoms do not.
-  CHECK_NEAR(totals[0] / (ranks * halo_atoms), 11 / 12.0, 0.1);
+  CHECK_NEAR(totals[0] / (ranks * model.halo_atoms), 9.5 / 10.5, 0.1);
   // The chain may borrow atoms against the direction of the halo, which takes two more messages.
-  const int64_t messages =
-      llround(ranks * (2 * (positions.messages + charges.messages + waves.messages) + ranks - 1));
-  CHECK_NEAR(totals[1], messages + 1, 1);
-  CHECK_NEAR(1.0 * totals[2] / (2 * ranks * (positions.bytes + charges.bytes + waves.bytes)), 0.95, 0.05);
+  CHECK_NEAR(totals[1], llround(ranks * (model.total().messages + ranks - 1)) + 1, 1);
+  // That Å also adds bytes, and a gas has more zeros than a liquid, which peers do not send.
+  CHECK_NEAR(totals[2] / (ranks * model.total().bytes), 0.9, 0.05);
+}
+
+TEST_CASE("A batch of copies keeps the order of those that overlap", "[host]") {
+  const auto backend = cuda::make_backend(0, {});
+  constexpr int kWords = 3000;
+  const Buffer<int> words(*backend, 3 * kWords);
+  std::vector<int> expected(words.size());
+  backend->wait();
+  backend->allow_copy_batches(true);
+  simt::counters() = {};
+  std::mt19937 random(1);
+  const auto below = [&](int end) { return static_cast<int>(random() % end); };
+  constexpr int kCopies = 600;
+  for (int turn = 0; turn < kCopies; ++turn) {
+    const int count = turn % 50 == 0 ? kWords : 1 + below(turn < 300 ? 300 : 3);
+    const int to = below(2 * kWords - count), from = to + count + below(kWords);
+    const size_t bytes = count * sizeof(int);
+    const auto [target, source] = turn % 2 == 0 ? std::pair(to, from) : std::pair(from, to);
+    if (from + count > 3 * kWords) continue;
+    if (turn % 7 == 0) {
+      backend->clear(words.data() + target, bytes);
+      std::fill_n(&expected[target], count, 0);
+    } else if (turn % 3 == 0) {
+      std::iota(&expected[target], &expected[target] + count, turn * kWords);
+      backend->upload(words.data() + target, &expected[target], bytes);
+    } else {
+      backend->copy(words.data() + target, words.data() + source, bytes);
+      std::copy_n(&expected[source], count, &expected[target]);
+    }
+  }
+  CHECK((words.download() == expected));
+  CHECK(simt::counters().kernels + simt::counters().copies < kCopies / 4);
 }
 
 }  // namespace mdgpu::test

@@ -55,6 +55,15 @@ struct Pair {
   std::optional<RankTimings> timings;
 };
 
+// Makes each molecule fly straight, by `stride` Å in a step.
+inline void set_flying(Sample& sample, double stride) {
+  sample.settings.dynamics.time_step = 0.1;
+  std::ranges::fill(sample.topology.lj_types, kNoLj);  // so that atoms may pass through each other
+  for (const io::Residue& molecule : sample.topology.residues)
+    std::fill(sample.start.velocities.begin() + molecule.first_atom, sample.start.velocities.end(),
+              to_array(sample.direction() * (stride / sample.settings.dynamics.step())));
+}
+
 // Each way to arrange the ranks, in turn.
 inline io::CommandLine arrangement(unsigned turn) {
   std::vector<std::array<int, 3>> shapes;

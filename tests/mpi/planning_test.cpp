@@ -38,6 +38,19 @@ TEST_CASE("Domains are cut so as to keep halos small", "[planning]") {
   CHECK(choose_shape(4, to_cell({{400, 40, 40}, kSkewed}), 10).z > 1);
 }
 
+TEST_CASE("A zone is endless only where wrapping keeps an atom in its block", "[planning]") {
+  const auto endless = [](const Vec3i& shape, const std::array<double, 3>& angles) {
+    Zone zone{};
+    Decomposition(shape, 1, 0).extend(zone, to_cell({{60, 60, 60}, angles}));
+    return Vec3i{std::isinf(zone.high.x), std::isinf(zone.high.y), std::isinf(zone.high.z)};
+  };
+  CHECK((endless({2, 1, 1}, kSquare) == Vec3i{0, 1, 1}));
+  CHECK((endless({2, 1, 1}, kSkewed) == Vec3i{0, 0, 0}));
+  CHECK((endless({1, 2, 1}, kSkewed) == Vec3i{1, 0, 0}));
+  CHECK((endless({1, 1, 2}, kSkewed) == Vec3i{1, 1, 0}));
+  CHECK((endless({2, 1, 1}, {90, 90, 120}) == Vec3i{0, 0, 1}));
+}
+
 TEST_CASE("A slab's images join into one zone on each side of its neighbour", "[planning]") {
   const Cell cell = to_cell({{100, 40, 40}, kSquare});
   const Decomposition halves({2, 1, 1}, 2, 0);

@@ -26,7 +26,7 @@ Alchemy::Alchemy(Simulation& simulation, std::shared_ptr<const Transformation> t
 void Alchemy::set_grid(const Vec3i& grid) {
   pme_.reset();
   if (fixed_.changes_charges)
-    pme_ = backend_.make_pme_forces(pme_model(backend_.is_gpu(), simulation_.settings().forces, grid));
+    pme_ = backend_.make_pme_forces(pme_model(backend_.is_gpu(), simulation_.settings().forces, grid), {});
 }
 
 Sites Alchemy::sites() const {

@@ -42,9 +42,9 @@ struct Reduction {
 };
 
 // Every rank pushes its words to all the others, and reduces what it receives. `rounds` counts the turns of
-// the inboxes.
+// the inboxes. The messages of `beside`, if given, are awaited too.
 static __global__ void __launch_bounds__(kMessageThreads)
-    reduce_over_ranks(Links links, Reduction reduction, uint64_t* rounds, Laps laps) {
+    reduce_over_ranks(Links links, Reduction reduction, uint64_t* rounds, const Links* beside, Laps laps) {
   const auto thread = static_cast<int>(threadIdx.x);
   if (thread == 0) links.times.lap(laps.before);
   uint64_t round = *rounds;
@@ -61,8 +61,10 @@ static __global__ void __launch_bounds__(kMessageThreads)
     if (thread == 0)
       for (int neighbour = 0; neighbour < links.neighbours; ++neighbour) links.raise_flag(neighbour);
     __syncthreads();
-    for (int neighbour = thread; neighbour < links.neighbours; neighbour += kMessageThreads)
+    for (int neighbour = thread; neighbour < links.neighbours; neighbour += kMessageThreads) {
       links.await_flag(neighbour);
+      if (beside && first == 0) beside->await_flag(neighbour);
+    }
     __threadfence_system();
     __syncthreads();
     for (int k = first + thread; k < end; k += kMessageThreads) {

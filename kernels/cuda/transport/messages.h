@@ -110,6 +110,11 @@ class Sender {
     return {own, false};
   }
 
+  // A word of a peer's inbox, for a channel whose senders place their words themselves.
+  __device__ Destination<uint32_t> in_inbox_of(int neighbour, int64_t index) const {
+    return {links_.sends[neighbour].to + index, true};
+  }
+
   // The last block raises the flags, and stays alone on the card if it is to wait.
   __device__ void finish() const {
     __threadfence_system();

@@ -145,12 +145,13 @@ class GpuTransferBuffer final : public TransferBuffer {
     backend_.lap("CopyMessages");
   }
 
-  void all_reduce(std::span<uint64_t> sums, std::span<uint64_t> maxima, Laps laps) override {
+  void all_reduce(std::span<uint64_t> sums, std::span<uint64_t> maxima, const TransferBuffer* beside,
+                  Laps laps) override {
     const Reduction reduction{sums.data(), maxima.data(), static_cast<int>(sums.size()),
                               static_cast<int>(sums.size() + maxima.size())};
     if (reduction.count == 0) return;
     queue_.launch(reduce_over_ranks, 1, kMessageThreads, on_host(), reduction,
-                  counts_.data() + 2 * neighbours_.count, laps);
+                  counts_.data() + 2 * neighbours_.count, beside ? beside->links() : nullptr, laps);
     backend_.lap("AllReduce");
   }
 
