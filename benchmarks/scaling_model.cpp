@@ -27,11 +27,11 @@ int main() {
     };
     fmt::print("\n{} atoms: {:.0f} ns/day on one GPU\n\n", workload.atoms, rate(1, kNvLink));
     fmt::print(
-        "| Nodes | GPUs | Halo atoms | Messages | MB | NVLink | PCIe | InfiniBand "
+        "| Nodes | GPUs | Halo atoms | Messages | MB | NVLink | PCIe peers | InfiniBand "
         "|\n|---|---|---|---|---|---|---|---|\n");
     for (const int gpus : {2, 4, 8, 16, 48, 96, 192}) {
       const int nodes = divide_up(gpus, kGpusInNode);
-      const StepCounts counts = count_step(workload, gpus, true, nodes == 1);
+      const StepCounts counts = count_step(workload, gpus, true, nodes == 1 ? Way::peer : Way::mpi);
       fmt::print("| {} | {} | {:.0f} | {:.0f} | {:.1f} | {} |\n", nodes, gpus, counts.halo_atoms,
                  counts.total().messages, 1e-6 * counts.total().bytes,
                  nodes == 1 ? cell(gpus, kNvLink) + " | " + cell(gpus, kPcie) + " |"

@@ -22,7 +22,7 @@ inline constexpr double kTransformWork = 0.11;
 
 // The factor by which the cell may grow before a halo with this margin, in Å, must be chosen anew. It follows
 // the margin, which is widened for a Monte Carlo volume move that needs more.
-inline double cell_growth(double margin) { return 1 + 0.002 * margin; }
+inline double cell_growth(double margin, bool has_barostat) { return has_barostat ? 1 + 0.002 * margin : 1; }
 
 class Decomposition {
  public:

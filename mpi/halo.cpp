@@ -80,8 +80,8 @@ Window Halo::choose(const Decomposition& decomposition, const StepState& step_st
   export_count_.set(total_of(sends));
   import_count_.set(total_of(receives));
   store_.set_halo(import_count_.value());
-  relay_.plan(sends, receives, sizeof(Vec3d), sizeof(Vec3<Force>));
-  migration_channel_.plan(sends, receives, sizeof(AtomParameters));
+  migration_channel_.plan(sends, receives, sizeof(AtomParameters),
+                          [&] { relay_.plan(sends, receives, sizeof(Vec3d), sizeof(Vec3<Force>)); });
   exports_.make_room(export_count_.value());
   const HaloState halo{cell.brick(),
                        window_around(own, frame_, cell, step_state.list.range + margin / 2),

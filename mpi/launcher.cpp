@@ -43,9 +43,12 @@ std::optional<std::string> advise_on_ranks(const Job& job, int ranks, const Circ
                                            int threads) {
   const Workload workload{job.system.atom_count(),
                           job.system.is_periodic() ? std::optional(job.start.cell) : std::nullopt,
-                          job.start.grid, job.settings.forces, job.settings.dynamics.time_step};
+                          job.start.grid,
+                          job.settings.forces,
+                          job.settings.dynamics.time_step,
+                          job.settings.dynamics.barostat != Barostat::none};
   const Network& network = circumstances.several_hosts  ? kInfiniBand
-                           : circumstances.through_host ? kPcie
+                           : circumstances.through_host ? kThroughHost
                            : circumstances.on_gpu       ? kNvLink
                                                         : kSharedMemory;
   const Machine machine = circumstances.on_gpu ? Machine::h100() : Machine::cores(threads);
@@ -137,7 +140,7 @@ std::unique_ptr<Domain> MpiLauncher::make_domain(Backend& backend, const Job& jo
                                      shape.y, shape.z, name_ranks(pme_ranks)));
   if (world_.size() == 1) return Launcher::make_domain(backend, job, report);
   return std::make_unique<Subdomain>(context_.value(), std::move(decomposition), job.system, job.start,
-                                     settings);
+                                     job.settings);
 }
 
 std::vector<std::string> MpiLauncher::describe_timings(const RankTimings& own) {

@@ -29,22 +29,24 @@ std::vector<int> Migration::finish() {
     return routes_of(mapped(counts, what));
   };
 
+  std::vector<int> arrived(total_of(routes(in, &Counts::atoms)));
+  const Work exchange_ids = [&] {
+    Requests requests;
+    for (int rank = 0, first = 0; rank < ranks; first += in[rank++].atoms) {
+      world_.receive(arrived.data() + first, sizeof(int) * in[rank].atoms, rank, kArrivalTag, requests);
+      world_.send(lists[ranks + rank].data(), sizeof(int) * out[rank].atoms, rank, kArrivalTag, requests);
+    }
+    world_.wait(requests);
+  };
   const std::vector<Route> sends = routes(out, &Counts::groups), receives = routes(in, &Counts::groups);
-  channel_.plan(sends, receives, sizeof(MigratingGroup));
+  channel_.plan(sends, receives, sizeof(MigratingGroup), exchange_ids);
+
   backend_.run(PackMigratingGroups{store_.atoms(), store_.groups(), leavers_.selected(), ranks,
                                    channel_.outbox<MigratingGroup>()});
   channel_.exchange({kLists, kLists});
-  std::vector<int> arrived(total_of(routes(in, &Counts::atoms)));
   store_.regroup(channel_.inbox<MigratingGroup>(), total_of(receives), total_of(sends),
                  static_cast<int>(arrived.size()) - total_of(routes(out, &Counts::atoms)));
   departures_ += total_of(sends);
-
-  Requests requests;
-  for (int rank = 0, first = 0; rank < ranks; first += in[rank++].atoms) {
-    world_.receive(arrived.data() + first, sizeof(int) * in[rank].atoms, rank, kArrivalTag, requests);
-    world_.send(lists[ranks + rank].data(), sizeof(int) * out[rank].atoms, rank, kArrivalTag, requests);
-  }
-  world_.wait(requests);
   return arrived;
 }
 

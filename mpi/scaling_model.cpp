@@ -18,11 +18,14 @@ constexpr double kMigrationWork = 0.25;  // for an atom in a migration, over tha
 constexpr double kNeverHidden = 0.3;     // of the time of kernels and messages that run beside other work
 constexpr double kGraphNode = 1.5e-6, kLaunch = 4e-6, kHostWait = 15e-6;  // s
 
-// In ps, as counted on tiled DHFR with each back end's margin: 51 steps of 4 fs, and 44.
-constexpr double kGpuHaloLifetime = 0.204, kCpuHaloLifetime = 0.175;
-constexpr double kLostSteps = 0.015;      // in a stretch of queued steps, on average, after a halo is outrun
-constexpr int kMigrationCollectives = 4;  // one in Migration, and three in Halo
-constexpr double kOverhang = 1;           // Å; how far a constraint group reaches out of its block
+// In ps, as counted on tiled DHFR with each back end's margin: 51.7 steps of 4 fs, and 44.
+constexpr double kGpuHaloLifetime = 0.207, kCpuHaloLifetime = 0.175;
+constexpr double kLostSteps = 0.015;  // in a stretch of queued steps, on average, after a halo is outrun
+// A migration's collectives, and its rounds of messages between neighbours: two plans and two exchanges.
+constexpr int kMigrationCollectives = 4, kMigrationRounds = 4;
+constexpr double kMigratingShare =
+    0.02;                        // the groups that enter a domain in a migration, over its halo atoms
+constexpr double kOverhang = 1;  // Å; how far a constraint group reaches out of its block
 constexpr int kSampledRanks = 8;
 
 // The share of the atoms in a block that another rank imports. It is sampled on a lattice whose points have
@@ -62,7 +65,8 @@ Traffic StepCounts::total() const {
   return sum;
 }
 
-StepCounts count_step(const Workload& workload, int ranks, bool on_gpus, bool between_peers) {
+StepCounts count_step(const Workload& workload, int ranks, bool on_gpus, Way way) {
+  const bool between_peers = way == Way::peer;
   const Cell& cell = workload.cell.value();
   const double margin = workload.settings.halo_margin_on(on_gpus), reach = workload.settings.cutoff + margin;
   const PmeModel pme = pme_model(on_gpus, workload.settings, workload.grid);
@@ -74,7 +78,7 @@ StepCounts count_step(const Workload& workload, int ranks, bool on_gpus, bool be
     const Vec3i overhang = cut * static_cast<int>(kOverhang * kLatticeScale);
     return Bounds{block_of(rank).low - overhang, block_of(rank).high + overhang};
   };
-  const std::vector<int> kept = kept_waves(pme, cell, cell_growth(margin));
+  const std::vector<int> kept = kept_waves(pme, cell, cell_growth(margin, workload.has_barostat));
   const int sampled = std::min(ranks, kSampledRanks);
   for (int k = 0; k < sampled; ++k) {
     const int rank = (k * ranks + ranks - 1) / sampled;
@@ -118,15 +122,15 @@ double seconds_per_step(const Workload& workload, int ranks, const Machine& mach
   if (ranks == 1) return machine.per_step + machine.per_atom * atoms;
 
   // The time for an atom includes the list builds, which each rank does by itself.
-  const StepCounts counts = count_step(workload, ranks, machine.is_gpu, network.joins_peers);
-  const Launches launches = Launches::of(network.joins_peers);
+  const StepCounts counts = count_step(workload, ranks, machine.is_gpu, network.way);
+  const Launches launches = Launches::of(network.way);
+  const bool is_pushed = network.way != Way::mpi;
   const double share = machine.per_atom * atoms / ranks;
   const double work =
       machine.per_step + kImbalance * share + kHaloWork * machine.per_atom * counts.halo_atoms;
   const double positions = seconds_for(counts.positions, network);
   // Pushed forces and the all-reduce share one wait.
-  const double forces =
-      seconds_for(counts.forces, network) + (network.joins_peers ? 0 : network.latency * log2(ranks));
+  const double forces = seconds_for(counts.forces, network) + (is_pushed ? 0 : network.latency * log2(ranks));
   // The ranks with slabs take in what all ranks send.
   const double crowding = static_cast<double>(ranks) / counts.pme_ranks;
   const auto exchange = [&](const Traffic& traffic) {
@@ -135,17 +139,20 @@ double seconds_per_step(const Workload& workload, int ranks, const Machine& mach
   };
   const double grid = exchange(counts.charges) + 2 * exchange(counts.waves) + exchange(counts.potential);
   const double transforms = kTransformWork * share * crowding;
-  const double kernel = network.joins_peers ? kGraphNode : kLaunch;
-  double migration = kMigrationWork * share + kMigrationCollectives * network.latency * log2(ranks);
+  const double kernel = is_pushed ? kGraphNode : kLaunch;
+  double migration = kMigrationWork * share +
+                     (kMigrationCollectives * log2(ranks) + kMigrationRounds) * network.latency +
+                     counts.halo_atoms * (sizeof(AtomParameters) + kMigratingShare * sizeof(MigratingGroup)) /
+                         network.bandwidth;
   if (machine.is_gpu)
     migration += (launches.in_migration - launches.in_advance) * kLaunch + launches.in_advance * kernel +
-                 launches.migration_waits * kHostWait + (network.joins_peers ? kLostSteps * work : 0);
+                 launches.migration_waits * kHostWait + (is_pushed ? kLostSteps * work : 0);
   const double migrations =
       migration * workload.time_step / (machine.is_gpu ? kGpuHaloLifetime : kCpuHaloLifetime);
   if (!machine.is_gpu) return std::max(work, transforms) + positions + grid + forces + migrations;
 
   // Without pushed messages, the host waits in seven exchanges and at the end of the step.
-  const double waits = network.joins_peers ? 0 : 8 * kHostWait;
+  const double waits = is_pushed ? 0 : 8 * kHostWait;
   // The part of a chain of messages and kernels that the work beside it does not hide.
   const auto exposed = [](double chain, double cover) {
     return std::max(kNeverHidden * chain, chain - cover);

@@ -10,13 +10,15 @@ namespace mdgpu::mpi {
 // The cost of one exchange of messages, in s and bytes per s.
 struct Network {
   double latency, per_message, bandwidth;
-  bool joins_peers;  // GPUs, which push; or else the host launches each kernel, and waits in each exchange
+  Way way;
 };
 
 // Two H100s reach 370 GB/s on NVLink. A card has 24 GB/s when all are busy on PCIe 5.0. InfiniBand's 50 GB/s
 // is in series with 37 through host memory. benchmarks/README.md has the sources. The times are assumed.
-inline constexpr Network kNvLink{4e-6, 0, 300e9, true}, kPcie{8e-6, 0, 24e9, true};
-inline constexpr Network kInfiniBand{15e-6, 0.5e-6, 21e9, false}, kSharedMemory{2e-6, 0.5e-6, 4e9, false};
+inline constexpr Network kNvLink{4e-6, 0, 300e9, Way::peer}, kPcie{8e-6, 0, 24e9, Way::peer};
+inline constexpr Network kThroughHost{8e-6, 0, 24e9, Way::shared_memory};
+inline constexpr Network kInfiniBand{15e-6, 0.5e-6, 21e9, Way::mpi},
+    kSharedMemory{2e-6, 0.5e-6, 4e9, Way::mpi};
 
 // The times that one rank takes, in s. docs/performance.md has the timings that the H100's figures fit.
 struct Machine {
@@ -34,6 +36,7 @@ struct Workload {
   Vec3i grid;
   ForceSettings settings;
   double time_step;  // ps
+  bool has_barostat = false;
 };
 
 // What a rank receives in one exchange.
@@ -41,17 +44,18 @@ struct Traffic {
   double messages, bytes;
 };
 
-// What a GPU's host queues. The tests hold these to runs in the emulator. They leave out cuFFT's kernels.
+// The kernels and copies that a GPU's host queues, without cuFFT's. The tests hold the totals, and the waits,
+// to runs in the emulator.
 struct Launches {
   static constexpr int kAlone = 9;         // in a step of one process
   static constexpr int kForPositions = 2;  // of those in a step
   int in_step;
-  // A migration's kernels and copies, and the part of them that is queued while the steps before it run.
-  int in_migration, in_advance;
+  int in_migration, in_advance;  // The second are those that are queued while the steps before it run.
   int migration_waits;
 
-  static constexpr Launches of(bool between_peers) {
-    return between_peers ? Launches{19, 25, 4, 3} : Launches{23, 63, 0, 5};
+  static constexpr Launches of(Way way) {
+    if (way == Way::mpi) return {59, 65, 0, 5};
+    return way == Way::peer ? Launches{19, 24, 4, 3} : Launches{29, 26, 4, 3};
   }
 };
 
@@ -65,7 +69,7 @@ struct StepCounts {
   Traffic total() const;
 };
 
-StepCounts count_step(const Workload& workload, int ranks, bool on_gpus, bool between_peers);
+StepCounts count_step(const Workload& workload, int ranks, bool on_gpus, Way way);
 double seconds_per_step(const Workload& workload, int ranks, const Machine& machine, const Network& network);
 
 // Returns a warning if half the ranks or fewer would be about as fast.

@@ -19,15 +19,16 @@ std::span<uint64_t> words_between(void* begin, const void* end) {
 }  // namespace
 
 Subdomain::Subdomain(const RankContext& context, Decomposition decomposition, const System& system,
-                     const State& state, const ForceSettings& settings)
-    : Domain(context.backend, system, state, settings, context.world,
+                     const State& state, const Settings& settings)
+    : Domain(context.backend, system, state, settings.forces, context.world,
              [&](const Vec3d& position) {
                return Partition{decomposition.shape(), decomposition.blocks().data()}.owner_of(
                           position, state.cell) == context.world.rank();
              }),
       transport_(context, &store_.step_state()->pair_times),
       decomposition_(std::move(decomposition)),
-      system_atoms_(system.atom_count()) {
+      system_atoms_(system.atom_count()),
+      has_barostat_(settings.dynamics.barostat != Barostat::none) {
   force_field_.add_terms(store_.read_ids());
   set_grid(state.grid);
   timings_.first_share = decomposition_.share(world_.rank());
@@ -77,7 +78,8 @@ bool Subdomain::is_migration_due() const {
 void Subdomain::add_forces(Detail detail, ForceGroups groups) {
   evaluate(detail, groups);
   if (is_in_steps_) return;
-  while (review()) {
+  for (bool is_new = false; review(); is_new = true) {
+    if (is_new && drift() >= 1) margin_ *= 2;
     resume();
     renew_halo();
     evaluate(detail, groups);
@@ -249,7 +251,7 @@ void Subdomain::balance() {
 void Subdomain::migrate() {
   if (!has_started_migration_) {
     start_migration();
-    backend_.wait();
+    review();  // The last one may have seen the cell of a volume move that was then rejected.
   }
   has_started_migration_ = false;
   if (has_new_blocks_) {
@@ -281,7 +283,7 @@ void Subdomain::renew_halo(std::vector<int> arrived) {
   force_field_.add_terms(arrived);
   const std::vector<int> needed =
       terms.choose_own(store_.atoms(), [&] { halo_.measure(decomposition_, seen_.cell); });
-  const double growth = cell_growth(margin_);
+  const double growth = cell_growth(margin_, has_barostat_);
   pme_.choose(halo_.announce(needed), seen_.cell, margin_ / 2, growth);
   const Window window = halo_.choose(decomposition_, seen_, margin_, growth);
   force_field_.pairs()->lay_out(store_.atoms(), terms.exclusions(), seen_.cell, window.extent);

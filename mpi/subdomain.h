@@ -17,7 +17,7 @@ namespace mdgpu::mpi {
 class Subdomain final : public Domain {
  public:
   Subdomain(const RankContext& context, Decomposition decomposition, const System& system, const State& state,
-            const ForceSettings& settings);
+            const Settings& settings);
 
   void repeat(int key, int64_t times, const Work& step) override;
   void sort() override {}  // Migration sorts the atoms.
@@ -35,8 +35,8 @@ class Subdomain final : public Domain {
   int64_t migrations() const { return timings_.migrations; }
 
  private:
-  // Boundaries are balanced at the first migration after an interval of steps. The interval starts short and
-  // grows, so that they settle early.
+  // Boundaries are balanced at the first migration that starts once an interval of steps has been timed. The
+  // interval starts short and grows, so that they settle early.
   static constexpr int64_t kFirstInterval = 8, kBalanceInterval = 80;
 
   bool is_migration_due() const;
@@ -56,6 +56,7 @@ class Subdomain final : public Domain {
   MpiCommunicator& world_ = transport_.world();
   Decomposition decomposition_;
   int system_atoms_;
+  bool has_barostat_;
 
   AllReduce all_reduce_{transport_};
   // For migrating groups and a new halo's atoms. A lost message would leave wild indices, so a trial of

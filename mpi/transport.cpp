@@ -96,10 +96,12 @@ size_t Channel::lay_out(const std::vector<Route>& routes, size_t record_bytes, s
   return offset;
 }
 
-void Channel::plan(const std::vector<Route>& sends, const std::vector<Route>& receives, size_t record_bytes) {
+void Channel::plan(const std::vector<Route>& sends, const std::vector<Route>& receives, size_t record_bytes,
+                   const Work& meanwhile) {
   std::vector<TransferBuffer::Push> out, in;
   buffer_->reserve(lay_out(sends, record_bytes, sends_, out), lay_out(receives, record_bytes, receives_, in));
-  if (pushes_) connect(out, in);
+  if (pushes_) return connect(out, in, meanwhile);
+  if (meanwhile) meanwhile();
 }
 
 void Channel::plan_in_place(const std::vector<int>& receivers, const std::vector<int>& senders,
@@ -110,11 +112,12 @@ void Channel::plan_in_place(const std::vector<int>& receivers, const std::vector
   };
   std::vector<TransferBuffer::Push> out = mapped(receivers, push_of), in = mapped(senders, push_of);
   buffer_->reserve(0, inbox_bytes);
-  connect(out, in);
+  connect(out, in, {});
 }
 
 // Each receiver tells its senders where their messages go.
-void Channel::connect(std::span<TransferBuffer::Push> sends, std::span<TransferBuffer::Push> receives) {
+void Channel::connect(std::span<TransferBuffer::Push> sends, std::span<TransferBuffer::Push> receives,
+                      const Work& meanwhile) {
   struct Notice {
     TransferBuffer::Address inbox;
     size_t offset;
@@ -127,6 +130,7 @@ void Channel::connect(std::span<TransferBuffer::Push> sends, std::span<TransferB
     transport_.attempt([&] { told[k] = {buffer_->publish(receives[k].way), receives[k].offset}; });
     world_.send(&told[k], sizeof(Notice), ranks[receives[k].neighbour], tag_, requests_);
   }
+  if (meanwhile) meanwhile();
   world_.wait(requests_);
   requests_.clear();
   for (size_t k = 0; k < sends.size(); ++k) {
@@ -166,7 +170,8 @@ void Channel::post() {
     world_.send(buffer_->host_boxes().out + part.offset, part.bytes, part.rank, tag_, transport_.pending());
 }
 
-// The wait for pushed messages is queued last. The host thus owes nobody a message while its GPU waits.
+// The wait for pushed messages is queued last. So while its GPU waits, the host owes nobody a message
+// of this exchange or an earlier one.
 void Channel::finish(Laps laps, bool has_awaited) {
   if (needs_host_) {
     transport_.lap(laps.before);

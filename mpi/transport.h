@@ -36,6 +36,9 @@ inline constexpr int kNoLap = Stopwatch::kNoLap;
 class Transport {
  public:
   explicit Transport(RankContext context, const PairTimes* pair_times = nullptr);
+  Transport(const Transport&) = delete;
+  Transport& operator=(const Transport&) = delete;
+  ~Transport() { backend().allow_copy_batches(false); }
 
   const RankContext& context() const { return context_; }
   MpiCommunicator& world() const { return context_.world; }
@@ -72,8 +75,8 @@ class Transport {
 
 // Exchanges arrays of fixed-size records in one direction, from each rank's outbox to the inboxes of others.
 //
-// A pushed message overwrites the one before it. So between two exchanges the sender must hear from the
-// receiver: through a reply, an all-reduce or a new plan.
+// A pushed message overwrites the one before it. So the sender must first hear from the receiver, after that
+// has read the inbox: through a message, an all-reduce or a new plan.
 class Channel {
  public:
   // A channel that may not push sends everything by MPI.
@@ -81,7 +84,9 @@ class Channel {
 
   // The records lie in the outbox and the inbox in the order of their routes. This call may move both boxes.
   // The host must have waited for the back end since the last exchange.
-  void plan(const std::vector<Route>& sends, const std::vector<Route>& receives, size_t record_bytes);
+  // Other channels may be planned in `meanwhile`, so that their hosts wait for each other only once.
+  void plan(const std::vector<Route>& sends, const std::vector<Route>& receives, size_t record_bytes,
+            const Work& meanwhile = {});
   // Instead, for peers: the senders' kernels place their words anywhere in an inbox of this many bytes.
   void plan_in_place(const std::vector<int>& receivers, const std::vector<int>& senders, size_t inbox_bytes);
   template <class T>
@@ -120,7 +125,8 @@ class Channel {
 
   size_t lay_out(const std::vector<Route>& routes, size_t record_bytes, std::vector<Part>& by_mpi,
                  std::vector<TransferBuffer::Push>& pushes) const;
-  void connect(std::span<TransferBuffer::Push> sends, std::span<TransferBuffer::Push> receives);
+  void connect(std::span<TransferBuffer::Push> sends, std::span<TransferBuffer::Push> receives,
+               const Work& meanwhile);
   void stage(const std::vector<Part>& parts, void (TransferBuffer::*copy)(size_t, size_t));
   void send(Laps laps, bool awaits, const Fill& fill);
   void post();
@@ -142,8 +148,7 @@ struct Relay {
 
   void plan(const std::vector<Route>& outward, const std::vector<Route>& inward, size_t there_bytes,
             size_t back_bytes) {
-    there.plan(outward, inward, there_bytes);
-    back.plan(inward, outward, back_bytes);
+    there.plan(outward, inward, there_bytes, [&] { back.plan(inward, outward, back_bytes); });
   }
 
   void disconnect() {
@@ -157,8 +162,8 @@ class AllReduce {
  public:
   explicit AllReduce(Transport& transport);
   // A CPU computes pairs between these two calls, which must leave the words alone. `before` is the activity
-  // to charge with the time until each. If given, `beside` has started an exchange, which is finished too, so
-  // that one wait serves both.
+  // to charge with the time until each. If given, `beside` has started an exchange, which `finish` ends too,
+  // so that one wait serves both.
   void start(std::span<uint64_t> sums, std::span<uint64_t> maxima, int before, Channel* beside = nullptr);
   void finish(int before);
   void operator()(std::span<uint64_t> sums, std::span<uint64_t> maxima = {}) {

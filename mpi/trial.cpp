@@ -21,7 +21,7 @@ struct TrialResult {
 TrialResult take_trial_steps(const RankContext& context, const Decomposition& decomposition, const Job& job) {
   Simulation simulation(
       context.backend, job.system, job.start, job.settings,
-      std::make_unique<Subdomain>(context, decomposition, job.system, job.start, job.settings.forces));
+      std::make_unique<Subdomain>(context, decomposition, job.system, job.start, job.settings));
   TrialResult result{};
   try {
     simulation.step(CheckStep{}, {});  // which loads the kernels and records the graph

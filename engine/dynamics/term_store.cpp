@@ -35,7 +35,7 @@ TermStore::TermStore(Backend& backend, const System& system, bool is_domain)
     has_exclusions_.resize(atoms);
     counts_.reserve(kKinds + 1);
     partners_.reserve(kSpareItems);
-    new_entries_.reserve(kSpareItems);
+    new_exclusions_.reserve(kSpareItems);
     exclusions_of_.reserve(atoms);
     foreign_.reserve(atoms);
     is_listed_.reserve(atoms);
@@ -100,14 +100,13 @@ void TermStore::add_terms(std::span<const int> atoms) {
 // atom brings along the lists of its partners.
 void TermStore::add_exclusions(std::span<const int> atoms) {
   const Lists& exclusions = system_.connectivity.exclusions;
-  std::vector<IndexExclusions::Entry> entries;
   std::vector<AtomId> partners;
   const auto add_list = [&](int atom) {
     if (has_exclusions_[atom]) return;
     has_exclusions_[atom] = true;
     const int first = partners_held_ + static_cast<int>(partners.size());
     for (const int partner : exclusions[atom]) partners.push_back(AtomId{partner});
-    entries.push_back({atom, {first, first + static_cast<int>(exclusions[atom].size())}});
+    unindexed_.push_back({atom, {first, first + static_cast<int>(exclusions[atom].size())}});
   };
   for (const int atom : atoms) {
     add_list(atom);
@@ -115,8 +114,6 @@ void TermStore::add_exclusions(std::span<const int> atoms) {
   }
   partners_.upload(partners, partners_held_);
   partners_held_ += static_cast<int>(partners.size());
-  new_entries_.upload(entries);
-  backend_.run(IndexExclusions{static_cast<int>(entries.size()), new_entries_.data(), exclusions_of_.data()});
 }
 
 void TermStore::clear() {
@@ -125,10 +122,22 @@ void TermStore::clear() {
   has_exclusions_.assign(has_exclusions_.size(), false);
   atoms_held_ = partners_held_ = 0;
   exclusions_of_.clear();
+  unindexed_.clear();
 }
 
 std::vector<int> TermStore::choose_own(const Atoms& atoms, const Work& meanwhile) {
-  ChooseTerms choose{held(), atoms, counts_.data(), nullptr, {}, foreign_.data(), is_listed_.data()};
+  const std::vector<NewExclusions> added = std::exchange(unindexed_, {});
+  new_exclusions_.upload(added);
+  ChooseTerms choose{held(),
+                     atoms,
+                     counts_.data(),
+                     nullptr,
+                     {},
+                     foreign_.data(),
+                     is_listed_.data(),
+                     static_cast<int>(added.size()),
+                     new_exclusions_.data(),
+                     exclusions_of_.data()};
   int room = 0;
   for_each_kind([&](auto& kind, const auto& /*terms*/, int number) {
     choose.first_of_kind[number] = std::exchange(room, room + static_cast<int>(kind.terms.size()));

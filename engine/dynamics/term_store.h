@@ -18,7 +18,8 @@ class TermStore {
   BondedSpans own() const;
   Exclusions exclusions() const { return {exclusions_of_.data(), partners_.data()}; }
 
-  // The remaining functions are for a domain. `add` skips the atoms that it already has.
+  // The remaining functions are for a domain. `add` skips the atoms that it already has, and takes effect in
+  // `choose_own`.
   void add(std::span<const int> atoms);
   void clear();
   int atoms_held() const { return atoms_held_; }
@@ -53,7 +54,8 @@ class TermStore {
   Lists terms_of_;  // for each first atom: the index of a term × kKinds + the number of its kind
   std::vector<bool> has_terms_, has_exclusions_;
   int atoms_held_ = 0, partners_held_ = 0, last_foreign_ = 0;
-  Buffer<IndexExclusions::Entry> new_entries_{backend_};
+  std::vector<NewExclusions> unindexed_;
+  Buffer<NewExclusions> new_exclusions_{backend_};
   Buffer<int> counts_{backend_}, chosen_{backend_}, foreign_{backend_}, is_listed_{backend_};
 };
 

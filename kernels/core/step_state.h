@@ -171,7 +171,8 @@ struct Drift {
   static constexpr uint64_t kFull = 1000, kLeast = 500;  // Moves shorter than kLeast go unrecorded.
   uint64_t stray, approach;
 
-  // The halos serve while this is below kFull.
+  // The halos serve while this is below kFull. An atom's approach to a zone beyond the reach of its rank's
+  // bounds is not measured, but is at most its stray.
   MDGPU_INLINE uint64_t used() const {
     const uint64_t out = stray > kLeast ? stray : kLeast, in = approach > out ? approach : out;
     return (out + in) / 2;

@@ -15,6 +15,15 @@ struct PeerCharges {
   int32_t* inbox;
 };
 
+// Whether a box may hold one of the four points from this one on, which may run into the next row.
+__device__ inline bool may_touch(const PmeModel& model, const GridBox& box, int point) {
+  if (!model.points_in({box.first.x, box.first.x + box.size.x}).holds(point)) return false;
+  const auto is_near = [&](int axis, int index, int ahead) {
+    return (index + ahead - box.first[axis] + model.size[axis]) % model.size[axis] < box.size[axis] + ahead;
+  };
+  return is_near(1, point / model.size.z, 1) && is_near(2, point, 3);
+}
+
 // Converts the integer grid to floats, four points to a thread, and clears the integers for the next step.
 static __global__ void __launch_bounds__(kPmeThreads)
     convert_charges(PmeModel model, Range points, int32_t* charges, PeerCharges peers, float* grid) {
@@ -26,14 +35,12 @@ static __global__ void __launch_bounds__(kPmeThreads)
     const int4 q = quad;
     sum = {wrapping_add(sum.x, q.x), wrapping_add(sum.y, q.y), wrapping_add(sum.z, q.z),
            wrapping_add(sum.w, q.w)};
-    quad = {};
+    if (q.x | q.y | q.z | q.w) quad = {};
   };
   take(charges + point);
-  for (int k = 0, count = peers.pieces.count; k < count; ++k) {
-    const GridPiece& piece = peers.pieces.piece[k];
-    if (model.points_in({piece.box.first.x, piece.box.first.x + piece.box.size.x}).holds(point))
+  for (int k = 0, count = peers.pieces.count; k < count; ++k)
+    if (const GridPiece& piece = peers.pieces.piece[k]; may_touch(model, piece.box, point))
       take(peers.inbox + (piece.copy + point));
-  }
   *reinterpret_cast<float4*>(grid + point) = {grid_charge(sum.x), grid_charge(sum.y), grid_charge(sum.z),
                                               grid_charge(sum.w)};
 }

@@ -11,7 +11,6 @@ template void back_end::launch(Backend&, const ChooseMigratingGroups&);
 template void back_end::launch(Backend&, const PackMigratingGroups&);
 template void back_end::launch(Backend&, const UnpackMigratingGroups&);
 template void back_end::launch(Backend&, const ChooseTerms&);
-template void back_end::launch(Backend&, const IndexExclusions&);
 template void back_end::launch(Backend&, const MeasureOverhang&);
 template void back_end::launch(Backend&, const ChooseHalo&);
 template void back_end::launch(Backend&, const PackHalo&);

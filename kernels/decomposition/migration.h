@@ -141,8 +141,14 @@ struct UnpackMigratingGroups {
   }
 };
 
+// Where the exclusions of an atom lie, once a rank has uploaded them.
+struct NewExclusions {
+  int atom;
+  Range partners;
+};
+
 // A bonded term belongs to the rank that owns its first atom. This makes a list for each kind of term, and a
-// list of the atoms that those terms need from other ranks.
+// list of the atoms that those terms need from other ranks. Its last items index the new exclusions.
 struct ChooseTerms {
   BondedSpans terms;
   Atoms atoms;
@@ -151,10 +157,17 @@ struct ChooseTerms {
   int first_of_kind[BondedSpans::kKinds];  // in `chosen`
   int* foreign;
   int* is_listed;  // for each AtomId; the caller clears it
+  int new_count;
+  const NewExclusions* new_exclusions;
+  Range* exclusions_of;
 
-  MDGPU_INLINE int items() const { return terms.items(); }
+  MDGPU_INLINE int items() const { return terms.items() + new_count; }
 
   MDGPU_INLINE void operator()(int item) const {
+    if (const int k = item - terms.items(); k >= 0) {
+      exclusions_of[new_exclusions[k].atom] = new_exclusions[k].partners;
+      return;
+    }
     terms.with_term(item, [&](const auto& term, int kind, int index) {
       if (!atoms.owns(term.atom[0])) return;
       chosen[first_of_kind[kind] + atomic_add(&counts[kind], 1)] = index;
@@ -163,20 +176,6 @@ struct ChooseTerms {
           foreign[atomic_add(&counts[BondedSpans::kKinds], 1)] = index_of(id);
     });
   }
-};
-
-// Notes where the exclusions of some atoms lie, once a rank has uploaded them.
-struct IndexExclusions {
-  struct Entry {
-    int atom;
-    Range partners;
-  };
-  int count;
-  const Entry* entries;
-  Range* of_atom;
-
-  MDGPU_INLINE int items() const { return count; }
-  MDGPU_INLINE void operator()(int k) const { of_atom[entries[k].atom] = entries[k].partners; }
 };
 
 }  // namespace mdgpu

@@ -108,7 +108,7 @@ TEST_CASE("A step that outruns the halo is replayed to the same bits", "[ranks][
 
 TEST_CASE("Two atoms that together use up the margin are not missed", "[ranks][quick]") {
   // The face x = 0 parts two domains, however the others move. One atom starts on it, and the other beyond
-  // the halo. In the fifth step, before any planned migration, they come within the cutoff.
+  // the halo. In the sixth step, before any planned migration, they come within the cutoff.
   const double side = GENERATE(-1, 1), share = GENERATE(0.05, 0.4);
   CAPTURE(side, share);
   constexpr double kCutoff = 5, kMargin = 4, kClosing = 0.9;  // Å, and Å in a step
@@ -121,7 +121,7 @@ TEST_CASE("Two atoms that together use up the margin are not missed", "[ranks][q
   sample.start.velocities = {{-share * speed, 0, 0}, {(1 - share) * speed, 0, 0}};
   io::CommandLine flags = arrangement(0);
   flags.domains = {world().size(), 1, 1};
-  Pair(sample, flags).check_steps(5);
+  Pair(sample, flags).check_steps(6);
 }
 
 TEST_CASE("Atoms that only wrap round within their slab do not age the halo", "[ranks][quick]") {

@@ -23,6 +23,12 @@ simt::Counters cost_of(Pair& pair, const Work& work) {
   return simt::counters();
 }
 
+io::CommandLine flags_for(Way way) {
+  io::CommandLine flags;
+  flags.halo = way == Way::peer ? io::Halo::peer : way == Way::mpi ? io::Halo::mpi : io::Halo::host;
+  return flags;
+}
+
 // The atoms are as slow, step for step, as those of water at 4 fs: a halo lasts for 20 steps or more.
 Sample slow_mixture(Barostat barostat) {
   Sample sample = hot_mixture(3, kSquare, barostat);
@@ -81,13 +87,11 @@ TEST_CASE("Steps allocate and record nothing, and graphs outlast a migration", "
 }
 
 TEST_CASE("The model's counts are those of a real migration", "[host]") {
-  const bool between_peers = GENERATE(true, false);
+  const Way way = GENERATE(Way::peer, Way::shared_memory, Way::mpi);
   // Atoms cross every boundary between two migrations, so that no kernel is left out for want of items.
   Sample sample = charged_gas({{60, 30, 30}, kSquare}, 4, 1500, 1);
   set_flying(sample, 0.07);
-  io::CommandLine flags;
-  flags.halo = between_peers ? io::Halo::peer : io::Halo::mpi;
-  Pair pair(sample, flags);
+  Pair pair(sample, flags_for(way));
   pair.shared->step(CheckStep{.times = 120}, {});  // in which the buffers grow
   const auto cost = [&](int steps, int migrations) {
     for (;;) {
@@ -102,41 +106,41 @@ TEST_CASE("The model's counts are those of a real migration", "[host]") {
   uint64_t counts[] = {static_cast<uint64_t>(with.kernels + with.copies - without.kernels - without.copies),
                        static_cast<uint64_t>(with.host_waits - without.host_waits)};
   world().all_reduce_max(counts);
-  const Launches model = Launches::of(between_peers);
+  const Launches model = Launches::of(way);
   CHECK(static_cast<int>(counts[0]) == model.in_migration);
   CHECK(static_cast<int>(counts[1]) == model.migration_waits);
 }
 
 TEST_CASE("The model's counts are those of a real step", "[host]") {
+  const Way way = GENERATE(Way::peer, Way::shared_memory, Way::mpi);
   Sample sample = charged_gas({{120, 40, 40}, kSquare}, 5, 3000, 1);
   sample.add_chain(6);
   sample.settings.forces.grid = {96, 32, 32};
   sample.settings.forces.gpu_slab_points = 10'000;
-  io::CommandLine flags;
-  flags.halo = io::Halo::peer;
-  Pair pair(sample, flags);
+  Pair pair(sample, flags_for(way));
   pair.shared->step(1);
   const auto cost = [&](int steps) {
     return cost_of(pair, [&] { pair.shared->step(CheckStep{.times = steps}, {}); });
   };
   const simt::Counters one = cost(1), two = cost(2);
-  uint64_t kernels = two.kernels - one.kernels;
+  uint64_t launches = two.kernels + two.copies - one.kernels - one.copies;
   uint64_t totals[] = {static_cast<uint64_t>(pair.shared->domain().store().halo()),
                        static_cast<uint64_t>(two.pushed_messages - one.pushed_messages),
                        static_cast<uint64_t>(two.pushed_bytes - one.pushed_bytes)};
-  world().all_reduce_max({&kernels, 1});
+  world().all_reduce_max({&launches, 1});
   world().all_reduce_sum(totals);
   const int ranks = world().size();
   const mpi::StepCounts model = mpi::count_step(
       {pair.job.system.atom_count(), pair.job.start.cell, pair.job.start.grid, sample.settings.forces, 0},
-      ranks, true, true);
-  CHECK(kernels == Launches::of(true).in_step);
+      ranks, true, way);
+  CHECK(static_cast<int>(launches) == Launches::of(way).in_step);
   // The model adds 1 Å for molecules that reach out of their blocks, which these single atoms do not.
   CHECK_NEAR(totals[0] / (ranks * model.halo_atoms), 9.5 / 10.5, 0.1);
+  if (way == Way::mpi) return;
   // The chain may borrow atoms against the direction of the halo, which takes two more messages.
   CHECK_NEAR(totals[1], llround(ranks * (model.total().messages + ranks - 1)) + 1, 1);
   // That Å also adds bytes, and a gas has more zeros than a liquid, which peers do not send.
-  CHECK_NEAR(totals[2] / (ranks * model.total().bytes), 0.9, 0.05);
+  CHECK_NEAR(totals[2] / (ranks * model.total().bytes), way == Way::peer ? 0.9 : 0.95, 0.05);
 }
 
 TEST_CASE("A batch of copies keeps the order of those that overlap", "[host]") {

@@ -119,6 +119,22 @@ TEST_CASE("More ranks than help get a better count", "[planning]") {
   CHECK(!judge_rank_count({2500, {}, {}, {}, 0.004}, 2, mpi::Machine::cores(1), kSharedMemory));
 }
 
+TEST_CASE("By the model, four GPUs on NVLink keep their efficiency", "[planning]") {
+  const auto efficiency = [](const Vec3i& tiles) {  // of DHFR, as in benchmarks/scaling_model.cpp
+    const Workload tiled{23'558 * tiles.x * tiles.y * tiles.z,
+                         to_cell({to_array(tiles.as<double>() * 62.23), kSquare}),
+                         tiles * 64,
+                         {},
+                         0.004};
+    const auto seconds = [&](int gpus) {
+      return seconds_per_step(tiled, gpus, mpi::Machine::h100(), kNvLink);
+    };
+    return seconds(1) / (4 * seconds(4));
+  };
+  CHECK(efficiency({5, 3, 3}) >= 0.8);
+  CHECK(efficiency({4, 2, 2}) >= 0.65);
+}
+
 TEST_CASE("A domain's box of the PME grid wraps, and is cut at the slabs", "[planning]") {
   const Cell cell = to_cell({{100, 100, 100}, kSquare});
   const PmeModel model{{100, 100, 100}, 4, 0.3F, 0.33F};
