@@ -25,12 +25,9 @@ const std::vector<std::optional<Bounds>>& Halo::announce(const std::vector<int>&
   const Bounds own{block_.low - measured_.below.as<int32_t>(), block_.high + measured_.above.as<int32_t>()};
   const std::vector<Header> headers = world_.all_gather(
       Header{store_.owned() > 0 ? std::optional(own) : std::nullopt, static_cast<int>(needed.size())});
+  const auto own_requests = mapped(needed, [&](int id) { return HaloRequest{world_.rank(), AtomId{id}}; });
   const std::vector<HaloRequest> requests =
-      world_.gather(mapped(needed,
-                           [&](int id) {
-                             return HaloRequest{world_.rank(), AtomId{id}};
-                           }),
-                    mapped(headers, &Header::requests), MpiCommunicator::To::all);
+      world_.gather(own_requests, mapped(headers, &Header::requests), MpiCommunicator::To::all);
   halo_requests_.upload(requests);
   request_count_ = static_cast<int>(requests.size());
   overhang_.clear();  // for the next time, since it here joins a batch of copies

@@ -17,7 +17,8 @@ class Migration {
   // Must follow `start` and a wait for the back end. It empties the halo, sorts the atoms, and returns the
   // AtomIds of those that have arrived.
   std::vector<int> finish();
-  int64_t departures() const { return departures_; }  // of groups, so far
+  // The groups that have left since the last call.
+  int64_t take_departures() { return std::exchange(departures_, 0); }
 
  private:
   Transport& transport_;

@@ -216,6 +216,7 @@ void Subdomain::start_timings() {
   at_start_ = at_balance_ = transport_.wait();
   evaluations_ = timings_.migrations = timings_.replays = 0;
   timings_.atoms = timings_.halo_atoms = 0;
+  migration_.take_departures();
 }
 
 RankTimings Subdomain::finish() {
@@ -228,7 +229,7 @@ RankTimings Subdomain::finish() {
   timings_.seconds = seconds_after(at_start_);
   timings_.atoms /= static_cast<double>(evaluations_);
   timings_.halo_atoms /= static_cast<double>(evaluations_);
-  timings_.departures = migration_.departures();
+  timings_.departures = migration_.take_departures();
   timings_.share = decomposition_.share(world_.rank());
   timings_.steps = steps_ > 0 ? steps_ : evaluations_;
   return timings_;

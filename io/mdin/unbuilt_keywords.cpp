@@ -13,7 +13,7 @@ void Table::add_unbuilt_cntrl() {
   absent("therm_vol", "the barostat of the middle scheme");
   off("mask_from_ref", 0, "distances in masks that are measured in the reference");
   off("midpoint", 0, "pmemd's midpoint decomposition");
-  off("reweight", 0, "energies of a stored trajectory");
+  off("reweight", 0, "reweighting (imin = 5 gives the energies of stored frames)");
   off("ntwd", 0, "an output that only pmemd writes");
   off("idssp", 0, "analysis of secondary structure");
   off("ndfmin", 0, "a count of degrees of freedom set by hand");

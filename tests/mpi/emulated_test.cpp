@@ -16,6 +16,7 @@ int64_t migrations_of(Pair& pair) { return static_cast<mpi::Subdomain&>(pair.sha
 
 // What the emulator has counted during the work.
 simt::Counters cost_of(Pair& pair, const Work& work) {
+  if (pair.alone) pair.alone->simulation.domain().backend().wait();  // or its set-up might run meanwhile
   pair.device.backend->wait();
   simt::counters() = {};
   work();
@@ -84,6 +85,29 @@ TEST_CASE("Steps allocate and record nothing, and graphs outlast a migration", "
   pair.shared->step(1);
   pair.shared->domain().discard_lists();
   CHECK(cost_of(pair, [&] { pair.shared->step(1); }).graphs_made == 0);
+}
+
+// A volume move between steps, as with PLUMED, leaves the host's last view of the cell behind if it is
+// rejected.
+TEST_CASE("A migration after a rejected volume move is for the restored cell", "[host]") {
+  Pair pair(slow_mixture(Barostat::monte_carlo), arrangement(0));
+  Domain& domain = pair.shared->domain();
+  const Work evaluate = [&] {
+    domain.add_forces(Detail::forces, kAllForces);
+    domain.store().clear_forces();
+  };
+  const Cell cell = pair.job.start.cell;
+  const auto set_cell = [&](const Cell& to) {
+    domain.backend().upload(&domain.store().step_state()->cell, &to, sizeof to);
+  };
+  domain.repeat(-1, 8, evaluate);  // which is the first halo's lifetime
+  set_cell(cell.resized(cell.lengths * 1.002));
+  evaluate();
+  set_cell(cell);
+  const int64_t before = migrations_of(pair);
+  domain.repeat(-1, 1, evaluate);
+  REQUIRE(migrations_of(pair) == before + 1);
+  CHECK((domain.wait().halo.brick == cell.brick()));
 }
 
 TEST_CASE("The model's counts are those of a real migration", "[host]") {
