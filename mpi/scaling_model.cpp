@@ -18,15 +18,15 @@ constexpr double kMigrationWork = 0.25;  // for an atom in a migration, over tha
 constexpr double kNeverHidden = 0.3;     // of the time of kernels and messages that run beside other work
 constexpr double kGraphNode = 1.5e-6, kLaunch = 4e-6, kHostWait = 15e-6;  // s
 
-// In ps, as CPU ranks counted them on tiled DHFR with each back end's margin and plan:
-// 51.7 steps of 4 fs, and 43.
+// In ps: 51.7 steps of 4 fs, and 43. CPU ranks counted both on tiled DHFR, the first with the GPUs' margin
+// and their rule for the lifetime.
 constexpr double kGpuHaloLifetime = 0.207, kCpuHaloLifetime = 0.172;
 // The queued steps that halt behind an outrun halo, for each migration; from atoms' moves in 90 ps of DHFR.
 constexpr double kLostSteps = 0.015;
 // A migration's collectives, and its rounds of messages between neighbours: two plans and two exchanges.
 constexpr int kMigrationCollectives = 4, kMigrationRounds = 4;
-constexpr double kMigratingShare =
-    0.02;                        // the groups that enter a domain in a migration, over its halo atoms
+// The groups that enter a domain in a migration, over its halo atoms, as counted on tiled DHFR.
+constexpr double kMigratingShare = 0.02;
 constexpr double kOverhang = 1;  // Å; how far a constraint group reaches out of its block
 constexpr int kSampledRanks = 8;
 

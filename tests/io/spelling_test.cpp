@@ -138,7 +138,7 @@ TEST_CASE("a feature that we lack is named, and its switch is accepted when off"
   CHECK(warnings_of(cntrl("midpoint=0, reweight=0, ntwd=0, baro_stochastic=0, iextpot=0")).empty());
   for (const auto& each : Cases{{cntrl("") + "&xray reflection_infile='a' /", "X-ray data"},
                                 {cntrl("ifqnt=1") + "&qmmm qmmask=':1' /\n&orc /", "QM/MM"},
-                                {cntrl("reweight=1"), "a stored trajectory"},
+                                {cntrl("reweight=1"), "imin = 5 gives"},
                                 {cntrl("scee=1.2"), "1-4 scale factors"},
                                 {cntrl("ivcap=1"), "a solvent cap"}}) {
     const std::string text = error_of([&] { parse(each.first); });
