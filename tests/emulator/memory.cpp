@@ -132,10 +132,8 @@ Allocation& reserve(Space space, std::size_t size, int card) {
   char* data = pages + pages_size - round_up(size, 16);
   Allocation& allocation = memory().allocations[pages - guard_size];
   allocation = {space, data, size, pages, pages_size, card};
-  if (space == Space::device) {
-    memory().live_on_device.push_back(&allocation);
-    races::watch(data, size);
-  }
+  if (space == Space::device) memory().live_on_device.push_back(&allocation);
+  races::watch(data, size);  // Under unified addressing, kernels may use cudaHostAlloc's memory too.
   watch_for_faults();
   return allocation;
 }

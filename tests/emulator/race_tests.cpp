@@ -150,7 +150,7 @@ TEST_CASE("Work on two streams races, unless an event or the host puts it in ord
   }));
 }
 
-TEST_CASE("A kernel may not read the host's memory") {
+TEST_CASE("A kernel may not read the host's pageable memory") {
   const std::vector<int> on_host(threads);
   CHECK(dies_with("not the device's", [&] {
     run(1, [from = on_host.data()](int* data, int index) { data[index] = from[index]; });
