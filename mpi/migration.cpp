@@ -22,8 +22,8 @@ std::vector<int> Migration::finish() {
   const int ranks = world_.size();
   const std::vector<int> lengths = leavers_.finish();
   const std::vector<std::vector<int>> lists = leavers_.read();
-  std::vector<Counts> out;
-  for (int rank = 0; rank < ranks; ++rank) out.push_back({lengths[rank], lengths[ranks + rank]});
+  std::vector<Counts> out(ranks);
+  for (int rank = 0; rank < ranks; ++rank) out[rank] = {lengths[rank], lengths[ranks + rank]};
   const std::vector<Counts> in = world_.all_to_all(out);
   const auto routes = [](const std::vector<Counts>& counts, int Counts::*what) {
     return routes_of(mapped(counts, what));
