@@ -93,7 +93,7 @@ static __global__ void __launch_bounds__(kMessageThreads, 4)
   sender.finish();
 }
 
-static __global__ void __launch_bounds__(kPmeThreads)
+static __global__ void __launch_bounds__(kPmeThreads, 8)
     unpack_pieces(WordGrid grid, GridPieces pieces, const int32_t* inbox) {
   grid.for_each_run(pieces, [&](const GridPiece& piece, int64_t row, int64_t offset) {
     for (int k = lane_index(); k < piece.box.size.z; k += kWarp) {

@@ -83,10 +83,13 @@ struct HaloLimits {
            zone.distance2(atom, atom) <= square(reach - margin / 4);
   }
 
+  MDGPU_INLINE double depth(const Vec3d& x) const {
+    return smaller(smallest(x - own.low), smallest(own.high - x));
+  }
+
   // These two are in Å, and negative for an atom with room to spare. They change no faster than it moves.
   MDGPU_INLINE double stray(const Vec3d& x) const {
-    const double depth = smaller(smallest(x - own.low), smallest(own.high - x));
-    return depth > 0 ? -depth : sqrt(own.distance2(x, x));
+    return depth(x) > 0 ? -depth(x) : sqrt(own.distance2(x, x));
   }
 
   MDGPU_INLINE double approach(const StartPoints& points, int slot, const Vec3d& x) const {
@@ -136,10 +139,10 @@ struct ChooseHalo {
     if (is_requested && !atoms.owns(requests[item - atoms.owned].id)) return;
     const int slot = is_requested ? atoms.slot_of(requests[item - atoms.owned].id) : item;
     const int requester = is_requested ? requests[item - atoms.owned].rank : kNoRank;
-    const Vec3d x = points.of_atom(slot), group = points.of_group(slot);
-    if (!is_requested)
+    if (const Vec3d x = points.of_atom(slot); !is_requested)
       start[slot] = {atoms.pme_point[slot].fraction,
-                     static_cast<float>(-larger(limits.stray(x), limits.approach(points, slot, x)))};
+                     static_cast<float>(smaller(limits.depth(x), -limits.approach(points, slot, x)))};
+    const Vec3d x = points.of_atom(slot), group = points.of_group(slot);
     int served = kNoRank;
     for (const Zone* zone = limits.zones; zone < limits.zones + limits.zone_count; ++zone) {
       if (zone->rank == served || !limits.imports(*zone, x, group)) continue;
