@@ -58,15 +58,15 @@ Window Halo::choose(const Decomposition& decomposition, const StepState& step_st
       margin,
       {from_lattice(cell.lattice[0]), from_lattice(cell.lattice[1]), from_lattice(cell.lattice[2])}};
   limits_.upload({limits});
-  selector_.start(ChooseHalo{store_.atoms(),
-                             limits,
-                             {start_points_.data()},
-                             start_.data(),
-                             halo_requests_.data(),
-                             request_count_,
-                             {}});
+  send_lists_.start(ChooseHalo{store_.atoms(),
+                               limits,
+                               {start_points_.data()},
+                               start_.data(),
+                               halo_requests_.data(),
+                               request_count_,
+                               {}});
   backend_.wait();
-  const std::vector<int> counts = selector_.finish();
+  const std::vector<int> counts = send_lists_.finish();
   const std::vector<Route> sends = routes_of(counts);
   std::vector<Route> receives = routes_of(world_.all_to_all(counts));
   // The atoms that take part in pairs come first. The rest serve only bonded terms.
@@ -90,7 +90,7 @@ Window Halo::choose(const Decomposition& decomposition, const StepState& step_st
   backend_.upload(&store_.step_state()->halo, &halo, sizeof halo);
   backend_.upload(&store_.step_state()->drift, drift_and_ageing, sizeof drift_and_ageing);
 
-  backend_.run(PackHalo{store_.atoms(), selector_.selected(), exports_.data(),
+  backend_.run(PackHalo{store_.atoms(), send_lists_.lists(), exports_.data(),
                         migration_channel_.outbox<AtomParameters>()});
   migration_channel_.exchange({kLists, kLists});
   backend_.run(UnpackHalo{store_.atoms(), import_count_.count(), migration_channel_.inbox<AtomParameters>()});

@@ -6,7 +6,7 @@
 #pragma once
 
 #include "mpi/decomposition.h"
-#include "mpi/selector.h"
+#include "mpi/send_list_store.h"
 #include "mpi/transport.h"
 
 namespace mdgpu::mpi {
@@ -44,7 +44,7 @@ class Halo {
   Vec3i frame_{};
   Overhang measured_{};
   std::vector<std::optional<Bounds>> bounds_;
-  Selector selector_{backend_, world_.size()};
+  SendListStore send_lists_{backend_, world_.size()};
   Buffer<int> exports_{backend_, kSpareItems};  // slots
   CountStore export_count_{backend_, true}, import_count_{backend_, true};
   int request_count_ = 0;

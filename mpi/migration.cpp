@@ -41,7 +41,7 @@ std::vector<int> Migration::finish() {
   const std::vector<Route> sends = routes(out, &Counts::groups), receives = routes(in, &Counts::groups);
   channel_.plan(sends, receives, sizeof(MigratingGroup), exchange_ids);
 
-  backend_.run(PackMigratingGroups{store_.atoms(), store_.groups(), leavers_.selected(), ranks,
+  backend_.run(PackMigratingGroups{store_.atoms(), store_.groups(), leavers_.lists(), ranks,
                                    channel_.outbox<MigratingGroup>()});
   channel_.exchange({kLists, kLists});
   store_.regroup(channel_.inbox<MigratingGroup>(), total_of(receives), total_of(sends),

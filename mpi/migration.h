@@ -2,7 +2,7 @@
 #pragma once
 
 #include "mpi/decomposition.h"
-#include "mpi/selector.h"
+#include "mpi/send_list_store.h"
 #include "mpi/transport.h"
 
 namespace mdgpu::mpi {
@@ -27,7 +27,7 @@ class Migration {
   AtomStore& store_;
   Channel& channel_;
   Buffer<Block> blocks_{backend_, static_cast<size_t>(world_.size())};
-  Selector leavers_{backend_, 2 * world_.size()};
+  SendListStore leavers_{backend_, 2 * world_.size()};
   int64_t departures_ = 0;
 };
 

@@ -12,7 +12,7 @@ constexpr size_t kWordBytes = sizeof(int32_t);
 
 std::vector<Route> SharedPme::Pieces::set(const MpiCommunicator& world,
                                           const std::function<std::vector<GridBox>(int)>& boxes_for,
-                                          const std::function<int64_t(int)>& copy_for) {
+                                          const std::function<int64_t(int)>& origin_for) {
   std::vector<GridPiece> pieces;
   std::vector<int> words(world.size());
   int64_t offset = 0;
@@ -21,7 +21,7 @@ std::vector<Route> SharedPme::Pieces::set(const MpiCommunicator& world,
     if (rank == world.rank()) continue;
     for (const GridBox& box : boxes_for(rank)) {
       if (box.size.x * box.size.y == 0) continue;
-      pieces.push_back({box, rank, runs, offset + words[rank], copy_for ? copy_for(rank) : 0});
+      pieces.push_back({box, rank, runs, offset + words[rank], origin_for ? origin_for(rank) : 0});
       runs += box.size.x * box.size.y;
       words[rank] += box.size.x * box.size.y * box.size.z;
     }
@@ -44,24 +44,25 @@ void SharedPme::set_model(const PmeModel& model) {
 // Every rank is linked with every rank that has a slab, so the links outlast any migration. Both transposes
 // use the same array, and so the same channel.
 GridInboxes SharedPme::plan_in_place() {
-  std::vector<int> others = first_indices(world_.size());
-  std::erase(others, world_.rank());
-  std::vector<int> with_slabs = others;
-  std::erase_if(with_slabs, [&](int rank) { return !model_of(rank).share.has_slabs(); });
-  if (!has_slab()) others.clear();
-  const std::vector<int> transposing = has_slab() ? with_slabs : std::vector<int>{};
+  std::vector<int> slab_holders, spreaders, transposers;  // among the other ranks
+  for (int rank = 0; rank < world_.size(); ++rank) {
+    if (rank == world_.rank()) continue;
+    if (model_of(rank).share.has_slabs()) slab_holders.push_back(rank);
+    if (has_slab()) spreaders.push_back(rank);
+  }
+  if (has_slab()) transposers = slab_holders;
   const size_t waves = has_slab() ? size_t{2} * model_.size.x * model_.row_count() * model_.row_length() : 0;
-  charges_.relay.there.plan_in_place(with_slabs, others,
+  charges_.relay.there.plan_in_place(slab_holders, spreaders,
                                      kWordBytes * world_.size() * model_.points_in(model_.planes()).size());
-  charges_.relay.back.plan_in_place(others, with_slabs,
+  charges_.relay.back.plan_in_place(spreaders, slab_holders,
                                     kWordBytes * model_.points_in({0, model_.size.x}).size());
-  waves_.relay.there.plan_in_place(transposing, transposing, kWordBytes * waves);
+  waves_.relay.there.plan_in_place(transposers, transposers, kWordBytes * waves);
   return {charges_.relay.there.inbox<int32_t>(), waves_.relay.there.inbox<float>(),
           charges_.relay.back.inbox<float>()};
 }
 
 // The copies of a rank's planes lie in its inbox in the order of their senders.
-int64_t SharedPme::copy_of_planes(int from, int to) const {
+int64_t SharedPme::origin_in_inbox(int from, int to) const {
   const Range points = model_.points_in(model_of(to).planes());
   return int64_t{from} * points.size() - points.first;
 }
@@ -83,10 +84,10 @@ void SharedPme::choose(std::span<const std::optional<Bounds>> bounds, const Cell
   plan(charges_.relay,
        charges_.outward.set(
            world_, [&](int rank) { return parts(box_, rank); },
-           [&](int rank) { return copy_of_planes(own, rank); }),
+           [&](int rank) { return origin_in_inbox(own, rank); }),
        charges_.inward.set(
            world_, [&](int rank) { return parts(box_of(rank), own); },
-           [&](int rank) { return copy_of_planes(rank, own); }));
+           [&](int rank) { return origin_in_inbox(rank, own); }));
 
   const std::vector<int> kept = kept_waves(model_, cell, growth);
   if (std::exchange(kept_, kept) == kept) return;

@@ -43,11 +43,11 @@ class SharedPme {
   // The pieces of a grid that are exchanged with all other ranks, in one direction.
   struct Pieces {
     explicit Pieces(Backend& backend) : count(backend, true), list(backend, kSpareItems) {}
-    // Sets the pieces for each other rank, and returns the routes of their words. `copy_for` gives
-    // GridPiece::copy.
+    // Sets the pieces for each other rank, and returns the routes of their words. `origin_for` gives
+    // GridPiece::origin.
     std::vector<Route> set(const MpiCommunicator& world,
                            const std::function<std::vector<GridBox>(int)>& boxes_for,
-                           const std::function<int64_t(int)>& copy_for = {});
+                           const std::function<int64_t(int)>& origin_for = {});
     GridPieces view() const { return {count.count(), list.data()}; }
 
     CountStore count;
@@ -72,7 +72,7 @@ class SharedPme {
   PmeModel model_of(int rank) const { return decomposition_.share_of(rank, model_); }
   bool is_gpu() const { return transport_.backend().is_gpu(); }
   GridInboxes plan_in_place();
-  int64_t copy_of_planes(int from, int to) const;
+  int64_t origin_in_inbox(int from, int to) const;
   void send(GridValues values, const Pieces& sent, const Pieces& received, Channel& channel);
   void transpose(const Pieces& sent, const Pieces& received, Channel& channel);
   void receive();

@@ -187,7 +187,7 @@ class CpuPmeForces final : public PmeForces {
   template <class Word, class Use>
   void for_each_run(const GridPieces& pieces, Word* message, const Use& use) {
 #pragma omp parallel num_threads(work_queue_.threads())
-    for (const auto& [box, rank, first_run, offset, copy] : std::span(pieces.piece, pieces.count))
+    for (const auto& [box, rank, first_run, offset, origin] : std::span(pieces.piece, pieces.count))
       for (int i = 0; i < box.size.x; ++i) {
         if ((box.first.x + i) / kPlanesInTurn % omp_get_num_threads() != omp_get_thread_num()) continue;
         for (int j = 0; j < box.size.y; ++j)

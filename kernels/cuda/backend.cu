@@ -55,19 +55,19 @@ class GpuBackend final : public Backend {
     std::byte* staged = stage(bytes);
     if (!staged) return transfer(to, from, bytes, cudaMemcpyHostToDevice);
     std::memcpy(staged, from, bytes);
-    if (!add_to_batch(to, staged, bytes)) queue_.copy(to, staged, bytes, cudaMemcpyHostToDevice);
+    queue_copy(to, staged, bytes, cudaMemcpyHostToDevice);
   }
 
   void queue_download(void* to, const void* from, size_t bytes) override {
     if (bytes == 0) return;
     std::byte* staged = stage(bytes);
     if (!staged) return transfer(to, from, bytes, cudaMemcpyDeviceToHost);
-    if (!add_to_batch(staged, from, bytes)) queue_.copy(staged, from, bytes, cudaMemcpyDeviceToHost);
+    queue_copy(staged, from, bytes, cudaMemcpyDeviceToHost);
     downloads_.push_back({to, staged, bytes});
   }
 
   void copy(void* to, const void* from, size_t bytes) override {
-    if (!add_to_batch(to, from, bytes)) queue_.copy(to, from, bytes, cudaMemcpyDeviceToDevice);
+    queue_copy(to, from, bytes, cudaMemcpyDeviceToDevice);
   }
 
   void clear(void* memory, size_t bytes) override {
@@ -209,6 +209,10 @@ class GpuBackend final : public Backend {
 
   bool add_to_batch(void* to, const void* from, size_t bytes) {
     return batches_allowed_ && bytes > 0 && is_on_main_stream() && batch_.add(to, from, bytes);
+  }
+
+  void queue_copy(void* to, const void* from, size_t bytes, cudaMemcpyKind kind) {
+    if (!add_to_batch(to, from, bytes)) queue_.copy(to, from, bytes, kind);
   }
 
   // Returns pinned memory that is the caller's until the next wait for the main stream, or null. A graph must

@@ -40,7 +40,7 @@ static __global__ void __launch_bounds__(kPmeThreads)
   take(charges + point);
   for (int k = 0, count = peers.pieces.count; k < count; ++k)
     if (const GridPiece& piece = peers.pieces.piece[k]; may_touch(model, piece.box, point))
-      take(peers.inbox + (piece.copy + point));
+      take(peers.inbox + (piece.origin + point));
   *reinterpret_cast<float4*>(grid + point) = {grid_charge(sum.x), grid_charge(sum.y), grid_charge(sum.z),
                                               grid_charge(sum.w)};
 }
@@ -79,7 +79,7 @@ static __global__ void __launch_bounds__(kMessageThreads, 4)
   const Sender sender(outbox);
   const bool has_charges = grid.values == GridValues::charges;
   grid.for_each_run(pieces, [&](const GridPiece& piece, int64_t row, int64_t offset) {
-    const auto to = in_place ? sender.in_inbox_of(piece.rank, row + (has_charges ? piece.copy : 0))
+    const auto to = in_place ? sender.in_inbox_of(piece.rank, row + (has_charges ? piece.origin : 0))
                              : sender.destination<uint32_t>(offset);
     for (int k = lane_index(); k < piece.box.size.z; k += kWarp) {
       const int z = wrap_once(piece.box.first.z + k, grid.size.z);

@@ -129,7 +129,7 @@ struct ChooseHalo {
   HaloStart* start;
   const HaloRequest* requests;
   int request_count;
-  Selection selection;
+  SendListWriter send_lists;
 
   MDGPU_INLINE int items() const { return atoms.owned + request_count; }
 
@@ -139,25 +139,30 @@ struct ChooseHalo {
     if (is_requested && !atoms.owns(requests[item - atoms.owned].id)) return;
     const int slot = is_requested ? atoms.slot_of(requests[item - atoms.owned].id) : item;
     const int requester = is_requested ? requests[item - atoms.owned].rank : kNoRank;
-    if (const Vec3d x = points.of_atom(slot); !is_requested)
-      start[slot] = {atoms.pme_point[slot].fraction,
-                     static_cast<float>(smaller(limits.depth(x), -limits.approach(points, slot, x)))};
+    if (!is_requested) start[slot] = start_of(slot);
     const Vec3d x = points.of_atom(slot), group = points.of_group(slot);
     int served = kNoRank;
     for (const Zone* zone = limits.zones; zone < limits.zones + limits.zone_count; ++zone) {
       if (zone->rank == served || !limits.imports(*zone, x, group)) continue;
       served = zone->rank;
       if (served == requester) return;
-      if (!is_requested) selection.add(served, slot);
+      if (!is_requested) send_lists.add(served, slot);
     }
-    if (is_requested) selection.add(requester, slot);
+    if (is_requested) send_lists.add(requester, slot);
+  }
+
+ private:
+  MDGPU_INLINE HaloStart start_of(int slot) const {
+    const Vec3d x = points.of_atom(slot);
+    return {atoms.pme_point[slot].fraction,
+            static_cast<float>(smaller(limits.depth(x), -limits.approach(points, slot, x)))};
   }
 };
 
 // A new halo's first message has the atoms' parameters. Later messages carry only their positions.
 struct PackHalo {
   Atoms atoms;
-  Selected exports;
+  SendLists exports;
   int* slots;  // gets the exported atoms, in the order of the messages
   AtomParameters* out;
 

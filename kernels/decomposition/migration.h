@@ -7,8 +7,8 @@
 
 namespace mdgpu {
 
-// Several lists of numbers, which a kernel fills at once. Their entries are stored as they come.
-struct Selection {
+// Lists of what is to be sent to each rank, which a kernel fills at once. Entries are stored as they come.
+struct SendListWriter {
   struct Entry {
     int list, index, value;
   };
@@ -23,10 +23,10 @@ struct Selection {
   }
 };
 
-// A finished Selection.
-struct Selected {
+// The lists, once they are complete.
+struct SendLists {
   int count;
-  const Selection::Entry* entries;
+  const SendListWriter::Entry* entries;
   const int* start;  // of each list, when they are laid end to end
 
   MDGPU_INLINE int place(int k) const { return start[entries[k].list] + entries[k].index; }
@@ -74,7 +74,7 @@ struct ChooseMigratingGroups {
   ConstraintGroups groups;
   Partition partition;
   int rank, ranks;
-  Selection selection;
+  SendListWriter send_lists;
 
   MDGPU_INLINE int items() const { return groups.count; }
 
@@ -82,9 +82,9 @@ struct ChooseMigratingGroups {
     const ConstraintGroup group = groups.group[index];
     const int owner = partition.owner_of(atoms.position[group.first], atoms.step_state->cell);
     if (owner == rank) return;
-    selection.add(owner, index);
+    send_lists.add(owner, index);
     for (int site = 0; site < groups.sites_of_kind[group.kind]; ++site)
-      selection.add(ranks + owner, index_of(atoms.parameters[group.first + site].id));
+      send_lists.add(ranks + owner, index_of(atoms.parameters[group.first + site].id));
   }
 };
 
@@ -98,7 +98,7 @@ struct MigratingGroup {
 struct PackMigratingGroups {
   Atoms atoms;
   ConstraintGroups groups;
-  Selected leavers;  // by ChooseMigratingGroups
+  SendLists leavers;  // by ChooseMigratingGroups
   int ranks;
   MigratingGroup* out;
 

@@ -81,7 +81,7 @@ struct GridPiece {
   int rank;        // at the other end
   int first_run;   // counted through all the pieces
   int64_t offset;  // in the message, in words
-  int64_t copy;    // for GridInboxes::charges: where the whole grid would start in the sender's copy
+  int64_t origin;  // in the receiver's GridInboxes::charges: where the sender's point 0 would lie
 };
 
 struct GridPieces {

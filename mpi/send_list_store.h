@@ -1,4 +1,4 @@
-// Runs a kernel that fills the lists of a Selection, and keeps the lists.
+// Runs a kernel that lists what is to be sent to each rank, and keeps the lists.
 #pragma once
 
 #include "kernels/backend.h"
@@ -7,9 +7,9 @@
 
 namespace mdgpu::mpi {
 
-class Selector {
+class SendListStore {
  public:
-  Selector(Backend& backend, int lists) : backend_(backend), lists_(lists), lengths_(lists + 1) {}
+  SendListStore(Backend& backend, int lists) : backend_(backend), lists_(lists), lengths_(lists + 1) {}
 
   // The back end must be waited for between these two calls. `finish` returns the length of each list. If the
   // lists did not fit, it enlarges them and runs the kernel again.
@@ -17,7 +17,7 @@ class Selector {
   void start(Kernel kernel) {
     run_ = [this, kernel]() mutable {
       counters_.clear();
-      kernel.selection = {counters_.data(), lists_, entries_.data(), static_cast<int>(entries_.size())};
+      kernel.send_lists = {counters_.data(), lists_, entries_.data(), static_cast<int>(entries_.size())};
       backend_.run(kernel);
       backend_.queue_download(lengths_.data(), counters_.data(), std::span(lengths_).size_bytes());
     };
@@ -38,13 +38,13 @@ class Selector {
   }
 
   // The finished lists, for a kernel and for the host.
-  Selected selected() const { return {count(), entries_.data(), starts_.data()}; }
+  SendLists lists() const { return {count(), entries_.data(), starts_.data()}; }
 
   std::vector<std::vector<int>> read() {
     if (count() > std::ssize(on_host_)) on_host_ = entries_.download(0, count());
     last_read_ = std::max<size_t>(count(), kSpareItems);
     std::vector<std::vector<int>> lists(lists_);
-    for (const Selection::Entry& entry : std::span(on_host_).first(count()))
+    for (const SendListWriter::Entry& entry : std::span(on_host_).first(count()))
       lists[entry.list].push_back(entry.value);
     return lists;
   }
@@ -56,9 +56,9 @@ class Selector {
   int lists_;
   Work run_;
   Buffer<int> counters_{backend_, static_cast<size_t>(lists_) + 1}, starts_{backend_, counters_.size()};
-  Buffer<Selection::Entry> entries_{backend_, kSpareItems};
+  Buffer<SendListWriter::Entry> entries_{backend_, kSpareItems};
   std::vector<int> lengths_;
-  std::vector<Selection::Entry> on_host_;
+  std::vector<SendListWriter::Entry> on_host_;
   size_t last_read_ = 0;
 };
 
