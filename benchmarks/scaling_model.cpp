@@ -13,11 +13,7 @@ int main() {
   fmt::print("MODEL, not a measurement: ns/day at 4 fs, with the efficiency, on nodes of {} H100s\n",
              kGpusInNode);
   for (const Vec3i& tiles : {Vec3i{4, 2, 2}, Vec3i{5, 3, 3}}) {
-    const Workload workload{23'558 * tiles.x * tiles.y * tiles.z,
-                            Cell::from_lengths_and_angles(tiles.as<double>() * 62.23, {90, 90, 90}),
-                            tiles * 64,
-                            {},
-                            0.004};
+    const Workload workload = tiled_dhfr(tiles);
     const auto rate = [&](int gpus, const Network& network) {
       return 86.4 * workload.time_step / seconds_per_step(workload, gpus, machine, network);
     };

@@ -72,7 +72,8 @@ StepCounts count_step(const Workload& workload, int ranks, bool on_gpus, Way way
   const Cell& cell = workload.cell.value();
   const double margin = workload.settings.halo_margin_on(on_gpus), reach = workload.settings.cutoff + margin;
   const PmeModel pme = pme_model(on_gpus, workload.settings, workload.grid);
-  StepCounts counts{choose_shape(ranks, cell, reach), std::min(ranks, pme.slabs), 0, {}, {}, {}, {}, {}};
+  const int pme_ranks = std::min(workload.pme_ranks.value_or(ranks), pme.slabs);
+  StepCounts counts{choose_shape(ranks, cell, reach), pme_ranks, 0, {}, {}, {}, {}, {}};
   const Decomposition domains(counts.shape, counts.pme_ranks, kTransformWork);
   const auto block_of = [&](int rank) { return lattice_bounds(domains.blocks()[rank], cell); };
   const auto bounds_of = [&](int rank) {

@@ -37,7 +37,17 @@ struct Workload {
   ForceSettings settings;
   double time_step;  // ps
   bool has_barostat = false;
+  std::optional<int> pme_ranks{};  // as --pme-ranks
 };
+
+// The benchmark suite's tiled DHFR, at constant energy and 4 fs.
+inline Workload tiled_dhfr(const Vec3i& tiles) {
+  return {23'558 * tiles.x * tiles.y * tiles.z,
+          Cell::from_lengths_and_angles(tiles.as<double>() * 62.23, {90, 90, 90}),
+          tiles * 64,
+          {},
+          0.004};
+}
 
 // What a rank receives in one exchange.
 struct Traffic {

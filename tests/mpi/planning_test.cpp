@@ -120,12 +120,8 @@ TEST_CASE("More ranks than help get a better count", "[planning]") {
 }
 
 TEST_CASE("By the model, four GPUs on NVLink keep their efficiency", "[planning]") {
-  const auto efficiency = [](const Vec3i& tiles) {  // of DHFR, as in benchmarks/scaling_model.cpp
-    const Workload tiled{23'558 * tiles.x * tiles.y * tiles.z,
-                         to_cell({to_array(tiles.as<double>() * 62.23), kSquare}),
-                         tiles * 64,
-                         {},
-                         0.004};
+  const auto efficiency = [](const Vec3i& tiles) {
+    const Workload tiled = tiled_dhfr(tiles);
     const auto seconds = [&](int gpus) {
       return seconds_per_step(tiled, gpus, mpi::Machine::h100(), kNvLink);
     };
@@ -133,6 +129,20 @@ TEST_CASE("By the model, four GPUs on NVLink keep their efficiency", "[planning]
   };
   CHECK(efficiency({5, 3, 3}) >= 0.8);
   CHECK(efficiency({4, 2, 2}) >= 0.65);
+}
+
+TEST_CASE("By the model, a grid with several slabs is best shared by all ranks", "[planning]") {
+  const Vec3i tiles = GENERATE(Vec3i{2, 2, 2}, Vec3i{5, 3, 3});
+  const Network network = GENERATE(kNvLink, kThroughHost, kInfiniBand);
+  const int gpus = GENERATE(2, 4, 8, 48);
+  Workload tiled = tiled_dhfr(tiles);
+  const double shared = seconds_per_step(tiled, gpus, mpi::Machine::h100(), network);
+  const int slabs = count_step(tiled, gpus, true, network.way).pme_ranks;
+  REQUIRE(slabs > 1);
+  for (int fewer = slabs / 2; fewer > 0; fewer /= 2) {
+    tiled.pme_ranks = fewer;
+    CHECK(shared < seconds_per_step(tiled, gpus, mpi::Machine::h100(), network));
+  }
 }
 
 TEST_CASE("A domain's box of the PME grid wraps, and is cut at the slabs", "[planning]") {
