@@ -40,7 +40,7 @@ std::vector<Link> agree_on_links(MpiCommunicator& world, const std::vector<Link>
 std::vector<Link> try_mapping(const RankContext& context, Link link) {
   MpiCommunicator& world = context.world;
   const Transport transport(context);
-  const std::unique_ptr<TransferBuffer> buffer = transport.make_buffer();
+  const std::unique_ptr<TransferBuffer> buffer = transport.make_buffer(transport.patience());
   buffer->reserve(0, 0);
   std::optional<TransferBuffer::Address> address;
   try {

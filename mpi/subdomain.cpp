@@ -152,7 +152,9 @@ void Subdomain::evaluate(Detail detail, ForceGroups groups) {
 bool Subdomain::review() {
   backend_.queue_download(&seen_, store_.step_state(), sizeof seen_);
   seconds_ = transport_.wait();
-  return seen_.halt.kind() == FaultKind::outdated_domain;
+  const bool has_halted = seen_.halt.kind() == FaultKind::outdated_domain;
+  transport_.check_agreement(2 * seen_.drift.used() + has_halted);
+  return has_halted;
 }
 
 // Undoes what the halted evaluations have left.

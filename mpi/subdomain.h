@@ -59,9 +59,8 @@ class Subdomain final : public Domain {
   bool has_barostat_;
 
   AllReduce all_reduce_{transport_};
-  // For migrating groups and a new halo's atoms. A lost message would leave wild indices, so a trial of
-  // pushed messages keeps these on MPI.
-  Channel migration_channel_{transport_, kMigrationTag, !transport_.context().trial_patience};
+  // For migrating groups and a new halo's atoms.
+  Channel migration_channel_{transport_, kMigrationTag, Channel::kIndices};
   Migration migration_{transport_, store_, migration_channel_};
   Halo halo_{transport_, store_, migration_channel_};
   SharedPme pme_{transport_, store_, decomposition_};

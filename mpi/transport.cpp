@@ -27,11 +27,10 @@ Transport::Transport(RankContext context, const PairTimes* pair_times)
   backend().allow_copy_batches(is_queued_);
 }
 
-// A GPU gives up a little before its host would, since only the GPU knows which message is missing.
-std::unique_ptr<TransferBuffer> Transport::make_buffer() const {
-  return backend().make_transfer_buffer(
-      {context_.neighbour_of(world().rank()), static_cast<int>(world().host_ranks().size()), stopwatch_.get(),
-       context_.trial_patience.value_or(0.9 * world().timeout), silent_.data()});
+std::unique_ptr<TransferBuffer> Transport::make_buffer(double patience) const {
+  return backend().make_transfer_buffer({context_.neighbour_of(world().rank()),
+                                         static_cast<int>(world().host_ranks().size()), stopwatch_.get(),
+                                         patience, silent_.data()});
 }
 
 std::vector<double> Transport::wait() {
@@ -67,18 +66,26 @@ bool Transport::attempt(const Work& work) {
   return failure_.empty();
 }
 
-void Transport::take_steps(int key, int64_t times, const Work& step) {
-  has_stepped_ = true;
-  if (!is_queued_) return step();
-  attempt([&] { backend().repeat(key, times, step); });
+void Transport::check_agreement(uint64_t word) const {
+  if (context_.trial_patience && std::ranges::count(world().all_gather(word), word) < world().size())
+    throw TrialFailure("the ranks disagree on the result of an all-reduce");
 }
 
-Channel::Channel(Transport& transport, int tag, bool may_push)
+void Transport::take_steps(int key, int64_t times, const Work& step) {
+  has_stepped_ = true;
+  if (is_queued_)
+    attempt([&] { backend().repeat(key, times, step); });
+  else
+    for (int64_t k = 0; k < times; ++k) step();
+}
+
+Channel::Channel(Transport& transport, int tag, Contents contents)
     : transport_(transport),
       tag_(tag),
-      pushes_(may_push && transport.context().pushes()),
+      pushes_(transport.context().pushes() && !(contents == kIndices && transport.context().trial_patience)),
       copies_(transport.context().uses(Way::shared_memory)),
-      needs_host_(!may_push || !transport.is_queued()) {}
+      needs_host_(!pushes_ || !transport.is_queued()),
+      buffer_(transport.make_buffer(contents == kIndices ? 2 * world_.timeout : transport.patience())) {}
 
 size_t Channel::lay_out(const std::vector<Route>& routes, size_t record_bytes, std::vector<Part>& by_mpi,
                         std::vector<TransferBuffer::Push>& pushes) const {

@@ -48,7 +48,9 @@ class Transport {
   // Whether, in addition, each GPU stores straight into the memory of every other.
   bool joins_peers() const { return joins_peers_; }
 
-  std::unique_ptr<TransferBuffer> make_buffer() const;
+  // In s. A GPU gives up a little before its host would, since only the GPU knows which message is missing.
+  double patience() const { return context_.trial_patience.value_or(0.9 * world().timeout); }
+  std::unique_ptr<TransferBuffer> make_buffer(double patience) const;
   void lap(int activity) { stopwatch_->lap(activity); }
   // Waits for the back end, and returns the seconds of each Activity so far. If a pushed message has not come
   // in time, it ends the job, or in a trial throws TrialFailure.
@@ -61,7 +63,10 @@ class Transport {
   // In a trial, a failure of CUDA here is kept, and the wait after the next steps throws it on all ranks.
   // From then on this skips its work. Returns whether the work was done.
   bool attempt(const Work& work);
-  // Takes one step, or queues any number if all messages are pushed.
+  // In a trial, throws TrialFailure unless all ranks have the same word. Ranks that acted on different
+  // results of an all-reduce would wait for each other in different places.
+  void check_agreement(uint64_t word) const;
+  // Takes the steps, or only queues them if all messages are pushed.
   void take_steps(int key, int64_t times, const Work& step);
 
  private:
@@ -79,8 +84,11 @@ class Transport {
 // has read the inbox: through a message, an all-reduce or a new plan.
 class Channel {
  public:
-  // A channel that may not push sends everything by MPI.
-  Channel(Transport& transport, int tag, bool may_push = true);
+  // A kernel must never read indices that have not arrived. So a trial sends those by MPI, and otherwise a
+  // GPU waits for them longer than its host does, which then ends the job.
+  enum Contents { kValues, kIndices };
+
+  Channel(Transport& transport, int tag, Contents contents = kValues);
 
   // The records lie in the outbox and the inbox in the order of their routes. This call may move both boxes.
   // The host must have waited for the back end since the last exchange.
@@ -135,7 +143,7 @@ class Channel {
   MpiCommunicator& world_ = transport_.world();
   int tag_;
   bool pushes_, copies_, needs_host_;
-  std::unique_ptr<TransferBuffer> buffer_ = transport_.make_buffer();
+  std::unique_ptr<TransferBuffer> buffer_;
   std::vector<Part> sends_, receives_;  // those that go by MPI
   Requests requests_;
 };

@@ -7,14 +7,15 @@
 namespace mdgpu::mpi {
 namespace {
 
-constexpr int kTimedSteps = 4;
+// The best of several timings counts, since the system may hold up a rank for longer than one lasts.
+constexpr int kTimings = 3, kTimedSteps = 3;
 // A pushed message may take this many seconds more than the whole trial by MPI took.
 constexpr double kPatience = 2;
 
 struct TrialResult {
   State state;  // complete on rank 0 only
   double energy = 0;
-  double step_seconds = 0;  // of the slowest rank
+  double step_seconds = INFINITY;  // of the slowest rank
   std::string failure;
 };
 
@@ -25,9 +26,12 @@ TrialResult take_trial_steps(const RankContext& context, const Decomposition& de
   TrialResult result{};
   try {
     simulation.step(CheckStep{}, {});  // which loads the kernels and records the graph
-    const Clock::time_point began = Clock::now();
-    simulation.step(CheckStep{.times = kTimedSteps}, {});
-    result.step_seconds = std::ranges::max(context.world.all_gather(seconds_since(began))) / kTimedSteps;
+    for (int timing = 0; timing < kTimings; ++timing) {
+      const Clock::time_point began = Clock::now();
+      simulation.step(CheckStep{.times = kTimedSteps}, {});
+      const double slowest = std::ranges::max(context.world.all_gather(seconds_since(began)));
+      result.step_seconds = fmin(result.step_seconds, slowest / kTimedSteps);
+    }
     simulation.step(CheckStep{.does_all = true}, {.energies = true});
     result.state = simulation.state();
     result.energy = simulation.energies()["etot"];

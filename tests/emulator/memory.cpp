@@ -9,6 +9,7 @@
 #include <csignal>
 #include <cstdio>
 #include <cstring>
+#include <thread>
 
 #include "tests/emulator/controls.h"
 #include "tests/emulator/fibers.h"
@@ -241,7 +242,10 @@ cudaError_t cudaMemcpyAsync(void* to, const void* from, size_t size, cudaMemcpyK
       races::touch(to, size, true);
       lost ? std::memset(to, 0, size) : std::memcpy(to, from, size);
       ++counters().copies;
-      if (actual == cudaMemcpyDeviceToHost) ++counters().copies_to_host;
+      if (actual != cudaMemcpyDeviceToHost) return;
+      ++counters().copies_to_host;
+      static const std::chrono::microseconds delay(setting("SIMT_SLOW_COPY_US", 0));
+      std::this_thread::sleep_for(delay);
     };
     enqueue(stream, copy);
   });

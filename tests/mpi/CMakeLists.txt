@@ -59,6 +59,9 @@ if(TARGET mdgpu-emulated.mpi)
   foreach(ranks IN ITEMS 2 8)
     add_emulated_ranks_test(transports-${ranks} ${ranks} [transports] CUDA_VISIBLE_DEVICES=0)
   endforeach()
+  foreach(ranks IN ITEMS 1 5 6 7)
+    add_emulated_ranks_test(peers-${ranks} ${ranks} [any-count] SIMT_SEED=${ranks} CUDA_VISIBLE_DEVICES=0)
+  endforeach()
   set_property(TEST emulated_mpi.quick APPEND PROPERTY LABELS sanitize)
 
   # The test of the transport must fail if `text` in its kernels is replaced with `bug`.
@@ -78,6 +81,7 @@ if(TARGET mdgpu-emulated.mpi)
     set_tests_properties(emulated_mpi.${name} PROPERTIES PASS_REGULAR_EXPRESSION "FAILED:.*== expected")
   endfunction()
   add_planted_bug(no_fence "__threadfence_system()" "")
+  add_planted_bug(no_senders_fence "__threadfence_system();\n    if (!is_last" "if (!is_last")
   add_planted_bug(one_inbox "kInboxes = 2" "kInboxes = 1")
 
   if(TARGET races)

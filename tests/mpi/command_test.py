@@ -272,6 +272,12 @@ class OnEmulatedGpus(FailingJob):
                 self.assertRegex(" ".join(self.read("mdout").replace("|", "").split()), verdict)
                 self.assertIn("Rank 0 reaches rank 1 by MPI (chosen in the trial)", self.read("mdout"))
 
+    def test_a_trial_keeps_pushed_messages_that_win(self):
+        self.prepare(nstlim=2, cut=5)
+        self.run_on(2, emulated=True, SIMT_DEVICES=2, SIMT_SLOW_COPY_US=50_000)
+        self.assertIn("In a trial with the same bits", self.read("mdout"))
+        self.assertIn("Rank 0 reaches rank 1 by peer-to-peer", self.read("mdout"))
+
     def test_the_other_thermostats_and_volume_moves(self):
         check_couplings(self, "--halo", "peer", ranks=2, steps=4, emulated=True, SIMT_DEVICES=2)
 

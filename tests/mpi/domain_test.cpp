@@ -58,16 +58,31 @@ TEST_CASE("Each atom has one owner, and a rank's share shrinks with their number
   CHECK(store.owned() + store.halo() < 2000 * (1.3 / world().size() + 2 * 10.0 / 90));
 }
 
-TEST_CASE("A rank holds the bonded terms of its own atoms only", "[ranks][quick]") {
+TEST_CASE("A rank holds the bonded terms and exclusions of its own atoms only", "[ranks][quick]") {
   Pair pair(hot_mixture(3, kSquare, Barostat::none), arrangement(0));
-  const TermSpan<Angle> held = pair.shared->domain().force_field().terms().held();
+  Domain& domain = pair.shared->domain();
+  const TermStore& terms = domain.force_field().terms();
+  const TermSpan<Angle> held = terms.held();
   uint64_t angles = held.count;
   world().all_reduce_sum({&angles, 1});
   CHECK(angles > 0);
   CHECK(angles == std::get<std::vector<Angle>>(pair.job.system.bonded.lists).size());
+
+  const Lists& exclusions = pair.job.system.connectivity.exclusions;
+  std::vector<bool> is_needed(pair.job.system.atom_count());
+  for (const int atom : domain.store().read_ids()) {
+    is_needed[atom] = true;
+    for (const int partner : exclusions[atom]) is_needed[partner] = true;
+  }
+  std::vector<Range> ranges(is_needed.size());
+  domain.backend().download(ranges.data(), terms.exclusions().of_atom, std::span(ranges).size_bytes());
+  int wrong = 0;
+  for (int atom = 0; atom < std::ssize(ranges); ++atom)
+    wrong += ranges[atom].size() != (is_needed[atom] ? std::ssize(exclusions[atom]) : 0);
+  CHECK(wrong == 0);
 }
 
-TEST_CASE("Any number of PME ranks gives the bits of one process", "[ranks][quick]") {
+TEST_CASE("Any number of PME ranks gives the bits of one process", "[ranks][quick][any-count]") {
   const auto [size, order] =
       GENERATE(table<Vec3i, int>({{{20, 21, 25}, 4}, {{9, 6, 12}, 6}, {{15, 15, 9}, 5}}));
   Sample sample = hot_mixture(2, kSkewed, Barostat::berendsen);
@@ -92,7 +107,7 @@ TEST_CASE("A rank's box of the PME grid holds until its halo is renewed", "[rank
   Pair(sample, arrangement(turn)).check_steps(14);
 }
 
-TEST_CASE("A step that outruns the halo is replayed to the same bits", "[ranks][quick]") {
+TEST_CASE("A step that outruns the halo is replayed to the same bits", "[ranks][quick][any-count]") {
   const Barostat barostat = GENERATE(Barostat::monte_carlo, Barostat::berendsen);
   CAPTURE(barostat);
   Sample sample = hot_mixture(2, kSkewed, barostat);

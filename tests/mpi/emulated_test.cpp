@@ -59,10 +59,32 @@ TEST_CASE("Each transport gives the bits of one process under any schedule", "[t
   simt::link_faults().delay_us = 0;
 }
 
+TEST_CASE("A trial ends on all ranks if an all-reduce loses the halt of one", "[host]") {
+  Sample sample = charged_gas({{200, 30, 30}, kSquare}, 5, 0, 1);
+  sample.settings.dynamics.time_step = 0.1;
+  sample.add_lone_atom({0.01, 1, 1}, 1e7, 0, kNoLj);  // which outruns the halo in one step
+  sample.add_lone_atom({100, 1, 1}, 1e7, 0, kNoLj);
+  sample.start.velocities = {{-3 / sample.settings.dynamics.step(), 0, 0}, {}};
+  const Pair pair(sample, flags_for(Way::mpi));
+  const int ranks = world().size();
+  mpi::RankContext context{world(), *pair.device.backend, std::vector(ranks * ranks, mpi::Link::peer)};
+  DeviceReport report;
+  const int64_t usual = std::exchange(simt::link_faults().stores_that_arrive, 0);
+  mpi::try_pushed_messages(context, {{ranks, 1, 1}, 1, 0}, pair.job, false, report);
+  simt::link_faults().stores_that_arrive = usual;
+  CHECK(!context.pushes());
+  CHECK(report.warnings.at(0).ends_with("the ranks disagree on the result of an all-reduce"));
+}
+
 TEST_CASE("The host waits at most 6 times in 20 steps", "[host]") {
-  const Barostat barostat = GENERATE(Barostat::none, Barostat::monte_carlo, Barostat::berendsen);
-  CAPTURE(barostat);
-  Pair pair(slow_mixture(barostat), arrangement(0));
+  const auto [barostat, halo] = GENERATE(table<Barostat, io::Halo>({{Barostat::none, io::Halo::peer},
+                                                                    {Barostat::monte_carlo, io::Halo::peer},
+                                                                    {Barostat::berendsen, io::Halo::peer},
+                                                                    {Barostat::berendsen, io::Halo::host}}));
+  CAPTURE(barostat, halo);
+  io::CommandLine flags = arrangement(0);
+  flags.halo = halo;
+  Pair pair(slow_mixture(barostat), flags);
   pair.shared->step(44);       // in which the halo's lifetime grows
   constexpr int kSteps = 160;  // several lifetimes, since the buffers may still grow in one migration
   const int64_t before = migrations_of(pair);
@@ -85,6 +107,20 @@ TEST_CASE("Steps allocate and record nothing, and graphs outlast a migration", "
   pair.shared->step(1);
   pair.shared->domain().discard_lists();
   CHECK(cost_of(pair, [&] { pair.shared->step(1); }).graphs_made == 0);
+}
+
+TEST_CASE("Between migrations, graphs of many steps replay and nothing is allocated", "[host]") {
+  Sample sample = charged_gas({{60, 30, 30}, kSquare}, 4, 300, 1);
+  set_flying(sample, 0.01);
+  Pair pair(sample, arrangement(0));
+  pair.shared->step(CheckStep{.times = 100}, {});  // in which the halo's lifetime grows
+  simt::Counters cost;
+  for (int64_t before = -1; before < migrations_of(pair);) {
+    before = migrations_of(pair);
+    cost = cost_of(pair, [&] { pair.shared->step(CheckStep{.times = 20}, {}); });
+  }
+  CHECK(cost.graph_launches == 2);
+  CHECK(cost.allocations + cost.graphs_made == 0);
 }
 
 // A volume move between steps, as with PLUMED, leaves the host's last view of the cell behind if it is

@@ -30,4 +30,26 @@ TEST_CASE("All-reduces that follow each other at once are right, though one rank
   world().barrier();
 }
 
+TEST_CASE("A message is whole once its flag is up, though its sender is slow to go on", "[transports]") {
+  const mpi::Link link = GENERATE(mpi::Link::peer, mpi::Link::shared_memory);
+  const auto backend = cuda::make_backend(0, {});
+  const int ranks = world().size(), rank = world().rank();
+  const int next = (rank + 1) % ranks, before = (rank + ranks - 1) % ranks;
+  mpi::Transport transport({world(), *backend, std::vector(ranks * ranks, link)});
+  mpi::Channel channel(transport, mpi::kHaloTag);
+  constexpr int kWords = 3000;
+  channel.plan({{next, kWords}}, {{before, kWords}}, sizeof(int));
+  simt::link_faults().delay_us = rank == 0 ? 200'000 : 0;
+
+  const std::vector<int> own(kWords, rank + 1), expected(kWords, before + 1);
+  std::vector<int> found(kWords);
+  backend->upload(channel.outbox<int>(), own.data(), kWords * sizeof(int));
+  channel.exchange({mpi::kNoLap, mpi::kNoLap});
+  backend->download(found.data(), channel.inbox<int>(), kWords * sizeof(int));
+  CHECK((found == expected));
+  simt::link_faults().delay_us = 0;
+  channel.buffer().disconnect();
+  world().barrier();
+}
+
 }  // namespace mdgpu::test
