@@ -3,7 +3,7 @@
 
 Every stage has a time limit and a log of its own, and runs whatever became of the earlier ones. The folder
 gets summary.txt, logs.tar.xz, and a .json and a .md from each of the stages suite, copies, scaling and sweep.
-The stages for mdgpu.mpi put two ranks on one GPU, but for scaling, which needs several.
+The stages for mdgpu.mpi put two ranks on one GPU, but for several-cards and scaling, which take all.
 The exit status is 0 only if none failed.
 """
 
@@ -20,7 +20,7 @@ from pathlib import Path
 from harness import machine
 from harness.machine import CORES, Failed, Skipped
 from harness.timing import positive
-from stages import methods, one_gpu, sanitizers, speeds, two_ranks
+from stages import links, methods, one_gpu, sanitizers, speeds
 from stages.stage import Stage
 
 # Name, share of the time in seconds, and the function that returns the outcome. The shares are
@@ -34,12 +34,14 @@ STAGES: list[tuple[str, int, Callable[[Stage], str]]] = [
     ("no-graphs", 15, one_gpu.without_graphs),
     ("same-bits", 15, one_gpu.same_bits),
     ("self-tuning", 40, one_gpu.self_tuning),
-    ("links", 10, two_ranks.check_links),
-    ("halo-peer", 15, partial(two_ranks.transport, "peer")),
-    ("halo-host", 15, partial(two_ranks.transport, "host")),
-    ("halo-mpi", 15, partial(two_ranks.transport, "mpi")),
-    ("trial", 10, two_ranks.trial),
-    ("split-pme", 25, two_ranks.split_pme),
+    ("links", 10, links.check_links),
+    ("halo-peer", 15, partial(links.transport, "peer")),
+    ("halo-host", 15, partial(links.transport, "host")),
+    ("halo-mpi", 15, partial(links.transport, "mpi")),
+    ("trial", 10, links.trial),
+    ("split-pme", 25, links.split_pme),
+    ("several-cards", 20, links.several_cards),
+    ("scaling", 90, speeds.scaling),  # Before the suite, which takes whatever time is spare.
     ("ensemble", 25, methods.ensemble),
     ("alchemy", 25, methods.alchemy),
     ("sampling", 15, methods.sampling),
@@ -51,7 +53,6 @@ STAGES: list[tuple[str, int, Callable[[Stage], str]]] = [
     ("suite", 230, speeds.suite),
     ("copies", 50, speeds.copies),
     ("sweep", 90, speeds.sweep),
-    ("scaling", 90, speeds.scaling),
     ("memcheck", 35, partial(sanitizers.sanitize, "memcheck", 20)),
     ("racecheck", 40, partial(sanitizers.sanitize, "racecheck", 6)),
     ("mpi-memcheck", 30, sanitizers.sanitize_ranks),

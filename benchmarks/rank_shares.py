@@ -2,11 +2,11 @@
 """The work and the memory of several one-thread ranks on the CPU, as shares of one process's.
 
     benchmarks/rank_shares.py
-    benchmarks/rank_shares.py --ranks 4 --tiling 2x2x2
+    benchmarks/rank_shares.py --ranks 4 --pme-ranks 2 --tiling 2x2x2
 
 The system and settings are those of dhfr.py, repeated along the cell's axes: 376,928 atoms by default.
 Work is counted in samples of `perf record`, without those of waiting, so the ranks may outnumber the cores.
-The samples of a short run are subtracted, to leave out start-up.
+The samples of a short run are subtracted, to leave out start-up. The restarts must have the same bits.
 """
 
 import argparse
@@ -68,23 +68,26 @@ def main() -> None:
     launcher = "mpirun --oversubscribe --bind-to none -np"
     command("--launcher", default=launcher, help="the count follows; default: %(default)s")
     parser.add_argument("--ranks", type=positive, default=8, help="default: %(default)s")
+    parser.add_argument("--pme-ranks", type=positive, help="default: all")
     parser.add_argument("--tiling", type=tiling, default="4x2x2", help="default: %(default)s")
     parser.add_argument("--steps", type=positive, default=100, help="default: %(default)s")
     options = parser.parse_args()
     watch, on_cpu = [sys.executable, "-S", "-c", WATCH_MEMORY], ["--device", "cpu", "--threads", "1"]
+    pme_ranks = ["--pme-ranks", str(options.pme_ranks or options.ranks)]
     commands = [
         [*RECORD, *watch, *options.mdgpu, *on_cpu],
-        [*RECORD, *options.launcher, str(options.ranks), *watch, *options.mdgpu_mpi, *on_cpu],
+        [*RECORD, *options.launcher, str(options.ranks), *watch, *options.mdgpu_mpi, *on_cpu, *pme_ranks],
     ]
 
     case = tiled_dhfr("tiled", options.tiling)
     with workplace() as place:
-        (work, memory), (ranks_work, rank_memory) = (
-            measure(Mdgpu(words, case, place), options.steps) for words in commands
-        )
+        engines = [Mdgpu(words, case, place) for words in commands]
+        (work, memory), (ranks_work, rank_memory) = (measure(engine, options.steps) for engine in engines)
+        if len({engine.restart_digest() for engine in engines}) > 1:
+            raise Failed("the ranks' restart differs from one process's")
     print(
         f"On {case.system.atoms:,} atoms, {options.ranks} ranks do {ranks_work / work:.3f} times the work of "
-        f"one process, and their median takes {rank_memory / memory:.3f} of its memory"
+        f"one process, and their median takes {rank_memory / memory:.3f} of its memory. The bits are the same"
     )
 
 

@@ -129,15 +129,20 @@ class Mdgpu(AmberLike):
         with watching_card(self.card, rises) if self.card else nullcontext():
             usage = self.execute(steps)
         seconds = self.step_seconds(self.mdout)
+        start_up = usage.seconds - steps * seconds
+        return Timing(seconds, start_up, usage.host_bytes, max([0, *rises]) or None, self.restart_digest())
+
+    def restart_digest(self) -> str:
         bits = hashlib.sha256()
         with (self.folder / "restrt").open("rb") as restart:
             while block := restart.read(1 << 20):
                 bits.update(block)
-        start_up = usage.seconds - steps * seconds
-        return Timing(seconds, start_up, usage.host_bytes, max([0, *rises]) or None, bits.hexdigest())
+        return bits.hexdigest()
 
     def scaling_account(self) -> str:
-        pattern = r"^\| Running on \d+ ranks.*\n|^\| Scaling account.*\n(?:\|.*\n)*"
+        """With mdout's lines on the domains, the links and their trial."""
+        lines = r"Running on \d+ ranks|Rank 0 reaches|In a trial|Warning: running by MPI"
+        pattern = rf"^\| (?:{lines}).*\n|^\| Scaling account.*\n(?:\|.*\n)*"
         return "".join(re.findall(pattern, self.mdout, re.MULTILINE))
 
 

@@ -96,10 +96,13 @@ class Lineup:
         entries = []
         for family in families:
             counts = sorted(set(self.counts(family, case, named)))
+            fewest_ranks = None
             for count in counts:
                 result = Result(family, count)
                 checks = count == counts[-1] and not family.endswith(("-ranks", "-copies"))
-                entries.append(Entry(self.engine(result, case, place), result, checks_energy=checks))
+                entries.append(Entry(self.engine(result, case, place), result, fewest_ranks, checks))
+                if family.endswith("-ranks"):
+                    fewest_ranks = fewest_ranks or entries[-1]
             if family == ("gpu" if "gpu" in families else "cpu"):
                 plain = entries[-1]
                 for variant in self.variants:

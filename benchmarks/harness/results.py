@@ -39,7 +39,7 @@ class Result:
     host_bytes: int | None = None
     device_bytes: int | None = None
     first_energy: float | None = None
-    same_bits: bool | None = None  # For a variant: whether its restarts were those of the plain runs.
+    same_bits: bool | None = None  # For a variant or more ranks: whether the restarts were the plain runs'.
     departures: list[str] = field(default_factory=list)
     scaling_account: str = ""
     skipped: str = ""

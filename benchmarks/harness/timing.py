@@ -26,7 +26,7 @@ class Entry:
 
     engine: Engine
     result: Result
-    plain: "Entry | None" = None  # For a variant.
+    plain: "Entry | None" = None  # For a variant or more ranks: the entry whose steps and bits it must have.
     checks_energy: bool = False
     bits: str | None = None
 

@@ -1,15 +1,16 @@
 """The stages that measure speeds, by dhfr.py and suite.py."""
 
+import re
 import shlex
 import shutil
 import sys
 
-from harness import machine, results
+from harness import results
 from harness.cases import CASES
-from harness.machine import CORES, ROOT, Skipped
+from harness.machine import CORES, ROOT, Failed
 from harness.report import format_report
 
-from .stage import TWO_RANKS, Stage
+from .stage import LAUNCHER, Stage
 
 # The sweep stage times mdgpu with each of these, on each of the cases. Allow 3 s for a pair of them.
 SWEEP_VARIANTS = [
@@ -93,11 +94,15 @@ def sweep(stage: Stage) -> str:
 
 
 def scaling(stage: Stage) -> str:
-    if not stage.on_gpu or len(machine.gpus_in(machine.output_of(str(stage.program), "--list-devices"))) < 2:
-        raise Skipped("needs several GPUs")
-    flags = ["--engines", "gpu-ranks", "--launcher", shlex.join(TWO_RANKS[:-1]), "--repeats", "2"]
+    """The suite also holds each count of ranks to the bits of one."""
+    stage.require_cards()
+    flags = ["--engines", "gpu-ranks", "--launcher", shlex.join(LAUNCHER), "--repeats", "2"]
     outcomes = []
     for case in run_suite(stage, "tiled-377k", "tiled-1060k", *flags, "--timeout", "60").cases:
         one, *_, most = case.timed("gpu-ranks")
-        outcomes.append(f"{case.name}: {most.median / one.median / most.count:.0%} on {most.count} GPUs")
+        if "failed their trial" in most.scaling_account:
+            raise Failed(f"on {case.name}, pushed messages failed their trial")
+        links = " and ".join(re.findall(r"Rank 0 reaches .* by (.*)", most.scaling_account))
+        efficiency = most.median / one.median / most.count
+        outcomes.append(f"{case.name}: {efficiency:.0%} on {most.count} GPUs, by {links}")
     return "; ".join(outcomes)

@@ -11,11 +11,12 @@ from dataclasses import dataclass
 from pathlib import Path
 
 from harness.cases import START, TOPOLOGY, Case
-from harness.machine import MPIRUN, ROOT, Failed, Skipped
+from harness.machine import MPIRUN, ROOT, Failed, Skipped, gpus_in, output_of
 from harness.mdin import amend
 
 CONFORMANCE = ROOT / "tests" / "conformance"
-TWO_RANKS = [MPIRUN, "--allow-run-as-root", "--oversubscribe", "--bind-to", "none", "-np", "2"]
+LAUNCHER = [MPIRUN, "--allow-run-as-root", "--oversubscribe", "--bind-to", "none", "-np"]
+TWO_RANKS = [*LAUNCHER, "2"]
 # For a system with four-site water in an octahedron, and small enough for racecheck.
 SHORT_JOB = """Langevin dynamics with the Monte Carlo barostat
 &cntrl
@@ -49,12 +50,16 @@ class Stage:
         return [str(self.program), "--device", "gpu" if self.on_gpu else "cpu"]
 
     @property
-    def rank(self) -> list[str]:
-        """What mpirun starts."""
+    def mpi_program(self) -> str:
         program = self.program.with_name(f"{self.program.name}.mpi")
         if not program.exists():
             raise Skipped(f"{program.name} was not built")
-        return [str(program), "--device", "0" if self.on_gpu else "cpu"]
+        return str(program)
+
+    @property
+    def rank(self) -> list[str]:
+        """What mpirun starts."""
+        return [self.mpi_program, "--device", "0" if self.on_gpu else "cpu"]
 
     @property
     def two_ranks(self) -> list[str]:
@@ -63,6 +68,13 @@ class Stage:
     def require_gpu(self) -> None:
         if not self.on_gpu:
             raise Skipped("needs a GPU")
+
+    def require_cards(self) -> int:
+        """Returns the number of GPUs, if there are several. Only cards of one model give the same bits."""
+        cards = gpus_in(output_of(self.program, "--list-devices")) if self.on_gpu else []
+        if len(cards) < 2 or len(set(cards)) > 1:
+            raise Skipped("needs several GPUs of one model; CUDA_VISIBLE_DEVICES can choose them")
+        return len(cards)
 
     def differ(self, first: str, second: str) -> bool:
         """Whether two files of the stage differ in any byte."""

@@ -166,6 +166,7 @@ class Ranks(InFolder):
         launcher = shlex.join([*LAUNCHER, "-np"])
         (case,) = self.suite("chitin", "--engines", "cpu-ranks", "--ranks", "1", "2", "--launcher", launcher)
         self.assertIn("Running on 2 ranks", case["results"][1]["scaling_account"])
+        self.assertEqual([result["same_bits"] for result in case["results"]], [None, True])
         self.assertRegex((self.folder / "results/results.md").read_text(), r"2 ranks .*\| \d+% ")
 
 
