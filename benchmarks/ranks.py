@@ -7,6 +7,9 @@
 The system and settings are those of dhfr.py, repeated along the cell's axes: 94,232 atoms by default. The two
 programs take turns. The clock is mdout's, which leaves out start-up but not the first 100-200 steps, in which
 the domains' boundaries settle.
+
+On a shared host, whose speed changes within seconds, --slices lets the two runs of a turn alternate four
+times a second. That needs mpirun, with all ranks on this host.
 """
 
 import argparse
@@ -16,6 +19,7 @@ from functools import partial
 from harness.cases import tiled_dhfr
 from harness.engines import Mdgpu, workplace
 from harness.machine import MDGPU, command_line
+from harness.slices import seconds_in_slices
 from harness.tiling import tiling
 from harness.timing import compare, positive, run_command
 
@@ -30,6 +34,7 @@ def main() -> None:
     parser.add_argument("--tiling", type=tiling, default="2x2x1", help="default: %(default)s")
     parser.add_argument("--steps", type=positive, default=300, help="default: %(default)s")
     parser.add_argument("--repeats", type=positive, default=3, help="default: %(default)s")
+    parser.add_argument("--slices", action="store_true", help="see above")
     options = parser.parse_args()
     cores, on_cpu = str(options.ranks), ["--device", "cpu", "--threads"]
     commands = {
@@ -43,9 +48,13 @@ def main() -> None:
         engines = {name: Mdgpu(words, case, place) for name, words in commands.items()}
         for engine in engines.values():
             engine.prepare()
-        rates = compare(engines, options.steps, options.repeats)
-        account = engines["ranks"].scaling_account()
-    ratios = [ranks / threads for ranks, threads in zip(rates["ranks"], rates["threads"], strict=True)]
+        if options.slices:  # The pauses would spoil the scaling account.
+            turns = [seconds_in_slices(engines, options.steps) for _ in range(options.repeats)]
+            ratios, account = [turn["threads"] / turn["ranks"] for turn in turns], ""
+        else:
+            rates = compare(engines, options.steps, options.repeats)
+            ratios = [ranks / threads for ranks, threads in zip(rates["ranks"], rates["threads"], strict=True)]
+            account = engines["ranks"].scaling_account()
     print(
         f"The ranks reach {statistics.median(ratios):.3f} of the threads' speed "
         f"(median of the turns, from {min(ratios):.3f} to {max(ratios):.3f})\n"

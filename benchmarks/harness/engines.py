@@ -103,11 +103,14 @@ class AmberLike(Engine):
         for name, target in (links | self.case.companions).items():
             (self.folder / name).symlink_to(target)
 
-    def execute(self, steps: int, environment: Mapping[str, str] | None = None) -> Usage:
+    def write_job(self, steps: int) -> None:
         (self.folder / "mdin").write_text(amend(self.case.mdin, f"nstlim={steps},"))
-        variables = {**self.environment, **(environment or {})}
         for restart in self.folder.glob("restrt*"):  # Or mdgpu would go on with a run that timed out.
             restart.unlink()
+
+    def execute(self, steps: int, environment: Mapping[str, str] | None = None) -> Usage:
+        self.write_job(steps)
+        variables = {**self.environment, **(environment or {})}
         return execute([*self.command, "-O"], self.folder, self.place.timeout, variables)
 
     def first_energy(self) -> float:

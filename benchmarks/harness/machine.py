@@ -11,7 +11,7 @@ import sys
 import threading
 import time
 from collections.abc import Iterator, Mapping, Sequence
-from contextlib import contextmanager
+from contextlib import contextmanager, suppress
 from dataclasses import dataclass
 from functools import cache
 from pathlib import Path
@@ -172,6 +172,14 @@ def execute(
         )
         raise Failed(f"{Path(command[0]).name} {ending}: {log_tail(log)}")
     return Usage(seconds, 1024 * usage.ru_maxrss)
+
+
+def signal_session(leader: int, number: int) -> None:
+    """A process group would not do, because mpirun gives each rank its own."""
+    for process in Path("/proc").glob("[0-9]*"):
+        with suppress(ProcessLookupError):
+            if os.getsid(int(process.name)) == leader:
+                os.kill(int(process.name), number)
 
 
 def log_tail(log: Path) -> str:

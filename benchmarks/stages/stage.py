@@ -1,17 +1,15 @@
 """Runs the commands of one stage of gpu_check.py, into its log and within its time."""
 
 import lzma
-import os
 import shlex
 import signal
 import subprocess
 import time
-from contextlib import suppress
 from dataclasses import dataclass
 from pathlib import Path
 
 from harness.cases import START, TOPOLOGY, Case
-from harness.machine import MPIRUN, ROOT, Failed, Skipped, gpus_in, output_of
+from harness.machine import MPIRUN, ROOT, Failed, Skipped, gpus_in, output_of, signal_session
 from harness.mdin import amend
 
 CONFORMANCE = ROOT / "tests" / "conformance"
@@ -24,14 +22,6 @@ SHORT_JOB = """Langevin dynamics with the Monte Carlo barostat
   ntt=3, temp0=300, gamma_ln=2, ig=1, ntb=2, ntp=1, barostat=2, mcbarint=5,
 /
 """
-
-
-def kill_session(leader: int) -> None:
-    """A process group would not do, because mpirun gives each rank its own."""
-    for process in Path("/proc").glob("[0-9]*"):
-        with suppress(ProcessLookupError):
-            if os.getsid(int(process.name)) == leader:
-                os.kill(int(process.name), signal.SIGKILL)
 
 
 @dataclass
@@ -111,7 +101,7 @@ class Stage:
             raise Failed(f"out of time after: {self.last_line()}") from None
         finally:
             if process.returncode is None:  # With its children, which would hold on to the GPU.
-                kill_session(process.pid)
+                signal_session(process.pid, signal.SIGKILL)
                 process.wait()
         if process.returncode:
             raise Failed(f"exit status {process.returncode}: {self.last_line()}")
