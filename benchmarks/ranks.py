@@ -53,7 +53,9 @@ def main() -> None:
             ratios, account = [turn["threads"] / turn["ranks"] for turn in turns], ""
         else:
             rates = compare(engines, options.steps, options.repeats)
-            ratios = [ranks / threads for ranks, threads in zip(rates["ranks"], rates["threads"], strict=True)]
+            ratios = [
+                ranks / threads for ranks, threads in zip(rates["ranks"], rates["threads"], strict=True)
+            ]
             account = engines["ranks"].scaling_account()
     print(
         f"The ranks reach {statistics.median(ratios):.3f} of the threads' speed "

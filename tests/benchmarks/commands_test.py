@@ -170,7 +170,15 @@ class Ranks(InFolder):
         self.assertRegex((self.folder / "results/results.md").read_text(), r"2 ranks .*\| \d+% ")
 
     def test_ranks_and_threads_take_turns_in_slices(self) -> None:
-        job = ["--launcher", shlex.join([*LAUNCHER, "-np"]), "--tiling", "1x1x1", "--slices", "--repeats", "1"]
+        job = [
+            "--launcher",
+            shlex.join([*LAUNCHER, "-np"]),
+            "--tiling",
+            "1x1x1",
+            "--slices",
+            "--repeats",
+            "1",
+        ]
         job += ["--mdgpu-mpi", f"{MDGPU}.mpi", "--steps", "100", "--mdgpu"]
         self.assertRegex(self.call("ranks.py", *job, MDGPU), r"The ranks reach [\d.]+ of")
         self.assertNotIn("reach", self.call("ranks.py", *job, "false", status=1))
