@@ -19,6 +19,19 @@ def freedoms(log):
     return round(2 * log["EKtot"][0] / (BOLTZMANN * log["TEMP(K)"][0]))
 
 
+def slope_of_random_walk(time, values):
+    """The slope through the means of ten blocks. Their scatter about the line would understate its error.
+
+    If the walk gains a variance D in unit time, the means of adjacent blocks of length t differ with a
+    variance of 2Dt/3, and the slope over a time T has a variance of 6D/5T.
+    """
+    blocks = BLOCKS // 2
+    time, values = ([part.mean() for part in np.array_split(x, blocks)] for x in (time, values))
+    length = time[1] - time[0]
+    diffusion = 1.5 * np.var(np.diff(values), ddof=1) / length
+    return Estimate(np.polyfit(time, values, 1)[0], np.sqrt(1.2 * diffusion / (blocks * length)))
+
+
 class Drift:
     LIMIT = 1e-4  # kT/ns for each degree of freedom, at 2 fs
     LIMIT_AT_4_FS = 1e-2
@@ -50,11 +63,7 @@ class Drift:
         rows = []
         for name in self.runs:
             limit = self.LIMIT_AT_4_FS if name == "4 fs" else self.LIMIT
-            time, energy = (
-                [part.mean() for part in np.array_split(x, BLOCKS // 2)] for x in self.series(name)
-            )
-            line, covariance = np.polyfit(time, energy, 1, cov=True)
-            drift = Estimate(line[0], np.sqrt(covariance[0, 0]))
+            drift = slope_of_random_walk(*self.series(name))
             # The noise in a slope grows as the run's length to the power -3/2.
             limit *= max(1, self.shares[name] ** -1.5)
             passed = abs(drift.value) < limit
