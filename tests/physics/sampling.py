@@ -64,7 +64,7 @@ class Drift:
         for name in self.runs:
             limit = self.LIMIT_AT_4_FS if name == "4 fs" else self.LIMIT
             drift = slope_of_random_walk(*self.series(name))
-            # The noise in a slope grows as the run's length to the power -3/2.
+            # In a short run, the energy's fast fluctuations give the slope a noise of length^(-3/2).
             limit *= max(1, self.shares[name] ** -1.5)
             passed = abs(drift.value) < limit
             log = self.runs[name].result()
