@@ -119,7 +119,7 @@ class GpuCheck {
   // Each of the CPU's steps starts where the GPU's did, with a new neighbour list, so differences cannot
   // grow.
   void compare_with_cpu(const Results& found) {
-    const auto backend = cpu::make_backend(cpu_threads(launcher_.command_line()));
+    const auto backend = cpu::make_backend(cpu_threads(launcher_.command_line()), cpu::Rounding::as_gpu);
     Simulation cpu(*backend, job_.system, job_.start, settings_);
     stage_ = "first forces are wrong";
     Evaluation expected;

@@ -18,8 +18,8 @@ struct BondedSums {
   int64_t clashes;
 };
 
-inline constexpr int kPairForceBits = 14;
-using PairVirial = Fixed<kLatticeBits + kPairForceBits, EnergyTag>;
+inline constexpr int kPairForceBits = 16;
+using PairVirial = Fixed<kLatticeBits + kPairForceBits, EnergyTag>;  // kcal/mol, up to 2.7e8
 
 struct PairSums {
   Energy twice_vdw, twice_coulomb;  // doubled, so a pair computed from both ends adds whole units

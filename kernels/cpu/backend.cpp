@@ -51,8 +51,8 @@ class CpuStopwatch final : public Stopwatch {
 
 class CpuBackend final : public Backend {
  public:
-  explicit CpuBackend(int threads)
-      : Backend(false), threads_(threads), work_queue_(threads), subtotals_(threads) {}
+  CpuBackend(int threads, Rounding rounding)
+      : Backend(false), threads_(threads), rounding_(rounding), work_queue_(threads), subtotals_(threads) {}
 
   void* allocate(size_t bytes) override {
     void* memory = std::calloc(bytes + 1, 1);
@@ -93,7 +93,7 @@ class CpuBackend final : public Backend {
   // For DHFR at 4 fs on a Zen 3 core, the time of a step is flat for skins from 2 to 3 Å.
   double default_skin() const override { return 2.5; }
   std::unique_ptr<PairForces> make_pair_forces(const PairModel& model) override {
-    return cpu::make_pair_forces(*this, threads_, model);
+    return cpu::make_pair_forces(*this, threads_, model, rounding_);
   }
   std::unique_ptr<PmeForces> make_pme_forces(const PmeModel& model,
                                              const std::optional<GridInboxes>& /*inboxes*/) override {
@@ -119,6 +119,7 @@ class CpuBackend final : public Backend {
   }
 
   int threads_;
+  Rounding rounding_;
   WorkQueue work_queue_;
   std::vector<int> subtotals_;  // of each thread's part of a prefix sum
   std::vector<int64_t> thread_sums_;
@@ -126,7 +127,9 @@ class CpuBackend final : public Backend {
 
 }  // namespace
 
-std::unique_ptr<Backend> make_backend(int threads) { return std::make_unique<CpuBackend>(threads); }
+std::unique_ptr<Backend> make_backend(int threads, Rounding rounding) {
+  return std::make_unique<CpuBackend>(threads, rounding);
+}
 
 WorkQueue& work_queue_of(Backend& backend) { return static_cast<CpuBackend&>(backend).work_queue(); }
 

@@ -7,7 +7,11 @@
 
 namespace mdgpu::cpu {
 
-std::unique_ptr<Backend> make_backend(int threads);
+// Of pair forces. A GPU's coarser rounding loses the weakest, which can shift the pressure by several bar, so
+// a reference for a GPU must lose them too.
+enum class Rounding { fine, as_gpu };
+
+std::unique_ptr<Backend> make_backend(int threads, Rounding rounding = Rounding::fine);
 
 // OpenMP's choice, which follows OMP_NUM_THREADS and the cores that this process may use.
 int default_threads();
@@ -18,7 +22,7 @@ void limit_to_avx2();
 class WorkQueue;
 
 // The parts that make_backend hands out.
-std::unique_ptr<PairForces> make_pair_forces(Backend&, int threads, const PairModel&);
+std::unique_ptr<PairForces> make_pair_forces(Backend&, int threads, const PairModel&, Rounding);
 std::unique_ptr<PmeForces> make_pme_forces(Backend&, int threads, const PmeModel&);
 WorkQueue& work_queue_of(Backend& backend);  // the back end must be the CPU's
 // `thread_sums` is storage for the threads' private sums, which the caller keeps from call to call.

@@ -35,10 +35,13 @@ MDGPU_INLINE void prefetch_chunk(const Chunk& chunk) {
 
 class CpuPairForces final : public PairForces {
  public:
-  CpuPairForces(Backend& backend, int threads, const PairModel& model)
+  CpuPairForces(Backend& backend, int threads, const PairModel& model, Rounding rounding)
       : backend_(backend), model_(model), workers_(threads), work_queue_(threads) {
     const int types = model.lj_types, tables = model.lj_form == LjForm::with_r4 ? 2 : 1;
-    for (Worker& worker : workers_) worker.loop.lj_rows.resize(tables * types * kClusterSize);
+    for (Worker& worker : workers_) {
+      worker.loop.lj_rows.resize(tables * types * kClusterSize);
+      worker.loop.rounds_as_gpu = rounding == Rounding::as_gpu;
+    }
   }
 
   void bind(const Atoms& atoms, const Columns& columns, const Exclusions& exclusions) override {
@@ -230,8 +233,9 @@ class CpuPairForces final : public PairForces {
 
 }  // namespace
 
-std::unique_ptr<PairForces> make_pair_forces(Backend& backend, int threads, const PairModel& model) {
-  return std::make_unique<CpuPairForces>(backend, threads, model);
+std::unique_ptr<PairForces> make_pair_forces(Backend& backend, int threads, const PairModel& model,
+                                             Rounding rounding) {
+  return std::make_unique<CpuPairForces>(backend, threads, model, rounding);
 }
 
 }  // namespace mdgpu::cpu

@@ -116,7 +116,7 @@ struct SearchScratch {
   std::vector<int32_t> keys;  // for each entry found: the bits of its r², ORed with Placed::plain
 };
 
-// A force in the pair loop's integer units; the fourth lane is unused.
+// A force in the pair loop's integer units, up to 32,768 kcal/mol/Å; the fourth lane is unused.
 struct alignas(16) PairForce {
   int32_t axis[4];
 };
@@ -134,7 +134,7 @@ struct LoopScratch {
   std::vector<Entry> queue, candidates, lj_only;
   std::vector<LennardJones> lj_rows;  // for each type, its coefficients with each of the cluster's atoms
   PairSums sums;
-  bool takes_census;
+  bool rounds_as_gpu, takes_census;
   PairCounts census;
 };
 

@@ -118,12 +118,12 @@ class ClusterLoop {
         coulomb_ = coulomb_before;
       }
       if (HWY_UNLIKELY(is_too_large(most))) add_large_forces(count);
-      for (int i = 0; i < list_.atoms; i += 2) accumulate(i, i < list_.lj_atoms ? count : with_coulomb_);
+      scratch_.rounds_as_gpu ? accumulate_all<kGpuForceStep>(count) : accumulate_all<1>(count);
       for (int b = 0; b < masked_; ++b)
         for (IntVector& force : tile_[b].force) force = hn::IfThenElse(is_own(b), hn::Zero(Ints()), force);
       virial ? store<true>(count) : store<false>(count);
     }
-    finish(batches, divide_up(queue.coulomb_end, kLanes), virial);
+    finish(virial);
   }
 
  private:
@@ -181,13 +181,12 @@ class ClusterLoop {
     for (int b = 0; b < count; ++b) {
       Batch& batch = tile_[b];
       const Fields pair_atom = reader.gather(entries + b * kLanes);
-      const IntVector bias = hn::Set(Ints(), static_cast<int32_t>(-round_up(atoms_for(b), 2) * kRounderBits));
       batch.charge = hn::BitCast(Floats(), pair_atom.v[3]);
       MDGPU_UNROLL
       for (int axis = 0; axis < 3; ++axis) {
         batch.offset[axis] = pair_atom.v[axis];
         batch.x[axis] = from_lattice_lanes(pair_atom.v[axis]);
-        batch.force[axis] = bias;
+        batch.force[axis] = hn::Zero(Ints());
       }
     }
   }
@@ -258,7 +257,14 @@ class ClusterLoop {
     sums.most = hn::Max(sums.most, hn::Max(larger_of(0), larger_of(2)));
   }
 
-  // Rounds and sums the forces of two cluster atoms, which are as many as the registers can hold.
+  // Rounds the forces to multiples of kStep units, and sums them.
+  template <int kStep>
+  void accumulate_all(int count) {
+    for (int i = 0; i < list_.atoms; i += 2) accumulate<kStep>(i, i < list_.lj_atoms ? count : with_coulomb_);
+  }
+
+  // Takes two cluster atoms, which are as many as the registers can hold.
+  template <int kStep>
   void accumulate(int first, int count) {
     IntVector sum[2][3];
     std::copy_n(force_[first], 3, sum[0]);
@@ -270,8 +276,9 @@ class ClusterLoop {
         IntVector rounded[2];
         MDGPU_UNROLL
         for (int k = 0; k < 2; ++k) {
-          rounded[k] = hn::BitCast(
-              Ints(), hn::MulAdd(f[k], displacement(first + k, *batch, axis), hn::Set(Floats(), kRounder)));
+          const FloatVector steps =
+              f[k] * hn::Set(Floats(), 1.0F / kStep) * displacement(first + k, *batch, axis);
+          rounded[k] = nearest_int(steps) * hn::Set(Ints(), kStep);
           sum[k][axis] += rounded[k];
         }
         batch->force[axis] += rounded[0] + rounded[1];
@@ -340,7 +347,7 @@ class ClusterLoop {
   }
   bool is_too_large(IntVector size) const { return exceeds(size, model_.rounding_limit); }
 
-  // Applies the forces that are too large for kRounder, and leaves 0 in their place.
+  // Applies the forces that are too large for 32-bit sums, and leaves 0 in their place.
   HWY_NOINLINE void add_large_forces(int count) {
     const int* slot_at = context_.columns.slot_at;
     for (int b = 0; b < count; ++b)
@@ -390,11 +397,10 @@ class ClusterLoop {
   }
 
   // Sums the forces on the cluster's atoms over the lanes, and adds the virial and energies to the thread's.
-  void finish(int all_batches, int coulomb_batches, bool virial) {
+  void finish(bool virial) {
     PairSums& sums = scratch_.sums;
     for (int i = 0; i < list_.atoms; ++i) {
-      const int batches = i < round_up(list_.lj_atoms, 2) ? all_batches : coulomb_batches;
-      auto sum = hn::Set(FourInts(), static_cast<int32_t>(-batches * kLanes * kRounderBits));
+      auto sum = hn::Zero(FourInts());
       scatter_records({{force_[i][0], force_[i][1], force_[i][2], force_[i][2]}},
                       [&](int /*lane*/, hn::Vec<FourInts> record) HWY_ATTR { sum += record; });
       int32_t* target = scratch_.force[list_.place[i]].axis;
@@ -414,7 +420,7 @@ class ClusterLoop {
   }
 
   Batch tile_[kTileBatches];
-  IntVector force_[kClusterSize][3];  // each term includes kRounderBits, which finish subtracts
+  IntVector force_[kClusterSize][3];
   Vec3<hn::Vec<Longs>> entry_virial_{hn::Zero(Longs()), hn::Zero(Longs()), hn::Zero(Longs())};
   hn::Vec<Doubles> vdw_ = hn::Zero(Doubles()), coulomb_ = hn::Zero(Doubles());
   const PairContext& context_;

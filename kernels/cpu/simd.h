@@ -210,9 +210,15 @@ HWY_INLINE T* append_chosen(IntVector values, hn::Mask<Ints> chosen, T* out) {
 }
 
 // Rounds values that are known to fit. Highway's NearestInt also saturates, which triples its cost on x86.
-HWY_INLINE hn::Vec<FourInts> nearest_int(hn::Vec<FourFloats> v) {
+template <class V>
+HWY_INLINE hn::Vec<hn::RebindToSigned<hn::DFromV<V>>> nearest_int(V v) {
 #if HWY_ARCH_X86
-  return {_mm_cvtps_epi32(v.raw)};
+  if constexpr (sizeof v == 64)
+    return {_mm512_cvtps_epi32(v.raw)};
+  else if constexpr (sizeof v == 32)
+    return {_mm256_cvtps_epi32(v.raw)};
+  else
+    return {_mm_cvtps_epi32(v.raw)};
 #else
   return hn::NearestInt(v);
 #endif

@@ -5,6 +5,8 @@
 // Lennard-Jones.
 #pragma once
 
+#include <bit>
+
 #include "kernels/cuda/pair_list.h"
 
 namespace mdgpu::cuda {
@@ -38,6 +40,10 @@ __device__ __forceinline__ T& opaque_shared(T& object) {
 // Lists and batches are padded with the atom in slot 0, in an image that puts it far from the cluster.
 inline constexpr int kNowhere = kImages;
 inline constexpr int kFarAway = 128 * static_cast<int>(kLatticeScale);
+
+// The 32-bit sums of forces here count steps of kGpuForceStep.
+inline constexpr float kForceRounder = kRounder * kGpuForceStep;
+inline constexpr auto kRounderBits = std::bit_cast<uint32_t>(kForceRounder);
 
 struct LoopMemory {
   PairAtom shift[kImages + 1];  // the shift to each periodic image, less the cluster's centre
@@ -144,7 +150,7 @@ class ClusterLoop {
                   length.others,          share.of * kWarp,
                   Cursor::kEmpty,         {}};
     cursor.look_ahead(list_.capacity);
-    // A force too large for kRounder ends the inner loop, so that the slow path finds the registers free.
+    // A force too large to round ends the inner loop, so that the slow path finds the registers free.
     for (Batch batch{{}, 1, 0}; batch.size > 0;) {
       Accumulators sums{};
       bool usual = true;
@@ -158,9 +164,9 @@ class ClusterLoop {
   }
 
   // The slow path, which takes any entry one pair at a time and adds the forces straight to memory. `undo`
-  // has a bit for each half that add_batch has already computed: the registers then hold kRounder's version
-  // of those forces, which must be cancelled, and the sums already hold the energies. add_list calls this
-  // with the whole warp, or ptxas would test for divergence throughout its fast loop.
+  // has a bit for each half that add_batch has already computed: the registers then hold round_force's
+  // version of those forces, which must be cancelled, and the sums already hold the energies. add_list calls
+  // this with the whole warp, or ptxas would test for divergence throughout its fast loop.
   __device__ __forceinline__ void add_slowly(bool takes_part, const Entry& entry, int undo) {
     const PairAtom pair_atom = pair_atom_of(entry);
     const float2* lj_column = lj_column_of(entry);
@@ -177,9 +183,9 @@ class ClusterLoop {
         add_energies(EntryEnergies{}.plus(term), entry);
       }
       if (term.force_over_r != 0)
-        add_any_pair_force(list_.model, list_.atoms, memory_.end[i], {entry.slot(), pair_atom.point},
-                           term.force_over_r, entry.is_own(),
-                           kDetail == Detail::energy && list_.atoms.step_state->minimising, sums_);
+        add_any_pair_force<kGpuForceStep>(
+            list_.model, list_.atoms, memory_.end[i], {entry.slot(), pair_atom.point}, term.force_over_r,
+            entry.is_own(), kDetail == Detail::energy && list_.atoms.step_state->minimising, sums_);
     }
   }
 
@@ -193,8 +199,12 @@ class ClusterLoop {
  private:
   __device__ static uint32_t round_force(float force_over_r, float d) {
     if constexpr (kRounding == Tuning::kByConversion)
-      return static_cast<uint32_t>(__double2ll_rn(double{force_over_r} * d)) + kRounderBits;
-    return __float_as_uint(mul_add(force_over_r, d, kRounder));
+      return static_cast<uint32_t>(__double2ll_rn(double{force_over_r / kGpuForceStep} * d)) + kRounderBits;
+    return __float_as_uint(mul_add(force_over_r, d, kForceRounder));
+  }
+
+  __device__ __forceinline__ static Vec3l in_pair_units(const Vec3<uint32_t>& steps) {
+    return steps.as<int32_t>().as<int64_t>() * int64_t{kGpuForceStep};
   }
 
   // The entry's atom, with its position relative to the cluster's centre.
@@ -318,7 +328,7 @@ class ClusterLoop {
                                           : add_halves<true>(batch, x, pair_atom.charge, sums, pull);
     const bool usual = squares <= most_squares_;
     if (usual && real && !entry.is_own()) {
-      const Vec3l reaction = pull.as<int32_t>().as<int64_t>();
+      const Vec3l reaction = in_pair_units(pull);
       list_.atoms.add_force(entry.slot(), from_pair_units(reaction));
       if constexpr (kDetail >= Detail::virial) add_pair_virial(sums_, pair_atom.point, reaction);
     }
@@ -370,7 +380,7 @@ class ClusterLoop {
   __device__ __forceinline__ void flush(const Vec3<uint32_t>& force) {
     const int lane = lane_index();
     if (lane >= count_) return;
-    const Vec3l total = (force - memory_.undo[lane]).as<int32_t>().as<int64_t>();
+    const Vec3l total = in_pair_units(force - memory_.undo[lane]);
     memory_.undo[lane] = {};
     list_.atoms.add_force(memory_.end[lane].slot, from_pair_units(total));
     if constexpr (kDetail >= Detail::virial) add_pair_virial(sums_, memory_.end[lane].offset, total);

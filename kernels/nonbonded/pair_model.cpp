@@ -8,12 +8,9 @@
 namespace mdgpu {
 namespace {
 
-// The largest force that is left to kRounder, in the pair loop's units.
-constexpr double kRounderRange = 0.99 * 0x1p22;
-
-// The distance, in Å, beyond which no pair has a force too large for kRounder.
+// The distance, in Å, beyond which no pair has a force above kLargestUsualForce.
 double distance_of_rounding_limits(double largest_charge, double a, double b, double c) {
-  constexpr double kRange = kRounderRange / kPairForceScale;
+  constexpr double kRange = kLargestUsualForce / kPairForceScale;
   double r = 1;
   while (square(largest_charge / r) + 12 * a * pow(r, -13) + 6 * b * pow(r, -7) + 4 * c * pow(r, -5) > kRange)
     r *= 1.02;
@@ -83,7 +80,7 @@ PairModel make_pair_model(double cutoff, const EwaldSplit& split, double largest
 
   const double near = distance_of_rounding_limits(largest_charge, largest_magnitude(lj.a),
                                                   largest_magnitude(lj.b), largest_magnitude(lj.c));
-  model.rounding_limit = static_cast<float>(kRounderRange / near);
+  model.rounding_limit = static_cast<float>(kLargestUsualForce / near);
 
   model.lj_form = lj.switch_start > 0 ? LjForm::force_switch : lj.c.empty() ? LjForm::plain : LjForm::with_r4;
   model.form = !model.has_ratio || model.lj_form != LjForm::plain ? PairForm::general

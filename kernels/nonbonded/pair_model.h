@@ -30,12 +30,21 @@ inline constexpr int kDenominatorDegree = 6;
 // polynomials if the tolerance of the Ewald sum is too tight for the ratio.
 inline constexpr int kEnergyTerms = 14, kMostTerms = 20;
 
-// Pair forces are rounded to multiples of 2^-14 kcal/mol/Å.
+// The pair loops count forces in units of 2^-16 kcal/mol/Å. Their rounding is noise that makes the total
+// energy wander (docs/validation.md).
 inline constexpr float kPairForceScale = 1 << kPairForceBits;
+
+// In those units, the largest force that the loops sum in 32 bits. It is about 250 kcal/mol/Å, well above the
+// 100 of a hydrogen bond in OPC water. Larger ones go to add_any_pair_force.
+inline constexpr double kLargestUsualForce = 0.99 * 0x1p24;
 
 // Adding 1.5 × 2²³ to a float below 2²² leaves the nearest integer in the low bits of the sum.
 inline constexpr float kRounder = 0x1.8p23F;
-inline constexpr uint32_t kRounderBits = 0x4B400000;
+
+// A GPU converts floats to integers slowly, so it rounds forces with kRounder. To reach kLargestUsualForce in
+// 22 bits, it rounds to multiples of this many units.
+inline constexpr int kGpuForceStep = 4;
+static_assert(kLargestUsualForce < 0x1p22 * kGpuForceStep);
 
 // Whether a float holds exactly the offset from a cluster's centre of every atom within the
 // cutoff of the cluster.
@@ -76,7 +85,7 @@ struct Exclusions {
 
 struct PairModel {
   float cutoff2, coulomb_cutoff2;
-  float rounding_limit;  // while force/r is below this, kRounder can round the force
+  float rounding_limit;  // while force/r is below this, the force is below kLargestUsualForce
   PairForm form;
   // Coefficients, lowest power first. The ratio's variable is r², and its denominator leads with a 1.
   float numerator[3], denominator[kDenominatorDegree];
@@ -237,8 +246,9 @@ struct PairEnd {
   Vec3i offset;  // from the cluster's centre
 };
 
-// Applies a pair force of any size, rounded to the integers that kRounder would give if it had the range. A
-// pair inside one cluster is computed from both ends, so for such a pair only atom i gets the force.
+// Applies a pair force of any size, rounded once, to the nearest multiple of kStep units. A pair inside one
+// cluster is computed from both ends, so for such a pair only atom i gets the force.
+template <int kStep = 1>
 MDGPU_INLINE void add_any_pair_force(const PairModel& model, const Atoms& atoms, const PairEnd& i,
                                      const PairEnd& j, float force_over_r, bool same_cluster, bool minimising,
                                      PairSums& sums) {
@@ -259,7 +269,8 @@ MDGPU_INLINE void add_any_pair_force(const PairModel& model, const Atoms& atoms,
     exact = push_apart(d, self, other) * kPairForceScale;
     sums.clashes += times;
   }
-  const Vec3l f{llrint(exact.x), llrint(exact.y), llrint(exact.z)};
+  const Vec3d steps = exact * (1.0 / kStep);
+  const Vec3l f = Vec3l{llrint(steps.x), llrint(steps.y), llrint(steps.z)} * int64_t{kStep};
   atoms.add_force(i.slot, from_pair_units(f));
   add_pair_virial(sums, i.offset, f);
   if (same_cluster) return;

@@ -415,6 +415,19 @@ TEST_CASE("A tight Ewald tolerance matches the reference", "[mesh]") {
   check_against_reference(sample);
 }
 
+TEST_CASE("A pair's force is rounded to the nearest unit of its back end", "[forces][quick]") {
+  const double distance = GENERATE(3.5, 4.125, 4.75, 5.375, 6.0);
+  CAPTURE(distance);
+  Sample sample = empty_cube(16);
+  sample.add_lone_atom({4, 4, 4}, 16, 0, kOxygen);
+  sample.add_lone_atom({4 + distance, 5.125, 2.25}, 16, 0, kOxygen);
+  Run run(sample);
+  const double unit = run.backend->is_gpu() ? 0x1p-14 : 0x1p-16;
+  const reference::Point error =
+      to_point(run->evaluate(Detail::forces).forces[0]) - reference_forces(sample)[0];
+  for (const double along : {error.x, error.y, error.z}) CHECK_NEAR(along, 0, unit / 2 + 1e-6);
+}
+
 TEST_CASE("Close pairs have exact forces of any size", "[forces][quick]") {
   const double distance = GENERATE(2.25, 2.125, 1.5, 1.0);  // from 170 to 7e6 kcal/mol/Å
   CAPTURE(distance);

@@ -5,7 +5,8 @@ from pathlib import Path
 
 from job import Job
 
-WATER = Path(__file__).resolve().parents[1] / "physics" / "water"
+TESTS = Path(__file__).resolve().parents[1]
+WATER, METHANOL = TESTS / "physics" / "water", TESTS / "conformance" / "systems" / "methanol"
 LANGEVIN_MONTE_CARLO = {"ntt": 3, "gamma_ln": 2, "ntp": 1, "barostat": 2, "mcbarint": 100}
 BERENDSEN = {"ntt": 1, "tautp": 5, "ntp": 1, "barostat": 1, "taup": 5}
 
@@ -26,6 +27,11 @@ class GpuCheck(Job):
         self.write_mdin(**LANGEVIN_MONTE_CARLO)
         self.assertEqual(self.mdgpu().stderr, "")
         self.assertRegex(self.read("mdout"), r"(?s)\| *4 trial steps agree with the CPU.*graphs.*same bits")
+
+    def test_a_sound_card_passes_where_its_rounding_shifts_the_pressure(self):
+        self.load(METHANOL)  # Its distant hydrogens attract each other by less than a GPU's unit of force.
+        self.write_mdin(**BERENDSEN, cut=14)
+        self.assertEqual(self.mdgpu().stderr, "")
 
     def test_a_fault_in_the_integrator_is_caught(self):
         self.assert_refused("trial step 1 .* is wrong: it was not counted", SIMT_LOSE="Update<")
