@@ -35,23 +35,23 @@ def slope_of_random_walk(time, values):
 class Drift:
     LIMIT = 1e-4  # kT/ns for each degree of freedom, at 2 fs
     LIMIT_AT_4_FS = 1e-2
+    PS = 2000  # At this length, the energy's random walk gives the slope an error of about a third of LIMIT.
 
     def __init__(self, runner):
-        def start(name, system, fs, ps, *flags):
+        def start(name, system, fs, *flags):
             # The systems are as thin as tleap left them, and would spend the run condensing.
             settings = ("tol=1e-7,", "dsum_tol=1e-6", f"{LANGEVIN} ntp=1, taup=0.3,", flags)
-            folder, picoseconds = "nve-" + "".join(name.split()), ps * self.shares[name] / runner.share
+            folder, picoseconds = "nve-" + "".join(name.split()), self.PS * self.shares[name] / runner.share
             return runner.dynamics(
                 folder, CONFORMANCE / "systems" / system, picoseconds, fs / 1000, 250, *settings
             )
 
         # The small system runs its full length in a short validation too, and so is held to the real limit.
-        # At that length, the energy's random walk gives its slope an error of a third of the limit.
         self.shares = {"2 fs": max(1, runner.share), "4 fs": runner.share, "2 fs prolate": runner.share}
         self.runs = {
-            "2 fs": start("2 fs", "hexamer", 2, 2000),
-            "4 fs": start("4 fs", "peptide-hmr", 4, 1000),
-            "2 fs prolate": start("2 fs prolate", "hexamer", 2, 1000, "--prolate"),
+            "2 fs": start("2 fs", "hexamer", 2),
+            "4 fs": start("4 fs", "peptide-hmr", 4),
+            "2 fs prolate": start("2 fs prolate", "hexamer", 2, "--prolate"),
         }
 
     def series(self, name):
