@@ -190,21 +190,25 @@ class Barostats:
     HIGH = 501  # bar
     DENSITY = 0.997  # Izadi, Anandakrishnan and Onufriev, J. Phys. Chem. Lett. 5, 3863 (2014)
     ALLOWANCE = 0.004
+    LEAST_PS = 100  # In a shorter run the blocks are correlated, and understate the density's error.
     BAROSTATS = (
         Barostat("Monte Carlo", 1000, "barostat=2, mcbarint=10,"),
         Barostat("Berendsen", 800, "barostat=1, taup=1,", is_canonical=False),  # To be found too narrow.
     )
 
     def __init__(self, runner):
+        def start(folder, ps, bar, cntrl, *flags):
+            if bar == 1:
+                ps = max(ps, self.LEAST_PS / runner.share)
+            cntrl = f"{LANGEVIN} ntp=1, pres0={bar}, {cntrl}"
+            return runner.dynamics(folder, WATER, ps, 0.002, 50, cntrl, flags=flags)
+
         self.runs = {
-            (name, bar): runner.dynamics(
-                f"barostat-{k}-{bar}bar", WATER, length, 0.002, 50, f"{LANGEVIN} ntp=1, pres0={bar}, {cntrl}"
-            )
+            (name, bar): start(f"barostat-{k}-{bar}bar", length, bar, cntrl)
             for k, (name, length, cntrl, _) in enumerate(self.BAROSTATS)
             for bar in (1, self.HIGH)
         }
-        cntrl = f"{LANGEVIN} ntp=1, {self.BAROSTATS[0].cntrl}"
-        self.prolate = runner.dynamics("barostat-prolate", WATER, 500, 0.002, 50, cntrl, flags=["--prolate"])
+        self.prolate = start("barostat-prolate", 500, 1, self.BAROSTATS[0].cntrl, "--prolate")
         self.is_short = runner.share < 1
 
     def density_row(self, name, run):
