@@ -7,8 +7,8 @@
 
 namespace mdgpu::cpu {
 
-// Of pair forces. A GPU's coarser rounding loses the weakest, which can shift the pressure by several bar, so
-// a reference for a GPU must lose them too.
+// How pair forces are rounded. A GPU's coarser unit loses the weakest forces, which can shift the pressure by
+// several bar. So the CPU must round as a GPU does when it checks one.
 enum class Rounding { fine, as_gpu };
 
 std::unique_ptr<Backend> make_backend(int threads, Rounding rounding = Rounding::fine);

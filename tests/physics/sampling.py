@@ -35,7 +35,7 @@ def slope_of_random_walk(time, values):
 class Drift:
     LIMIT = 1e-4  # kT/ns for each degree of freedom, at 2 fs
     LIMIT_AT_4_FS = 1e-2
-    PS = 2000  # At this length, the energy's random walk gives the slope an error of about a third of LIMIT.
+    PS = 2000  # At this length, the energy's random walk gives the slope an error under half of LIMIT.
 
     def __init__(self, runner):
         def start(name, system, fs, *flags):
